@@ -1,9 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip --quiet
-FOLDERS := client corpus engine index migrations model schema service
-SOURCE_FOLDERS := $(shell find $(FOLDERS) -type d -not -name __pycache__)
-KERNELS := $(wildcard index/*.py)
 # "===" takes the CUDA build of the pinned torch in place of a +cpu one. The two FAISS packages
 # overwrite each other's files, so both go before one comes back, once that is known to install.
 CUDA_TORCH := $(subst ==,===,$(shell grep ^torch== constraints.txt))
@@ -13,7 +10,7 @@ USE_GPU := $(PIP) install --constraint constraints.txt faiss-gpu '$(CUDA_TORCH)'
 
 .PHONY: install install-gpu demo test lint bench
 
-install: build/.linked
+install: .venv/.installed
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -21,14 +18,6 @@ $(BIN)/python:
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) install --constraint constraints.txt --editable '.[dev]'
 	test ! -f .venv/.gpu || { $(USE_GPU); }
-	touch $@
-
-# mypy and import-linter see the folders as one package only in a strict editable install, which
-# links each file. It is laid anew when files come or go, and when a kernel changes, because
-# numba's cache does not notice changes in the kernels that a kernel calls.
-build/.linked: .venv/.installed $(SOURCE_FOLDERS) $(KERNELS)
-	rm -rf build
-	$(PIP) install --no-deps --editable . --config-settings editable_mode=strict
 	touch $@
 
 # The mark makes a later `make install`, which brings faiss-cpu back, do this again.

@@ -22,8 +22,8 @@ def test_a_wheel_of_the_last_commit_works(tmp_path):
     listed = subprocess.check_output(["git", "ls-tree", "-r", "--name-only", "HEAD"], cwd=ROOT)
     for name in listed.decode().splitlines():
         folder = name.partition("/")[0]
-        if folder == "client" or folder in shipped:
-            assert name.removeprefix("client/") in shipped
+        if folder == "enfold" or folder in shipped:
+            assert name.removeprefix("enfold/") in shipped
 
     def python(*arguments):
         outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
