@@ -14,8 +14,8 @@ import numpy as np
 import torch
 import triton.testing
 
-from enfold.model.device import choose_device, room, working_on
-from enfold.model.dominance import BLOCK, CHUNKS_IN_ROOM, Batch, Bounds, DeviceCodes, Planes
+from enfold.model.gpu.device import choose_device, room, working_on
+from enfold.model.gpu.dominance import BLOCK, CHUNKS_IN_ROOM, Batch, Bounds, DeviceCodes, Planes
 from enfold.schema.arrays import Array, Ceiling, Floor
 from enfold.schema.errors import EnfoldError
 

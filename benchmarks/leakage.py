@@ -15,9 +15,9 @@ from enfold.engine.kinds.base import Encoder
 from enfold.engine.progress import silent
 from enfold.engine.training.run import contest, recipe_for
 from enfold.engine.training.study import REPORTING, Study
-from enfold.model.cells import CellEncoder
-from enfold.model.hats import HatEncoder
-from enfold.model.table import TableEncoder
+from enfold.model.encoders.cells import CellEncoder
+from enfold.model.encoders.hats import HatEncoder
+from enfold.model.encoders.table import TableEncoder
 from enfold.schema.collections import Settings
 from enfold.schema.search import SearchRequest
 

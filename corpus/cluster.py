@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 
 from enfold.engine.kinds.base import Coder
-from enfold.engine.kinds.vector_coders import VectorCoder
-from enfold.engine.workers import Need, Result, Task, Workers
+from enfold.engine.kinds.vectors.coders import VectorCoder
+from enfold.engine.writing.workers import Need, Result, Task, Workers
 from enfold.schema.arrays import Codes, Ragged
 from enfold.schema.errors import EnfoldError, InvalidInput
 

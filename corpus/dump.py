@@ -17,11 +17,11 @@ from enfold.corpus.formats.sources import Source
 from enfold.corpus.plans import Plan
 from enfold.corpus.shapes import Shape
 from enfold.engine.collection import Collection
-from enfold.engine.kinds.texts import TextKind
-from enfold.engine.kinds.tokens import TokenKind
+from enfold.engine.kinds.terms.texts import TextKind
+from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.progress import Progress, silent
-from enfold.engine.snapshot import Snapshot
-from enfold.engine.transaction import ENCODER_FORMAT, Weights
+from enfold.engine.segments.snapshot import Snapshot
+from enfold.engine.storage.transaction import ENCODER_FORMAT, Weights
 from enfold.index import bitmaps
 from enfold.schema.base import CollectionName, Token, describe
 from enfold.schema.collections import Settings

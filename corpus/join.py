@@ -12,13 +12,13 @@ from enfold.corpus.staging import Staged, spelt_out
 from enfold.engine.collection import Collection
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind
-from enfold.engine.kinds.texts import TextKind
+from enfold.engine.kinds.terms.texts import TextKind
 from enfold.engine.progress import Progress
-from enfold.engine.screening import screened_ahead
-from enfold.engine.search import Search, question_of
-from enfold.engine.snapshot import Snapshot
-from enfold.engine.workers import Need, Workers
-from enfold.model.driver import names_gpu
+from enfold.engine.search.gpu import screened_ahead
+from enfold.engine.search.search import Search, question_of
+from enfold.engine.segments.snapshot import Snapshot
+from enfold.engine.writing.workers import Need, Workers
+from enfold.model.gpu.driver import names_gpu
 from enfold.schema.base import shown
 from enfold.schema.errors import EnfoldError, InvalidInput
 from enfold.schema.search import MAX_QUERY_ELEMENTS, SearchReply, SearchRequest

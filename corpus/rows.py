@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from enfold.corpus import cells
 from enfold.corpus.formats.pieces import ABSENT, Column, Faults, Lists, Table, flattened, lists_of
 from enfold.corpus.shapes import Shape
-from enfold.engine.kinds.vector_input import read_points, stored_dtype
+from enfold.engine.kinds.vectors.packer import read_points, stored_dtype
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.base import clean_id, clean_token, fold_case, shown
 from enfold.schema.collections import Settings

@@ -18,9 +18,9 @@ from enfold.corpus.grouping import Grouper, buckets_for, field_names, first_repe
 from enfold.corpus.plans import Plan, blaming
 from enfold.corpus.reading import Preview, Reading, ShownSet
 from enfold.corpus.rows import FIELD, Parsed, read_piece
-from enfold.engine.bulk import CleanSets
 from enfold.engine.progress import Progress
-from enfold.engine.workers import THREADS, Result, Workers, ahead
+from enfold.engine.writing.bulk import CleanSets
+from enfold.engine.writing.workers import THREADS, Result, Workers, ahead
 from enfold.schema.arrays import Ragged
 from enfold.schema.base import fold_case, shown
 from enfold.schema.collections import Settings

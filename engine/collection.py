@@ -10,19 +10,19 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from enfold.engine.batch import Batch, in_request
 from enfold.engine.config import Config
-from enfold.engine.cursors import Cursor, read_cursor, write_cursor
-from enfold.engine.drift import Drift, record_training
-from enfold.engine.follower import Follower
 from enfold.engine.kinds.base import Kind, Where
 from enfold.engine.overlap import embed_overlap
 from enfold.engine.progress import Progress, silent
-from enfold.engine.search import Trace, question_of
-from enfold.engine.snapshot import Snapshot
-from enfold.engine.store import Store
-from enfold.engine.transaction import Head
+from enfold.engine.search.cursors import Cursor, read_cursor, write_cursor
+from enfold.engine.search.search import Trace, question_of
+from enfold.engine.segments.follower import Follower
+from enfold.engine.segments.snapshot import Snapshot
+from enfold.engine.storage.store import Store
+from enfold.engine.storage.transaction import Head
+from enfold.engine.training.drift import Drift, record_training
 from enfold.engine.upkeep import Upkeep
+from enfold.engine.writing.batch import Batch, in_request
 from enfold.index import bitmaps
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown

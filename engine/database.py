@@ -11,17 +11,17 @@ from typing import Any
 from enfold.engine.collection import Collection
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, weights_of
-from enfold.engine.kinds.texts import TextKind
-from enfold.engine.kinds.tokens import TokenKind
-from enfold.engine.kinds.vectors import VectorKind
-from enfold.engine.screening import screened_ahead
-from enfold.engine.search import Screened, Search, Trace, question_of
-from enfold.engine.snapshot import Snapshot
-from enfold.engine.sqlite import SQLiteStore
-from enfold.engine.store import Store
-from enfold.engine.transaction import Head
+from enfold.engine.kinds.terms.texts import TextKind
+from enfold.engine.kinds.terms.tokens import TokenKind
+from enfold.engine.kinds.vectors.kind import VectorKind
+from enfold.engine.search.gpu import screened_ahead
+from enfold.engine.search.search import Screened, Search, Trace, question_of
+from enfold.engine.segments.snapshot import Snapshot
+from enfold.engine.storage.sqlite import SQLiteStore
+from enfold.engine.storage.store import Store
+from enfold.engine.storage.transaction import Head
 from enfold.engine.upkeep import Upkeep
-from enfold.model.driver import gpu_of, names_gpu
+from enfold.model.gpu.driver import gpu_of, names_gpu
 from enfold.schema.collections import RULE_NAMES, CollectionInfo, Settings
 from enfold.schema.errors import Conflict, EnfoldError, NotFound, StorageError
 from enfold.schema.search import SearchReply, SearchRequest
@@ -48,7 +48,7 @@ def refuse_other_settings(head: Head, wanted: dict[str, Any]) -> None:
 def _open_store(config: Config, folder: Path) -> Store:
     if config.database_url is None:
         return SQLiteStore(folder)
-    from enfold.engine.postgres import PostgresStore
+    from enfold.engine.storage.postgres import PostgresStore
 
     return PostgresStore(config.database_url.get_secret_value())
 

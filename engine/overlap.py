@@ -4,8 +4,8 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from enfold.engine.kinds.base import Kind
-from enfold.engine.kinds.tokens import TokenKind
-from enfold.engine.transaction import Head
+from enfold.engine.kinds.terms.tokens import TokenKind
+from enfold.engine.storage.transaction import Head
 from enfold.schema.base import each, shown
 from enfold.schema.errors import InvalidInput
 from enfold.schema.overlap import MAX_K, MAX_N, MAX_WIDTH, OverlapReply, OverlapRequest

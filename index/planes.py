@@ -3,8 +3,8 @@
 import numpy as np
 
 from enfold.index import bitmaps
-from enfold.index.columns import Columns
-from enfold.index.lists import Lists
+from enfold.index.dense.lists import Lists
+from enfold.index.sparse.columns import Columns
 from enfold.schema.arrays import Array, Ragged, offsets_of
 
 _ROWS_AT_ONCE = 4096

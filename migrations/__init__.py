@@ -1,4 +1,4 @@
-"""Alembic revisions of the database. `enfold.engine.store` applies them on opening."""
+"""Alembic revisions of the database. `enfold.engine.storage.store` applies them on opening."""
 
 TABLE = "enfold_format"
 """Holds the revision of a database. It is not Alembic's usual name, which others may use."""

@@ -7,10 +7,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from enfold.model.checkpoints import load, save
-    from enfold.model.constructions import OneHot, RandomProjection, random_hats
-    from enfold.model.network import MASNet, MonotoneMLP, pad
-    from enfold.model.pairs import Score, excess, fit, hinge, score
+    from enfold.model.nn.checkpoints import load, save
+    from enfold.model.nn.constructions import OneHot, RandomProjection, random_hats
+    from enfold.model.nn.masnet import MASNet, MonotoneMLP, pad
+    from enfold.model.nn.pairs import Score, excess, fit, hinge, score
     from enfold.model.theory import containment_distance, projection_width, width_bounds
 
 __all__ = [
@@ -32,7 +32,7 @@ __all__ = [
     "width_bounds",
 ]
 
-_SOURCES = ("theory", "network", "constructions", "pairs", "checkpoints")
+_SOURCES = ("theory", "nn.masnet", "nn.constructions", "nn.pairs", "nn.checkpoints")
 
 if not TYPE_CHECKING:
 

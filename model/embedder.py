@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import transformers
 
-from enfold.model.device import choose_device, working_on
+from enfold.model.gpu.device import choose_device, working_on
 from enfold.schema.arrays import Array
 from enfold.schema.errors import ModelUnavailable
 

@@ -16,12 +16,13 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from enfold.engine.config import Config, load, load_config
 from enfold.engine.database import Database
-from enfold.service import collections, containment, examples, overlap, page
-from enfold.service.bodies import schemas_of
 from enfold.service.errors import DOCUMENTED, error_response, handle_errors
-from enfold.service.guard import Guard
-from enfold.service.metrics import Timed
-from enfold.service.policy import Policy
+from enfold.service.guard.middleware import Guard
+from enfold.service.guard.policy import Policy
+from enfold.service.metrics.counts import Timed
+from enfold.service.page import routes as page
+from enfold.service.routes import collections, containment, examples, overlap
+from enfold.service.routes.bodies import schemas_of
 from enfold.service.runtime import Runtime
 
 # The event loop waits this long for the interpreter each time it wakes while a thread is busy.

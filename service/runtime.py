@@ -17,14 +17,14 @@ from enfold.engine.audit.shadow import Shadow
 from enfold.engine.collection import Collection
 from enfold.engine.config import Config
 from enfold.engine.database import Database, refuse_other_settings
-from enfold.engine.kinds.texts import load_embedder
+from enfold.engine.kinds.terms.texts import load_embedder
 from enfold.schema.base import parse, shown
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Forbidden, InvalidInput
 from enfold.schema.search import SearchRequest
-from enfold.service.bodies import written
-from enfold.service.metrics import Metrics
-from enfold.service.policy import Policy
+from enfold.service.guard.policy import Policy
+from enfold.service.metrics.counts import Metrics
+from enfold.service.routes.bodies import written
 
 log = logging.getLogger("enfold")
 

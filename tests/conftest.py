@@ -12,7 +12,7 @@ pytest.register_assert_rewrite("support")
 import enfold  # noqa: E402
 from enfold.engine.config import Config  # noqa: E402
 from enfold.engine.training import tables, variants, vectors  # noqa: E402
-from enfold.model.driver import gpu_of  # noqa: E402
+from enfold.model.gpu.driver import gpu_of  # noqa: E402
 from enfold.service.app import create_app  # noqa: E402
 from postgres_server import PG_CTL, PostgresServer  # noqa: E402
 from support import require, wait_until  # noqa: E402

@@ -14,7 +14,7 @@ import uvicorn
 from enfold.cli import main
 from enfold.engine.config import Config
 from enfold.service.app import create_app
-from enfold.service.policy import Policy
+from enfold.service.guard.policy import Policy
 from support import wait_until
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from enfold.engine.kinds.words import NEGATED, PLAIN, Words
+from enfold.engine.matching.words import NEGATED, PLAIN, Words
 
 
 def best_pairing(costs, one_to_one):

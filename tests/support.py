@@ -18,12 +18,12 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.corpora import FOLDER as CORPORA
 from enfold.engine.kinds.base import weights_of
-from enfold.engine.kinds.texts import load_embedder
-from enfold.model.cells import CellEncoder
-from enfold.model.dense_table import DenseTableEncoder
-from enfold.model.fixed_point import NetworkEncoder
-from enfold.model.hats import HatEncoder
-from enfold.model.table import TableEncoder
+from enfold.engine.kinds.terms.texts import load_embedder
+from enfold.model.encoders.cells import CellEncoder
+from enfold.model.encoders.dense_table import DenseTableEncoder
+from enfold.model.encoders.fixed_point import NetworkEncoder
+from enfold.model.encoders.hats import HatEncoder
+from enfold.model.encoders.table import TableEncoder
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
 from oracle import Oracle
 
@@ -83,8 +83,8 @@ def scrambled(net, seed, scale):
 
 def _bad_network(like, sample, seed):
     """Deep, with any weights, and with an activation of many peaks."""
-    from enfold.model.export import export
-    from enfold.model.network import MASNet
+    from enfold.model.nn.export import export
+    from enfold.model.nn.masnet import MASNet
 
     net = scrambled(
         MASNet(len(like.origin), like.width, hidden=[5, 5]), seed, 10.0 ** (seed % 5 - 2)

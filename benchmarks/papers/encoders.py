@@ -5,7 +5,7 @@ from functools import partial
 from benchmarks.corpora import CORPORA, numbered
 from benchmarks.papers.runs import Result, markdown, publish, remembered
 from benchmarks.papers.serving import scratch_database
-from enfold.engine.evaluation import evaluate
+from enfold.engine.audit.evaluation import evaluate
 from enfold.engine.progress import silent
 from enfold.schema.collections import ENCODERS, Settings
 

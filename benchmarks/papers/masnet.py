@@ -26,7 +26,7 @@ from benchmarks.papers.runs import (
 )
 from benchmarks.papers.serving import serve, serve_tokens
 from benchmarks.papers.training import Plan, train
-from enfold.model.network import Pooling
+from enfold.model.nn.masnet import Pooling
 
 SERVING, WIDER, AS_TOKENS = "`masnet`", "`masnet`, wider", "`masnet`, as tokens"
 CORPORA = ("Bedding", "Feeding", "MSWEB", "MSNBC")

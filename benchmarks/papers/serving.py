@@ -19,12 +19,12 @@ from benchmarks.papers.training import exam
 from enfold.engine.collection import Collection
 from enfold.engine.config import Config
 from enfold.engine.database import Database
-from enfold.engine.funnel import all_rows, screen_for
 from enfold.engine.kinds.base import Question
+from enfold.engine.search.funnel import all_rows, screen_for
 from enfold.index import bitmaps
 from enfold.index.jit import frozen
-from enfold.index.matching import Goal
-from enfold.model.pairs import score
+from enfold.index.verify.pairing import Goal
+from enfold.model.nn.pairs import score
 from enfold.schema.arrays import Ragged
 from enfold.schema.collections import EncoderChoice, Settings
 

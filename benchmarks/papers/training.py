@@ -10,8 +10,8 @@ from torch import Tensor
 
 from benchmarks.papers.baselines import DeepSets, FlexSubNet, NeuralSFE, SetTransformer
 from benchmarks.papers.tasks import CHOOSING, LEARNING, TESTING, Pairs, Sets, Task
-from enfold.model.network import MASNet, Pooling
-from enfold.model.pairs import excess, hinge, score
+from enfold.model.nn.masnet import MASNet, Pooling
+from enfold.model.nn.pairs import excess, hinge, score
 
 BATCH = 64
 CHECKS = 4

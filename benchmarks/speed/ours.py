@@ -19,10 +19,10 @@ from benchmarks.corpora import numbered
 from benchmarks.servers import Connection, http_server, search_body
 from benchmarks.speed.systems import Answer, Embedded, Entry
 from benchmarks.speed.terms import Corpus
-from enfold.engine import ranking
-from enfold.engine.funnel import Found, screen_for, verified
 from enfold.engine.kinds.base import Question
-from enfold.index.matching import Goal
+from enfold.engine.search import ranking
+from enfold.engine.search.funnel import Found, screen_for, verified
+from enfold.index.verify.pairing import Goal
 
 NAME = "bench"
 ENFOLD = Path(sys.executable).with_name("enfold")

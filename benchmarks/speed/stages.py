@@ -9,11 +9,13 @@ import numpy as np
 
 from benchmarks.speed.report import Report, timed, verify
 from benchmarks.speed.systems import Entry
-from enfold.index import column_counts, lists, neighbours
+from enfold.index import neighbours
 from enfold.index.bitmaps import NO_PLANES
-from enfold.index.columns import Columns
+from enfold.index.dense import lists
 from enfold.index.jit import frozen
 from enfold.index.layout import Candidates
+from enfold.index.sparse import counts as column_counts
+from enfold.index.sparse.columns import Columns
 from enfold.schema.arrays import Array, Floor, Ragged
 
 

@@ -14,7 +14,7 @@ from benchmarks.speed.report import Report
 from benchmarks.speed.systems import Answer, Entry
 from benchmarks.speed.term_peers import Postgres, array_of
 from benchmarks.speed.terms import Corpus, Terms
-from enfold.engine.kinds.words import NEGATED, PLAIN, Words
+from enfold.engine.matching.words import NEGATED, PLAIN, Words
 from enfold.schema.arrays import Array
 from enfold.schema.base import clean_token, fold_case
 

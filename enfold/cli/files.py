@@ -14,7 +14,7 @@ from enfold.schema.errors import EnfoldError, InvalidInput
 
 if TYPE_CHECKING:
     from enfold.corpus.reading import Preview, Reading
-    from enfold.engine.workers import Workers
+    from enfold.engine.writing.workers import Workers
 
 
 def _flag(*names: str, help: str, **more: Any) -> Any:
@@ -68,7 +68,7 @@ def or_standard_input(paths: list[Path] | None) -> list[Path]:
 @contextmanager
 def workers_at(address: str | None) -> Iterator["Workers"]:
     from enfold.engine.config import load_config
-    from enfold.engine.workers import HERE
+    from enfold.engine.writing.workers import HERE
 
     if address is None:
         yield HERE

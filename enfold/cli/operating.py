@@ -12,7 +12,7 @@ from enfold.cli.terminal import print_json, print_table, progress_bars, say
 from enfold.schema.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from enfold.engine.evaluation import Trial
+    from enfold.engine.audit.evaluation import Trial
 
 WIDTHS = (64, 128, 256, 512, 1024, 2048)
 PLOT_SUFFIXES = (".png", ".svg", ".pdf")
@@ -77,7 +77,7 @@ def eval(
 
     Example: enfold eval recipes --plot leakage.png
     """
-    from enfold.engine.evaluation import evaluate, try_widths
+    from enfold.engine.audit.evaluation import evaluate, try_widths
 
     if plot and not (plot.suffix.lower() in PLOT_SUFFIXES and plot.parent.is_dir()):
         raise InvalidInput("--plot: name a .png, .svg or .pdf file in a folder that exists")

@@ -9,7 +9,7 @@ from enfold.corpus.load import Checkpoint, Loaded, settings_for, staged_files
 from enfold.corpus.reading import Preview, Reading
 from enfold.corpus.staging import as_inserted
 from enfold.engine.progress import Progress
-from enfold.engine.workers import Workers
+from enfold.engine.writing.workers import Workers
 from enfold.schema.base import parse, shown
 from enfold.schema.collections import Settings, TrainingReport
 from enfold.schema.errors import Conflict, InvalidInput, NotFound, TooCostly

@@ -34,7 +34,7 @@ def serve(
     """
     from enfold.engine.config import load, load_config
     from enfold.service import app
-    from enfold.service.policy import Policy
+    from enfold.service.guard.policy import Policy
 
     policy = load(Policy, allow_keyless=allow_keyless or None)
     app.serve(load_config(data=data), policy, host, port, workers)

@@ -6,17 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from pydantic_core import from_json
 
-from enfold.engine import scans
 from enfold.engine.audit.stand_ins import relinked
-from enfold.engine.filters import satisfies
-from enfold.engine.funnel import UNLIMITED, all_rows
 from enfold.engine.kinds.base import Kind, Query
-from enfold.engine.kinds.term_query import TermQuery
-from enfold.engine.search import Trace
-from enfold.engine.store import Store
-from enfold.engine.transaction import Head
+from enfold.engine.kinds.terms.query import TermQuery
+from enfold.engine.search.funnel import UNLIMITED, all_rows
+from enfold.engine.search.search import Trace
+from enfold.engine.segments.filters import satisfies
+from enfold.engine.storage import scans
+from enfold.engine.storage.store import Store
+from enfold.engine.storage.transaction import Head
 from enfold.index.jit import frozen
-from enfold.index.matching import Goal
+from enfold.index.verify.pairing import Goal
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.search import SearchRequest
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enfold.engine import scans
 from enfold.engine.collection import Collection
 from enfold.engine.progress import Progress, silent
-from enfold.engine.snapshot import Snapshot
-from enfold.engine.store import Store
+from enfold.engine.segments.snapshot import Snapshot
+from enfold.engine.storage import scans
+from enfold.engine.storage.store import Store
 from enfold.index import bitmaps
 from enfold.schema.errors import Conflict
 

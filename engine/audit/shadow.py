@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from enfold.engine.audit.recall import Answer, Verdict, audit, is_auditable
 from enfold.engine.database import Database
-from enfold.engine.search import Trace
+from enfold.engine.search.search import Trace
 from enfold.engine.upkeep import Stopped
 from enfold.schema.errors import NotFound
 

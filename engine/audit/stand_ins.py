@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from enfold.engine import scans
-from enfold.engine.kinds.term_query import EQUAL, Element, Links, TermQuery
-from enfold.engine.kinds.texts import load_embedder
-from enfold.engine.kinds.words import NEGATED, PLAIN, Words
-from enfold.engine.store import Store
-from enfold.engine.transaction import Head
+from enfold.engine.kinds.terms.query import EQUAL, Element, Links, TermQuery
+from enfold.engine.kinds.terms.texts import load_embedder
+from enfold.engine.matching.words import NEGATED, PLAIN, Words
+from enfold.engine.storage import scans
+from enfold.engine.storage.store import Store
+from enfold.engine.storage.transaction import Head
 from enfold.schema.arrays import Array, Ragged, offsets_of
 
 # Embedding a text again changes its last digits. This close to the threshold, the search is right.

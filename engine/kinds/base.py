@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from enfold.engine.progress import Progress
-from enfold.engine.transaction import Head, Transaction, Weights
+from enfold.engine.storage.transaction import Head, Transaction, Weights
 from enfold.index.layout import Layout
-from enfold.index.matching import Goal, Matches
+from enfold.index.verify.pairing import Goal, Matches
 from enfold.schema.arrays import Array, Ceiling, Codes, Floor, Ragged
 from enfold.schema.base import parse
 from enfold.schema.collections import Settings, StoredElement

@@ -10,18 +10,18 @@ import torch
 from torch import Tensor
 
 from enfold.engine.kinds.base import Encoder
-from enfold.engine.kinds.vector_query import VectorQuery
+from enfold.engine.kinds.vectors.query import VectorQuery
 from enfold.engine.training.study import LEARNING, Entrant, Study
 from enfold.index import geometry
 from enfold.index.layout import same_arrays
-from enfold.model.checkpoints import from_bytes
-from enfold.model.dense import DENSE_WIDTH
-from enfold.model.dense_table import DenseTableEncoder
-from enfold.model.descent import Descent
-from enfold.model.device import choose_device
-from enfold.model.export import export
-from enfold.model.network import MASNet, pad
-from enfold.model.pairs import hinge
+from enfold.model.encoders.dense import DENSE_WIDTH
+from enfold.model.encoders.dense_table import DenseTableEncoder
+from enfold.model.gpu.device import choose_device
+from enfold.model.nn.checkpoints import from_bytes
+from enfold.model.nn.descent import Descent
+from enfold.model.nn.export import export
+from enfold.model.nn.masnet import MASNet, pad
+from enfold.model.nn.pairs import hinge
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.errors import InvalidInput
 

@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING, NamedTuple
 from filelock import FileLock, Timeout
 
 from enfold.engine.config import Config
-from enfold.engine.follower import Follower
 from enfold.engine.kinds.base import Kind, weights_of
-from enfold.engine.kinds.texts import TextKind
-from enfold.engine.kinds.tokens import TokenKind
-from enfold.engine.kinds.vectors import MOST_DIMENSIONS_FOR_HATS
+from enfold.engine.kinds.terms.texts import TextKind
+from enfold.engine.kinds.terms.tokens import TokenKind
+from enfold.engine.kinds.vectors.kind import MOST_DIMENSIONS_FOR_HATS
 from enfold.engine.progress import Progress
-from enfold.engine.store import Store
+from enfold.engine.segments.follower import Follower
+from enfold.engine.storage.store import Store
+from enfold.engine.storage.transaction import Head, Transaction
 from enfold.engine.training.study import CHOOSING, REPORTING, Entrant, Exam, Recipe, Study
 from enfold.engine.training.tables import TextRecipe, TokenRecipe
 from enfold.engine.training.variants import OneHotRecipe, ProjectionRecipe
 from enfold.engine.training.vectors import CellRecipe, HatRecipe
-from enfold.engine.transaction import Head, Transaction
 from enfold.schema.collections import NETWORKS, TrainingReport
 from enfold.schema.errors import Conflict, InvalidInput
 

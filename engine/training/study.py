@@ -5,13 +5,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from enfold.engine.funnel import all_rows, screen_for, verified
 from enfold.engine.kinds.base import Coder, Encoder, Kind, Query, Question, weights_of
-from enfold.engine.snapshot import Snapshot
+from enfold.engine.search.funnel import all_rows, screen_for, verified
+from enfold.engine.segments.snapshot import Snapshot
 from enfold.index import bitmaps
 from enfold.index.jit import frozen
 from enfold.index.layout import Candidates, Layout
-from enfold.index.matching import Goal
+from enfold.index.verify.pairing import Goal
 from enfold.schema.arrays import Array, Ragged
 
 MOST_SETS = 100_000

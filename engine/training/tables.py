@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from enfold.engine.kinds.term_query import TermQuery
-from enfold.engine.kinds.tokens import DEFAULT_WIDTH, TokenKind
+from enfold.engine.kinds.terms.query import TermQuery
+from enfold.engine.kinds.terms.tokens import DEFAULT_WIDTH, TokenKind
 from enfold.engine.training.study import LEARNING, Entrant, Study
 from enfold.index import bitmaps, neighbours
-from enfold.index.columns import Columns
 from enfold.index.layout import Layout
 from enfold.index.pooling import pool
-from enfold.model.driver import gpu_of
-from enfold.model.table import TableEncoder
+from enfold.index.sparse.columns import Columns
+from enfold.model.encoders.table import TableEncoder
+from enfold.model.gpu.driver import gpu_of
 from enfold.schema.arrays import NO_COORDINATE, Array, Floor, Ragged
 
 OWNED_SHARES = (0.75, 0.5, 0.25)  # of the width, to try
@@ -131,9 +131,9 @@ class TokenRecipe:
     def improve(self, start: Entrant, step_taken: Callable[[], bool]) -> Iterator[Entrant]:
         import torch
 
-        from enfold.model.descent import Descent
-        from enfold.model.device import choose_device
-        from enfold.model.masnet import TableMASNet
+        from enfold.model.gpu.device import choose_device
+        from enfold.model.nn.descent import Descent
+        from enfold.model.nn.local import TableMASNet
 
         study, device = self._study, choose_device(self._device)
         encoder = TableEncoder.from_arrays(start.coder.encoder.arrays())

@@ -7,9 +7,9 @@ import numpy as np
 
 from enfold.engine.kinds.base import Encoder
 from enfold.engine.training.study import Entrant, Study
-from enfold.model.dense import DENSE_WIDTH
-from enfold.model.dense_table import DenseTableEncoder
-from enfold.model.table import TableEncoder
+from enfold.model.encoders.dense import DENSE_WIDTH
+from enfold.model.encoders.dense_table import DenseTableEncoder
+from enfold.model.encoders.table import TableEncoder
 from enfold.schema.arrays import Array
 
 LEAST_SPARE = 16  # coordinates, for the terms that come before the next training

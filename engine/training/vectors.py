@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from enfold.engine.kinds.vector_query import VectorQuery, chord
-from enfold.engine.kinds.vectors import DEFAULT_CELLS, DEFAULT_HATS
+from enfold.engine.kinds.vectors.kind import DEFAULT_CELLS, DEFAULT_HATS
+from enfold.engine.kinds.vectors.query import VectorQuery, chord
 from enfold.engine.training.study import LEARNING, Entrant, Study
 from enfold.index import geometry, neighbours
-from enfold.model.cells import CellEncoder
-from enfold.model.driver import gpu_of
-from enfold.model.hats import HatEncoder
+from enfold.model.encoders.cells import CellEncoder
+from enfold.model.encoders.hats import HatEncoder
+from enfold.model.gpu.driver import gpu_of
 from enfold.schema.arrays import Array, Ragged
 
 QUERY_SIZE = 16
@@ -92,9 +92,9 @@ class HatRecipe(_VectorRecipe):
     def improve(self, start: Entrant, step_taken: Callable[[], bool]) -> Iterator[Entrant]:
         import torch
 
-        from enfold.model.descent import Descent
-        from enfold.model.device import choose_device
-        from enfold.model.masnet import HatMASNet
+        from enfold.model.gpu.device import choose_device
+        from enfold.model.nn.descent import Descent
+        from enfold.model.nn.local import HatMASNet
 
         study = self._study
         encoder = HatEncoder.from_arrays(start.coder.encoder.arrays())
@@ -140,9 +140,9 @@ class CellRecipe(_VectorRecipe):
     def improve(self, start: Entrant, step_taken: Callable[[], bool]) -> Iterator[Entrant]:
         import torch
 
-        from enfold.model.descent import Descent
-        from enfold.model.device import choose_device
-        from enfold.model.masnet import CellMASNet
+        from enfold.model.gpu.device import choose_device
+        from enfold.model.nn.descent import Descent
+        from enfold.model.nn.local import CellMASNet
 
         study = self._study
         encoder = CellEncoder.from_arrays(start.coder.encoder.arrays())

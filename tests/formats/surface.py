@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from enfold.cli import app
 from enfold.engine.config import Config
 from enfold.service.app import create_app
-from enfold.service.policy import Policy
+from enfold.service.guard.policy import Policy
 
 PUBLIC_MODULES = ("enfold", "enfold.model", "enfold.model.gram")
 

@@ -1,0 +1,1 @@
+"""Tokens and texts. Both are stored as terms: the numbers that a vocabulary gives them."""

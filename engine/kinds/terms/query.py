@@ -1,0 +1,183 @@
+"""A query over tokens or texts: its elements, and the stored terms that may stand in for each."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, Protocol
+
+import numpy as np
+
+from enfold.engine.kinds.base import Question
+from enfold.engine.kinds.terms.vocabulary import Vocabulary
+from enfold.index.verify.pairing import MAX_EDGES, Goal, Matches, assign
+from enfold.index.verify.terms import verify_terms
+from enfold.schema.arrays import Array, Ragged, offsets_of
+from enfold.schema.search import Match, Unknown
+
+RULES: tuple[Literal["equal", "alias", "similarity", "words"], ...]
+RULES = ("equal", "alias", "similarity", "words")
+EQUAL, ALIAS, SIMILARITY, WORDS = range(len(RULES))
+MOST_SUGGESTIONS = 32  # unknown elements of one query that are given a `nearest`
+
+
+class Element(NamedTuple):
+    spelling: str
+    key: str
+    threshold: float  # the least similarity; unused for tokens
+
+
+class Links(NamedTuple):
+    """The stand-ins of one element, or of several end to end."""
+
+    terms: Array  # int32
+    distances: Array  # float64
+    rules: Array  # uint8, places in RULES
+
+    @classmethod
+    def at_zero(cls, terms: Sequence[int], rule: int) -> "Links":
+        return cls(np.array(terms, np.int32), np.zeros(len(terms)), np.full(len(terms), rule, "u1"))
+
+    @classmethod
+    def join(cls, several: Sequence["Links"]) -> "Links":
+        return cls(*map(np.concatenate, zip(NO_LINKS, *several, strict=True)))
+
+    def without(self, terms: Sequence[int]) -> "Links":
+        kept = ~np.isin(self.terms, terms)
+        return Links(self.terms[kept], self.distances[kept], self.rules[kept])
+
+
+NO_LINKS = Links.at_zero([], EQUAL)
+
+
+class Source(Protocol):
+    """The kind that made a query."""
+
+    vocabulary: Vocabulary
+
+    def linked(
+        self, elements: list[Element], size: int, question: Question, frequencies: Array
+    ) -> "TermQuery": ...
+
+    def nearest(self, key: str, frequencies: Array) -> str | None: ...
+
+
+@dataclass(slots=True)
+class TermQuery:
+    source: Source
+    question: Question
+    frequencies: Array
+    elements: list[Element]  # the query's, then the staples
+    size: int
+    offsets: Array  # of each element's links
+    links: Links
+    only_equals: bool  # no element has a stand-in but itself
+    tolerance: float | None
+
+    @property
+    def identity(self) -> object:
+        _, keys, thresholds = zip(*self.elements, strict=True) if self.elements else ((), (), ())
+        return "\0".join(keys), thresholds if any(thresholds) else None, self.size
+
+    @property
+    def pairs_once(self) -> bool:
+        if self.only_equals and not self.question.rules.multiset:
+            return True
+        return bool(self.question.rules.one_to_one) and self.size == len(self.elements)
+
+    def copies(self) -> Array | None:
+        """Which repeat of its term each link is, from 1, if repeats need a partner each."""
+        rules = self.question.rules
+        if not (rules.multiset and rules.one_to_one):
+            return None
+        seen: Counter[int] = Counter()
+        copies = []
+        for term in self.links.terms[: self.offsets[self.size]].tolist():
+            seen[term] += 1
+            copies.append(seen[term])
+        return np.array(copies, np.int64)
+
+    def widened(self, tolerance: float) -> "TermQuery":
+        threshold = max(-1.0, 1 - tolerance)
+        elements = [element._replace(threshold=threshold) for element in self.elements[: self.size]]
+        elements += self.elements[self.size :]
+        return self.source.linked(elements, self.size, self.question, self.frequencies)
+
+    def verify(self, sets: Ragged, rows: Array, goal: Goal) -> Matches:
+        stand_ins = (self.offsets, self.links.terms, self.links.distances)
+        return Matches(*verify_terms(*sets, rows, *stand_ins, self.size, self.only_equals, goal))
+
+    def _pairs(self, stored: Array, goal: Goal) -> tuple[Array, Array, Array, Array]:
+        """The stored place, query place and link of each pair, and the places of staples."""
+        by_term = np.argsort(self.links.terms, kind="stable")
+        first, end = (np.searchsorted(self.links.terms[by_term], stored, side) for side in _SIDES)
+        if (end - first).sum() > MAX_EDGES:
+            raise MemoryError
+        starts = offsets_of(end - first)
+        link = by_term[np.repeat(first - starts[:-1], end - first) + np.arange(starts[-1])]
+        place = Ragged(starts, link).row_of_value
+        element = np.searchsorted(self.offsets, link, "right") - 1
+        staples = np.unique(place[element >= self.size])
+        kept = ~np.isin(place, staples)
+        place, element, link = place[kept], element[kept], link[kept]
+        costs = self.links.distances[link]
+        if goal.one_to_one:
+            starts = offsets_of(kept)[starts]
+            chosen = assign(starts, element.astype(np.int32), costs, self.size, goal.deadline)
+            chosen = chosen[chosen >= 0]
+        else:
+            contained = place if goal.within else element
+            order = np.lexsort((self.links.rules[link], costs, contained))
+            chosen = order[np.unique(contained[order], return_index=True)[1]]
+        chosen = chosen[np.argsort(element[chosen], kind="stable")]
+        return place[chosen], element[chosen], link[chosen], staples
+
+    def explain(
+        self, elements: Array, spellings: str, goal: Goal
+    ) -> tuple[list[Match], list[str | int]]:
+        stored = self.source.vocabulary.show(elements, spellings)
+        asked = [element.spelling for element in self.elements[: self.size]]
+        places, paired, links, staples = self._pairs(elements, goal)
+        matches = [
+            Match(
+                query=asked[element],
+                stored=stored[place],
+                distance=self.links.distances[link],
+                by=RULES[self.links.rules[link]],
+            )
+            for place, element, link in zip(places, paired, links, strict=True)
+        ]
+        contained, settled = (stored, {*places, *staples}) if goal.within else (asked, {*paired})
+        return matches, [name for place, name in enumerate(contained) if place not in settled]
+
+    def unknown(self) -> list[Unknown]:
+        held = self.frequencies[self.links.terms]
+        if self.only_equals and np.count_nonzero(held) == len(self.elements):
+            return []
+        alive = np.diff(offsets_of(held > 0)[self.offsets[: self.size + 1]])
+        lost = {
+            self.elements[place].key: self.elements[place] for place in np.flatnonzero(alive == 0)
+        }
+        return [
+            Unknown(
+                element=element.spelling,
+                nearest=self.source.nearest(key, self.frequencies)
+                if n < MOST_SUGGESTIONS
+                else None,
+            )
+            for n, (key, element) in enumerate(lost.items())
+        ]
+
+    def found_in(self, sets: Ragged, rows: Array) -> list[str]:
+        terms = self.links.terms[np.isin(self.links.terms, sets.take(rows).values)]
+        return self.source.vocabulary.show(terms, "")
+
+    def anchor(self, elements: Array) -> list[int]:
+        # The last digits of a text's vector depend on the batch in which it was embedded, so
+        # another process, or storing the text, can shift the distances of a query by a hair.
+        if self.tolerance is None:
+            return []
+        anchor: list[int] = elements[np.isin(elements, self.links.terms)].tolist()
+        return anchor
+
+
+_SIDES: tuple[Literal["left"], Literal["right"]] = ("left", "right")

@@ -1,0 +1,241 @@
+"""Tokens: elements that match when they are equal, or when an alias says so."""
+
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, ClassVar
+
+import numpy as np
+from cachetools import LRUCache
+
+from enfold.engine.kinds.base import Encoder, Question, own_threshold
+from enfold.engine.kinds.terms.coders import DenseTermCoder, TermCoder, term_coder, untrained_table
+from enfold.engine.kinds.terms.packer import TermPacker
+from enfold.engine.kinds.terms.query import ALIAS, EQUAL, Element, Links, TermQuery
+from enfold.engine.kinds.terms.vocabulary import Vocabulary
+from enfold.engine.progress import Progress
+from enfold.engine.storage.transaction import Head, Transaction, Weights
+from enfold.index.pooling import frequencies as count_sets
+from enfold.schema.arrays import Array, Ragged, offsets_of
+from enfold.schema.base import clean_token, each
+from enfold.schema.collections import Settings, StoredElement
+
+DEFAULT_WIDTH = 1024  # at first; training widens the codes of a large collection
+LEAST_LIKENESS = 60  # of a suggested spelling, out of 100
+
+
+@lru_cache(64)
+def _one_link_each(size: int) -> tuple[Array, Array, Array]:
+    """Offsets, distances and rules, shared by all queries of this size. Nothing writes to them."""
+    return np.arange(size + 1), np.zeros(size), np.full(size, EQUAL, np.uint8)
+
+
+@lru_cache(1 << 14)
+def _as_it_stands(token: str) -> Element:
+    return Element(str(token), str(token), 0.0)
+
+
+class TokenKind:
+    fan: ClassVar[int] = 4  # coordinates that a rare term lights
+    threshold_rule: ClassVar[str | None] = None
+
+    def __init__(self, settings: Settings, vocabulary: Vocabulary | None = None) -> None:
+        self.vocabulary = vocabulary or Vocabulary(bool(settings.ignore_case))
+        self._settings = settings
+        self._lock = threading.Lock()
+        self._suggestions: LRUCache[tuple[str, int], list[int]] = LRUCache(4096)
+        self._partners_of: LRUCache[int, tuple[object, dict[str, set[str]]]] = LRUCache(8)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TokenKind, (self._settings, self.vocabulary)
+
+    def start(self, settings: Settings) -> tuple[Encoder, str | None]:
+        return untrained_table(settings, DEFAULT_WIDTH, self.fan), None
+
+    def coder(self, weights: Weights) -> TermCoder | DenseTermCoder:
+        return term_coder(weights, self.vocabulary)
+
+    def follow(self, transaction: Transaction, head: Head) -> None:
+        self.vocabulary.follow(transaction, head)
+
+    def _describe(self, keys: Sequence[str], progress: Progress) -> list[dict[str, Any]]:
+        return [{}] * len(keys)
+
+    def packer(self, settings: Settings) -> TermPacker:
+        return TermPacker(self.vocabulary, bool(settings.multiset), self._describe)
+
+    def unpack(self, packed: Sequence[bytes], settings: Settings) -> Ragged:
+        return Ragged(
+            offsets_of(list(map(len, packed))) // 4, np.frombuffer(b"".join(packed), "<i4")
+        )
+
+    def show(self, elements: Array, spellings: str) -> list[Any]:
+        return self.vocabulary.show(elements, spellings)
+
+    def tally(self, sets: Ragged, head: Head) -> Array:
+        return count_sets(sets, head.term_count)
+
+    def elements(self, question: Question) -> tuple[list[Element], int]:
+        """The query's elements and then its staples, and how many are the query's."""
+        default = question.rules.min_similarity or 0.0
+
+        def clean(value: Any) -> Element:
+            threshold = None
+            if type(value) is dict:
+                value, threshold = own_threshold(value, self.threshold_rule)
+            spelling = clean_token(value)
+            key = self.vocabulary.key(spelling)
+            return Element(spelling, key, default if threshold is None else threshold)
+
+        elements = each(question.elements, clean, question.field)
+        if not question.rules.multiset:
+            strictest: dict[str, Element] = {}
+            for element in elements:
+                if element.threshold > strictest.setdefault(element.key, element).threshold:
+                    strictest[element.key] = element
+            elements = list(strictest.values())
+        return elements + each(question.staples, clean, "assume"), len(elements)
+
+    def query(self, question: Question, frequencies: Array) -> TermQuery:
+        return self._of_stored_tokens(question, frequencies) or self.linked(
+            *self.elements(question), question, frequencies
+        )
+
+    def _of_stored_tokens(self, question: Question, frequencies: Array) -> TermQuery | None:
+        """The usual query: distinct strings that are keys as they stand, so need no cleaning."""
+        given = question.elements
+        if question.rules.aliases or len(question.staples) or self.threshold_rule:
+            return None
+        try:
+            terms = list(map(self.vocabulary.term_of.__getitem__, given))
+        except (KeyError, TypeError):
+            return None
+        size = len(terms)
+        if not size or len(set(terms)) < size or max(terms) >= len(frequencies):
+            return None
+        offsets, distances, rules = _one_link_each(size)
+        links = Links(np.array(terms, np.int32), distances, rules)
+        elements = list(map(_as_it_stands, given))
+        return TermQuery(self, question, frequencies, elements, size, offsets, links, True, None)
+
+    def linked(
+        self, elements: list[Element], size: int, question: Question, frequencies: Array
+    ) -> TermQuery:
+        own = [self.terms([element.key], frequencies) for element in elements]
+        if question.rules.aliases:
+            found = [Links.at_zero(terms, EQUAL) for terms in own]
+            return self._overruled(found, elements, size, question, frequencies, None)
+        offsets = offsets_of(list(map(len, own)))
+        links = Links.at_zero([term for terms in own for term in terms], EQUAL)
+        return TermQuery(self, question, frequencies, elements, size, offsets, links, True, None)
+
+    def terms(self, keys: Sequence[str], frequencies: Array) -> list[int]:
+        """Of those keys that the snapshot with these frequencies knows."""
+        known, term_of = len(frequencies), self.vocabulary.term_of
+        return [term for key in keys if (term := term_of.get(key, known)) < known]
+
+    def _partners(self, groups: list[list[str]] | None) -> dict[str, set[str]]:
+        """For each key, the other keys that share a group with it."""
+        with self._lock:
+            # The entry keeps the list alive, so no other list can have its id.
+            if id(groups) not in self._partners_of:
+                partners: dict[str, set[str]] = {}
+                for group in groups or ():
+                    keys = set(map(self.vocabulary.key, group))
+                    for key in keys:
+                        partners.setdefault(key, set()).update(keys - {key})
+                self._partners_of[id(groups)] = (groups, partners)
+            return self._partners_of[id(groups)][1]
+
+    def _overruled(
+        self,
+        found: list[Links],
+        elements: list[Element],
+        size: int,
+        question: Question,
+        frequencies: Array,
+        tolerance: float | None,
+    ) -> TermQuery:
+        """The query, with aliases added to what was found and forbidden pairs taken out."""
+        rules = question.rules
+        if rules.aliases or rules.never_match:
+            aliases, forbidden = self._partners(rules.aliases), self._partners(rules.never_match)
+            for place, element in enumerate(elements):
+                if same := self.terms(sorted(aliases.get(element.key, ())), frequencies):
+                    found[place] = Links.join(
+                        [found[place].without(same), Links.at_zero(same, ALIAS)]
+                    )
+                if never := self.terms(list(forbidden.get(element.key, ())), frequencies):
+                    found[place] = found[place].without(never)
+        offsets = offsets_of([len(links.terms) for links in found])
+        links = Links.join(found)
+        only_equals = not links.rules.any()
+        return TermQuery(
+            self, question, frequencies, elements, size, offsets, links, only_equals, tolerance
+        )
+
+    def is_quick(self, question: Question, frequencies: Array) -> bool:
+        # Suggesting a spelling for an unknown token reads the whole vocabulary.
+        keys = map(str, question.elements)
+        try:
+            terms = map(self.vocabulary.term_of.__getitem__, map(self.vocabulary.key, keys))
+            live = all(map(frequencies.data.__getitem__, terms))
+        except LookupError:
+            return False
+        return live and not question.rules.aliases
+
+    def anticipate(self, questions: Sequence[Question], frequencies: Array) -> None:
+        pass
+
+    def _resembling(self, key: str, count: int, known: int) -> list[int]:
+        """The terms most like `key`, the best first."""
+        return self._spelt_like(key, count, known, LEAST_LIKENESS)
+
+    def _spelt_like(self, key: str, count: int, known: int, least: int) -> list[int]:
+        from rapidfuzz import fuzz, process
+
+        found = process.extract(
+            key,
+            self.vocabulary.keys[:known],
+            scorer=fuzz.ratio,
+            limit=count,
+            score_cutoff=least,
+        )
+        return [term for _, _, term in found]
+
+    def nearest(self, key: str, frequencies: Array) -> str | None:
+        asked = (key, len(frequencies))
+        with self._lock:
+            terms = self._suggestions.get(asked)
+        if terms is None:
+            terms = self._resembling(key, 32, len(frequencies))
+            with self._lock:
+                self._suggestions[asked] = terms
+        return next((self.vocabulary.spellings[term] for term in terms if frequencies[term]), None)
+
+    def _similarities(self, key: str, terms: list[int]) -> Sequence[float | None]:
+        return [None] * len(terms)
+
+    def like(self, text: str, limit: int, frequencies: Array) -> list[StoredElement]:
+        """The commonest elements that start with the text, and those that most resemble it."""
+        live = np.flatnonzero(frequencies)
+        by_count: list[int] = live[np.argsort(-frequencies[live], kind="stable")].tolist()
+        key = self.vocabulary.key_of(text) if text.strip() else ""
+        starting = [term for term in by_count if self.vocabulary.keys[term].startswith(key)][:limit]
+        resembling = []
+        if key and len(live):
+            wanted = limit + len(frequencies) - len(live)
+            resembling = self._resembling(key, wanted, len(frequencies))
+        others = [term for term in resembling if frequencies[term] and term not in starting]
+        # Each source is sure of half of the list, and takes what the other leaves.
+        terms = (starting[: max(limit - len(others), (limit + 1) // 2)] + others)[:limit]
+        similarities = self._similarities(key, terms) if key else [None] * len(terms)
+        listed = [
+            StoredElement(
+                element=self.vocabulary.spellings[term],
+                count=frequencies[term],
+                similarity=similarity,
+            )
+            for term, similarity in zip(terms, similarities, strict=True)
+        ]
+        return sorted(listed, key=lambda entry: -(entry.similarity or 0))

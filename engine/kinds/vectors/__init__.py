@@ -1,0 +1,1 @@
+"""Vectors, which match within a distance or above a cosine."""

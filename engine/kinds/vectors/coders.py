@@ -1,0 +1,128 @@
+"""The encoders of vectors, joined to the kernels that measure distances for them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from enfold.engine.kinds.vectors.packer import equal_groups, read_points
+from enfold.engine.kinds.vectors.query import VectorQuery
+from enfold.index import geometry, neighbours
+from enfold.index.dense.lists import Lists
+from enfold.index.layout import Layout
+from enfold.index.pooling import pool
+from enfold.index.sparse.columns import Columns
+from enfold.model.encoders import dense
+from enfold.model.encoders.cells import CellEncoder
+from enfold.model.encoders.fixed_point import NetworkEncoder
+from enfold.model.encoders.hats import HatEncoder
+from enfold.model.gpu.driver import gpu_of
+from enfold.schema.arrays import Array, Ceiling, Codes, Floor, Ragged
+from enfold.schema.collections import Settings
+from enfold.schema.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from enfold.model.gpu.device import TorchGeometry
+
+ACCELERATED_FROM = 100_000  # points; fewer are encoded sooner than torch loads
+
+
+class VectorCoder(ABC):
+    def __init__(self, cosine: bool, device: str) -> None:
+        self._cosine, self._device = cosine, device
+
+    def _accelerator(self, points: Array) -> "TorchGeometry | None":
+        if len(points) < ACCELERATED_FROM or gpu_of(self._device) is None:
+            return None
+        from enfold.model.gpu.device import TorchGeometry, choose_device
+
+        device = choose_device(self._device)
+        return TorchGeometry(device) if device.type == "cuda" else None
+
+    @abstractmethod
+    def _encode(self, sets: Ragged) -> Codes: ...
+
+    def encode(self, sets: Ragged) -> Codes:
+        return self._encode(
+            Ragged(sets.offsets, geometry.unit(sets.values)) if self._cosine else sets
+        )
+
+    def embed(self, sets: Sequence[Any], settings: Settings) -> Codes:
+        if settings.dim is None:
+            raise InvalidInput("collection: it has no dim yet; insert a set before embedding any")
+        points = [
+            read_points(elements, settings, settings.dim, f"sets[{row}][{{}}]".format)
+            for row, elements in enumerate(sets)
+        ]
+        if not settings.multiset:  # A sum would count the repeats.
+            points = [own[equal_groups(own)[0]] if len(own) else own for own in points]
+        return self.encode(Ragged.of(points))
+
+
+class HatCoder(VectorCoder):
+    layout: ClassVar[type[Layout]] = Lists
+
+    def __init__(self, encoder: HatEncoder, cosine: bool, device: str) -> None:
+        super().__init__(cosine, device)
+        self.encoder = encoder
+
+    def _encode(self, sets: Ragged) -> Codes:
+        measure = self._accelerator(sets.values) or geometry
+        return self.encoder.codes(measure.least_squared(sets, self.encoder.centres))
+
+    def _squared(self, points: Array, together: bool) -> Array:
+        offsets = np.array([0, len(points)]) if together else np.arange(len(points) + 1)
+        # Until a collection has a dim, its centres have no axes, and any query fits.
+        points = points[:, : self.encoder.centres.shape[1]]
+        return geometry.least_squared(Ragged(offsets, points), self.encoder.centres)
+
+    def floor(self, query: VectorQuery, whole: bool) -> Floor:
+        points, radii = (array[: query.size] for array in query.balls)
+        if whole:  # Under max pooling, the floors of all the elements merge by their maximum.
+            radii = radii.max(initial=0, keepdims=True)
+        return self.encoder.floor(self._squared(points, whole), radii)
+
+    def ceiling(self, query: VectorQuery) -> Ceiling:
+        points, radii = query.balls
+        return self.encoder.ceiling(self._squared(points, True)[0], radii.max(initial=0))
+
+
+class CellCoder(VectorCoder):
+    layout: ClassVar[type[Layout]] = Columns
+
+    def __init__(self, encoder: CellEncoder, cosine: bool, device: str) -> None:
+        super().__init__(cosine, device)
+        self.encoder = encoder
+
+    def _encode(self, sets: Ragged) -> Codes:
+        measure = self._accelerator(sets.values) or neighbours
+        cells = measure.nearest(sets.values, self.encoder.centres)
+        own_coordinate = np.arange(self.encoder.width, dtype=np.int32)[:, None]
+        return pool(Ragged(sets.offsets, cells), own_coordinate, self.encoder.width, False)
+
+    def floor(self, query: VectorQuery, whole: bool) -> Floor:
+        return self.encoder.floor(*(array[: query.size] for array in query.balls))
+
+    def ceiling(self, query: VectorQuery) -> Ceiling:
+        return self.encoder.ceiling(*query.balls)
+
+
+class NetworkCoder(VectorCoder):
+    layout: ClassVar[type[Layout]] = Lists
+
+    def __init__(self, encoder: NetworkEncoder, cosine: bool, device: str) -> None:
+        super().__init__(cosine, device)
+        self.encoder = encoder
+
+    def _encode(self, sets: Ragged) -> Codes:
+        if accelerator := self._accelerator(sets.values):
+            return accelerator.network_codes(sets, self.encoder)
+        return dense.pooled(sets, self.encoder.phi, self.encoder.width, self.encoder.summed)
+
+    def floor(self, query: VectorQuery, whole: bool) -> Floor:
+        points, radii = (array[: query.size] for array in query.balls)
+        return self.encoder.floor(points, radii, whole, query.one_to_one)
+
+    def ceiling(self, query: VectorQuery) -> Ceiling:
+        return self.encoder.ceiling(*query.balls, query.size if query.one_to_one else 0)

@@ -1,0 +1,116 @@
+"""Checking the vectors that callers give, and turning a batch of them into rows."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from enfold.engine.kinds.base import Encoder, Packed, Where, weights_of
+from enfold.engine.progress import Progress
+from enfold.engine.storage.transaction import Head, Transaction
+from enfold.schema.arrays import Array, Ragged
+from enfold.schema.base import shown
+from enfold.schema.collections import MAX_DIM, Settings
+from enfold.schema.errors import InvalidInput
+
+MAX_MAGNITUDE = 1e15
+MIN_MAGNITUDE = 1e-60  # under cosine; the product of two smaller squared lengths can vanish
+
+
+def stored_dtype(settings: Settings) -> str:
+    return "<f8" if settings.dtype == "float64" else "<f4"
+
+
+def _one_by_one(elements: Any, dim: int | None, label: Callable[[int], str]) -> Array:
+    """The slow reading, which can say where the fault is."""
+    points = []
+    for place, element in enumerate(elements):
+        values = element.tolist() if hasattr(element, "tolist") else element
+        if not isinstance(values, list | tuple) or not all(
+            isinstance(value, Real) and not isinstance(value, bool) for value in values
+        ):
+            raise InvalidInput(f"{label(place)}: must be a list of numbers, not {shown(element)}")
+        dim = dim or len(values)
+        if not 0 < len(values) <= MAX_DIM:
+            raise InvalidInput(f"{label(place)}: must have from 1 to {MAX_DIM} numbers")
+        if len(values) != dim:
+            raise InvalidInput(f"{label(place)}: has {len(values)} numbers, and must have {dim}")
+        points.append([value if abs(value) < 1e300 else np.nan for value in values])
+    return np.array(points, np.float64)
+
+
+def read_points(
+    elements: Any, settings: Settings, dim: int | None, label: Callable[[int], str]
+) -> Array:
+    """[elements, dim], rounded as stored vectors are. `label` names an element's place."""
+    if not len(elements):
+        return np.zeros((0, dim or 0), stored_dtype(settings))
+    try:
+        # NumPy would read True as 1 and "1" as a number.
+        plain = hasattr(elements, "dtype") or set(map(type, chain(*elements))) <= {int, float}
+        points = np.asarray(elements) if plain else np.zeros(0)
+    except (TypeError, ValueError):
+        points = np.zeros(0)
+    fits = points.ndim == 2 and points.dtype.kind in "iuf" and 0 < points.shape[1] <= MAX_DIM
+    if not fits or dim not in (None, points.shape[1]):
+        points = _one_by_one(elements, dim, label)
+    magnitudes = np.abs(points, dtype=np.float64)
+    if not magnitudes.max() <= MAX_MAGNITUDE:
+        first = int((magnitudes <= MAX_MAGNITUDE).all(axis=1).argmin())
+        raise InvalidInput(f"{label(first)}: numbers must be finite, and at most 1e15 in magnitude")
+    points = np.ascontiguousarray(points, stored_dtype(settings))
+    if settings.metric == "cosine":
+        for place in np.flatnonzero(np.abs(points).max(axis=1).astype(float) < MIN_MAGNITUDE):
+            raise InvalidInput(
+                f"{label(int(place))}: has zero length, so no direction under cosine"
+            )
+    return points
+
+
+def equal_groups(points: Array) -> tuple[Array, Array]:
+    """The place where each distinct point first occurs, and which of those each point equals."""
+    _, first, group = np.unique(points + 0.0, axis=0, return_index=True, return_inverse=True)
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[group.reshape(-1)]
+
+
+class VectorPacker:
+    def __init__(self, settings: Settings, start: Callable[[Settings], Encoder]) -> None:
+        self._settings, self._dim, self._start = settings, settings.dim, start
+        self._sets: list[Array] = []
+        self._filled: Ragged | None = None
+
+    def add(self, elements: Any) -> None:
+        points = read_points(elements, self._settings, self._dim, "elements[{}]".format)
+        if len(points):
+            self._dim = points.shape[1]
+            if not self._settings.multiset:
+                points = points[equal_groups(points)[0]]
+        self._sets.append(points.copy())  # An iterator may refill the array that it gave.
+
+    def fill(self, sets: Ragged, spellings: Sequence[str]) -> None:
+        if self._settings.multiset and len(sets.values):
+            self._dim, self._filled = sets.values.shape[1], sets
+        else:
+            for row in range(sets.rows):
+                self.add(sets.row(row))
+
+    def prepare(self, where: Where, progress: Progress) -> None:
+        pass
+
+    def pack_ahead(self) -> None:
+        pass
+
+    def pack(self, transaction: Transaction, head: Head) -> Packed:
+        dim = self._dim
+        if dim and head.settings.dim is None:
+            settings = head.settings.model_copy(update={"dim": dim})
+            transaction.update(head, settings=settings)
+            transaction.add_encoder(head, weights_of(self._start(settings), trained=False))
+        elif dim and dim != head.settings.dim:
+            raise InvalidInput(f"elements: have {dim} numbers, and must have {head.settings.dim}")
+        if self._filled is not None:
+            return self._filled, {}
+        return Ragged.of([points.reshape(len(points), dim or 0) for points in self._sets]), {}

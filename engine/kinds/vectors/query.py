@@ -1,0 +1,119 @@
+"""A query over vectors."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import xxhash
+
+from enfold.engine.kinds.base import Question, own_threshold
+from enfold.engine.kinds.vectors.packer import equal_groups, read_points
+from enfold.index.geometry import unit
+from enfold.index.jit import frozen
+from enfold.index.verify.pairing import Goal, Matches
+from enfold.index.verify.vectors import Probes, pair, verify_vectors
+from enfold.schema.arrays import Array, Ragged
+from enfold.schema.errors import InvalidInput
+from enfold.schema.search import Match
+
+
+def chord(similarity: Array | float) -> Array:
+    """The distance between unit vectors at this cosine, widened past rounding errors."""
+    return np.asarray(np.sqrt(2 - 2 * similarity + 1e-11))
+
+
+@dataclass(frozen=True)
+class VectorQuery:
+    probes: Probes
+    positions: Array  # of the elements, in the caller's list
+    one_to_one: bool
+    reach: float = 1.0  # the share of each tolerance that floors cover; below 1 loses matches
+
+    @classmethod
+    def read(cls, question: Question) -> "VectorQuery":
+        rules, size = question.rules, len(question.elements)
+        cosine = rules.metric == "cosine"
+        rule = "min_similarity" if cosine else "max_distance"
+        thresholds = np.full(size + len(question.staples), getattr(rules, rule), np.float64)
+        values = question.elements
+        if len(question.staples) or not hasattr(values, "dtype"):
+            values = [*values, *question.staples]
+            for place, value in enumerate(values):
+                if type(value) is dict:
+                    try:
+                        values[place], own = own_threshold(value, rule)
+                    except ValueError as error:
+                        raise InvalidInput(f"{question.label(place)}: {error}") from None
+                    thresholds[place] = thresholds[place] if own is None else own
+        points = read_points(values, rules, rules.dim, question.label)
+        positions = np.arange(size)
+        if size and not rules.multiset:
+            positions, group = equal_groups(points[:size])
+            strictest = np.maximum if cosine else np.minimum
+            strictest.at(thresholds, positions[group], thresholds[:size].copy())
+            kept = np.concatenate([positions, np.arange(size, len(points))])
+            points, thresholds = points[kept], thresholds[kept]
+        probes = Probes(frozen(points), thresholds, len(positions), cosine)
+        return cls(probes, positions, bool(rules.one_to_one))
+
+    @property
+    def size(self) -> int:
+        return self.probes.size
+
+    @property
+    def identity(self) -> object:
+        points, thresholds, size, _ = self.probes
+        return xxhash.xxh3_64_hexdigest(points.tobytes() + thresholds.tobytes()), size
+
+    @property
+    def pairs_once(self) -> bool:
+        return self.one_to_one and self.size == len(self.probes.points)
+
+    @property
+    def tolerance(self) -> float:
+        own = self.probes.thresholds[: self.size]
+        return float((1 - own if self.probes.cosine else own).max(initial=0))
+
+    @cached_property
+    def balls(self) -> tuple[Array, Array]:
+        """Where stand-ins lie, in the encoder's space: float64 centres and radii."""
+        points, thresholds, _, cosine = self.probes
+        if cosine:
+            return unit(points), self.reach * chord(thresholds)
+        return points.astype(np.float64), self.reach * thresholds
+
+    def widened(self, tolerance: float) -> "VectorQuery":
+        thresholds = self.probes.thresholds.copy()
+        thresholds[: self.size] = max(-1, 1 - tolerance) if self.probes.cosine else tolerance
+        return replace(self, probes=self.probes._replace(thresholds=thresholds))
+
+    def verify(self, sets: Ragged, rows: Array, goal: Goal) -> Matches:
+        return Matches(*verify_vectors(*sets, rows, self.probes, goal))
+
+    def explain(
+        self, elements: Array, spellings: str, goal: Goal
+    ) -> tuple[list[Match], list[str | int]]:
+        partners, distances = pair(elements, self.probes, goal)
+        matches = []
+        for own in np.flatnonzero(partners >= 0):
+            asked, stored = (partners[own], own) if goal.within else (own, partners[own])
+            equal = (self.probes.points[asked] == elements[stored]).all()
+            matches.append(
+                Match(
+                    query=int(self.positions[asked]),
+                    stored=int(stored),
+                    distance=distances[own],
+                    by="equal" if equal else "similarity" if self.probes.cosine else "distance",
+                )
+            )
+        unpaired = np.flatnonzero(partners == -1)
+        return matches, list(map(int, unpaired if goal.within else self.positions[unpaired]))
+
+    def unknown(self) -> None:
+        return None
+
+    def found_in(self, sets: Ragged, rows: Array) -> list[str]:
+        return []
+
+    def anchor(self, elements: Array) -> list[int]:
+        return []

@@ -1,0 +1,1 @@
+"""Which stored tokens or texts may stand in for an element of a query."""

@@ -1,0 +1,1 @@
+"""One search: plan it, execute it on each segment, and collect what matched."""

@@ -1,0 +1,1 @@
+"""The index of a collection: its segments, and how they keep up with SQL."""

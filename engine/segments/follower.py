@@ -1,0 +1,139 @@
+"""Keeps a collection's snapshot up with the database, whichever process wrote to it."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from enfold.engine.kinds.base import Kind
+from enfold.engine.segments.cache import Cache, Pointer
+from enfold.engine.segments.segment import Encode, encode_here
+from enfold.engine.segments.snapshot import Added, Snapshot
+from enfold.engine.storage.store import Store
+from enfold.engine.storage.transaction import Head, Transaction
+
+
+class Follower:
+    def __init__(self, store: Store, head: Head, kind: Kind, folder: Path) -> None:
+        self._store, self._kind = store, kind
+        self._name, self._id = head.name, head.id
+        self.folder, self.cache = folder, Cache(folder)
+        self.encode: Encode = encode_here
+        self._snapshot: Snapshot | None = None
+        self._seen: Pointer | None = None
+        self._unacknowledged = -1
+        self._following = threading.Lock()
+        self._writing = threading.Lock()
+
+    def head(self, transaction: Transaction) -> Head:
+        return transaction.head(self._name, self._id)
+
+    def ready(self, version: int) -> Snapshot | None:
+        """The snapshot, if it holds every acknowledged write up to `version`. Never waits."""
+        snapshot = self._snapshot
+        if snapshot is None:
+            return None
+        behind = version - snapshot.version
+        return (
+            snapshot if behind <= 0 or (behind == 1 and version == self._unacknowledged) else None
+        )
+
+    def follow(self, known: Added | None = None) -> Snapshot:
+        """A snapshot that holds every write committed before this call."""
+        with self._following:
+            snapshot = None
+            while snapshot is None:
+                # Read before the transaction begins, so it is ahead only of a restored database.
+                pointer = self.cache.pointer()
+                with self._store.read() as transaction:
+                    snapshot = self._caught_up(transaction, pointer, known)
+            self._snapshot, self._seen = snapshot, pointer
+            return snapshot
+
+    def _caught_up(
+        self, transaction: Transaction, pointer: Pointer | None, known: Added | None
+    ) -> Snapshot | None:
+        """None if a snapshot was saved that is newer than this transaction."""
+        head = self.head(transaction)
+        self._kind.follow(transaction, head)
+        if pointer and pointer[:2] > (head.encoder_version, head.version):
+            self.cache.clear()
+        snapshot = self._snapshot
+        if snapshot is None or not snapshot.leads_to(head):
+            weights = transaction.encoder(head)
+            snapshot = Snapshot(head, self._kind.coder(weights), weights.trained)
+        if snapshot is not self._snapshot or pointer != self._seen:
+            snapshot = self.cache.load(snapshot) or snapshot
+        if snapshot.version > head.version:
+            return None
+        if snapshot.version < head.version:
+            return snapshot.advanced(transaction, head, self._kind, self.encode, known)
+        return snapshot if snapshot.head == head else replace(snapshot, head=head)
+
+    @contextmanager
+    def _acknowledging(self) -> Iterator[None]:
+        """Searches keep the old snapshot until the write inside is indexed, and so never wait."""
+        with self._writing:
+            try:
+                yield
+                self.follow()
+            finally:
+                self._unacknowledged = -1
+
+    @contextmanager
+    def _commit(self) -> Iterator[tuple[Transaction, Head]]:
+        with self._store.write() as transaction:
+            head = self.head(transaction)
+            head = head._replace(version=head.version + 1)
+            transaction.update(head, version=head.version)
+            # A server frees the version as soon as it loses the connection, and says so later.
+            if self._store.is_local:
+                self._unacknowledged = head.version
+            try:
+                yield transaction, head
+            except BaseException:
+                self._unacknowledged = -1  # before another process can take that version
+                raise
+        self._unacknowledged = head.version
+
+    @contextmanager
+    def write(self) -> Iterator[tuple[Transaction, Head]]:
+        """A transaction at the next version. It is on disk and searchable when it ends."""
+        if self._snapshot is None:
+            self.follow()
+        with self._acknowledging(), self._commit() as opened:
+            yield opened
+
+    @contextmanager
+    def write_unindexed(self) -> Iterator[tuple[Transaction, Head]]:
+        """A write that is left for the next search to index, as another process's would be."""
+        with self._writing:
+            try:
+                with self._commit() as opened:
+                    yield opened
+            finally:
+                self._unacknowledged = -1
+
+    @contextmanager
+    def swap(self, snapshot: Snapshot) -> Iterator[tuple[Transaction, Head]]:
+        """A write that adds the encoder of `snapshot`.
+
+        The cache stays locked from before the commit until the snapshot is saved, so other
+        processes wait for these segments and do not build their own.
+        """
+        with self._acknowledging(), self.cache.lock:
+            with self._commit() as (transaction, head):
+                yield transaction, head
+            encoded = snapshot.head._replace(encoder_version=head.encoder_version + 1)
+            self.cache.save(replace(snapshot, head=encoded))
+
+    def compact(self) -> None:
+        """Builds merged segments beside the old ones, saves them, and moves over to them."""
+        self.cache.save(self.follow().compacted(self.encode))
+        self._seen = None
+        self.follow()
+
+    @property
+    def needs_compaction(self) -> bool:
+        return self._snapshot is not None and self._snapshot.needs_compaction

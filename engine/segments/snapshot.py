@@ -1,0 +1,198 @@
+"""A snapshot: one version of a collection. A search reads one, and takes no lock."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from enfold.engine.kinds.base import Coder, Kind
+from enfold.engine.segments.segment import MAX_BYTES, MAX_ROWS, Encode, Rows, Segment, encode_here
+from enfold.engine.storage.transaction import Head, Transaction
+from enfold.index import bitmaps
+from enfold.index.jit import frozen
+from enfold.schema.arrays import Array, Ragged
+from enfold.schema.collections import EncoderInfo
+
+GROWTH = 4  # a segment is merged into newer ones unless it is this much larger than they are
+MOST_DEAD = 0.2  # the share of replaced or deleted rows at which a segment is rewritten
+TAIL_BYTES = 1 << 18  # recent writes are merged in passing, and kept off the disk, up to this size
+
+
+class Part(NamedTuple):
+    """A segment, and which of its rows are still current."""
+
+    segment: Segment
+    live: Array  # bitmap
+    sets: int
+
+    @classmethod
+    def whole(cls, segment: Segment) -> "Part":
+        sets = len(segment.seq)
+        return cls(segment, frozen(bitmaps.from_mask(np.ones(sets, np.bool_))), sets)
+
+    @property
+    def alive(self) -> float:
+        return self.sets / len(self.segment.seq)
+
+    @property
+    def nbytes(self) -> float:
+        return self.segment.rows.nbytes * self.alive
+
+    def live_rows(self) -> Rows:
+        rows = self.segment.rows
+        return rows if self.alive == 1 else rows.take(bitmaps.to_rows(self.live))
+
+    def without(self, seqs: Array) -> tuple["Part", Array]:
+        """The part less these sets, and the rows that this took out."""
+        own = self.segment.rows.seq
+        places = np.searchsorted(own, seqs).clip(max=len(own) - 1)
+        held = places[own[places] == seqs].astype(np.int32)
+        if not len(held):
+            return self, held
+        dying = bitmaps.from_rows(held, len(self.live)) & self.live
+        rows = bitmaps.to_rows(dying)
+        return Part(self.segment, frozen(self.live ^ dying), self.sets - len(rows)), rows
+
+
+class Added(NamedTuple):
+    """All that changed between two versions, as its writer has it. It saves reading SQL."""
+
+    since: int
+    version: int
+    rows: Rows
+    to_be_reencoded: bool  # Codes under the present encoder would be wasted.
+
+
+def _merge_runs(parts: Sequence[Part], most_bytes: float) -> list[list[Part]]:
+    """Neighbouring parts that belong in one segment. Leaves a logarithmic number of runs."""
+    runs: list[list[Part]] = []
+    for part in parts:
+        runs.append([part])
+        while len(runs) > 1:
+            older, newer = (sum(member.nbytes for member in run) for run in runs[-2:])
+            sets = sum(member.sets for run in runs[-2:] for member in run)
+            if older > GROWTH * newer or older + newer > most_bytes or sets > MAX_ROWS:
+                break
+            runs[-2:] = [runs[-2] + runs[-1]]
+    return runs
+
+
+def _rebuilt(run: Sequence[Part], coder: Coder, encode: Encode = encode_here) -> Part:
+    rows = Rows.merge([part.live_rows() for part in run])
+    return Part.whole(Segment.build(rows, coder, encode))
+
+
+def _is_tidy(run: Sequence[Part]) -> bool:
+    return len(run) == 1 and run[0].alive >= 1 - MOST_DEAD
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    head: Head
+    coder: Coder
+    trained: bool
+    parts: tuple[Part, ...] = ()
+    version: int = 0  # of the last write that it holds
+    # How many live sets hold each term.
+    frequencies: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    @cached_property
+    def count(self) -> int:
+        return sum(part.sets for part in self.parts)
+
+    @property
+    def unowned_terms(self) -> int:
+        """How many terms a one-hot encoder has no coordinate for yet."""
+        if self.head.settings.encoder.name != "onehot":
+            return 0
+        return self.head.term_count - len(self.coder.encoder.arrays()["table"])
+
+    @property
+    def encoder(self) -> EncoderInfo:
+        return EncoderInfo(
+            name=self.head.settings.encoder.name,
+            version=self.head.encoder_version,
+            width=self.coder.encoder.width,
+            pooling="sum" if self.coder.encoder.summed else "max",
+            trained=self.trained,
+        )
+
+    def sample(self, most_sets: int, most_bytes: int, rng: np.random.Generator) -> Ragged:
+        """The elements of a uniform sample of the live sets. There must be at least one."""
+        nbytes = sum(part.nbytes for part in self.parts)
+        share = min(1, most_sets / self.count, most_bytes / nbytes)
+        chosen = []
+        for part in self.parts:
+            rows = rng.permutation(bitmaps.to_rows(part.live))[: int(np.ceil(share * part.sets))]
+            chosen.append(part.segment.rows.elements.take(np.sort(rows)))
+        return Ragged.join(chosen)
+
+    def leads_to(self, head: Head) -> bool:
+        return self.head.encoder_version == head.encoder_version and self.version <= head.version
+
+    def advanced(
+        self,
+        transaction: Transaction,
+        head: Head,
+        kind: Kind,
+        encode: Encode = encode_here,
+        known: Added | None = None,
+    ) -> "Snapshot":
+        """With the writes up to `head` applied."""
+        parts, added = list(self.parts), []
+        frequencies = np.zeros(head.term_count, np.int64)
+        frequencies[: len(self.frequencies)] = self.frequencies
+        build: Callable[[Rows, Coder], Segment] = partial(Segment.build, encode=encode)
+        if known and (known.since, known.version) == (self.version, head.version):
+            batches = iter([(known.rows.seq, known.rows)])
+            build = Segment.postponed if known.to_be_reencoded else build
+        else:
+            batches = _batches(transaction.changes(head, self.version), kind, head)
+        for seqs, rows in batches:
+            for place, part in enumerate(parts):
+                parts[place], gone = part.without(seqs)
+                if len(gone):
+                    frequencies -= kind.tally(part.segment.rows.elements.take(gone), head)
+            if len(rows.seq):
+                frequencies += kind.tally(rows.elements, head)
+                added.append(Part.whole(build(rows, self.coder)))
+        runs = _merge_runs([part for part in parts + added if part.sets], TAIL_BYTES)
+        merged = tuple(run[0] if len(run) == 1 else _rebuilt(run, self.coder) for run in runs)
+        return replace(self, head=head, parts=merged, version=head.version, frequencies=frequencies)
+
+    @property
+    def needs_compaction(self) -> bool:
+        unsaved = sum(part.nbytes for part in self.parts if part.segment.file is None)
+        large = [part for part in self.parts if part.segment.rows.nbytes > TAIL_BYTES]
+        return unsaved > TAIL_BYTES or not all(map(_is_tidy, _merge_runs(large, MAX_BYTES)))
+
+    def compacted(self, encode: Encode = encode_here) -> "Snapshot":
+        runs = _merge_runs(self.parts, MAX_BYTES)
+        parts = tuple(
+            run[0] if _is_tidy(run) else _rebuilt(run, self.coder, encode) for run in runs
+        )
+        return replace(self, parts=parts)
+
+    def reencoded(self, coder: Coder, encode: Encode = encode_here) -> "Snapshot":
+        parts = tuple(_rebuilt(run, coder, encode) for run in _merge_runs(self.parts, MAX_BYTES))
+        return replace(self, coder=coder, trained=True, parts=parts)
+
+
+def _batches(
+    changes: Iterator[Sequence[Any]], kind: Kind, head: Head
+) -> Iterator[tuple[Array, Rows]]:
+    """The sets that changed and what they now hold, a segment's worth at a time."""
+    seqs: list[int] = []
+    pieces: list[Rows] = []
+    nbytes = 0
+    for run in changes:
+        seqs += [row[0] for row in run]
+        pieces.append(Rows.read([row for row in run if row[1] is not None], kind, head.settings))
+        nbytes += pieces[-1].nbytes
+        if len(seqs) >= MAX_ROWS or nbytes >= MAX_BYTES:
+            yield np.array(seqs), Rows.merge(pieces)
+            seqs, pieces, nbytes = [], [], 0
+    if seqs:
+        yield np.array(seqs), Rows.merge(pieces)

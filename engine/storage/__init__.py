@@ -1,0 +1,1 @@
+"""SQL, which holds the truth. Everything else can be built again from it."""

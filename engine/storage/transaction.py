@@ -1,0 +1,187 @@
+"""Every statement that Enfold runs on its tables."""
+
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import safetensors.numpy
+import sqlalchemy as sa
+
+from enfold.engine.storage.set_columns import SetColumns
+from enfold.engine.storage.tables import collections, encoders, sets, terms
+from enfold.schema.arrays import Array
+from enfold.schema.base import shown
+from enfold.schema.collections import Settings
+from enfold.schema.errors import NotFound, StorageError
+
+ENCODER_FORMAT = 1
+_IDS_PER_STATEMENT = 10_000
+_SET_FIELDS = (sets.c.set_id, sets.c.metadata, sets.c.spellings, sets.c.elements)
+
+_PUT_SETS = """
+    INSERT INTO sets (collection_id, version, set_id, metadata, spellings, elements) {}
+    ON CONFLICT (collection_id, set_id) DO UPDATE SET version = excluded.version,
+        metadata = excluded.metadata, spellings = excluded.spellings, elements = excluded.elements
+"""
+
+
+def no_such_collection(name: str) -> NotFound:
+    return NotFound(f"collection: there is none named {shown(name)}; create it first")
+
+
+class Head(NamedTuple):
+    """A collection's row."""
+
+    id: int
+    uid: str
+    name: str
+    settings: Settings
+    version: int
+    term_count: int
+    encoder_version: int
+    trained_on: int
+    model_digest: str | None
+
+
+class Weights(NamedTuple):
+    family: str
+    trained: bool
+    arrays: dict[str, Array]
+
+
+class Transaction:
+    def __init__(self, connection: sa.Connection) -> None:
+        self._connection = connection
+        self._execute = connection.execute
+
+    def names(self) -> list[str]:
+        return list(self._execute(sa.select(collections.c.name).order_by("name")).scalars())
+
+    def find(self, name: str) -> Head | None:
+        columns = (collections.c[field] for field in Head._fields)
+        row = self._execute(sa.select(*columns).where(collections.c.name == name)).first()
+        if row is None:
+            return None
+        return Head._make(row)._replace(settings=Settings.model_validate_json(row.settings))
+
+    def head(self, name: str, id: int | None = None) -> Head:
+        """With `id`, a later collection of the same name does not count."""
+        head = self.find(name)
+        if head is None or id not in (None, head.id):
+            raise no_such_collection(name)
+        return head
+
+    def create(self, name: str, settings: Settings, model_digest: str | None) -> Head:
+        counters = {"version": 0, "term_count": 0, "encoder_version": 0, "trained_on": 0}
+        self._execute(
+            collections.insert().values(
+                uid=uuid.uuid4().hex,
+                name=name,
+                settings=settings.model_dump_json(),
+                model_digest=model_digest,
+                **counters,
+            )
+        )
+        return self.head(name)
+
+    def drop(self, head: Head) -> None:
+        for table in (sets, terms, encoders):
+            self._execute(table.delete().where(table.c.collection_id == head.id))
+        self._execute(collections.delete().where(collections.c.id == head.id))
+
+    def update(self, head: Head, **changes: Any) -> None:
+        if "settings" in changes:
+            changes["settings"] = changes["settings"].model_dump_json()
+        self._execute(collections.update().where(collections.c.id == head.id).values(changes))
+
+    def add_encoder(self, head: Head, weights: Weights) -> None:
+        version = head.encoder_version + 1
+        self._execute(
+            encoders.insert().values(
+                collection_id=head.id,
+                version=version,
+                format=ENCODER_FORMAT,
+                family=weights.family,
+                trained=weights.trained,
+                weights=safetensors.numpy.save(weights.arrays),
+            )
+        )
+        self.update(head, encoder_version=version)
+
+    def encoder(self, head: Head) -> Weights:
+        chosen = (encoders.c.collection_id == head.id, encoders.c.version == head.encoder_version)
+        row = self._execute(encoders.select().where(*chosen)).one()
+        if row.format > ENCODER_FORMAT:
+            raise StorageError(f"the encoder of {head.name!r} has a newer format; upgrade Enfold")
+        return Weights(row.family, row.trained, safetensors.numpy.load(row.weights))
+
+    def lease(self, head: Head, holder: str, seconds: float) -> bool:
+        """Takes or renews the right to train, unless another holds it. 0 seconds gives it up."""
+        now = time.time()
+        free = sa.or_(
+            collections.c.lease_holder.is_(None),
+            collections.c.lease_holder == holder,
+            collections.c.lease_until <= now,
+        )
+        taking = collections.update().where(collections.c.id == head.id, free)
+        return bool(
+            self._execute(taking.values(lease_holder=holder, lease_until=now + seconds)).rowcount
+        )
+
+    def add_terms(self, head: Head, rows: Sequence[dict[str, Any]]) -> None:
+        """Numbers them from `head.term_count` on."""
+        if rows:
+            numbered = enumerate(rows, head.term_count)
+            self._execute(
+                terms.insert(),
+                [row | {"collection_id": head.id, "term": term} for term, row in numbered],
+            )
+            self.update(head, term_count=head.term_count + len(rows))
+
+    def terms(self, head: Head, start: int) -> Sequence[Any]:
+        """(key, spelling, readable, vector) of the terms from `start` on."""
+        wanted = sa.select(terms.c.key, terms.c.spelling, terms.c.readable, terms.c.vector)
+        later = wanted.where(terms.c.collection_id == head.id, terms.c.term >= start)
+        return self._execute(later.order_by(terms.c.term)).all()
+
+    def put_sets(self, head: Head, new: SetColumns) -> int:
+        """Writes them at `head.version`, and counts those that replaced others."""
+        last = sa.select(sa.func.coalesce(sa.func.max(sets.c.seq), 0))
+        before = self._execute(last).scalar_one()
+        for rows, runs in new.for_sqlite:
+            arguments = [(head.id, head.version, *run) for run in runs]
+            self._connection.exec_driver_sql(_PUT_SETS.format(rows), arguments)
+        # SQLite numbers new rows without gaps, and a replaced one takes no number.
+        return int(len(new.ids) - (self._execute(last).scalar_one() - before))
+
+    def seq_span(self, head: Head) -> range:
+        """From the least to the greatest number of the sets that `head.version` wrote."""
+        own = (sets.c.collection_id == head.id, sets.c.version == head.version)
+        least, greatest = (
+            self._execute(sa.select(end(sets.c.seq)).where(*own)).scalar() or 0
+            for end in (sa.func.min, sa.func.max)
+        )
+        return range(least, greatest + 1)
+
+    def delete_sets(self, head: Head, ids: Sequence[str]) -> int:
+        tombstone = dict.fromkeys((field.name for field in _SET_FIELDS), None)
+        deleting = sets.update().values(version=head.version, **tombstone)
+        deleted = 0
+        for at in range(0, len(ids), _IDS_PER_STATEMENT):
+            named = sets.c.set_id.in_(ids[at : at + _IDS_PER_STATEMENT])
+            deleted += self._execute(
+                deleting.where(sets.c.collection_id == head.id, named)
+            ).rowcount
+        return deleted
+
+    def get_set(self, head: Head, id: str) -> Any:
+        """(id, metadata, spellings, elements), or None."""
+        chosen = (sets.c.collection_id == head.id, sets.c.set_id == id)
+        return self._execute(sa.select(*_SET_FIELDS).where(*chosen)).first()
+
+    def changes(self, head: Head, since: int) -> Iterator[Sequence[Any]]:
+        """Runs of (seq, id, metadata, spellings, elements), written after version `since`."""
+        later = (sets.c.collection_id == head.id, sets.c.version > since)
+        with self._execute(sa.select(sets.c.seq, *_SET_FIELDS).where(*later)) as result:
+            yield from result.partitions(256)

@@ -1,0 +1,1 @@
+"""Sets on their way into SQL, a batch at a time."""

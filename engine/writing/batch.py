@@ -1,0 +1,111 @@
+"""A batch of sets on its way into SQL: checked whole before anything is written."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from pydantic_core import from_json, to_json
+
+from enfold.engine.kinds.base import Packed, Packer, Where
+from enfold.engine.progress import Progress
+from enfold.engine.segments.segment import Rows, records_of
+from enfold.engine.storage.set_columns import SetColumns
+from enfold.engine.storage.transaction import Head, Transaction
+from enfold.schema.arrays import Ragged
+from enfold.schema.base import parse, shown
+from enfold.schema.errors import InvalidInput
+from enfold.schema.sets import MAX_NESTING, InsertReply, NewSet, is_shallow
+
+_SETS_PER_REPORT, _SETS_PER_PIECE = 1 << 12, 1 << 14
+
+
+def in_request(place: int) -> str:
+    return f"sets[{place}]."
+
+
+def _checked(fields: Any) -> tuple[NewSet, str | None]:
+    """The set, and its metadata as JSON that is sure to be readable."""
+    if not isinstance(fields, dict):
+        raise ValueError(f"id: a set is an object with id and elements, not {shown(fields)}")
+    if not is_shallow(fields.get("metadata"), MAX_NESTING):
+        raise ValueError(f"metadata: must be nested at most {MAX_NESTING} deep")
+    new = parse(NewSet, fields)
+    if not new.metadata:
+        return new, None
+    try:
+        metadata = to_json(new.metadata)
+        from_json(metadata, allow_inf_nan=False)
+    except ValueError:
+        raise ValueError("metadata: must hold only finite numbers and valid Unicode") from None
+    return new, metadata.decode()
+
+
+class CheckedBatch:
+    """Distinct ids, metadata as JSON, and a prepared packer that holds the elements."""
+
+    def __init__(
+        self, ids: Sequence[str], metadata: Sequence[str | None], packer: Packer, progress: Progress
+    ) -> None:
+        self._ids, self._metadata, self._packer, self._progress = ids, metadata, packer, progress
+        self._ahead: list[SetColumns] = []
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def _pieces(self, packed: Packed) -> Iterator[SetColumns]:
+        self._elements, spelt = packed
+        self._spellings = list(map(spelt.get, range(len(self)))) if spelt else [None] * len(self)
+        offsets, values = self._elements
+        stored = Ragged(offsets * values[:1].nbytes, values.reshape(-1).view(np.uint8))
+        return SetColumns(self._ids, self._metadata, self._spellings, stored).pieces(
+            _SETS_PER_PIECE
+        )
+
+    def pack_ahead(self, for_sqlite: bool) -> None:
+        """Leaves `write` only the SQL, if the packer can."""
+        if packed := self._packer.pack_ahead():
+            self._ahead = list(self._pieces(packed))
+            _ = self._records, [piece.for_sqlite for piece in self._ahead if for_sqlite]
+
+    def write(self, transaction: Transaction, head: Head) -> InsertReply:
+        stored = updated = 0
+        for piece in self._ahead or self._pieces(self._packer.pack(transaction, head)):
+            updated += transaction.put_sets(head, piece)
+            stored += len(piece.ids)
+            self._progress("Storing", stored, len(self))
+        return InsertReply(inserted=stored - updated, updated=updated)
+
+    @cached_property
+    def _records(self) -> Ragged:
+        return records_of(self._ids, self._metadata, self._spellings)
+
+    def rows(self, seqs: range) -> Rows:
+        """What reading the written sets back would give, if they got these numbers."""
+        return Rows(np.arange(seqs.start, seqs.stop), self._elements, self._records)
+
+
+class Batch(CheckedBatch):
+    """Of sets as a caller gives them."""
+
+    def __init__(
+        self, sets: Iterable[Any], packer: Packer, where: Where, progress: Progress
+    ) -> None:
+        by_id: dict[str, str | None] = {}
+        for place, fields in enumerate(sets):
+            try:
+                new, metadata = _checked(fields)
+                if new.id in by_id:
+                    earlier = where(list(by_id).index(new.id)).rstrip(".: ")
+                    raise ValueError(
+                        f"id: {earlier} has {shown(new.id)} too; give each set its own"
+                    )
+                packer.add(new.elements)
+            except ValueError as error:
+                raise InvalidInput(f"{where(place)}{error}") from None
+            by_id[new.id] = metadata
+            if place % _SETS_PER_REPORT == 0:
+                progress("Checking", place, None)
+        progress("Checking", len(by_id), len(by_id))
+        packer.prepare(where, progress)
+        super().__init__(list(by_id), list(by_id.values()), packer, progress)

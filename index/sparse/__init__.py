@@ -1,0 +1,1 @@
+"""The layout of codes in which few coordinates are lit."""

@@ -1,0 +1,1 @@
+"""Verification: pairing the elements of a query with those of a candidate."""

@@ -1,0 +1,189 @@
+"""Verification of sets of vectors, in float64."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from enfold.index.geometry import dot
+from enfold.index.jit import check_deadline, kernel, lowest_bit, summing_kernel
+from enfold.index.verify.pairing import Goal, assign, grown
+from enfold.schema.arrays import Array
+
+_STRIDE = 32  # axes between two looks at whether a distance is already too great
+_FEW_AXES = 8  # below which three axes rule out most pairs
+
+
+class Probes(NamedTuple):
+    """Query vectors, in the collection's dtype. Those past `size` are staples."""
+
+    points: Array  # [n, dim]
+    thresholds: Array  # float64 [n]: the least cosine, or the greatest distance
+    size: int
+    cosine: bool
+
+
+@summing_kernel
+def _squared(left: Array, right: Array) -> float:
+    total = 0.0
+    for axis in range(len(left)):
+        gap = np.float64(left[axis]) - np.float64(right[axis])
+        total += gap * gap
+    return total
+
+
+@kernel
+def _first_axes(points: Array, wanted: bool) -> Array:
+    """Three rows of float64, padded with zeros, so that one instruction serves several points."""
+    axes = np.zeros((3, len(points) if wanted else 0))
+    for axis in range(min(3, points.shape[1])):
+        for place in range(axes.shape[1]):
+            axes[axis, place] = points[place, axis]
+    return axes
+
+
+@kernel
+def _sift(point: Array, axes: Array, beyond: float, marks: Array, near: Array) -> int:
+    """Lists the places that the first three axes leave within `beyond`, a squared distance."""
+    x, y, z = axes[0], axes[1], axes[2]
+    own_x = np.float64(point[0]) if len(point) > 0 else 0.0
+    own_y = np.float64(point[1]) if len(point) > 1 else 0.0
+    own_z = np.float64(point[2]) if len(point) > 2 else 0.0
+    for place in range(len(x)):
+        a, b, c = own_x - x[place], own_y - y[place], own_z - z[place]
+        marks[place] = a * a + b * b + c * c <= beyond
+    found, words = 0, marks.view(np.uint64)
+    for at in range(len(words)):
+        word = words[at]
+        while word:
+            near[found] = 8 * at + (lowest_bit(word) >> 3)
+            found += 1
+            word &= word - np.uint64(1)
+    return found
+
+
+@kernel
+def _measure(
+    point: Array, others: Array, near: Array, squares: Array, beyond: float, out: Array
+) -> None:
+    """out = the cosines to `others[near]` if squared lengths are given, else the distances.
+
+    A distance whose square is past `beyond` may come out as infinity.
+    """
+    dim = len(point)
+    if len(squares):
+        own = dot(point, point)
+        for at, place in enumerate(near):
+            cosine = dot(point, others[place]) / np.sqrt(own * squares[place])
+            equal = cosine > 1 - 1e-9 and _squared(point, others[place]) == 0
+            out[at] = 1.0 if equal else min(1.0, max(-1.0, cosine))
+    elif dim < _FEW_AXES:
+        for at, place in enumerate(near):
+            total = 0.0
+            for axis in range(dim):
+                gap = np.float64(point[axis]) - np.float64(others[place, axis])
+                total += gap * gap
+            out[at] = np.sqrt(total) if total <= beyond else np.inf
+    else:
+        for at, place in enumerate(near):
+            total = _squared(point[:_STRIDE], others[place, :_STRIDE])
+            if total <= beyond:
+                total += _squared(point[_STRIDE:], others[place, _STRIDE:])
+            out[at] = np.sqrt(total) if total <= beyond else np.inf
+
+
+@kernel
+def _squares(points: Array, wanted: bool) -> Array:
+    squares = np.empty(len(points) if wanted else 0)
+    for place in range(len(squares)):
+        squares[place] = dot(points[place], points[place])
+    return squares
+
+
+@kernel
+def pair(stored: Array, probes: Probes, goal: Goal) -> tuple[Array, Array]:
+    """For each element of the contained side, its partner and their distance.
+
+    The partner is -1 for a missing element and -2 for a staple. Both arrays are empty as soon
+    as too many are missing or the distances are too great.
+    """
+    points, thresholds, size, cosine = probes
+    contained, others = (stored, points) if goal.within else (points[:size], stored)
+    squares = _squares(others, cosine)
+    partner = np.full(len(contained), -1, np.int64)
+    distance = np.zeros(len(contained))
+    measured, near, nearby = np.empty(len(others)), np.arange(len(others)), len(others)
+    sifted = not cosine and others.shape[1] < _FEW_AXES
+    axes, marks = _first_axes(others, sifted), np.zeros(-(-len(others) // 8) * 8, np.uint8)
+    starts = np.zeros(len(contained) + 1, np.int64)
+    targets, costs = np.empty(256, np.int32), np.empty(256)
+    widest = thresholds.max() if len(thresholds) else 0.0
+    failed, bound, edges = 0, 0.0, 0
+    for element in range(len(contained)):
+        if element % 64 == 0:
+            check_deadline(goal.deadline)
+        limit = widest if goal.within else thresholds[element]
+        point, beyond = contained[element], limit * limit * (1 + 1e-9)
+        if sifted:
+            nearby = _sift(point, axes, beyond, marks, near)
+        _measure(point, others, near[:nearby], squares, beyond, measured)
+        closest = np.inf
+        for at in range(nearby):
+            other, value = near[at], measured[at]
+            threshold = thresholds[other] if goal.within else limit
+            if value < threshold if cosine else value > threshold:
+                continue
+            if goal.within and other >= size:
+                partner[element], distance[element], edges = -2, 0.0, starts[element]
+                break
+            apart = 1 - value if cosine else value
+            if apart < closest:
+                closest = apart
+                partner[element], distance[element] = other, apart
+            if goal.one_to_one:
+                if edges == len(targets):
+                    targets, costs = grown(targets), grown(costs)
+                targets[edges], costs[edges] = other, apart
+                edges += 1
+        starts[element + 1] = edges
+        failed += partner[element] == -1
+        bound += distance[element]
+        if failed > goal.max_missing or bound > goal.max_total:
+            return partner[:0], distance[:0]
+    if goal.one_to_one:
+        chosen = assign(starts, targets, costs, len(others), goal.deadline)
+        for element in range(len(contained)):
+            if chosen[element] >= 0:
+                partner[element], distance[element] = (
+                    targets[chosen[element]],
+                    costs[chosen[element]],
+                )
+            elif partner[element] >= 0:
+                partner[element], distance[element] = -1, 0.0
+    return partner, distance
+
+
+@kernel
+def verify_vectors(
+    offsets: Array, elements: Array, rows: Array, probes: Probes, goal: Goal
+) -> tuple[Array, Array, Array, Array]:
+    """The fields of `Matches` for those of `rows` that meet the goal."""
+    kept = np.empty(len(rows), np.int32)
+    matched = np.empty(len(rows), np.int32)
+    missing = np.empty(len(rows), np.int32)
+    distance = np.empty(len(rows))
+    found = 0
+    for row in rows:
+        stored = elements[offsets[row] : offsets[row + 1]]
+        partner, apart = pair(stored, probes, goal)
+        if len(partner) < (len(stored) if goal.within else probes.size):
+            continue
+        pairs = failed = 0
+        for other in partner:
+            pairs += other >= 0
+            failed += other == -1
+        if failed <= goal.max_missing and pairs >= goal.min_overlap:
+            kept[found], matched[found], missing[found] = row, pairs, failed
+            # Sorted, so that sets with the same pairs in another order tie exactly.
+            distance[found] = np.sort(apart).sum()
+            found += 1
+    return kept[:found], matched[:found], missing[:found], distance[:found]

@@ -1,0 +1,1 @@
+"""Choosing a device, and the dominance kernel that runs on it."""

@@ -1,0 +1,1 @@
+"""MASNet as torch modules, and their training."""

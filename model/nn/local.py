@@ -1,0 +1,159 @@
+"""The local MASNets as torch modules: F(T) = pool φ(x), with φ ≥ 0 and φ local.
+
+Each has `hinge`, the dominance loss of pairs (S, T) in which T does not contain S:
+min over i of [F(T) − floor(S) + δ]₊. Pairs that match need no loss, since a floor keeps their
+order whatever the weights are.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from enfold.model.encoders.cells import CellEncoder
+from enfold.model.encoders.hats import HatEncoder
+from enfold.model.encoders.table import TableEncoder
+from enfold.schema.arrays import Array
+
+SHARPNESS = 2.0  # of the soft minimum, per margin
+
+
+def _array(tensor: Tensor) -> Array:
+    return tensor.detach().cpu().numpy()
+
+
+class _CentredNet(nn.Module):
+    """Works in units of `scale` about the centres' mean, so one learning rate suits all data."""
+
+    def __init__(self, centres: Array, scale: float) -> None:
+        super().__init__()
+        self._origin, self.scale = centres.mean(axis=0), scale
+        self.centres = nn.Parameter(
+            torch.tensor((centres - self._origin) / scale, dtype=torch.float32)
+        )
+
+    def localise(self, points: Array) -> Tensor:
+        """Points of the data, as the other methods take them."""
+        return self.centres.new_tensor((points - self._origin) / self.scale)
+
+    def _exported_centres(self) -> Array:
+        centres: Array = self._origin + self.scale * _array(self.centres).astype(np.float64)
+        return centres
+
+
+class HatMASNet(_CentredNet):
+    """φ(x) = [1 − |x − centre| / radius]₊, pooled by maximum."""
+
+    radii: Tensor
+
+    def __init__(self, start: HatEncoder, scale: float) -> None:
+        super().__init__(start.centres, scale)
+        self.register_buffer("radii", torch.tensor(start.radii / scale, dtype=torch.float32))
+
+    def _hats(self, distances: Tensor) -> Tensor:
+        return torch.relu(1 - distances / self.radii)
+
+    def forward(self, points: Tensor, widen: float = 0.0) -> Tensor:
+        """Codes [sets, width] of points [sets, n, dim]; with `widen`, their floors.
+
+        Pad a short set by repeating one of its points, which a maximum does not see.
+        """
+        with torch.no_grad():
+            nearest = torch.cdist(points, self.centres[None]).argmin(dim=1)
+        return self.from_nearest(torch.take_along_dim(points, nearest[..., None], dim=1), widen)
+
+    def from_nearest(self, nearest: Tensor, widen: float = 0.0) -> Tensor:
+        """The same, given each set's nearest point to each centre: [sets, width, dim]."""
+        return self._hats(torch.linalg.vector_norm(nearest - self.centres, dim=-1) + widen)
+
+    def hinge(self, floors: Tensor, codes: Tensor, margin: float) -> Tensor:
+        """[pairs]. The minimum is a soft one, so that every hat close to deciding a pair learns."""
+        excess = (floors - codes) * self.radii / margin
+        return torch.relu(
+            1 - (torch.softmax(SHARPNESS * excess.detach(), dim=1) * excess).sum(dim=1)
+        )
+
+    def export(self) -> HatEncoder:
+        return HatEncoder(
+            self._exported_centres(), self.scale * _array(self.radii).astype(np.float64)
+        )
+
+
+class CellMASNet(_CentredNet):
+    """φ(x) marks the nearest centre, pooled by maximum."""
+
+    def __init__(self, start: CellEncoder, scale: float) -> None:
+        super().__init__(start.centres, scale)
+
+    def forward(self, points: Tensor) -> Tensor:
+        """Codes [sets, width] of points [sets, n, dim]."""
+        cells = torch.cdist(points, self.centres[None]).argmin(dim=2)
+        return points.new_zeros(len(points), len(self.centres)).scatter_(1, cells, 1.0)
+
+    def _bisector(self, points: Tensor, own: Tensor, other: Tensor) -> Tensor:
+        """How far the points lie from the plane halfway between two centres."""
+        normal = nn.functional.normalize(self.centres[other] - self.centres[own], dim=-1)
+        return (((self.centres[other] + self.centres[own]) / 2 - points) * normal).sum(dim=-1)
+
+    def hinge(self, queries: Tensor, codes: Tensor, tolerance: float, margin: float) -> Tensor:
+        """[pairs], for queries [pairs, n, dim] and codes [pairs, width].
+
+        A clause fails by the gap between its ball and the nearest cell that the set holds.
+        """
+        with torch.no_grad():
+            squared = torch.cdist(queries, self.centres[None]) ** 2
+            least, own = squared.min(dim=2)
+            gaps = torch.cdist(self.centres[own], self.centres[None]).clamp_min(1e-6)
+            beyond = (squared - least[..., None]) / gaps
+            held = beyond.masked_fill(codes[:, None] == 0, torch.inf).argmin(dim=2)
+        failure = self._bisector(queries, own, held) - tolerance
+        return torch.relu(1 - failure.amax(dim=1) / margin)
+
+    def export(self) -> CellEncoder:
+        return CellEncoder(self._exported_centres())
+
+
+class TableMASNet(nn.Module):
+    """φ(term) lights one of a few candidate coordinates in each bank, by a learned softmax.
+
+    Terms that own a coordinate cannot leak, so they are left out of every input.
+    """
+
+    candidates: Tensor
+
+    def __init__(self, start: TableEncoder, candidates: Array, logits: Array) -> None:
+        """`candidates` and `logits` are [terms, fan, choices]."""
+        super().__init__()
+        self._start = start
+        self.register_buffer("candidates", torch.tensor(candidates, dtype=torch.int64))
+        self.logits = nn.Parameter(torch.tensor(logits, dtype=torch.float32))
+
+    def _chances(self, terms: Tensor) -> Tensor:
+        return 0.999 * torch.softmax(self.logits, dim=-1).index_select(0, terms)
+
+    def forward(self, terms: Tensor, set_of_term: Tensor, sets: int) -> Tensor:
+        """The chance that each coordinate is lit: [sets, width]."""
+        width = self._start.width
+        places = set_of_term[:, None, None] * width + self.candidates[terms]
+        dark = self.logits.new_zeros(sets * width)
+        dark = dark.index_add(0, places.flatten(), torch.log1p(-self._chances(terms)).flatten())
+        return 1 - dark.view(sets, width).exp()
+
+    def hinge(
+        self, floors: Tensor, floor_of_pair: Tensor, terms: Tensor, pair_of_term: Tensor
+    ) -> Tensor:
+        """[pairs], for the floors of missing elements and the terms of the sets that lack them.
+
+        With δ = 1, the hinge of binary codes is 1 when every bank is met and 0 otherwise. This
+        is its expected value under the softmax.
+        """
+        places = floor_of_pair[pair_of_term, None, None] * floors.shape[1] + self.candidates[terms]
+        wanted = floors.flatten().index_select(0, places.flatten()).view(places.shape)
+        hits = (wanted * self._chances(terms)).sum(dim=-1)
+        unmet = floors.new_zeros(len(floor_of_pair), hits.shape[1])
+        return (1 - unmet.index_add(0, pair_of_term, torch.log1p(-hits)).exp()).prod(dim=1)
+
+    def export(self) -> TableEncoder:
+        start = self._start
+        chosen = _array(self.candidates.gather(2, self.logits.argmax(dim=2, keepdim=True))[..., 0])
+        table = np.where(start.table[:, :1] < start.owners, start.table, chosen).astype(np.int32)
+        return TableEncoder(table, start.owners, start.width, start.summed)

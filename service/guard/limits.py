@@ -1,0 +1,64 @@
+"""The operator's limits on what a request holds, checked before any work is done for it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from enfold.schema.errors import InvalidInput, TooLarge
+from enfold.schema.search import SearchRequest
+from enfold.schema.sets import is_shallow
+from enfold.service.guard.policy import Policy
+
+
+def _refusal(field: str, size: int, unit: str, policy: Policy, limit: str) -> InvalidInput:
+    return InvalidInput(
+        f"{field}: has {size:,} {unit}, and the service takes at most "
+        f"{getattr(policy, limit):,} (ENFOLD_{limit.upper()})"
+    )
+
+
+def check_elements(policy: Policy, elements: Any, field: str) -> None:
+    """Looks only at sizes. The engine refuses what has the wrong type."""
+    if type(elements) is not list:
+        return
+    if len(elements) > policy.max_elements:
+        raise _refusal(field, len(elements), "elements", policy, "max_elements")
+    for place, element in enumerate(elements):
+        value = element.get("value") if type(element) is dict else element
+        if type(value) is str and len(value) > policy.max_text_length:
+            raise _refusal(f"{field}[{place}]", len(value), "characters", policy, "max_text_length")
+        if type(value) is list and len(value) > policy.max_dim:
+            raise _refusal(f"{field}[{place}]", len(value), "numbers", policy, "max_dim")
+
+
+def check_count(policy: Policy, items: Sequence[Any], field: str) -> None:
+    if len(items) > policy.max_sets:
+        raise TooLarge(str(_refusal(field, len(items), "items", policy, "max_sets")))
+
+
+def check_sets(policy: Policy, sets: Sequence[Any]) -> None:
+    check_count(policy, sets, "sets")
+    for place, fields in enumerate(sets):
+        if type(fields) is dict:
+            check_elements(policy, fields.get("elements"), f"sets[{place}].elements")
+            if not is_shallow(fields.get("metadata"), policy.max_nesting):
+                raise InvalidInput(
+                    f"sets[{place}].metadata: must be nested at most {policy.max_nesting} deep "
+                    "(ENFOLD_MAX_NESTING)"
+                )
+
+
+def check_search(policy: Policy, search: SearchRequest, prefix: str = "") -> SearchRequest:
+    check_elements(policy, search.elements, f"{prefix}elements")
+    if search.assume or search.exclude:
+        check_elements(policy, search.assume, f"{prefix}assume")
+        check_elements(policy, search.exclude, f"{prefix}exclude")
+    if search.limit > policy.max_hits:
+        raise _refusal(f"{prefix}limit", search.limit, "hits", policy, "max_hits")
+    return search
+
+
+def check_searches(policy: Policy, searches: Sequence[SearchRequest]) -> None:
+    for place, search in enumerate(searches):
+        check_search(policy, search, f"searches[{place}].")
+    if (hits := sum(search.limit for search in searches)) > policy.max_hits:
+        raise _refusal("searches", hits, "hits in its limits", policy, "max_hits")

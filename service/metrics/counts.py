@@ -1,0 +1,192 @@
+"""Prometheus metrics. Every label has a bounded set of values.
+
+Counts are summed over the workers. What describes a collection is read when Prometheus asks, so
+it is the same from every worker and outlives none.
+"""
+
+import os
+import threading
+import time
+from bisect import bisect_right
+from collections import defaultdict, deque
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    generate_latest,
+    multiprocess,
+)
+from prometheus_client.metrics_core import Metric
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from enfold.engine.audit.recall import Verdict
+from enfold.engine.database import Database
+from enfold.engine.search.search import STAGES, Funnel, Trace
+from enfold.schema.overlap import OverlapReply
+from enfold.service.metrics import gauges
+
+MOST_COLLECTIONS = 100  # that a process names in labels
+_BUCKETS = (25e-6, 5e-5, 1e-4, 25e-5, 5e-4, 1e-3, 25e-4, 5e-3, 0.01, 0.025, 0.1, 0.25, 1, 5, 30)
+_METHODS = frozenset({"GET", "PUT", "POST", "PATCH", "DELETE"})
+_GRAM_FIGURES = {
+    "forbidden_similarity": "Largest |K| of two sets that share fewer than s elements",
+    "allowed_magnitude": "Smallest |K| of two sets that share s elements or more",
+    "effective_rank": "Numerical rank of the embeddings",
+}
+
+
+class _Collected(NamedTuple):
+    families: Sequence[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+
+class _Histogram(Histogram):
+    def observe_all(self, amounts: list[float]) -> None:
+        """One write for each bucket. Among several workers, each write goes to a shared file."""
+        self._sum.inc(sum(amounts))
+        amounts, below = sorted(amounts), 0
+        for bound, bucket in zip(self._upper_bounds, self._buckets, strict=True):
+            if count := bisect_right(amounts, bound) - below:
+                bucket.inc(count)
+                below += count
+
+
+class Metrics:
+    def __init__(self, database: Database) -> None:
+        self._database, self._registry = database, CollectorRegistry()
+        self._latency = self._histogram("request", "Time to answer a request", "route", "method")
+        self._errors = self._counter("errors", "Requests refused or failed", "route", "status")
+        by_stage = self._histogram("search_stage", "Time that a search spent in a stage", "stage")
+        self._candidates = self._counter(
+            "candidates", "Sets left after each stage of a search", "collection", "stage"
+        )
+        self._audits = self._counter("audits", "Searches audited", "collection", "outcome")
+        self._audited = self._counter(
+            "audit_matches", "Matches of audited searches", "collection", "guarantee", "outcome"
+        )
+        self._lookups = self._counter("cache_lookups", "Lookups in a cache", "cache", "outcome")
+        self._gram = {
+            figure: Gauge(
+                f"enfold_gram_{figure}",
+                f"{help}, in the last /overlap/embed that measured it",
+                ["collection"],
+                registry=self._registry,
+                multiprocess_mode="mostrecent",
+            )
+            for figure, help in _GRAM_FIGURES.items()
+        }
+        self._stages = {stage: by_stage.labels(stage) for stage in STAGES}
+        self._routes: dict[tuple[str, str], Histogram] = {}
+        self._funnels: dict[str, list[Counter]] = {}
+        self._uncounted: deque[tuple[dict[str, float], str | None, Funnel]] = deque()
+        self._named: set[str] = set()
+        self._naming = threading.Lock()
+
+    def _counter(self, name: str, help: str, *labels: str) -> Counter:
+        return Counter(f"enfold_{name}", help, labels, registry=self._registry)
+
+    def _histogram(self, name: str, help: str, *labels: str) -> _Histogram:
+        name = f"enfold_{name}_seconds"
+        return _Histogram(name, help, labels, buckets=_BUCKETS, registry=self._registry)
+
+    def _label(self, collection: str) -> str:
+        if collection not in self._named:
+            with self._naming:
+                if len(self._named) >= MOST_COLLECTIONS:
+                    return gauges.OTHERS
+                self._named.add(collection)
+        return collection
+
+    def observe_search(self, trace: Trace) -> None:
+        label = self._label(trace.request.collection) if trace.shows_leakage else None
+        self._uncounted.append((trace.stages, label, trace.funnel))
+
+    def _count_funnel(self, label: str, funnel: Iterable[int]) -> None:
+        if label not in self._funnels:
+            self._funnels[label] = [self._candidates.labels(label, at) for at in Funnel._fields]
+        for counter, left in zip(self._funnels[label], funnel, strict=True):
+            counter.inc(left)
+
+    def count_searches(self) -> None:
+        """Those observed since the last call, such as a whole batch. For the event loop alone."""
+        if len(self._uncounted) == 1:  # Grouping would slow the usual, lone search.
+            stages, label, funnel = self._uncounted.popleft()
+            for stage, spent in stages.items():
+                self._stages[stage].observe(spent)
+            return self._count_funnel(label, funnel) if label else None
+        seconds, funnels = defaultdict(list), defaultdict(list)
+        for _ in range(len(self._uncounted)):
+            stages, label, funnel = self._uncounted.popleft()
+            for stage, spent in stages.items():
+                seconds[stage].append(spent)
+            if label:
+                funnels[label].append(funnel)
+        for stage, own in seconds.items():
+            self._stages[stage].observe_all(own)
+        for label, each in funnels.items():
+            self._count_funnel(label, map(sum, zip(*each, strict=True)))
+
+    def observe_audit(self, collection: str, guarantee: str, verdict: Verdict | None) -> None:
+        label = self._label(collection)
+        for outcome, matches in verdict._asdict().items() if verdict else ():
+            self._audited.labels(label, guarantee, outcome).inc(matches)
+        self._audits.labels(label, "done" if verdict else "failed").inc()
+
+    def observe_overlap(self, collection: str, reply: OverlapReply) -> None:
+        for figure, gauge in self._gram.items():
+            if (value := getattr(reply, figure)) is not None:
+                gauge.labels(self._label(collection)).set(value)
+
+    def observe_lookups(self, cache: str, hits: int, misses: int) -> None:
+        self._lookups.labels(cache, "hit").inc(hits)
+        self._lookups.labels(cache, "miss").inc(misses)
+
+    def observe_request(self, scope: Scope, status: int, seconds: float) -> None:
+        route = getattr(scope.get("route"), "path_format", "other")
+        labels = (route, scope["method"] if scope["method"] in _METHODS else "other")
+        if labels not in self._routes:
+            self._routes[labels] = self._latency.labels(*labels)
+        self._routes[labels].observe(seconds)
+        if status >= 400:
+            self._errors.labels(route, status).inc()
+
+    def text(self, warm: bool) -> bytes:
+        """Until the service is `warm`, describing a collection would wait for its index."""
+        registry = self._registry
+        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+            registry = CollectorRegistry()
+            multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+        counts = list(registry.collect())
+        states = gauges.of_collections(self._database, self._label) if warm else []
+        gauges.forget_dropped(counts, states)
+        return generate_latest(_Collected([*counts, *gauges.ratios(counts), *states]))
+
+
+class Timed:
+    """Middleware that times each request."""
+
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self._app(scope, receive, send)
+        started, status = time.perf_counter(), 500
+
+        async def noting_status(message: Message) -> None:
+            nonlocal status
+            if "status" in message:
+                status = message["status"]
+                self._metrics.count_searches()  # before the reply, so the next scrape has them
+            await send(message)
+
+        try:
+            await self._app(scope, receive, noting_status)
+        finally:
+            self._metrics.observe_request(scope, status, time.perf_counter() - started)

@@ -1,0 +1,97 @@
+"""The metrics that are worked out at each scrape."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+
+from enfold.engine.collection import Collection
+from enfold.engine.database import Database
+from enfold.engine.training.drift import trainings_of
+from enfold.schema.errors import NotFound, StorageError
+
+OTHERS = "(others)"  # No collection can have this name.
+_STATES = {
+    "sets": "Live sets",
+    "index_bytes": "Size of the segments",
+    "segments": "Segments that a search reads",
+    "encoder_version": "Raised whenever the sets are encoded anew",
+    "encoder_width": "Coordinates of a code",
+    "training": "1 while any process trains the collection",
+    "trainings": "Trainings that have ended, in any process",
+    "training_seconds": "How long the last training took",
+    "training_leakage_before": "Held-out leakage before the last training",
+    "training_leakage_after": "Held-out leakage after the last training",
+}
+
+
+def _totals(counts: Sequence[Metric], name: str, by: str) -> dict[tuple[str, ...], Counter[str]]:
+    """The counter's values by one label, for each combination of the others in name order."""
+    totals: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    for sample in (own for family in counts for own in family.samples if own.name == name):
+        others = tuple(value for label, value in sorted(sample.labels.items()) if label != by)
+        totals[others][sample.labels[by]] += int(sample.value)
+    return totals
+
+
+def ratios(counts: Sequence[Metric]) -> list[Metric]:
+    """Since the service started. What has not been measured is absent."""
+    recall = GaugeMetricFamily(
+        "enfold_recall", "Share of true matches found", labels=["collection", "guarantee"]
+    )
+    for labels, matches in _totals(counts, "enfold_audit_matches_total", "outcome").items():
+        if true := matches["found"] + matches["missed"]:
+            recall.add_metric(labels, matches["found"] / true)
+    leakage = GaugeMetricFamily(
+        "enfold_leakage", "Share of non-matching sets that passed dominance", labels=["collection"]
+    )
+    for labels, left in _totals(counts, "enfold_candidates_total", "stage").items():
+        if others := left["sets"] - left["matched"]:
+            leakage.add_metric(labels, (left["dominated"] - left["matched"]) / others)
+    return [recall, leakage]
+
+
+def _state(database: Database, collection: Collection) -> dict[str, float]:
+    snapshot = collection.snapshot()
+    trainings = trainings_of(database.store, snapshot.head)
+    arrays = (array for part in snapshot.parts for array in part.segment.arrays().values())
+    state: dict[str, float] = {
+        "sets": snapshot.count,
+        "index_bytes": sum(array.nbytes for array in arrays),
+        "segments": len(snapshot.parts),
+        "encoder_version": snapshot.encoder.version,
+        "encoder_width": snapshot.encoder.width,
+        "training": trainings.under_way,
+        "trainings": trainings.finished,
+    }
+    for figure in ("seconds", "leakage_before", "leakage_after") if trainings.last else ():
+        state[f"training_{figure}"] = getattr(trainings.last, figure)
+    return state
+
+
+def of_collections(database: Database, label: Callable[[str], str]) -> list[Metric]:
+    families = {
+        name: GaugeMetricFamily(f"enfold_{name}", help, labels=["collection"])
+        for name, help in _STATES.items()
+    }
+    up = True
+    try:
+        for name in database.names():
+            with suppress(NotFound):  # dropped meanwhile
+                state = _state(database, database.collection(name)) if label(name) == name else {}
+                for figure, value in state.items():
+                    families[figure].add_metric([name], value)
+    except StorageError:
+        up = False
+    answers = GaugeMetricFamily("enfold_database_up", "1 if the database answers", value=up)
+    return [answers, *families.values()]
+
+
+def forget_dropped(counts: Sequence[Metric], states: Sequence[Metric]) -> None:
+    """A gauge that a request has set would outlive its collection."""
+    described = {own.labels.get("collection") for family in states for own in family.samples}
+    described.add(OTHERS)
+    for family in counts:
+        if family.name.startswith("enfold_gram_"):
+            family.samples = [at for at in family.samples if at.labels["collection"] in described]

@@ -1,0 +1,73 @@
+"""What the page shows of a hit beyond the search's reply. The route is not part of the API."""
+
+from contextlib import suppress
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Response
+from fastapi import Request as HttpRequest
+from pydantic import BaseModel, Field
+
+from enfold.engine.collection import Collection
+from enfold.schema.base import Request, SetId
+from enfold.schema.errors import NotFound, TooCostly
+from enfold.schema.search import SearchRequest
+from enfold.service.guard.limits import check_search
+from enfold.service.page.picture import Picture, pictures
+from enfold.service.routes.bodies import body_of, read
+from enfold.service.runtime import Runtime
+
+MOST_HITS = 20
+MOST_TERMS = 300
+MOST_POINTS = 1024
+MOST_AXES = 3  # Vectors of more dimensions are not drawn, so they are not sent.
+
+
+class DetailsRequest(Request):
+    search: SearchRequest
+    ids: Annotated[list[SetId], Field(max_length=MOST_HITS)]
+
+
+class Detail(BaseModel):
+    id: str
+    elements: list[Any]  # the first of them
+    picture: Picture | None
+
+
+class DetailsReply(BaseModel):
+    details: list[Detail]
+
+
+def _first(elements: list[Any]) -> list[Any]:
+    if elements and isinstance(elements[0], list):
+        return elements[:MOST_POINTS] if len(elements[0]) <= MOST_AXES else []
+    return elements[:MOST_TERMS]
+
+
+def _details(collection: Collection, asked: DetailsRequest) -> DetailsReply:
+    stored = []
+    for id in asked.ids:
+        with suppress(NotFound):  # deleted since the search
+            stored.append(collection.get(id))
+    try:
+        drawn = pictures(collection, asked.search, [own.elements for own in stored])
+    except MemoryError:
+        raise TooCostly("search: too many elements match it; use a tighter threshold") from None
+    return DetailsReply(
+        details=[
+            Detail(id=own.id, elements=_first(own.elements), picture=drawn[at] if drawn else None)
+            for at, own in enumerate(stored)
+        ]
+    )
+
+
+def add_routes(app: FastAPI, runtime: Runtime) -> None:
+    @app.post("/page/details", include_in_schema=False)
+    async def details(request: HttpRequest) -> Response:
+        body = await body_of(request)
+
+        def work() -> DetailsReply:
+            asked = read(DetailsRequest, body)
+            check_search(runtime.policy, asked.search, "search.")
+            return _details(runtime.database.collection(asked.search.collection), asked)
+
+        return await runtime.reading(work)

@@ -1,0 +1,46 @@
+"""The search page: its files, and the routes that it needs beyond searching."""
+
+from pathlib import Path
+
+from fastapi import FastAPI, Response
+from fastapi.responses import FileResponse
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+
+from enfold.service.page import details, uploads
+from enfold.service.runtime import Runtime
+
+BODIES: tuple[type[BaseModel], ...] = ()
+
+_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
+_HEADERS = {
+    # The browser then loads nothing from elsewhere, and refuses to turn any string into markup.
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; require-trusted-types-for 'script'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",  # The address holds the query.
+    "Cache-Control": "no-cache",  # After an upgrade, old and new scripts must not mix.
+}
+
+
+def add_routes(app: FastAPI, runtime: Runtime) -> None:
+    folder = Path(__file__).with_name("static")
+    files = {path.name: path for path in folder.iterdir() if path.suffix in _TYPES}
+
+    @app.get("/static/{name}", include_in_schema=False)
+    async def static(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404)
+        return FileResponse(files[name], headers=_HEADERS, media_type=_TYPES[files[name].suffix])
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> Response:
+        return await static("index.html")
+
+    details.add_routes(app, runtime)
+    uploads.add_routes(app, runtime)

@@ -1,0 +1,99 @@
+"""The routes under /collections."""
+
+from typing import Annotated
+
+from fastapi import FastAPI, Query, Request, Response
+from starlette.convertors import PathConvertor, register_url_convertor
+
+from enfold.schema.base import CollectionName, parse
+from enfold.schema.collections import (
+    CollectionInfo,
+    CollectionList,
+    ElementList,
+    Rules,
+    Settings,
+    TrainingReport,
+    TrainingRequest,
+)
+from enfold.schema.sets import DeleteReply, ElementsRequest, ListRequest, OneSet, SetPage, StoredSet
+from enfold.service.routes.bodies import body_of, read, takes
+from enfold.service.runtime import Runtime
+
+BODIES = (Settings, Rules, TrainingRequest)
+
+
+class _AnyId(PathConvertor):
+    regex = "(?s:.+)"  # Starlette's own stops at a line break, which would name another set.
+
+
+def add_routes(app: FastAPI, runtime: Runtime) -> None:
+    database = runtime.database
+    register_url_convertor("any_id", _AnyId())
+
+    @app.get("/collections", response_model=CollectionList)
+    async def list_collections() -> Response:
+        return await runtime.reading(lambda: CollectionList(collections=database.describe_all()))
+
+    @app.put("/collections/{name}", response_model=CollectionInfo, openapi_extra=takes(Settings))
+    async def create_collection(name: CollectionName, request: Request) -> Response:
+        """Repeating this with the same settings is harmless."""
+        body = await body_of(request)
+        return await runtime.writing(lambda: runtime.create(name, read(Settings, body)).describe())
+
+    @app.get("/collections/{name}", response_model=CollectionInfo)
+    async def describe_collection(name: CollectionName) -> Response:
+        return await runtime.reading(lambda: database.collection(name).describe())
+
+    @app.patch("/collections/{name}", response_model=CollectionInfo, openapi_extra=takes(Rules))
+    async def change_rules(name: CollectionName, request: Request) -> Response:
+        """Nothing is indexed again."""
+        body = await body_of(request)
+        return await runtime.writing(
+            lambda: database.collection(name).change_rules(read(Rules, body))
+        )
+
+    @app.delete("/collections/{name}", response_model=DeleteReply)
+    async def drop_collection(name: CollectionName) -> Response:
+        def work() -> DeleteReply:
+            database.drop(name)
+            return DeleteReply(deleted=1)
+
+        return await runtime.writing(work)
+
+    @app.post(
+        "/collections/{name}/train",
+        response_model=TrainingReport,
+        openapi_extra=takes(TrainingRequest, required=False),
+    )
+    async def train(name: CollectionName, request: Request) -> Response:
+        """Trains a new encoder, and keeps it if it leaks less. Searches go on meanwhile."""
+        body = await body_of(request)
+        return await runtime.training(
+            lambda: database.collection(name).train(weights=read(TrainingRequest, body).decoded())
+        )
+
+    @app.get("/collections/{name}/elements", response_model=ElementList)
+    async def list_elements(
+        name: CollectionName, asked: Annotated[ElementsRequest, Query()]
+    ) -> Response:
+        """Stored elements that start with `like` or resemble it."""
+        return await runtime.reading(lambda: database.collection(name).list_elements(asked))
+
+    @app.get("/collections/{name}/sets", response_model=SetPage)
+    async def list_sets(name: CollectionName, asked: Annotated[ListRequest, Query()]) -> Response:
+        """In the order of insertion."""
+        return await runtime.reading(lambda: database.collection(name).list_sets(asked))
+
+    @app.get("/collections/{name}/sets/{id:any_id}", response_model=StoredSet)
+    async def get_set(name: CollectionName, id: str) -> Response:
+        return await runtime.reading(
+            lambda: database.collection(name).get(parse(OneSet, {"id": id}).id)
+        )
+
+    @app.delete("/collections/{name}/sets/{id:any_id}", response_model=DeleteReply)
+    async def delete_set(name: CollectionName, id: str) -> Response:
+        def work() -> DeleteReply:
+            database.collection(name).delete_one(parse(OneSet, {"id": id}).id)
+            return DeleteReply(deleted=1)
+
+        return await runtime.writing(work)

@@ -1,0 +1,107 @@
+"""The routes under /containment."""
+
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.routing import APIRoute
+
+from enfold.schema.search import BatchReply, BatchRequest, SearchReply, SearchRequest
+from enfold.schema.sets import (
+    DeleteReply,
+    DeleteRequest,
+    EmbedReply,
+    EmbedRequest,
+    InsertReply,
+    InsertRequest,
+)
+from enfold.service.guard import limits
+from enfold.service.routes.bodies import body_of, read, takes, written
+from enfold.service.runtime import Runtime
+
+BODIES = (SearchRequest, BatchRequest, InsertRequest, DeleteRequest, EmbedRequest)
+QUICK_BYTES = 4096
+
+
+class _Direct(APIRoute):
+    """Calls its endpoint with the request. Solving dependencies would take a tenth of a search."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        return self.endpoint
+
+
+def add_routes(app: FastAPI, runtime: Runtime) -> None:
+    database, policy = runtime.database, runtime.policy
+
+    def search_in(body: bytes) -> SearchRequest:
+        return limits.check_search(policy, read(SearchRequest, body))
+
+    async def search(request: Request) -> Response:
+        """The stored sets that contain the given elements, or lie within them."""
+        body = await body_of(request)
+        if len(body) > QUICK_BYTES or not runtime.warm:
+            return await runtime.reading(lambda: database.search(search_in(body)))
+        asked = search_in(body)
+        if reply := database.search_if_quick(asked):
+            return written(reply)
+        return await runtime.reading(lambda: database.search(asked))
+
+    app.router.add_api_route(
+        "/containment/search",
+        search,
+        methods=["POST"],
+        response_model=SearchReply,
+        openapi_extra=takes(SearchRequest),
+        route_class_override=_Direct,
+    )
+
+    @app.post(
+        "/containment/search/batch", response_model=BatchReply, openapi_extra=takes(BatchRequest)
+    )
+    async def search_batch(request: Request) -> Response:
+        """Several searches, which share the work of embedding and of finding stand-ins."""
+        body = await body_of(request)
+
+        def work() -> BatchReply:
+            searches = read(BatchRequest, body).searches
+            limits.check_searches(policy, searches)
+            return BatchReply(results=database.search_batch(searches))
+
+        return await runtime.reading(work)
+
+    @app.post("/containment/insert", response_model=InsertReply, openapi_extra=takes(InsertRequest))
+    async def insert(request: Request) -> Response:
+        """Adds or replaces sets by id: all of them, or none."""
+        body = await body_of(request)
+
+        def work() -> InsertReply:
+            asked = read(InsertRequest, body)
+            limits.check_sets(policy, asked.sets)
+            return database.collection(asked.collection).insert(asked.sets)
+
+        return await runtime.writing(work)
+
+    @app.post("/containment/delete", response_model=DeleteReply, openapi_extra=takes(DeleteRequest))
+    async def delete(request: Request) -> Response:
+        """Deletes sets by id, and counts those that there were."""
+        body = await body_of(request)
+
+        def work() -> DeleteReply:
+            asked = read(DeleteRequest, body)
+            limits.check_count(policy, asked.ids, "ids")
+            return DeleteReply(deleted=database.collection(asked.collection).delete(asked.ids))
+
+        return await runtime.writing(work)
+
+    @app.post("/containment/embed", response_model=EmbedReply, openapi_extra=takes(EmbedRequest))
+    async def embed(request: Request) -> Response:
+        """The code of each set. A subset's code is nowhere greater than its superset's."""
+        body = await body_of(request)
+
+        def work() -> EmbedReply:
+            asked = read(EmbedRequest, body)
+            for place, elements in enumerate(asked.sets):
+                limits.check_elements(policy, elements, f"sets[{place}]")
+            return database.collection(asked.collection).embed(asked.sets)
+
+        return await runtime.reading(work)

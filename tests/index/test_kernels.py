@@ -1,0 +1,146 @@
+"""Kernels and torch modules beside their plain twins."""
+
+import numpy as np
+import pytest
+import torch
+
+from enfold.engine.progress import silent
+from enfold.engine.search.funnel import all_rows
+from enfold.engine.training import tables, vectors
+from enfold.engine.training.run import contest, recipe_for
+from enfold.engine.training.study import Study
+from enfold.index import bitmaps, geometry, neighbours
+from enfold.index.jit import frozen
+from enfold.index.sparse.columns import Columns
+from enfold.index.verify.pairing import assign
+from enfold.model.encoders.cells import CellEncoder
+from enfold.model.encoders.hats import HatEncoder
+from enfold.model.gpu.device import TorchGeometry, choose_device
+from enfold.model.nn.local import CellMASNet, HatMASNet
+from enfold.schema.arrays import Ceiling, Codes, Floor, Ragged, offsets_of
+from enfold.schema.errors import ModelUnavailable
+from oracle import best_pairing
+from support import inside, numbered
+
+
+def test_pairing_equals_scipy():
+    rng = np.random.default_rng(0)
+    for _ in range(1500):
+        shape = rng.integers(1, 9, 2)
+        costs = rng.integers(4, size=shape) if rng.random() < 0.5 else rng.random(shape)
+        costs = np.where(rng.random(shape) < rng.random(), costs, np.inf)
+        rows, columns = np.nonzero(np.isfinite(costs))
+        starts = offsets_of(np.bincount(rows, minlength=shape[0]))
+        chosen = assign(starts, columns.astype(np.int32), costs[rows, columns], shape[1], np.inf)
+        chosen = chosen[chosen >= 0]
+        assert len(set(columns[chosen])) == len(chosen)
+        found = (len(chosen), costs[rows, columns][chosen].sum())
+        assert found == pytest.approx(best_pairing(costs, one_to_one=True))
+
+
+@pytest.mark.parametrize("offset", [0, 1000, 1e9])
+def test_faiss_and_torch_find_the_same_cells_as_float64(offset):
+    rng = np.random.default_rng(0)
+    centres = offset + rng.standard_normal((64, 24))
+    ties = (centres[:32] + centres[32:]) / 2 + 1e-7 * rng.standard_normal((32, 24))
+    points = np.concatenate([offset + rng.standard_normal((500, 24)), ties])
+    expected = ((points[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
+    assert (neighbours.nearest(points, centres) == expected).all()
+    assert (TorchGeometry(choose_device("auto")).nearest(points, centres) == expected).all()
+
+
+def test_torch_measures_distances_to_the_same_bits():
+    rng = np.random.default_rng(0)
+    sets = Ragged(offsets_of([5, 0, 40, 1]), rng.standard_normal((46, 3)).astype(np.float32))
+    centres = rng.standard_normal((32, 3))
+    on_device = TorchGeometry(choose_device("auto")).least_squared(sets, centres)
+    assert (on_device == geometry.least_squared(sets, centres)).all()
+
+
+def test_asking_for_an_absent_gpu_is_a_clear_error():
+    with pytest.raises(ModelUnavailable, match="ENFOLD_DEVICE is cuda:99"):
+        choose_device("cuda:99")
+
+
+def test_the_torch_modules_compute_the_codes_that_are_served():
+    rng = np.random.default_rng(0)
+    points, centres = rng.standard_normal((6, 10, 3)), rng.standard_normal((16, 3))
+    sets = Ragged.of(list(points))
+    hats = HatMASNet(HatEncoder(centres, np.full(16, 1.5)), scale=2.0)
+    served = hats.export().codes(geometry.least_squared(sets, centres)).dense()
+    with torch.no_grad():
+        assert np.abs(255 * hats(hats.localise(points)).numpy() - served).max() < 1.001
+        cells = CellMASNet(CellEncoder(centres), scale=2.0)
+        lit = cells(cells.localise(points)).numpy()
+    nearest = neighbours.nearest(sets.values, centres).reshape(6, 10)
+    assert [set(np.flatnonzero(code)) for code in lit] == list(map(set, nearest))
+
+
+def _curves(rng):
+    ends = rng.random((300, 2, 1, 2))
+    return ends[:, 0] + rng.random((300, 24, 1)) * (ends[:, 1] - ends[:, 0])
+
+
+def _baskets_by_aisle(rng):
+    return [(8 * (rng.zipf(1.5, 6) % 40) + rng.integers(8)).tolist() for _ in range(3000)]
+
+
+@pytest.mark.parametrize(
+    ("make", "settings"),
+    [(_curves, {"kind": "vector", "max_distance": 0.02}), (_baskets_by_aisle, {})],
+)
+def test_gradient_steps_lower_leakage(db, monkeypatch, make, settings):
+    for recipe in (tables.TokenRecipe, vectors.HatRecipe):
+        monkeypatch.setattr(recipe, "rounds", 6)
+        monkeypatch.setattr(recipe, "queries_per_round", 400)
+    collection = db.create_collection("c", encoder={"width": 16}, auto_train=False, **settings)
+    collection.insert(numbered(make(np.random.default_rng(0))))
+    study = Study(inside(collection).snapshot(), inside(collection).kind, seed=0)
+    _, initialised, trained = contest(study, recipe_for(study, "auto"), np.inf, silent)
+    assert trained.leakage < 0.95 * initialised.leakage
+
+
+@pytest.fixture(scope="module")
+def columns():
+    """Long enough for several blocks, with columns from nearly full to nearly empty."""
+    rng = np.random.default_rng(0)
+    codes = rng.geometric(1 - np.geomspace(0.5, 0.001, 24), (70_001, 24)).astype(np.uint8) - 1
+    return codes, Columns.build(Codes.from_dense(codes), codes.sum(axis=1, dtype=np.int64))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_columns_pass_the_rows_that_a_plain_comparison_does(columns, seed):
+    (codes, layout), rng = columns, np.random.default_rng(seed)
+    live = rng.random(len(codes)) < 0.9
+    allowed, clauses = frozen(bitmaps.from_mask(live)), rng.integers(1, 12)
+    offsets = offsets_of(rng.choice([1, 1, 1, 3], clauses))
+    coordinates = rng.integers(24, size=(offsets[-1], 2), dtype=np.int32)
+    coordinates[rng.random(offsets[-1]) < 0.7, 1] = -1
+    minima = rng.choice(np.uint8([1, 1, 1, 2]), coordinates.shape)
+    reached = ((codes[:, coordinates] >= minima) | (coordinates < 0)).all(axis=2)
+    met = np.logical_or.reduceat(reached, offsets[:-1], axis=1)
+    for size, need in ((clauses, rng.integers(clauses)), (min(2, clauses),) * 2):
+        exact = rng.random(size) < 0.8
+        found = layout.above(Floor(offsets[: size + 1], coordinates, minima, exact), need, allowed)
+        passing = live & (met[:, :size].sum(axis=1) >= need)
+        assert np.array_equal(all_rows(found), np.flatnonzero(passing))
+        doubtful = passing & (met[:, :size] & ~exact).any(axis=1)
+        assert np.array_equal(found.doubtful, np.flatnonzero(doubtful))
+    maxima, missing = rng.choice(np.uint8([0, 1, 2, 255]), 24), seed % 3
+    excess = (codes.astype(int) - maxima).clip(min=0).sum(axis=1)
+    found = layout.below(Ceiling(maxima, 1, 20), missing, allowed)
+    assert np.array_equal(all_rows(found), np.flatnonzero(live & (excess <= missing)))
+    doubtful = live & (excess <= missing) & (codes[:, 20:].any(axis=1) | (missing > 0))
+    assert np.array_equal(found.doubtful, np.flatnonzero(doubtful))
+
+
+@pytest.mark.parametrize("limit", [1, 11, 3000])
+@pytest.mark.parametrize(("number", "start"), [(1 << 40, 0), (5, 40_000)])
+def test_top_rows_equals_sorting(columns, limit, number, start):
+    sums, rows = columns[0].sum(axis=1, dtype=np.int64), np.arange(len(columns[0]))
+    chosen = np.random.default_rng(limit).random(len(sums)) < 0.3
+    planes = bitmaps.planes_of(sums)
+    top, numbers = bitmaps.top_rows(bitmaps.from_mask(chosen), planes, number, start, limit)
+    behind = rows[chosen & ((sums < number) | ((sums == number) & (rows >= start)))]
+    assert sorted(top) == sorted(behind[np.argsort(-sums[behind], kind="stable")][:limit])
+    assert np.array_equal(numbers, sums[top])

@@ -1,0 +1,138 @@
+"""The dominance kernel beside a plain twin: on the GPU, or else in Triton's interpreter.
+
+It needs nothing but torch, triton and numpy, so a bare machine can run it with `--noconftest`.
+"""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from enfold.model.gpu import device as devices
+from enfold.schema.arrays import Ceiling, Floor, offsets_of
+
+DEVICE = devices.choose_device("auto")
+if DEVICE.type == "cpu":
+    os.environ["TRITON_INTERPRET"] = "1"
+pytest.importorskip("triton")
+
+from enfold.model.gpu.dominance import BLOCK, Bounds, DeviceCodes, Planes  # noqa: E402
+
+ROOT = Path(__file__).parents[2]
+
+
+def planes_of(codes, sizes):
+    numbers = [sizes, codes.sum(axis=1), *codes.T]
+    depths = [int(own.max()).bit_length() for own in numbers]
+    bits = [
+        own >> bit & 1 for own, depth in zip(numbers, depths, strict=True) for bit in range(depth)
+    ]
+    masks = np.pad(bits, ((0, 0), (0, -len(codes) % 64)))
+    bitmaps = np.packbits(masks, axis=1, bitorder="little").view(np.uint64)
+    return Planes(bitmaps, depths[0], np.cumsum(depths)[1:])
+
+
+def plain_verdict(codes, sizes, bounds):
+    floor, need, spare, ceiling, slack = bounds
+    met, doubtful = np.zeros(len(codes), int), np.zeros(len(codes), bool)
+    for clause, exact in enumerate(floor.exact if floor else ()):
+        own = slice(floor.offsets[clause], floor.offsets[clause + 1])
+        reached = (codes[:, floor.coordinates[own]] >= floor.minima[own]) | (
+            floor.coordinates[own] < 0
+        )
+        meets = reached.all(axis=2).any(axis=1)
+        met += meets
+        doubtful |= meets & ~exact
+    passed = (met >= need) & (spare is None or met >= sizes - spare)
+    if ceiling:
+        passed &= (codes - ceiling.maxima).clip(min=0).sum(axis=1) <= slack
+        doubtful = ((codes > 0) & (ceiling.maxima > 0))[:, ceiling.exact_below :].any(axis=1)
+    return passed, doubtful, met
+
+
+def random_bounds(rng, width, highest):
+    clauses = rng.integers(5)
+    offsets = offsets_of(rng.integers(3, size=clauses))
+    coordinates = -np.sort(-rng.integers(-1, width, (offsets[-1], 2), np.int32))
+    minima = rng.integers(1, min(255, highest + 1), coordinates.shape, np.uint8, endpoint=True)
+    floor = Floor(offsets, coordinates, minima, rng.random(clauses) < 0.5)
+    need = int(rng.choice([0, 1, 1, 2, clauses, 1 << 40]))
+    if rng.random() < 0.5:
+        return Bounds(floor, need)
+    maxima = rng.choice([0, 1, highest // 2, highest, 255], width).astype(np.uint8)
+    ceiling = Ceiling(maxima, 1, int(rng.integers(width)))
+    slack = int(rng.choice([0, 1, highest, 1 << 40]))
+    if rng.random() < 0.5:
+        return Bounds(None, ceiling=ceiling, slack=slack)
+    return Bounds(floor, min(need, 1), int(rng.choice([0, 2, 1 << 40])), ceiling, slack)
+
+
+@pytest.mark.parametrize(
+    ("highest", "sets", "queries", "room"),
+    [(1, 100, 24, 1 << 30), (5, 3000, 16, 1 << 30), (255, 3000, 8, 1 << 30), (1, 33 * BLOCK, 6, 1)],
+)
+def test_the_kernel_equals_its_twin(monkeypatch, highest, sets, queries, room):
+    monkeypatch.setattr("enfold.model.gpu.dominance.room", lambda _: room)
+    rng = np.random.default_rng(sets + highest)
+    tops = np.array([highest, highest, 0, 1, (highest + 1) // 2])
+    codes = rng.integers(tops, size=(sets, len(tops)), endpoint=True)
+    sizes = rng.integers(6, size=sets)
+    held = DeviceCodes(planes_of(codes, sizes), DEVICE)
+    assert (held.resident, len(held.chunks)) == ((True, 1) if room > 1 else (False, 2))
+    asked = [random_bounds(rng, len(tops), highest) for _ in range(queries)]
+    divided = 0
+    for bounds, verdict in zip(asked, held.verdicts(asked), strict=True):
+        found = [np.unpackbits(own.view(np.uint8), -1, sets, "little") for own in verdict]
+        passed, doubtful, met = plain_verdict(codes, sizes, bounds)
+        assert (found[0] == passed).all() and (found[1] == doubtful).all(), bounds
+        if not bounds.ceiling and bounds.need != len(bounds.floor.exact):
+            assert (2 ** np.arange(len(found[2])) @ found[2] == met).all()
+        divided += 0 < passed.sum() < sets
+    assert divided >= 2
+
+
+def run_bare(script, **environment):
+    """In a process to which the other dependencies of Enfold are missing."""
+    absent = ["faiss", "numba", "pydantic", "sqlalchemy", "scipy", "pyarrow", "cachetools"]
+    prelude = f"import sys; sys.modules.update(dict.fromkeys({absent}))\n"
+    done = subprocess.run(
+        [sys.executable, "-c", prelude + script],
+        cwd=ROOT,
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_model_and_the_benchmark_run_on_a_bare_machine():
+    script = f"""
+import importlib, pkgutil, enfold.model, benchmarks.gpu
+for module in pkgutil.walk_packages(enfold.model.__path__, "enfold.model."):
+    importlib.import_module(module.name)
+sys.argv[1:] = "--device {DEVICE} --sets 5000 --width 4".split()
+benchmarks.gpu.main()
+"""
+    assert "5,000 codes of width 4: every verdict equals NumPy's" in run_bare(script)
+
+
+def test_the_kernel_compiles_for_a_gpu(tmp_path):
+    """The interpreter accepts much that the compiler does not, and compiling needs no GPU."""
+    script = """
+import triton
+from triton.backends.compiler import GPUTarget
+from enfold.model.gpu.kernel import dominance
+names = dominance.arg_names
+bits = dict(CODE_BITS=8, COUNT_BITS=2, KEPT_BITS=2, SIZE_BITS=4, SUM_BITS=10, BLOCK=512)
+types = dict.fromkeys(["words", "size_bits", "sum_bits"], "i32") | dict.fromkeys(bits, "constexpr")
+aligned = {(names.index(name),): [["tt.divisibility", 16]] for name in ["planes", "words", "out"]}
+signature = {name: types.get(name, "*i32") for name in names}
+source = triton.compiler.ASTSource(dominance, signature, bits, aligned)
+print(triton.compile(source, GPUTarget("cuda", 90, 32)).asm["ptx"])
+"""
+    assembly = run_bare(script, TRITON_INTERPRET="0", TRITON_CACHE_DIR=str(tmp_path))
+    assert "ld.global.v4.b32" in assembly  # Narrower loads could not fill the memory bus.
