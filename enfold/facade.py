@@ -57,16 +57,16 @@ class Collection:
         return self._name
 
     @property
-    def _own(self) -> CollectionBackend:
+    def _backend(self) -> CollectionBackend:
         return self._engine.collection(self._name)
 
     def info(self) -> CollectionInfo:
         """The settings, the number of sets and the encoder."""
-        return self._own.describe()
+        return self._backend.describe()
 
     def update(self, **rules: Any) -> CollectionInfo:
         """Changes matching rules. Nothing is indexed again."""
-        return self._own.change_rules(parse(Rules, rules))
+        return self._backend.change_rules(parse(Rules, rules))
 
     def insert(self, sets: Iterable[dict[str, Any]]) -> InsertReply:
         """Adds or replaces sets, each `{"id", "elements", "metadata"}`: all of them, or none.
@@ -74,25 +74,25 @@ class Collection:
         Over HTTP a large insert goes in batches, and that holds for each batch. An error then
         says how many sets were stored.
         """
-        return self._own.insert(_several(sets, "sets"))
+        return self._backend.insert(_several(sets, "sets"))
 
     def get(self, id: str | int) -> StoredSet:
-        return self._own.get(parse(OneSet, {"id": id}).id)
+        return self._backend.get(parse(OneSet, {"id": id}).id)
 
     def delete(self, id: str | int) -> None:
         """Raises `NotFound` if there is no such set."""
-        self._own.delete_one(parse(OneSet, {"id": id}).id)
+        self._backend.delete_one(parse(OneSet, {"id": id}).id)
 
     def delete_many(self, ids: Iterable[str | int]) -> int:
         """Returns how many of the sets there were."""
         request = parse(
             DeleteRequest, {"collection": self._name, "ids": list(_several(ids, "ids"))}
         )
-        return self._own.delete(request.ids)
+        return self._backend.delete(request.ids)
 
     def sets(self, *, limit: int = 100, cursor: str | None = None) -> SetPage:
         """A page of the stored sets, in the order of insertion."""
-        return self._own.list_sets(parse(ListRequest, {"limit": limit, "cursor": cursor}))
+        return self._backend.list_sets(parse(ListRequest, {"limit": limit, "cursor": cursor}))
 
     def iter_sets(self, *, page_size: int = 1000) -> Iterator[StoredSet]:
         """Every stored set, fetched a page at a time."""
@@ -105,7 +105,7 @@ class Collection:
     def elements(self, like: str = "", *, limit: int = 20) -> list[StoredElement]:
         """Stored elements that start with `like` or resemble it, with counts and similarities."""
         request = parse(ElementsRequest, {"like": like, "limit": limit})
-        return self._own.list_elements(request).elements
+        return self._backend.list_elements(request).elements
 
     def search(self, elements: Iterable[Any], **options: Any) -> SearchReply:
         """The sets that contain `elements`; or, with `relation="within"`, that they contain."""
@@ -118,8 +118,8 @@ class Collection:
         """Every hit of a search, best first, fetched a page at a time."""
         for name in sorted({"limit", "closest"} & options.keys()):
             raise InvalidInput(f"{name}: iter_hits gives every hit; use search for the first few")
-        own = {"collection": self._name, "elements": elements}
-        request = parse(SearchRequest, options | own | {"limit": _checked_page_size(page_size)})
+        query = {"collection": self._name, "elements": elements}
+        request = parse(SearchRequest, options | query | {"limit": _checked_page_size(page_size)})
         while True:
             reply = self._engine.search(request)
             yield from reply.hits
@@ -138,12 +138,12 @@ class Collection:
     def embed(self, sets: Iterable[Iterable[Any]]) -> EmbedReply:
         """The code of each set. A subset's code is nowhere greater than its superset's."""
         fields = {"collection": self._name, "sets": list(_several(sets, "sets"))}
-        return self._own.embed(parse(EmbedRequest, fields).sets)
+        return self._backend.embed(parse(EmbedRequest, fields).sets)
 
     def embed_overlap(self, sets: Iterable[Iterable[Any]], s: int, **options: Any) -> OverlapReply:
         """Signed vectors, whose inner product is 0 for sets that share fewer than `s` tokens."""
         fields = {"collection": self._name, "sets": list(_several(sets, "sets")), "s": s}
-        return self._own.embed_overlap(parse(OverlapRequest, options | fields))
+        return self._backend.embed_overlap(parse(OverlapRequest, options | fields))
 
     def train(self, *, weights: str | os.PathLike[str] | None = None) -> TrainingReport:
         """Trains a new encoder, and keeps it if it leaks less. Answers do not change.
@@ -154,7 +154,7 @@ class Collection:
             given = None if weights is None else Path(weights).read_bytes()
         except (OSError, TypeError) as error:
             raise InvalidInput(f"weights: must be a file from enfold.model.save; {error}") from None
-        return self._own.train(weights=given)
+        return self._backend.train(weights=given)
 
 
 class Database:

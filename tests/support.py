@@ -50,7 +50,7 @@ def ids(reply):
 
 def inside(collection):
     """The engine's collection behind the public one."""
-    return collection._own
+    return collection._backend
 
 
 @functools.cache

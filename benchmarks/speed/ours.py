@@ -91,7 +91,7 @@ class Enfold(Embedded):
 
     def index_layer(self) -> Entry:
         """From tokens to rows: no request, no look at the database, and no reply."""
-        kind, snapshot = self.collection._own.kind, self.collection._own.snapshot()
+        kind, snapshot = self.collection._backend.kind, self.collection._backend.snapshot()
         goal = Goal(False, bool(snapshot.head.settings.one_to_one), 0, 0, np.inf, np.inf)
         order, settings = ranking.Order(False, True, ranking.FIRST), snapshot.head.settings
 

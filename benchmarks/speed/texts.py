@@ -43,7 +43,7 @@ class Meanings:
     """Brute force over the vectors that Enfold stored."""
 
     def __init__(self, ours: Enfold, corpus: Corpus) -> None:
-        vocabulary = ours.collection._own.kind.vocabulary
+        vocabulary = ours.collection._backend.kind.vocabulary
         terms = [vocabulary.term_of[spelling] for spelling in corpus.spellings]
         self.vectors, self.readable = vocabulary.vectors[terms], vocabulary.readable[terms]
         self.words, self._corpus = list(map(Words.of, corpus.spellings)), corpus

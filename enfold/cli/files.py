@@ -92,12 +92,13 @@ def show(preview: "Preview", tell: Callable[[str], None], noun: str = "sets") ->
     tell(
         f"{preview.sets:,} {noun} of {preview.kind}s{', starting with:' if preview.first else '.'}"
     )
-    for own in preview.first:
-        elements = own.elements[:2] if preview.kind == "vector" else own.elements
-        more = f" and {own.size - len(elements):,} more" * (own.size > len(elements))
-        tell(f"  {own.id}: {', '.join(map(_brief, elements)) or '(empty)'}{more}")
-        if own.metadata:
-            tell("      " + ", ".join(f"{key}={_brief(own.metadata[key])}" for key in own.metadata))
+    for first in preview.first:
+        elements = first.elements[:2] if preview.kind == "vector" else first.elements
+        more = f" and {first.size - len(elements):,} more" * (first.size > len(elements))
+        tell(f"  {first.id}: {', '.join(map(_brief, elements)) or '(empty)'}{more}")
+        if first.metadata:
+            fields = (f"{key}={_brief(value)}" for key, value in first.metadata.items())
+            tell(f"      {', '.join(fields)}")
     for warning in preview.warnings:
         complain(f"warning: {warning}")
     for fault in preview.faults:

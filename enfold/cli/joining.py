@@ -96,8 +96,8 @@ def join(
             parse(SearchRequest, fields), limit or (10 if closest else None), count, metadata
         )
         if isinstance(database, Database):
-            own = database.collection(collection)
-            search, need = one_moment(own, database.config)
+            searched = database.collection(collection)
+            search, need = one_moment(searched, database.config)
         else:
             search, need = partial(searched_by, database), "state"
             asked = asked._replace(page=MAX_PAGE)
@@ -149,7 +149,7 @@ def export(
     if path.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx", ".zip"):
         raise InvalidInput(f"{path}: a dump is JSON Lines; end its name in .jsonl or .jsonl.gz")
     with opened(data, collection) as database:
-        own = database.collection(collection)
+        exported = database.collection(collection)
         with progress_bars() as progress, outputs.writing(path) as stream:
-            sets = dump.export(own, stream, progress)
+            sets = dump.export(exported, stream, progress)
     remark(f"{collection}: {sets:,} sets exported.")

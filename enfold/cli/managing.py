@@ -34,7 +34,7 @@ def _print_info(info: "CollectionInfo", as_json: bool) -> None:
         "count": f"{info.count:,}",
         "encoder": _encoder(info.encoder),
     }
-    print_table(("setting", "value"), ((name, _setting(own)) for name, own in settings.items()))
+    print_table(("setting", "value"), ((name, _setting(value)) for name, value in settings.items()))
 
 
 def list_(
@@ -51,7 +51,7 @@ def list_(
     if as_json:
         print_json(CollectionList(collections=found))
     elif found:
-        rows = ((own.name, own.kind, f"{own.count:,}", _encoder(own.encoder)) for own in found)
+        rows = ((info.name, info.kind, f"{info.count:,}", _encoder(info.encoder)) for info in found)
         print_table(("name", "kind", "sets", "encoder"), rows)
     else:
         say("There are no collections yet. `enfold index` makes one.")
@@ -95,8 +95,9 @@ def rules(
 
     changes = options.rules(locals())
     with reached(data, url, collection) as database:
-        own = database.collection(collection)
-        _print_info(own.change_rules(parse(Rules, changes)) if changes else own.describe(), as_json)
+        ruled = database.collection(collection)
+        info = ruled.change_rules(parse(Rules, changes)) if changes else ruled.describe()
+        _print_info(info, as_json)
 
 
 def _elements(elements: list[Any]) -> str:
@@ -126,7 +127,10 @@ def sets(
     if as_json:
         print_json(page)
         return
-    rows = ((own.id, _elements(own.elements), metadata_lines(own.metadata)) for own in page.sets)
+    rows = (
+        (stored.id, _elements(stored.elements), metadata_lines(stored.metadata))
+        for stored in page.sets
+    )
     print_table(("id", "elements", "metadata"), rows)
     if page.next_cursor:
         say(f"For more, raise --limit or add: --cursor {page.next_cursor}")

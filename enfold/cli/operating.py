@@ -97,7 +97,9 @@ def eval(
         say(f"recall   {recall} ({report.missed:,} matches missed, {report.wrong:,} wrong)")
         say(f"leakage  {report.leakage:.1e}")
         say(f"latency  {report.p50_ms:.2f} ms at p50, {report.p99_ms:.2f} ms at p99")
-        rows = ((own.width, f"{own.initialised:.1e}", f"{own.trained:.1e}") for own in trials)
+        rows = (
+            (trial.width, f"{trial.initialised:.1e}", f"{trial.trained:.1e}") for trial in trials
+        )
         print_table(("width", "initialised", "after gradient steps"), rows)
     if report.wrong or (report.missed and min_recall == 1):
         raise Exit(1)

@@ -154,8 +154,12 @@ def elements(
         print_json(reply)
         return
     rows = (
-        (own.element, own.count, "" if own.similarity is None else f"{own.similarity:.3f}")
-        for own in reply.elements
+        (
+            stored.element,
+            stored.count,
+            "" if stored.similarity is None else f"{stored.similarity:.3f}",
+        )
+        for stored in reply.elements
     )
     print_table(("element", "sets", "similarity"), rows)
     if not reply.elements:

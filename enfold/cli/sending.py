@@ -77,9 +77,11 @@ class Sending:
             self.checkpoint = before.model_copy(update={"inserted": before.inserted + int(count)})
             self._progress("Storing", self.checkpoint.stored, total)
 
-        own = self._service.collection(self._name)
+        collection = self._service.collection(self._name)
         try:
-            reply = own.insert(sets, lambda place: f"the set {shown(sets[place]['id'])}: ", sent)
+            reply = collection.insert(
+                sets, lambda place: f"the set {shown(sets[place]['id'])}: ", sent
+            )
         except InvalidInput as error:  # Its count of stored sets is of this batch alone.
             raise InvalidInput(str(error).partition(". The first ")[0]) from None
         inserted, updated = before.inserted + reply.inserted, before.updated + reply.updated
@@ -87,9 +89,10 @@ class Sending:
 
     def _train(self) -> TrainingReport | str | None:
         """Only the first time. The service sees for itself when a collection has outgrown it."""
-        own = self._service.collection(self._name)
+        collection = self._service.collection(self._name)
         try:
-            return None if own.describe().encoder.trained else own.train(self._progress)
+            trained = collection.describe().encoder.trained
+            return None if trained else collection.train(self._progress)
         except (Conflict, InvalidInput) as reason:
             return str(reason)
 
