@@ -7,7 +7,6 @@ it is the same from every worker and outlives none.
 import os
 import threading
 import time
-from bisect import bisect_right
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -28,6 +27,7 @@ from enfold.engine.database import Database
 from enfold.engine.search.search import STAGES, Funnel, Trace
 from enfold.schema.overlap import OverlapReply
 from enfold.service.metrics import gauges
+from enfold.service.metrics.tally import TalliedHistogram
 
 MOST_COLLECTIONS = 100  # that a process names in labels
 _BUCKETS = (25e-6, 5e-5, 1e-4, 25e-5, 5e-4, 1e-3, 25e-4, 5e-3, 0.01, 0.025, 0.1, 0.25, 1, 5, 30)
@@ -46,23 +46,32 @@ class _Collected(NamedTuple):
         return self.families
 
 
-class _Histogram(Histogram):
-    def observe_all(self, amounts: list[float]) -> None:
-        """One write for each bucket. Among several workers, each write goes to a shared file."""
-        self._sum.inc(sum(amounts))
-        amounts, below = sorted(amounts), 0
-        for bound, bucket in zip(self._upper_bounds, self._buckets, strict=True):
-            if count := bisect_right(amounts, bound) - below:
-                bucket.inc(count)
-                below += count
+class _Searched(NamedTuple):
+    """What is kept of a search until it is counted."""
+
+    stages: dict[str, float]
+    label: str | None  # of its collection, if its funnel shows the leakage
+    funnel: Funnel
 
 
 class Metrics:
     def __init__(self, database: Database) -> None:
         self._database, self._registry = database, CollectorRegistry()
-        self._latency = self._histogram("request", "Time to answer a request", "route", "method")
+        self._latency = Histogram(
+            "enfold_request_seconds",
+            "Time to answer a request",
+            ["route", "method"],
+            buckets=_BUCKETS,
+            registry=self._registry,
+        )
         self._errors = self._counter("errors", "Requests refused or failed", "route", "status")
-        by_stage = self._histogram("search_stage", "Time that a search spent in a stage", "stage")
+        self._by_stage = TalliedHistogram(
+            "enfold_search_stage_seconds",
+            "Time that a search spent in a stage",
+            "stage",
+            _BUCKETS,
+            self._registry,
+        )
         self._candidates = self._counter(
             "candidates", "Sets left after each stage of a search", "collection", "stage"
         )
@@ -81,19 +90,15 @@ class Metrics:
             )
             for figure, help in _GRAM_FIGURES.items()
         }
-        self._stages = {stage: by_stage.labels(stage) for stage in STAGES}
+        self._stages = {stage: self._by_stage.tally(stage) for stage in STAGES}
         self._routes: dict[tuple[str, str], Histogram] = {}
         self._funnels: dict[str, list[Counter]] = {}
-        self._uncounted: deque[tuple[dict[str, float], str | None, Funnel]] = deque()
+        self._uncounted: deque[_Searched] = deque()
         self._named: set[str] = set()
         self._naming = threading.Lock()
 
     def _counter(self, name: str, help: str, *labels: str) -> Counter:
         return Counter(f"enfold_{name}", help, labels, registry=self._registry)
-
-    def _histogram(self, name: str, help: str, *labels: str) -> _Histogram:
-        name = f"enfold_{name}_seconds"
-        return _Histogram(name, help, labels, buckets=_BUCKETS, registry=self._registry)
 
     def _label(self, collection: str) -> str:
         if collection not in self._named:
@@ -105,7 +110,7 @@ class Metrics:
 
     def observe_search(self, trace: Trace) -> None:
         label = self._label(trace.request.collection) if trace.shows_leakage else None
-        self._uncounted.append((trace.stages, label, trace.funnel))
+        self._uncounted.append(_Searched(trace.stages, label, trace.funnel))
 
     def _count_funnel(self, label: str, funnel: Iterable[int]) -> None:
         if label not in self._funnels:
@@ -127,8 +132,8 @@ class Metrics:
                 seconds[stage].append(spent)
             if label:
                 funnels[label].append(funnel)
-        for stage, own in seconds.items():
-            self._stages[stage].observe_all(own)
+        for stage, times in seconds.items():
+            self._stages[stage].observe_all(times)
         for label, each in funnels.items():
             self._count_funnel(label, map(sum, zip(*each, strict=True)))
 
@@ -162,7 +167,7 @@ class Metrics:
         if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
             registry = CollectorRegistry()
             multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-        counts = list(registry.collect())
+        counts = list(map(self._by_stage.restated, registry.collect()))
         states = gauges.of_collections(self._database, self._label) if warm else []
         gauges.forget_dropped(counts, states)
         return generate_latest(_Collected([*counts, *gauges.ratios(counts), *states]))

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
@@ -29,9 +30,10 @@ _STATES = {
 def _totals(counts: Sequence[Metric], name: str, by: str) -> dict[tuple[str, ...], Counter[str]]:
     """The counter's values by one label, for each combination of the others in name order."""
     totals: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
-    for sample in (own for family in counts for own in family.samples if own.name == name):
-        others = tuple(value for label, value in sorted(sample.labels.items()) if label != by)
-        totals[others][sample.labels[by]] += int(sample.value)
+    for sample in chain.from_iterable(family.samples for family in counts):
+        if sample.name == name:
+            others = tuple(value for label, value in sorted(sample.labels.items()) if label != by)
+            totals[others][sample.labels[by]] += int(sample.value)
     return totals
 
 
@@ -90,7 +92,7 @@ def of_collections(database: Database, label: Callable[[str], str]) -> list[Metr
 
 def forget_dropped(counts: Sequence[Metric], states: Sequence[Metric]) -> None:
     """A gauge that a request has set would outlive its collection."""
-    described = {own.labels.get("collection") for family in states for own in family.samples}
+    described = {sample.labels.get("collection") for family in states for sample in family.samples}
     described.add(OTHERS)
     for family in counts:
         if family.name.startswith("enfold_gram_"):

@@ -5,10 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
+from prometheus_client import CollectorRegistry, Histogram
 
 from enfold.engine.kinds.terms.texts import TextKind
 from enfold.engine.storage.transaction import Transaction
-from enfold.service.metrics.counts import _Histogram
+from enfold.service.metrics.tally import TalliedHistogram
 from support import metric, numbered, serving
 
 pytestmark = pytest.mark.usefixtures("each_database")
@@ -40,12 +41,12 @@ def test_the_life_of_a_collection(http):
     assert post(http, "delete", ids=[2, "absent"]).json() == {"deleted": 1}
     page = http.get("/collections/c/sets", params={"limit": 1}).json()
     rest = http.get("/collections/c/sets", params={"cursor": page["next_cursor"]}).json()
-    assert [own["elements"] for own in page["sets"] + rest["sets"]] == [["a", "a"], ["b"]]
+    assert [stored["elements"] for stored in page["sets"] + rest["sets"]] == [["a", "a"], ["b"]]
     listed = http.get("/collections/c/elements", params={"like": "a"}).json()["elements"]
     assert listed == [{"element": "a", "count": 1, "similarity": None}]
     trained = http.post("/collections/c/train").json()["encoder"]
     assert post(http, "embed", sets=[["a"]]).json()["encoder"] == trained
-    assert [own["count"] for own in http.get("/collections").json()["collections"]] == [2]
+    assert [info["count"] for info in http.get("/collections").json()["collections"]] == [2]
     assert http.delete("/collections/c").status_code == 200
     assert http.get("/collections/c").status_code == 404
 
@@ -133,7 +134,7 @@ def test_a_batch_is_counted_as_its_searches_are(filled):
             metric(filled, "enfold_candidates_total", collection="c", stage="matched"),
         ]
 
-    searches = [{"collection": "c", "elements": own} for own in (["a"], ["b"], ["a", "b"])]
+    searches = [{"collection": "c", "elements": query} for query in (["a"], ["b"], ["a", "b"])]
     for search in searches:
         post(filled, "search", **search)
     assert counts() == [3, 3, 4]
@@ -143,13 +144,18 @@ def test_a_batch_is_counted_as_its_searches_are(filled):
 
 def test_times_counted_together_fall_in_the_buckets_of_each():
     times = [0.5, 2.0, 1.0, 0.25, 64.0, 2.0]
-    singly, together = (_Histogram("t", "", buckets=(1, 2, 4), registry=None) for _ in range(2))
+    registry = CollectorRegistry()
+    tallied = TalliedHistogram("t", "", "way", (1, 2, 4), registry)
+    usual, singly = Histogram("t", "", buckets=(1, 2, 4), registry=None), tallied.tally("singly")
     for seconds in times:
         singly.observe(seconds)
-    together.observe_all(times)
-    for histogram in (singly, together):
-        values = [sample.value for sample in histogram.collect()[0].samples]
-        assert values[:6] == [3, 5, 5, 6, 6, 69.75]
+        usual.observe(seconds)
+    tallied.tally("together").observe_all(times)
+    (family,) = map(tallied.restated, registry.collect())
+    assert [sample.value for sample in family.samples] == [3, 5, 5, 6, 6, 69.75] * 2
+    assert [(sample.name, sample.labels.get("le")) for sample in family.samples[:6]] == [
+        (sample.name, sample.labels.get("le")) for sample in usual.collect()[0].samples[:6]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -187,3 +193,4 @@ def test_workers_share_their_writes_and_their_counts(tmp_path):
             post(http, "insert", sets=[{"id": count, "elements": ["a"]}])
             assert post(http, "search", elements=["a"]).json()["total"] == count
         assert metric(http, "enfold_request_seconds_count", route="/containment/search") == 20
+        assert metric(http, "enfold_search_stage_seconds_count", stage="dominance") == 20
