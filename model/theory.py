@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import linear_sum_assignment
 
-from enfold.schema.arrays import Array
 from enfold.schema.errors import InvalidInput
 
 
@@ -41,27 +41,6 @@ def width_bounds(ground_size: float, set_size: float = math.inf) -> WidthBounds:
     return WidthBounds(least, n if k > n.bit_length() else min(n, projection_width(n, k)))
 
 
-def _cheapest_assignment(costs: Array) -> float:
-    """Of every row to a column of its own, by shortest augmenting paths."""
-    rows, columns = costs.shape
-    row_of, prices = np.full(columns, -1), np.zeros(columns)
-    for new in range(rows):
-        reach, came_from = costs[new] - prices, np.full(columns, -1)
-        settled = np.zeros(columns, np.bool_)
-        while (row := row_of[column := int(np.where(settled, np.inf, reach).argmin())]) >= 0:
-            settled[column] = True
-            onward = costs[row] - prices
-            onward += reach[column] - onward[column]
-            shorter = ~settled & (onward < reach)
-            reach[shorter], came_from[shorter] = onward[shorter], column
-        prices[settled] += reach[settled] - reach[column]
-        while (before := int(came_from[column])) >= 0:
-            row_of[column], column = row_of[before], before
-        row_of[column] = new
-    taken = np.flatnonzero(row_of >= 0)
-    return float(costs[row_of[taken], taken].sum())
-
-
 def containment_distance(inner: ArrayLike, outer: ArrayLike) -> float:
     """Δ(S, T) of Equation 4: the least total distance that moves S [n, dim] into T [m, dim].
 
@@ -75,4 +54,5 @@ def containment_distance(inner: ArrayLike, outer: ArrayLike) -> float:
         return math.inf if len(moved) else 0.0
     if moved.shape[1] != targets.shape[1]:
         raise InvalidInput("inner, outer: their vectors must have the same length")
-    return _cheapest_assignment(np.stack([np.linalg.norm(targets - at, axis=1) for at in moved]))
+    costs = np.stack([np.linalg.norm(targets - point, axis=1) for point in moved])
+    return float(costs[linear_sum_assignment(costs)].sum())

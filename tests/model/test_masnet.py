@@ -68,7 +68,7 @@ def test_order_padding_and_pieces_change_nothing(net, seed, order, cut):
     pieces = zip(padded.split(4, dim=1), mask.split(4, dim=1), strict=True)
     torch.testing.assert_close(net.in_pieces(pieces), codes)
     codes.sum().backward()
-    assert all(own.grad.isfinite().all() for own in net.parameters())
+    assert all(weights.grad.isfinite().all() for weights in net.parameters())
 
 
 @given(networks(), SEEDS, st.sampled_from([0.01, 0.1, 1]))
@@ -168,9 +168,13 @@ def test_attention_is_not_monotone():
 def multisets(ground_size, most):
     sizes = range(most + 1)
     every = [
-        own for n in sizes for own in itertools.combinations_with_replacement(range(ground_size), n)
+        multiset
+        for n in sizes
+        for multiset in itertools.combinations_with_replacement(range(ground_size), n)
     ]
-    counts = np.array([np.bincount(np.array(own, int), minlength=ground_size) for own in every])
+    counts = np.array(
+        [np.bincount(np.array(multiset, int), minlength=ground_size) for multiset in every]
+    )
     return model.pad(every), torch.tensor((counts[:, None] <= counts).all(axis=2))
 
 
@@ -236,6 +240,9 @@ def test_the_distance_is_the_cheapest_pairing(seed, size, spare, tied):
     costs = cdist(inner, outer)
     expected = costs[linear_sum_assignment(costs)].sum()
     assert model.containment_distance(inner, outer) == pytest.approx(expected)
+    if len(outer) <= 6:  # The product uses SciPy too, so small cases try every pairing.
+        pairings = itertools.permutations(range(len(outer)), size)
+        assert expected == pytest.approx(min(costs[range(size), list(to)].sum() for to in pairings))
     assert model.containment_distance(outer[:size].flip(0), outer) == 0
     assert (model.containment_distance(outer, inner) == math.inf) == (spare > 0)
 
