@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -10,6 +10,15 @@ from enfold.schema.arrays import NO_COORDINATE, Array, Ceiling, Floor, offsets_o
 
 RIVALS = 3  # nearest centres whose bisectors are tested
 _CHUNK = 256
+
+
+class _UnitBall(NamedTuple):
+    """The centres, less `origin` and divided by `unit`, which brings them into the unit ball."""
+
+    origin: Array
+    unit: float
+    centres: Array  # float32
+    squares: Array  # of their lengths
 
 
 @dataclass(frozen=True)
@@ -32,13 +41,11 @@ class CellEncoder:
         return len(self.centres)
 
     @cached_property
-    def _frame(self) -> tuple[Array, float, Array, Array]:
-        """The origin and the unit that bring the centres into the unit ball; then the centres
-        there, in float32, and their squared lengths."""
+    def _frame(self) -> _UnitBall:
         origin = self.centres.mean(axis=0)
         unit = max(float(np.linalg.norm(self.centres - origin, axis=1).max()), 1e-100)
         centres = ((self.centres - origin) / unit).astype(np.float32)
-        return origin, unit, centres, np.einsum("cd,cd->c", centres, centres)
+        return _UnitBall(origin, unit, centres, np.einsum("cd,cd->c", centres, centres))
 
     @property
     def _roundoff(self) -> float:
@@ -48,7 +55,7 @@ class CellEncoder:
     @cached_property
     def _inverse_gaps(self) -> Array:
         """float32 [width, width]: at most 1 / (2 × the distance between two centres)."""
-        _, _, centres, squares = self._frame
+        centres, squares = self._frame.centres, self._frame.squares
         gaps: Array = centres @ (-2 * centres.T)
         gaps += squares
         gaps += squares[:, None] + np.float32(4 * self._roundoff)

@@ -17,10 +17,10 @@ def pooled(sets: Ragged, phi: Callable[[Array], Array], width: int, summed: bool
     join = np.add if summed else np.maximum
     step = max(64, NUMBERS_AT_ONCE // width)
     for at in range(0, len(rows), step):
-        own, starts = np.unique(rows[at : at + step], return_index=True)
+        held, starts = np.unique(rows[at : at + step], return_index=True)
         lit = phi(sets.values[at : at + step])
         piece = join.reduceat(lit, starts, dtype=np.int32 if summed else np.uint8)
-        codes[own] = np.minimum(join(piece, codes[own]), SATURATED)
+        codes[held] = np.minimum(join(piece, codes[held]), SATURATED)
     return Codes.from_dense(codes)
 
 

@@ -31,7 +31,7 @@ class Layer(NamedTuple):
     @classmethod
     def nearest(cls, weights: Array, bias: Array) -> Self:
         """To `inputs @ weights + bias`."""
-        weights, bias = (np.nan_to_num(own).clip(-_FINITE, _FINITE) for own in (weights, bias))
+        weights, bias = (np.nan_to_num(array).clip(-_FINITE, _FINITE) for array in (weights, bias))
         gain = np.abs(weights).max(axis=0, initial=1 / _FINITE) / LARGEST_WEIGHT
         return cls(np.rint(weights / gain), gain, bias)
 

@@ -113,8 +113,8 @@ class TorchGeometry:
         least = np.full((sets.rows, len(centres)), np.inf)
         with working_on(self._device):
             squared = partial(self._squared, centres=self._tensor(centres))
-            for rows, own in self._pooled(sets, max(centres.shape), squared, "amin"):
-                least[rows] = np.minimum(least[rows], own)
+            for rows, piece in self._pooled(sets, max(centres.shape), squared, "amin"):
+                least[rows] = np.minimum(least[rows], piece)
         return least
 
     def _phi(self, network: NetworkEncoder) -> Callable[[torch.Tensor], torch.Tensor]:
@@ -136,6 +136,6 @@ class TorchGeometry:
         widest = max(size for layer in network.layers for size in layer.weights.shape)
         how, join = ("sum", np.add) if network.summed else ("amax", np.maximum)
         with working_on(self._device):
-            for rows, own in self._pooled(sets, widest, self._phi(network), how):
-                codes[rows] = np.minimum(join(own, codes[rows]), SATURATED)
+            for rows, piece in self._pooled(sets, widest, self._phi(network), how):
+                codes[rows] = np.minimum(join(piece, codes[rows]), SATURATED)
         return Codes.from_dense(codes)

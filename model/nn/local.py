@@ -89,10 +89,10 @@ class CellMASNet(_CentredNet):
         cells = torch.cdist(points, self.centres[None]).argmin(dim=2)
         return points.new_zeros(len(points), len(self.centres)).scatter_(1, cells, 1.0)
 
-    def _bisector(self, points: Tensor, own: Tensor, other: Tensor) -> Tensor:
+    def _bisector(self, points: Tensor, nearest: Tensor, other: Tensor) -> Tensor:
         """How far the points lie from the plane halfway between two centres."""
-        normal = nn.functional.normalize(self.centres[other] - self.centres[own], dim=-1)
-        return (((self.centres[other] + self.centres[own]) / 2 - points) * normal).sum(dim=-1)
+        normal = nn.functional.normalize(self.centres[other] - self.centres[nearest], dim=-1)
+        return (((self.centres[other] + self.centres[nearest]) / 2 - points) * normal).sum(dim=-1)
 
     def hinge(self, queries: Tensor, codes: Tensor, tolerance: float, margin: float) -> Tensor:
         """[pairs], for queries [pairs, n, dim] and codes [pairs, width].
@@ -101,11 +101,11 @@ class CellMASNet(_CentredNet):
         """
         with torch.no_grad():
             squared = torch.cdist(queries, self.centres[None]) ** 2
-            least, own = squared.min(dim=2)
-            gaps = torch.cdist(self.centres[own], self.centres[None]).clamp_min(1e-6)
+            least, nearest = squared.min(dim=2)
+            gaps = torch.cdist(self.centres[nearest], self.centres[None]).clamp_min(1e-6)
             beyond = (squared - least[..., None]) / gaps
             held = beyond.masked_fill(codes[:, None] == 0, torch.inf).argmin(dim=2)
-        failure = self._bisector(queries, own, held) - tolerance
+        failure = self._bisector(queries, nearest, held) - tolerance
         return torch.relu(1 - failure.amax(dim=1) / margin)
 
     def export(self) -> CellEncoder:

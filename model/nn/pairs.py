@@ -53,22 +53,27 @@ def score(excesses: Tensor, contained: Tensor, slack: float | None = None) -> Sc
     return Score(float(accuracy), slack, float(leakage))
 
 
-def _read(net: MASNet, pairs: Iterable[Any]) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
+class _Sides(NamedTuple):
+    inner: Tensor  # S
+    outer: Tensor  # T
+
+
+def _read(net: MASNet, pairs: Iterable[Any]) -> tuple[list[_Sides], Tensor]:
     sets, labels = [], []
     for place, pair in enumerate(pairs):
         try:
             inner, outer, label = pair
-            own = [torch.as_tensor(side).to(net.origin) for side in (inner, outer)]
+            sides = [torch.as_tensor(side).to(net.origin) for side in (inner, outer)]
         except (TypeError, ValueError):
             raise InvalidInput(
                 f"pairs[{place}]: must be (S, T, contained), where S and T are lists of vectors"
             ) from None
-        own = [side if side.numel() else side.new_zeros(0, net.dim) for side in own]
-        if any(side.shape[1:] != (net.dim,) or not side.isfinite().all() for side in own):
+        sides = [side if side.numel() else side.new_zeros(0, net.dim) for side in sides]
+        if any(side.shape[1:] != (net.dim,) or not side.isfinite().all() for side in sides):
             raise InvalidInput(f"pairs[{place}]: each element must be {net.dim} finite numbers")
         if label not in (0, 1):
             raise InvalidInput(f"pairs[{place}]: the label must be true or false, not {label!r}")
-        sets.append((own[0], own[1]))
+        sets.append(_Sides(*sides))
         labels.append(bool(label))
     if min(labels.count(True), labels.count(False)) < 2:
         raise InvalidInput("pairs: give at least two that are contained, and two that are not")
@@ -99,9 +104,9 @@ def fit(
     learning: list[int] = []
     held_out: list[int] = []
     for label in (True, False):
-        own = torch.nonzero(labels.cpu() == label)[:, 0]
-        shuffled = own[torch.randperm(len(own), generator=generator)].tolist()
-        cut = max(1, round(HELD_OUT * len(own)))
+        labelled = torch.nonzero(labels.cpu() == label)[:, 0]
+        shuffled = labelled[torch.randperm(len(labelled), generator=generator)].tolist()
+        cut = max(1, round(HELD_OUT * len(labelled)))
         held_out += shuffled[:cut]
         learning += shuffled[cut:]
 
@@ -110,7 +115,7 @@ def fit(
         return [learning[place] for place in places.tolist()]
 
     def codes(batch: list[int]) -> tuple[Tensor, Tensor]:
-        inner, outer = (pad([sets[at][side] for at in batch]) for side in (0, 1))
+        inner, outer = pad([sets[at].inner for at in batch]), pad([sets[at].outer for at in batch])
         return net.floor(*inner, tolerance=tolerance) if tolerance else net(*inner), net(*outer)
 
     @torch.no_grad()
@@ -120,7 +125,7 @@ def fit(
         return score(excesses, labels[held_out]), deepcopy(net.state_dict())
 
     if calibrate:
-        drawn = [sets[at][1] for at in draw(256)]
+        drawn = [sets[at].outer for at in draw(256)]
         sample = torch.cat(drawn)
         # A sum buries an element among the others that light its coordinate. A maximum does not.
         maximum = net.pooling == "max"

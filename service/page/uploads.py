@@ -8,7 +8,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from fastapi import FastAPI, Response
 from fastapi import Request as HttpRequest
@@ -59,6 +59,12 @@ def _file_name(given: str) -> str:
     return name if name.strip(".") else "upload"
 
 
+class _Contents(NamedTuple):
+    files: "Files"
+    preview: Preview
+    sets: list[dict[str, Any]]
+
+
 class _Saved:
     """One file, saved in `folder` for the reader, whose messages must not show that folder."""
 
@@ -71,7 +77,7 @@ class _Saved:
     def _told(self, message: object) -> str:
         return str(message).replace(self._folder + os.sep, "")
 
-    def _read(self) -> tuple["Files", Preview, list[dict[str, Any]]]:
+    def _read(self) -> _Contents:
         # The readers take long to import, and most services never see an upload.
         from enfold.corpus.load import known_settings, staged_files
 
@@ -88,11 +94,11 @@ class _Saved:
                     f"{policy.max_sets:,} (ENFOLD_MAX_SETS); load it with `enfold index`"
                 )
             check_sets(policy, sets := list(staged.sets()))
-            return files, staged.preview(), sets
+            return _Contents(files, staged.preview(), sets)
 
     def preview(self) -> PreviewReply:
         try:
-            _, seen, _ = self._read()
+            seen = self._read().preview
         except InvalidInput as error:
             columns = error.columns if isinstance(error, UnclearFile) else []
             return PreviewReply(problem=self._told(error), columns=columns)
@@ -110,17 +116,17 @@ class _Saved:
         if name is None:
             raise InvalidInput("collection: name the collection to fill")
         try:
-            files, _, sets = self._read()
+            contents = self._read()
         except InvalidInput as error:
             raise InvalidInput(self._told(error)) from None
         if name in database.names():
-            return database.collection(name).insert(sets)
-        settings, policy = settings_for(files, self._given), self._runtime.policy
+            return database.collection(name).insert(contents.sets)
+        settings, policy = settings_for(contents.files, self._given), self._runtime.policy
         if settings["kind"] == "text" and not policy.allows_model(DEFAULT_TEXT_MODEL):
             settings["text_model"] = policy.text_models.split(",")[0].strip()
         collection = self._runtime.create(name, parse(Settings, settings))
         try:
-            return collection.insert(sets)
+            return collection.insert(contents.sets)
         except Exception:
             database.drop(name, only_if_unwritten=True)
             raise

@@ -86,5 +86,7 @@ def describe(document: dict[str, Any]) -> None:
                 parameter["example"] = values[parameter["name"]]
     paths = document["paths"]
     document["paths"] = {example.path: paths[example.path] for example in EXAMPLES} | paths
-    document["tags"] = [{"name": group} for group in dict.fromkeys(own.group for own in EXAMPLES)]
+    document["tags"] = [
+        {"name": group} for group in dict.fromkeys(example.group for example in EXAMPLES)
+    ]
     document["info"]["description"] = ABOUT

@@ -83,7 +83,7 @@ def filled(db, world, rng):
 
     collection = db.create_collection("c", auto_train=False, **settings)
     sets = numbered(draw(size) for size in rng.integers(6, size=150))
-    collection.insert(own | {"metadata": {"odd": own["id"] % 2}} for own in sets)
+    collection.insert(fields | {"metadata": {"odd": fields["id"] % 2}} for fields in sets)
     collection.train()
     collection.insert(numbered([draw(2), draw(3)]))
     return collection, draw
@@ -92,8 +92,10 @@ def filled(db, world, rng):
 @pytest.mark.parametrize("world", [name for name in WORLDS if name != "network"])
 def test_a_batch_has_the_same_replies_on_the_device(db, brief_training, launches, world):
     collection, draw = filled(db, world, np.random.default_rng(0))
-    asked = [(draw(4 if "relation" in own else 2), own) for own in OPTIONS] + [([], {})]
-    requests = [SearchRequest(collection="c", elements=query, **own) for query, own in asked]
+    asked = [(draw(4 if "relation" in options else 2), options) for options in OPTIONS] + [([], {})]
+    requests = [
+        SearchRequest(collection="c", elements=query, **options) for query, options in asked
+    ]
     traces, engine = [], collection._engine
     engine.observers.append(traces.append)
 
@@ -106,7 +108,9 @@ def test_a_batch_has_the_same_replies_on_the_device(db, brief_training, launches
     engine.config.device = "cuda"
     assert replies() == expected
     assert sorted(launches) == [3, 5]  # all but `closest`, those with a ceiling apart
-    proven = [[own.candidates.proven_count for own in trace.found] for trace in traces]
+    proven = [
+        [in_segment.candidates.proven_count for in_segment in trace.found] for trace in traces
+    ]
     assert proven[: len(asked)] == proven[len(asked) :]
     assert world != "tokens" or all(proven[place][0] for place in (0, 1, 5))
 
@@ -146,13 +150,15 @@ def test_codes_leave_the_device_with_their_segment(db, launches):
             weakref.ref(screening._codes[inside(collection).snapshot().parts[0].segment.layout])
         )
     gc.collect()
-    assert [own() is None for own in held] == [True, False]
+    assert [reference() is None for reference in held] == [True, False]
 
 
 @pytest.mark.parametrize("world", ["hats", "cells", "network", "summed network"])
 def test_encoding_in_chunks_gives_the_same_codes(db, monkeypatch, brief_training, world):
     collection, draw = filled(db, world, rng := np.random.default_rng(1))
-    sets = [np.add(own, rng.normal(0, 0.1, np.shape(own))) for own in map(draw, [3, 400, 1, 9])]
+    sets = [
+        np.add(points, rng.normal(0, 0.1, np.shape(points))) for points in map(draw, [3, 400, 1, 9])
+    ]
     expected = collection.embed([[], *sets])
     chunks, measure = [], device.TorchGeometry(DEVICE)
     monkeypatch.setattr(vector_coders.VectorCoder, "_accelerator", lambda *_: measure)

@@ -26,9 +26,11 @@ ROOT = Path(__file__).parents[2]
 
 def planes_of(codes, sizes):
     numbers = [sizes, codes.sum(axis=1), *codes.T]
-    depths = [int(own.max()).bit_length() for own in numbers]
+    depths = [int(column.max()).bit_length() for column in numbers]
     bits = [
-        own >> bit & 1 for own, depth in zip(numbers, depths, strict=True) for bit in range(depth)
+        column >> bit & 1
+        for column, depth in zip(numbers, depths, strict=True)
+        for bit in range(depth)
     ]
     masks = np.pad(bits, ((0, 0), (0, -len(codes) % 64)))
     bitmaps = np.packbits(masks, axis=1, bitorder="little").view(np.uint64)
@@ -39,9 +41,9 @@ def plain_verdict(codes, sizes, bounds):
     floor, need, spare, ceiling, slack = bounds
     met, doubtful = np.zeros(len(codes), int), np.zeros(len(codes), bool)
     for clause, exact in enumerate(floor.exact if floor else ()):
-        own = slice(floor.offsets[clause], floor.offsets[clause + 1])
-        reached = (codes[:, floor.coordinates[own]] >= floor.minima[own]) | (
-            floor.coordinates[own] < 0
+        alternatives = slice(floor.offsets[clause], floor.offsets[clause + 1])
+        reached = (codes[:, floor.coordinates[alternatives]] >= floor.minima[alternatives]) | (
+            floor.coordinates[alternatives] < 0
         )
         meets = reached.all(axis=2).any(axis=1)
         met += meets
@@ -85,7 +87,7 @@ def test_the_kernel_equals_its_twin(monkeypatch, highest, sets, queries, room):
     asked = [random_bounds(rng, len(tops), highest) for _ in range(queries)]
     divided = 0
     for bounds, verdict in zip(asked, held.verdicts(asked), strict=True):
-        found = [np.unpackbits(own.view(np.uint8), -1, sets, "little") for own in verdict]
+        found = [np.unpackbits(bitmaps.view(np.uint8), -1, sets, "little") for bitmaps in verdict]
         passed, doubtful, met = plain_verdict(codes, sizes, bounds)
         assert (found[0] == passed).all() and (found[1] == doubtful).all(), bounds
         if not bounds.ceiling and bounds.need != len(bounds.floor.exact):

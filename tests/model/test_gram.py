@@ -29,8 +29,8 @@ def every(n, k):
 
 
 def shared(sets):
-    own = list(map(set, sets.tolist()))
-    return torch.tensor([[len(left & right) for right in own] for left in own])
+    members = list(map(set, sets.tolist()))
+    return torch.tensor([[len(left & right) for right in members] for left in members])
 
 
 def descend(layer, loss, steps, rate):
@@ -43,7 +43,7 @@ def descend(layer, loss, steps, rate):
 
 def test_the_closed_form_has_the_pattern_and_the_rank_in_the_whole_regime():
     regime = [(n, k, s) for n in range(1, 10) for k in range(1, n + 1) for s in range(1, k + 1)]
-    for n, k, s in (own for own in regime if own[0] >= 2 * own[1] - own[2]):
+    for n, k, s in ((n, k, s) for n, k, s in regime if n >= 2 * k - s):
         layer, sets = ClosedForm(n, k, s, seed=n), every(n, k)
         assert ((layer.kernel(sets).abs() > 1e-11) == (shared(sets) >= s)).all(), (n, k, s)
         assert layer.figures(sets).effective_rank == layer.width == comb(n - 2 * (k - s), s)
@@ -54,7 +54,9 @@ def test_the_closed_form_is_the_null_space_construction():
     rows = layer.element_embeddings(torch.arange(9)).detach().numpy()
     assert rows[:7] @ rows[:7].T == pytest.approx(np.eye(7))
     assert rows[7:] == pytest.approx(-np.eye(2, 7))
-    bases = [orth(rows[own, 2:].T @ null_space(rows[own, :2].T)) for own in sets.numpy()]
+    bases = [
+        orth(rows[members, 2:].T @ null_space(rows[members, :2].T)) for members in sets.numpy()
+    ]
     expected = np.abs([[np.linalg.det(left.T @ right) for right in bases] for left in bases])
     assert layer.kernel(sets).abs().detach().numpy() == pytest.approx(expected, abs=1e-12)
 
@@ -63,8 +65,8 @@ def test_the_closed_form_is_the_null_space_construction():
 def test_pooling_gives_the_minors_and_their_gradient(k, s):
     torch.manual_seed(0)
     embeddings = torch.randn(2, k, 6, dtype=torch.float64, requires_grad=True)
-    axes = [[*range(k - s), *own] for own in combinations(range(k - s, 6), s)]
-    minors = torch.stack([embeddings[..., own].det() for own in axes], dim=1)
+    axes = [[*range(k - s), *chosen] for chosen in combinations(range(k - s, 6), s)]
+    minors = torch.stack([embeddings[..., chosen].det() for chosen in axes], dim=1)
     pooling = WedgePooling(6, k, s)
     assert torch.allclose(pooling(embeddings), torch.nn.functional.normalize(minors))
     assert torch.autograd.gradcheck(pooling, embeddings)

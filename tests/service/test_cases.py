@@ -118,7 +118,9 @@ def test_one_bad_set_refuses_its_batch(scene):
 
 def test_a_missing_or_null_field_hides_no_other_set(scene):
     metadata = {"dated": {"year": 2001}, "null": {"year": None}, "bare": None}
-    s = scene([{"id": id, "elements": ["x"], "metadata": own} for id, own in metadata.items()])
+    s = scene(
+        [{"id": id, "elements": ["x"], "metadata": fields} for id, fields in metadata.items()]
+    )
     assert s.find(["x"], filter={"year": {"gte": 2000}}) == ["dated"]
     assert s.find(["x"]) == ["bare", "dated", "null"]
 

@@ -71,7 +71,7 @@ def test_every_route_but_the_probes_and_the_page_needs_a_key(keyed):
 def test_the_read_key_only_reads(keyed, method, path, body, status):
     assert keyed.request(method, path, json=body, headers=READING).status_code == status
     listed = keyed.get("/collections", headers=FULL).json()["collections"]
-    assert [(own["name"], own["count"]) for own in listed] == [("c", 0)]
+    assert [(info["name"], info["count"]) for info in listed] == [("c", 0)]
 
 
 @pytest.mark.parametrize(
@@ -87,8 +87,8 @@ def test_the_read_key_only_reads(keyed, method, path, body, status):
 )
 def test_another_sites_page_cannot_drive_a_keyless_service(keyless, headers):
     assert keyless.delete("/collections/c", headers=headers).status_code == 403
-    own = {"Origin": str(keyless.base_url).rstrip("/")}
-    assert keyless.get("/collections/c", headers=own).status_code == 200
+    same_origin = {"Origin": str(keyless.base_url).rstrip("/")}
+    assert keyless.get("/collections/c", headers=same_origin).status_code == 200
 
 
 def test_another_address_needs_a_key(tmp_path):
@@ -131,11 +131,11 @@ def test_dimension_and_nesting_are_limited(keyless):
     vectors = {"kind": "vector", "max_distance": 1}
     assert "ENFOLD_MAX_DIM" in keyless.put("/collections/v", json=vectors | {"dim": 3}).text
     keyless.put("/collections/v", json=vectors)
-    for own, named in (
+    for fields, named in (
         ({"elements": [[0, 0, 0]]}, "ENFOLD_MAX_DIM"),
         ({"elements": [], "metadata": {"a": [[[1]]]}}, "ENFOLD_MAX_NESTING"),
     ):
-        body = {"collection": "v", "sets": [{"id": 1} | own]}
+        body = {"collection": "v", "sets": [{"id": 1} | fields]}
         reply = keyless.post("/containment/insert", json=body)
         assert reply.status_code == 422 and named in reply.text
 
@@ -167,5 +167,5 @@ def test_too_many_requests_are_told_to_come_back(keyless, monkeypatch):
         watched = [keyless.get(path).status_code for path in ("/livez", "/metrics")]
         released.set()
     assert (refused.status_code, refused.headers["Retry-After"], watched) == (503, "1", [200, 200])
-    assert [own.result().status_code for own in slow] == [200, 200]
+    assert [request.result().status_code for request in slow] == [200, 200]
     assert keyless.post("/containment/search", json=SEARCH).status_code == 200

@@ -25,8 +25,11 @@ COLLECTIONS = {
 
 
 def _fill(http, name):
-    own, sets = COLLECTIONS[name]
-    if http.put(f"/collections/{name}", json=own | {"auto_train": False}).json().get("count") == 0:
+    chosen, sets = COLLECTIONS[name]
+    if (
+        http.put(f"/collections/{name}", json=chosen | {"auto_train": False}).json().get("count")
+        == 0
+    ):
         http.post("/containment/insert", json={"collection": name, "sets": numbered(sets)})
 
 
@@ -36,9 +39,9 @@ def _aim(case, name):
         case.path_parameters["name"] = name
     for fields in (case.body, case.query):
         searches = fields.get("searches") if isinstance(fields, dict) else None
-        for own in searches if isinstance(searches, list) else [fields]:
-            if isinstance(own, dict) and "collection" in own:
-                own["collection"] = name
+        for request in searches if isinstance(searches, list) else [fields]:
+            if isinstance(request, dict) and "collection" in request:
+                request["collection"] = name
 
 
 def _try(http, operation, mode, statuses):

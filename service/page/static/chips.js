@@ -96,8 +96,9 @@ export class Chips {
     const { multiset, ignore_case } = this.#info;
     const folded = (element) => (ignore_case ? element.toLowerCase() : element);
     const values = [...this.#values];
-    for (const element of elements.map((own) => own.trim()).filter(Boolean)) {
-      if (multiset || !values.some((own) => folded(own) === folded(element))) values.push(element);
+    for (const element of elements.map((typed) => typed.trim()).filter(Boolean)) {
+      const isNew = !values.some((held) => folded(held) === folded(element));
+      if (multiset || isNew) values.push(element);
     }
     if (values.length > this.#values.length) this.#onChange(values);
   }
@@ -168,7 +169,9 @@ export class Chips {
     const completes = ({ element }) => element.toLowerCase().startsWith(like.toLowerCase());
     const starting = found.filter(completes).sort((one, other) => other.count - one.count);
     // The meaning of half a word is noise, unless nothing better is on offer.
-    const alike = found.filter((own) => !completes(own) && (!starting.length || isAlike(own)));
+    const alike = found.filter(
+      (suggestion) => !completes(suggestion) && (!starting.length || isAlike(suggestion)),
+    );
     this.#open([...starting, ...alike]);
   });
 

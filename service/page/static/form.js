@@ -23,7 +23,7 @@ export class Form {
   constructor(app) {
     this.#app = app;
     const list = (field, label, caption) =>
-      new Chips($(field), { label, caption, onChange: (own) => app.change({ [field]: own }) });
+      new Chips($(field), { label, caption, onChange: (chips) => app.change({ [field]: chips }) });
     this.#lists = {
       elements: list("elements", "Elements"),
       assume: list("assume", "Staples", ": always at hand, so never missing"),
@@ -67,7 +67,7 @@ export class Form {
     fill($("filter-operator"), options);
     const seen = () => [...(this.#hints.fields.get($("filter-field").value.trim()) ?? [])];
     $("filter-field").addEventListener("input", () =>
-      fill($("filter-values"), seen().map((own) => h("option", { value: written(own) }))),
+      fill($("filter-values"), seen().map((value) => h("option", { value: written(value) }))),
     );
     $("filter").addEventListener("submit", (event) => {
       event.preventDefault();
@@ -141,12 +141,12 @@ export class Form {
   /** All that narrows the search, so that none of it acts unseen while its panel is shut. */
   #showApplied(query) {
     const pills = (field, parts, verb) =>
-      query[field].map((own, place) => {
+      query[field].map((item, place) => {
         const remove = () => {
           this.#app.change({ [field]: query[field].toSpliced(place, 1) });
           $("summary").focus({ preventScroll: true });
         };
-        const [left, middle, right] = parts(own).map((part) => shortened(written(part), 40));
+        const [left, middle, right] = parts(item).map((part) => shortened(written(part), 40));
         return h(
           "span",
           { class: field in this.#lists ? "pill repeated" : "pill" },
@@ -157,8 +157,8 @@ export class Form {
     const hasRules = query.never_match.length + query.aliases.length > 0;
     fill(
       $("applied"),
-      query.relation === "within" && pills("assume", (own) => ["", "staple", own], "Remove"),
-      pills("exclude", (own) => ["", "without", own], "Remove"),
+      query.relation === "within" && pills("assume", (staple) => ["", "staple", staple], "Remove"),
+      pills("exclude", (element) => ["", "without", element], "Remove"),
       pills("filters", ([field, sign, value]) => [field, OPERATORS[sign], value], "Remove"),
       pills("never_match", ([one, other]) => [one, "is not", other], "Undo"),
       pills("aliases", ([one, other]) => [one, "also means", other], "Undo"),

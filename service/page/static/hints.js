@@ -28,12 +28,12 @@ async function examplesFor(info) {
   const short = (value) =>
     [7, 8, 9]
       .map((digits) => Number(value.toPrecision(digits)))
-      .find((own) => info.dtype === "float32" && Math.fround(own) === value) ?? value;
+      .find((rounded) => info.dtype === "float32" && Math.fround(rounded) === value) ?? value;
   return sets
     .filter(({ elements }) => elements.length)
     .map(({ id, elements }) => ({
       label: `part of set ${id}`,
-      elements: elements.slice(0, info.dim > 8 ? 2 : 6).map((own) => own.map(short).join(",")),
+      elements: elements.slice(0, info.dim > 8 ? 2 : 6).map((point) => point.map(short).join(",")),
     }));
 }
 

@@ -75,7 +75,9 @@ function others(hit, elements, app) {
   const told = new Set(hit.matches.map(({ stored }) => stored));
   const within = app.query.relation === "within";
   if (within) hit.unmatched.forEach((element) => told.add(element));
-  const items = elements.filter((own) => !told.has(own)).map((own) => h("li", {}, addable(own, app)));
+  const items = elements
+    .filter((element) => !told.has(element))
+    .map((element) => h("li", {}, addable(element, app)));
   const unsent = hit.size - elements.length;
   if (hit.matches.length) items[0]?.prepend(within && !unsent ? "staples: " : "also: ");
   if (items.length && unsent > 0) items.push(h("li", {}, `and ${number(unsent)} more`));
@@ -99,7 +101,7 @@ export function titleOf({ id, metadata }) {
 
 export function hitCard(hit, detail, app, onExplain) {
   const { field, title } = titleOf(hit);
-  const tags = Object.entries(hit.metadata).filter(([own]) => own !== field);
+  const tags = Object.entries(hit.metadata).filter(([name]) => name !== field);
   const elements = detail?.elements ?? [];
   const hasPoints = Array.isArray(elements[0]);
   const distance = hit.distance < 0.01 ? rounded(hit.distance) : hit.distance.toFixed(2);
@@ -131,7 +133,7 @@ export function hitCard(hit, detail, app, onExplain) {
       hasPoints && scatter(elements, hit.matches, app.query),
       h("ul", { class: "pills", "aria-label": "Pairings" }, pills(hit, app)),
       h("ul", { class: "others", "aria-label": "Also holds" }, !hasPoints && others(hit, elements, app)),
-      h("div", { class: "tags" }, folded(tags.map((own) => tag(own, app)), MOST_TAGS, "span")),
+      h("div", { class: "tags" }, folded(tags.map((entry) => tag(entry, app)), MOST_TAGS, "span")),
     ),
   );
 }

@@ -58,17 +58,17 @@ function chart({ code, bound, clauses }, query, { left, step }, height) {
     const ceiling = new Map(bound);
     const isOver = ([coordinate, value]) => value > (ceiling.get(coordinate) ?? 0);
     return [
-      bound.map((own) => bar(own, false, { class: "outer" })),
-      code.map((own) => bar(own, true, { class: isOver(own) ? "over" : "inner" })),
+      bound.map((pair) => bar(pair, false, { class: "outer" })),
+      code.map((pair) => bar(pair, true, { class: isOver(pair) ? "over" : "inner" })),
     ];
   }
   const hueAt = ([coordinate]) => {
-    const clause = clauses.find((own) => own.met && own.coordinates.includes(coordinate));
+    const clause = clauses.find((tried) => tried.met && tried.coordinates.includes(coordinate));
     return clause && hueOf(query, clause.element);
   };
   return [
-    code.map((own) => bar(own, false, { class: "outer" })),
-    bound.map((own) => bar(own, true, { class: "inner", "--hue": hueAt(own) })),
+    code.map((pair) => bar(pair, false, { class: "outer" })),
+    bound.map((pair) => bar(pair, true, { class: "inner", "--hue": hueAt(pair) })),
   ];
 }
 
@@ -154,8 +154,8 @@ export function scatter(points, matches, query) {
     range ? (88 * (point[range.axis] - range.middle)) / (across.span || 1) : 0;
   const dot = (point, attributes) =>
     svg("circle", { cx: at(point, across), cy: -at(point, up), ...attributes });
-  const paired = ({ query: own, stored }) =>
-    points[stored] && dot(points[stored], { r: 3.5, class: "inner", "--hue": hueOf(query, own) });
+  const paired = ({ query: asked, stored }) =>
+    points[stored] && dot(points[stored], { r: 3.5, class: "inner", "--hue": hueOf(query, asked) });
   return svg(
     "svg",
     { class: "scatter", viewBox: "-50 -50 100 100", role: "img", "aria-label": "The set's points" },

@@ -42,7 +42,7 @@ export function fromAddress(search) {
   const query = blank(params.get("collection"));
   for (const [field, name] of Object.entries(LISTS)) query[field] = params.getAll(name);
   for (const field of PAIRS) query[field] = listsIn(params, field, (pair) => pair.length === 2);
-  query.filters = listsIn(params, "filter", (own) => own.length === 3 && own[1] in OPERATORS);
+  query.filters = listsIn(params, "filter", (parts) => parts.length === 3 && parts[1] in OPERATORS);
   query.relation = params.get("relation") === "within" ? "within" : "contains";
   query.max_missing = numberIn(params, "max_missing") ?? 0;
   query.threshold = numberIn(params, "threshold");
@@ -88,14 +88,15 @@ function filterOf(filters) {
     else condition[operator] = value;
     conditions.set(field, condition);
   }
-  const short = (own) => (Object.keys(own).length === 1 && own.in?.length === 1 ? own.in[0] : own);
-  return Object.fromEntries([...conditions].map(([field, own]) => [field, short(own)]));
+  const short = (tests) =>
+    Object.keys(tests).length === 1 && tests.in?.length === 1 ? tests.in[0] : tests;
+  return Object.fromEntries([...conditions].map(([field, tests]) => [field, short(tests)]));
 }
 
 /** A request replaces a collection's lists, so the query's pairs go out with the stored ones. */
 export function pairRules(query, info) {
   const changed = PAIRS.filter((field) => query[field].length);
-  return Object.fromEntries(changed.map((own) => [own, [...(info[own] ?? []), ...query[own]]]));
+  return Object.fromEntries(changed.map((rule) => [rule, [...(info[rule] ?? []), ...query[rule]]]));
 }
 
 export function toRequest(query, info) {
@@ -122,5 +123,5 @@ export const hueAt = (place) => HUES[Math.max(place, 0) % HUES.length];
 
 export function hueOf(query, element) {
   if (typeof element === "number") return hueAt(element);
-  return hueAt(query.elements.findIndex((own) => own.trim().normalize() === element));
+  return hueAt(query.elements.findIndex((typed) => typed.trim().normalize() === element));
 }

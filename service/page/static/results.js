@@ -111,11 +111,11 @@ export class Results {
 
   /** On a narrow screen the picture opens inside its hit, and a second press shuts it. */
   #explain(card, hit, { picture }) {
-    const own = card.querySelector(".spark");
-    const shutting = own.getAttribute("aria-pressed") === "true" && !besideTheHits.matches;
+    const pressed = card.querySelector(".spark");
+    const shutting = pressed.getAttribute("aria-pressed") === "true" && !besideTheHits.matches;
     document.querySelector("figure.picture")?.remove();
     for (const spark of $("hits").querySelectorAll(".spark")) {
-      spark.setAttribute("aria-pressed", String(spark === own && !shutting));
+      spark.setAttribute("aria-pressed", String(spark === pressed && !shutting));
     }
     const drawn = shutting ? "" : figure(titleOf(hit).title, picture, this.#app.query);
     this.#placeFigure = () => (besideTheHits.matches ? $("picture") : card).append(drawn);
@@ -136,7 +136,7 @@ export class Results {
     const link = (label, act) => [" ", this.#action(label, act, { class: "link" })];
     const quoted = (element) => ["“", text(element), "”"];
     const replace = (element, nearest) => {
-      const elements = app.query.elements.map((own) => (own === element ? nearest : own));
+      const elements = app.query.elements.map((asked) => (asked === element ? nearest : asked));
       app.change({ elements });
     };
     const aboutUnknown = ({ element, nearest }) => [
@@ -153,7 +153,7 @@ export class Results {
       unlisted > 0 && `No set has ${counted(unlisted, "more element")} of the query.`,
       excluded?.length > 0 && [
         "Left out for holding ",
-        excluded.slice(0, 12).map((own, place) => [place > 0 && ", ", quoted(own)]),
+        excluded.slice(0, 12).map((dropped, place) => [place > 0 && ", ", quoted(dropped)]),
         excluded.length > 12 ? ` and ${number(excluded.length - 12)} more.` : ".",
       ],
       app.query.closest && [

@@ -20,7 +20,7 @@ function literal(value, constants = {}) {
 const inPython = (value) => literal(value, { true: "True", false: "False", null: "None" });
 
 function curl(request) {
-  const fields = Object.entries(request).map(([name, own]) => `    "${name}": ${literal(own)}`);
+  const fields = Object.entries(request).map(([name, value]) => `    "${name}": ${literal(value)}`);
   return [
     `curl ${inShell(`${base}containment/search`)}`,
     key.get() && '-H "Authorization: Bearer $ENFOLD_API_KEY"',

@@ -15,7 +15,7 @@ const SHAPES = {
   "one-hot": "0/1 columns (one-hot)",
 };
 
-const listOf = (typed) => typed.split(",").map((own) => own.trim()).filter(Boolean);
+const listOf = (typed) => typed.split(",").map((item) => item.trim()).filter(Boolean);
 
 // The reader's messages name the flags of `enfold index`, so each field shows its flag.
 const FIELDS = [
@@ -38,7 +38,9 @@ const SWITCHES = [
 const flag = (name) => h("code", {}, `--${name.replaceAll("_", "-")}`);
 
 function field({ name, label, choices, suggests, example, type }) {
-  const options = Object.entries(choices ?? {}).map(([value, own]) => h("option", { value }, own));
+  const options = Object.entries(choices ?? {}).map(([value, caption]) =>
+    h("option", { value }, caption),
+  );
   const typing = { autocomplete: "off", autocapitalize: "off", min: type && 0 };
   const control = choices
     ? h("select", { name }, options)
@@ -55,7 +57,7 @@ function nameFor(file, collections) {
   const stem = plain.replace(/[^a-z0-9_]+/g, "-").replace(/^[-_]+|-+$/g, "").slice(0, 100) || "sets";
   for (let copy = 1; ; copy += 1) {
     const name = copy === 1 ? stem : `${stem}-${copy}`;
-    if (!collections.some((own) => own.name === name)) return name;
+    if (!collections.some((taken) => taken.name === name)) return name;
   }
 }
 
@@ -79,7 +81,7 @@ function previewRow({ id, size, elements, metadata }) {
       h(
         "ul",
         { class: "pills" },
-        shown.map((own) => h("li", { class: "pill tinted" }, text(shortened(own, 40)))),
+        shown.map((element) => h("li", { class: "pill tinted" }, text(shortened(element, 40)))),
         more > 0 && h("li", { class: "muted small" }, `and ${number(more)} more`),
       ),
       h("p", { class: "muted small" }, text(shortened(fields.join(" · "), 90))),
@@ -88,7 +90,11 @@ function previewRow({ id, size, elements, metadata }) {
 }
 
 const problem = (message) =>
-  h("div", { class: "problem", role: "alert" }, message.split("\n").map((own) => h("p", {}, own)));
+  h(
+    "div",
+    { class: "problem", role: "alert" },
+    message.split("\n").map((line) => h("p", {}, line)),
+  );
 
 const question = (message) =>
   h("p", { class: "note" }, h("strong", {}, "Say how to read it, below. "), message);
@@ -97,7 +103,7 @@ function previewOf({ files, sets, first, warnings, faults, bad_rows }) {
   const leftOut = bad_rows > 0 && `${counted(bad_rows, "bad row")} will be left out.`;
   return [
     h("p", {}, h("strong", {}, counted(sets, "set")), ": ", files[0].description),
-    [...warnings, leftOut, ...faults].map((own) => own && h("p", { class: "note" }, own)),
+    [...warnings, leftOut, ...faults].map((note) => note && h("p", { class: "note" }, note)),
     h(
       "table",
       {},

@@ -220,7 +220,7 @@ def test_by_keyboard_alone(page, url):
     shows(page, "Stir-fry", "Seared scallops")
     wrong = page.get_by_role("button", name="Rule out: scallion is not scallops")
     for _ in range(12):
-        if not wrong.evaluate("own => own === document.activeElement"):
+        if not wrong.evaluate("field => field === document.activeElement"):
             page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     shows(page, "Stir-fry")

@@ -89,9 +89,9 @@ def test_details_obey_the_limits_of_a_search(strict):
 
 def test_a_dump_is_refused_since_it_brings_its_own_settings(strict, tmp_path):
     with enfold.open(tmp_path) as db:
-        own = db.create_collection("c")
-        own.insert([{"id": 1, "elements": ["a"]}])
-        dump.export(inside(own), file := io.BytesIO())
+        collection = db.create_collection("c")
+        collection.insert([{"id": 1, "elements": ["a"]}])
+        dump.export(inside(collection), file := io.BytesIO())
     assert "is a dump" in send(strict, "index", file.getvalue()).text
 
 
