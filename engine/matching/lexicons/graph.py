@@ -1,0 +1,103 @@
+"""The concepts that a collection knows, found by name and walked along their links."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Generic, TypeAlias
+
+from cachetools import LRUCache, cached
+
+from enfold.engine.matching.lexicons.custom import CustomLexicon
+from enfold.engine.matching.lexicons.merging import Key, Merged
+from enfold.engine.matching.lexicons.outlines import builtin
+from enfold.schema.lexicons import Concept
+
+CACHED_NAMES = 2_000_000  # over all graphs, each of which counts for 20,000 or more
+
+_Links: TypeAlias = Mapping[int, Sequence[int]]
+
+
+def _reversed(links: _Links) -> _Links:
+    sources: dict[int, list[int]] = {}
+    for source, targets in links.items():
+        for target in targets:
+            sources.setdefault(target, []).append(source)
+    return sources
+
+
+def _reached(starts: list[int], *relations: _Links) -> set[int]:
+    found, waiting = set(starts), starts.copy()
+    while waiting:
+        concept = waiting.pop()
+        for links in relations:
+            for target in links.get(concept, ()):
+                if target not in found:
+                    found.add(target)
+                    waiting.append(target)
+    return found
+
+
+class ConceptGraph(Generic[Key]):
+    """Concepts are numbers. Two names are the same when `key` gives the same for both.
+
+    Only direct links are stored, and each set is walked when asked for, so that a deep hierarchy
+    takes no more memory than a flat one. Each of those sets holds the concept itself.
+    """
+
+    def __init__(
+        self,
+        builtins: Iterable[Sequence[Concept]],
+        custom: Sequence[Concept],
+        key: Callable[[str], Key],
+    ) -> None:
+        merged = Merged(builtins, custom, key)
+        self.concept_of: Mapping[Key, int] = merged.concept_of
+        self._names = [tuple(dict.fromkeys(spellings)) for spellings in merged.spellings]
+        self._keys = [
+            tuple(dict.fromkeys(filter(None, map(merged.key, names)))) for names in self._names
+        ]
+        self._parents, self._sources = merged.links["broader"], merged.links["made_from"]
+        self._children, self._products = _reversed(self._parents), _reversed(self._sources)
+        self._meanings, self._ambiguous = merged.meanings, _reversed(merged.meanings)
+
+    def _or_meanings(self, concept: int) -> list[int]:
+        return [concept, *self._meanings.get(concept, ())]
+
+    def _or_ambiguous(self, concepts: set[int]) -> set[int]:
+        """With the ambiguous synonyms that may mean one of them."""
+        return concepts.union(*(self._ambiguous.get(concept, ()) for concept in concepts))
+
+    def name(self, concept: int) -> str:
+        return self._names[concept][0]
+
+    def names(self, concept: int) -> Sequence[str]:
+        """As the lexicons spell them, the concept's name first."""
+        return self._names[concept]
+
+    def keys(self, concept: int) -> Sequence[Key]:
+        return self._keys[concept]
+
+    def narrower(self, concept: int) -> set[int]:
+        return _reached(self._or_meanings(concept), self._children)
+
+    def broader(self, concept: int) -> set[int]:
+        return self._or_ambiguous(_reached([concept], self._parents))
+
+    def containing(self, concept: int) -> set[int]:
+        """What excluding the concept drops: its kinds, what is made from those, and so on."""
+        return _reached(self._or_meanings(concept), self._children, self._products)
+
+    def contents(self, concept: int) -> set[int]:
+        """The concepts whose exclusion drops this one."""
+        return self._or_ambiguous(_reached([concept], self._parents, self._sources))
+
+
+@cached(
+    LRUCache(CACHED_NAMES, lambda graph: min(CACHED_NAMES, 20_000 + len(graph.concept_of))),
+    lock=(_building := threading.Condition()),
+    condition=_building,
+)
+def graph_of(
+    builtin_names: tuple[str, ...], custom: CustomLexicon, key: Callable[[str], Key]
+) -> ConceptGraph[Key]:
+    """Built once for all collections and threads that ask with equal arguments."""
+    return ConceptGraph(map(builtin, builtin_names), custom.concepts, key)

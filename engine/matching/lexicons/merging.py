@@ -1,0 +1,161 @@
+"""Joining the built-in lexicons and a collection's own into one numbered set of concepts."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cache
+from itertools import pairwise
+from typing import Generic, NamedTuple, TypeVar
+
+from enfold.schema.cycles import cut_cycles
+from enfold.schema.lexicons import RELATIONS, Concept, Relation
+
+Key = TypeVar("Key", bound=Hashable)
+
+
+class _Stated(NamedTuple):
+    """A concept of some lexicon, and the number that it got."""
+
+    number: int
+    concept: Concept
+
+
+class _Link(NamedTuple):
+    relation: Relation
+    source: int
+    target: int
+
+
+class Merged(Generic[Key]):
+    """Numbers the concepts. Each key names one of them, and no relation has a cycle."""
+
+    def __init__(
+        self,
+        builtins: Iterable[Sequence[Concept]],
+        custom: Sequence[Concept],
+        key: Callable[[str], Key],
+    ) -> None:
+        self.key = cache(key)
+        self.concept_of: dict[Key, int] = {}
+        self.spellings: list[list[str]] = []  # of each concept, its name first
+        self.meanings: dict[int, list[int]] = {}  # of each ambiguous synonym
+        self.links: dict[Relation, dict[int, list[int]]] = {relation: {} for relation in RELATIONS}
+
+        stated = self._number(custom)
+        self._share_out_synonyms(stated)
+        self._by_any_name = self.concept_of.copy()
+        self._replacing = {number for number, concept in stated if concept.replace}
+        self._by_name = {self.key(concept.name): number for number, concept in stated}
+        builtin_links = [link for lexicon in builtins for link in self._add_builtin(lexicon)]
+        for number, concept in stated:
+            for relation in RELATIONS:
+                for target in filter(self.key, concept.links(relation)):
+                    self._link(relation, number, self._named(target))
+        for relation, links in self.links.items():
+            preferred = {(source, target) for source in links for target in links[source]}
+            for link in builtin_links:
+                if link.relation == relation:
+                    self._link(relation, link.source, link.target)
+            _settle(links, preferred)
+
+    def _new(self, name: str) -> int:
+        self.spellings.append([name])
+        return len(self.spellings) - 1
+
+    def _claim(self, number: int, name: str) -> None:
+        """Gives the name to the concept, unless another has it."""
+        if (key := self.key(name)) and self.concept_of.setdefault(key, number) == number:
+            self.spellings[number].append(name)
+
+    def _named(self, name: str) -> int:
+        if self.key(name) not in self.concept_of:
+            self._claim(self._new(name), name)
+        return self.concept_of[self.key(name)]
+
+    def _link(self, relation: Relation, source: int, target: int) -> None:
+        self.links[relation].setdefault(source, []).append(target)
+
+    def _number(self, concepts: Sequence[Concept]) -> list[_Stated]:
+        """Two entries are one concept if they share a name, or call each other synonyms."""
+        stated = []
+        claims: set[tuple[Key, Key]] = set()
+        for concept in concepts:
+            if not (key := self.key(concept.name)):
+                continue
+            synonyms = list(map(self.key, concept.synonyms))
+            same = [key, *(synonym for synonym in synonyms if (synonym, key) in claims)]
+            known = [self.concept_of[name] for name in same if name in self.concept_of]
+            stated.append(_Stated(known[0] if known else self._new(concept.name), concept))
+            self._claim(stated[-1].number, concept.name)
+            claims.update((key, synonym) for synonym in synonyms)
+        return stated
+
+    def _share_out_synonyms(self, stated: Sequence[_Stated]) -> None:
+        """A synonym of several concepts may mean any of them.
+
+        It becomes a concept with those meanings, and counts as made from each. So asking for it
+        finds them all, and excluding one drops it, but they do not become synonyms of each other.
+        """
+        claimants: dict[Key, set[int]] = {}
+        for number, concept in stated:
+            for key in map(self.key, concept.synonyms):
+                if key and key not in self.concept_of:
+                    claimants.setdefault(key, set()).add(number)
+        for number, concept in stated:
+            for synonym in concept.synonyms:
+                if len(claimants.get(self.key(synonym), ())) > 1:
+                    shared = self._named(synonym)
+                    self.meanings.setdefault(shared, []).append(number)
+                    self._link("made_from", shared, number)
+                else:
+                    self._claim(number, synonym)
+
+    def _counterparts(self, lexicon: Sequence[Concept]) -> dict[str, int]:
+        """The custom concept that each built-in one is, where there is one.
+
+        It is the one that has the built-in concept's name. Failing that, it is one that has one
+        of its synonyms and is no other built-in concept; otherwise only that synonym moves.
+        """
+        found = {}
+        for concept in lexicon:
+            if (number := self.concept_of.get(self.key(concept.name))) is not None:
+                found[concept.name] = number
+        taken = set(found.values()) | self._replacing
+        for candidates in (self._by_name, self._by_any_name):
+            for concept in lexicon:
+                for synonym in concept.synonyms:
+                    number = candidates.get(self.key(synonym))
+                    if number is not None and number not in taken and concept.name not in found:
+                        found[concept.name] = number
+                        taken.add(number)
+        return found
+
+    def _add_builtin(self, lexicon: Sequence[Concept]) -> list[_Link]:
+        """A built-in lexicon's links use names, never synonyms, and none of them dangles."""
+        number_of = self._counterparts(lexicon)
+        for concept in lexicon:
+            if concept.name not in number_of:
+                known = self.concept_of.get(self.key(concept.name))
+                number_of[concept.name] = self._new(concept.name) if known is None else known
+            if number_of[concept.name] not in self._replacing:
+                self._claim(number_of[concept.name], concept.name)
+        kept = [concept for concept in lexicon if number_of[concept.name] not in self._replacing]
+        for concept in kept:
+            for synonym in concept.synonyms:
+                self._claim(number_of[concept.name], synonym)
+        return [
+            _Link(relation, number_of[concept.name], number_of[target])
+            for concept in kept
+            for relation in RELATIONS
+            for target in concept.links(relation)
+        ]
+
+
+def _settle(links: dict[int, list[int]], preferred: set[tuple[int, int]]) -> None:
+    """Drops repeated links, and from each cycle one link that is not preferred, if there is one."""
+
+    def weakest(cycle: list[int]) -> int:
+        places = [place for place, link in enumerate(pairwise(cycle)) if link not in preferred]
+        return places[-1] if places else len(cycle) - 2
+
+    for source, targets in links.items():
+        links[source] = list(dict.fromkeys(targets))
+    cut_cycles(links, weakest)

@@ -1,0 +1,113 @@
+"""Lexicons: the names of concepts, which are kinds of which, and what they are made from."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Annotated, Literal, NoReturn, Self
+
+from pydantic import BaseModel, Field, PlainValidator, model_validator
+
+from enfold.schema.base import Request, clean_token, fold_case, shown
+from enfold.schema.cycles import cut_cycles, describe_cycle
+
+MAX_CONCEPTS = 500_000
+MAX_NAMES = 2_000_000  # in all: names, synonyms, and the names in links
+MAX_NAME_LENGTH = 512
+
+BuiltinName = Literal["food", "tech"]
+Relation = Literal["broader", "made_from"]
+RELATIONS: tuple[Relation, ...] = ("broader", "made_from")
+
+
+def clean_name(value: object) -> str:
+    name = clean_token(value)
+    if len(name) > MAX_NAME_LENGTH:
+        raise ValueError(f"must be at most {MAX_NAME_LENGTH} characters long")
+    return name
+
+
+Name = Annotated[str, PlainValidator(clean_name, json_schema_input_type=str | int)]
+Names = Annotated[list[Name], Field(default_factory=list, max_length=MAX_NAMES, strict=False)]
+
+
+class Concept(Request):
+    """A thing and its names. A link may use any name of its target, which need not be listed.
+
+    A concept that a built-in lexicon has too gains these names and links. With `replace` it has
+    only these, and keeps what is narrower than it or made from it.
+    """
+
+    name: Name
+    synonyms: Names
+    broader: Names
+    made_from: Names
+    replace: bool = False
+
+    def links(self, relation: Relation) -> list[str]:
+        return self.broader if relation == "broader" else self.made_from
+
+
+def shared_synonyms(concepts: Sequence[Concept]) -> set[str]:
+    """The synonyms that several concepts claim, and that are the name of none."""
+    claims = {(synonym, concept.name) for concept in concepts for synonym in concept.synonyms}
+    counts = Counter(synonym for synonym, _ in claims)
+    shared = {synonym for synonym, count in counts.items() if count > 1}
+    return shared - {concept.name for concept in concepts}
+
+
+class Referents:
+    """The concept that a link means: by name before synonym, and as spelt before caseless."""
+
+    def __init__(self, concepts: Sequence[Concept]) -> None:
+        self._spelt = {concept.name: concept.name for concept in concepts}
+        self._spelt |= {synonym: synonym for synonym in shared_synonyms(concepts)}
+        for concept in concepts:
+            for synonym in concept.synonyms:
+                self._spelt.setdefault(synonym, concept.name)
+        self._caseless = {fold_case(text): name for text, name in reversed(self._spelt.items())}
+
+    def name(self, link: str) -> str:
+        return self._spelt.get(link) or self._caseless.get(fold_case(link), link)
+
+
+class Lexicon(Request):
+    """A collection's own concepts. They add to the built-in lexicons, and win over them."""
+
+    concepts: Annotated[list[Concept], Field(max_length=MAX_CONCEPTS, strict=False)]
+
+    @model_validator(mode="after")
+    def _refuse_too_many_names(self) -> Self:
+        count = sum(
+            1 + len(concept.synonyms) + len(concept.broader) + len(concept.made_from)
+            for concept in self.concepts
+        )
+        if count > MAX_NAMES:
+            raise ValueError(
+                f"concepts: they hold {count:,} names, synonyms and links; "
+                f"the most is {MAX_NAMES:,}"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _refuse_cycles(self) -> Self:
+        referents = Referents(self.concepts)
+        for relation in RELATIONS:
+
+            def refuse(cycle: list[str], relation: Relation = relation) -> NoReturn:
+                path = describe_cycle([shown(name) for name in cycle])
+                raise ValueError(f"concepts: {relation} runs in a cycle, {path}; remove one link")
+
+            links: dict[str, list[str]] = {}
+            for concept in self.concepts:
+                if targets := concept.links(relation):
+                    links.setdefault(concept.name, []).extend(map(referents.name, targets))
+            cut_cycles(links, refuse)
+        return self
+
+
+class LexiconInfo(BaseModel):
+    """What was stored. `ambiguous` has the first few synonyms that name another concept too."""
+
+    concepts: int
+    synonyms: int
+    links: int
+    ambiguous: list[str]
