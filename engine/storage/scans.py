@@ -20,9 +20,9 @@ PAGE_BYTES = 1 << 18
 
 def set_pages(store: Store, head: Head) -> Iterator[Sequence[Any]]:
     """Rows of `sets` that nothing has changed since `head.version`, in no order."""
-    own = sa.select(sets).where(sets.c.collection_id == head.id).order_by(sets.c.set_id)
+    by_id = sa.select(sets).where(sets.c.collection_id == head.id).order_by(sets.c.set_id)
     after, size = "", 1
-    while page := store.fetch(own.where(sets.c.set_id > after).limit(size)):
+    while page := store.fetch(by_id.where(sets.c.set_id > after).limit(size)):
         if unchanged := [row for row in page if row.version <= head.version]:
             yield unchanged
         mean_bytes = 1 + sum(len(row.elements) for row in page) // len(page)
@@ -37,10 +37,10 @@ def changed_since(store: Store, head: Head) -> Array:
 
 def term_pages(store: Store, head: Head) -> Iterator[Sequence[Any]]:
     """Rows of `terms`, in order."""
-    own = sa.select(terms).where(terms.c.collection_id == head.id).order_by(terms.c.term)
+    in_order = sa.select(terms).where(terms.c.collection_id == head.id).order_by(terms.c.term)
     for start in range(0, head.term_count, MOST_ROWS):
         end = min(start + MOST_ROWS, head.term_count)
-        yield store.fetch(own.where(terms.c.term >= start, terms.c.term < end))
+        yield store.fetch(in_order.where(terms.c.term >= start, terms.c.term < end))
 
 
 def terms_named(store: Store, head: Head, keys: Sequence[str]) -> Sequence[Any]:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 
@@ -18,8 +18,10 @@ _FROM_JSON = """
     FROM json_each(?) WHERE true
 """
 
-Source: TypeAlias = tuple[str, list[Sequence[Any]]]
-"""SQL that gives rows, and for each run of it the arguments after the collection and version."""
+
+class BoundRows(NamedTuple):
+    sql: str  # gives rows of `sets`
+    runs: list[Sequence[Any]]  # for each run of it, the arguments after the collection and version
 
 
 @dataclass
@@ -47,18 +49,18 @@ class SetColumns:
         packed = bytearray(self.elements.values.data)
         return [packed[start:end] for start, end in pairwise(self.elements.offsets.tolist())]
 
-    def _as_json(self) -> Source:
+    def _as_json(self) -> BoundRows:
         """One blob, and each id's place in it. SQLite stores these without the interpreter."""
         places = (self.elements.offsets[:-1] + 1) << 32 | self.elements.sizes
         blob = self.elements.values.tobytes() or b"\0"  # Any part of an empty blob is null.
         by_id = to_json(dict(zip(self.ids, places.tolist(), strict=True)))
-        return _FROM_JSON, [(blob, by_id.decode())]
+        return BoundRows(_FROM_JSON, [(blob, by_id.decode())])
 
-    def _as_values(self) -> Iterator[Source]:
+    def _as_values(self) -> Iterator[BoundRows]:
         """The driver binds texts and bytearrays several times faster than None and bytes."""
         optional = (self.metadata, self.spellings)
-        marks = ", ".join("NULLIF(?, '')" if any(own) else "NULL" for own in optional)
-        texts = ([text or "" for text in own] for own in optional if any(own))
+        marks = ", ".join("NULLIF(?, '')" if any(column) else "NULL" for column in optional)
+        texts = ([text or "" for text in column] for column in optional if any(column))
         width = len(bound := [self.ids, *texts, self.blobs()])
         values: list[Any] = [None] * (width * len(self.ids))
         for place, column in enumerate(bound):
@@ -66,10 +68,11 @@ class SetColumns:
         step = width * _SETS_PER_VALUES
         runs = (values[at : at + step] for at in range(0, len(values), step))
         for length, alike in groupby(runs, len):
-            yield "VALUES " + ",".join([f"(?1, ?2, ?, {marks}, ?)"] * (length // width)), [*alike]
+            rows = ",".join([f"(?1, ?2, ?, {marks}, ?)"] * (length // width))
+            yield BoundRows(f"VALUES {rows}", [*alike])
 
     @cached_property
-    def for_sqlite(self) -> list[Source]:
+    def for_sqlite(self) -> list[BoundRows]:
         # Metadata would take several times as long through JSON.
         bare = not (any(self.metadata) or any(self.spellings))
         return [self._as_json()] if bare else list(self._as_values())

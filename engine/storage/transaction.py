@@ -157,9 +157,9 @@ class Transaction:
 
     def seq_span(self, head: Head) -> range:
         """From the least to the greatest number of the sets that `head.version` wrote."""
-        own = (sets.c.collection_id == head.id, sets.c.version == head.version)
+        written = (sets.c.collection_id == head.id, sets.c.version == head.version)
         least, greatest = (
-            self._execute(sa.select(end(sets.c.seq)).where(*own)).scalar() or 0
+            self._execute(sa.select(end(sets.c.seq)).where(*written)).scalar() or 0
             for end in (sa.func.min, sa.func.max)
         )
         return range(least, greatest + 1)
