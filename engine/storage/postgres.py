@@ -8,7 +8,7 @@ import psycopg
 import sqlalchemy as sa
 
 from enfold.engine.storage.set_columns import SetColumns
-from enfold.engine.storage.store import BUSY_SECONDS, Store
+from enfold.engine.storage.store import BUSY_SECONDS, Latest, Store
 from enfold.engine.storage.transaction import Head, Transaction, no_such_collection
 from enfold.schema.errors import InvalidInput, StorageError
 
@@ -120,7 +120,7 @@ class PostgresStore(Store):
         self._watchers.append(watcher)
         return asked.fetchone()
 
-    def latest(self, name: str) -> tuple[int, int]:
+    def latest(self, name: str) -> Latest:
         try:
             try:
                 found = self._ask(self._watchers.pop(), name)
@@ -130,7 +130,7 @@ class PostgresStore(Store):
             raise self._failure(error) from error
         if found is None:
             raise no_such_collection(name)
-        return found[0], found[1]
+        return Latest._make(found)
 
     def check(self) -> None:
         """The server looks after its own files."""

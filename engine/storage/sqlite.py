@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 from filelock import FileLock
 
-from enfold.engine.storage.store import BUSY_SECONDS, Store
+from enfold.engine.storage.store import BUSY_SECONDS, Latest, Store
 from enfold.engine.storage.transaction import Transaction, no_such_collection
 from enfold.schema.errors import StorageError
 
@@ -47,7 +47,7 @@ class SQLiteStore(Store):
         connection.exec_driver_sql("BEGIN IMMEDIATE" if writing else "BEGIN")
         return Transaction(connection)
 
-    def latest(self, name: str) -> tuple[int, int]:
+    def latest(self, name: str) -> Latest:
         try:
             with self._watch_lock:
                 self._watch.execute("SELECT id, version FROM collections WHERE name = ?", (name,))
@@ -56,7 +56,7 @@ class SQLiteStore(Store):
             raise self._failure(error) from error
         if not found:
             raise no_such_collection(name)
-        return found[0][0], found[0][1]
+        return Latest._make(found[0])
 
     def check(self) -> None:
         [(verdict,)] = self.fetch(sa.text("PRAGMA integrity_check(1)"))

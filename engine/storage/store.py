@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import sqlalchemy as sa
 
@@ -12,6 +12,13 @@ from enfold.engine.storage.transaction import Transaction
 from enfold.schema.errors import StorageError
 
 BUSY_SECONDS = 120  # for which a write waits on another
+
+
+class Latest(NamedTuple):
+    """Where a collection stands."""
+
+    id: int
+    version: int
 
 
 class Store(ABC):
@@ -75,8 +82,8 @@ class Store(ABC):
             return connection.execute(statement).all()
 
     @abstractmethod
-    def latest(self, name: str) -> tuple[int, int]:
-        """A collection's id and version. Every search asks, so this goes straight to the driver."""
+    def latest(self, name: str) -> Latest:
+        """Every search asks, so this goes straight to the driver."""
 
     @abstractmethod
     def check(self) -> None:
