@@ -1,12 +1,12 @@
 """The store in a PostgreSQL database, which several hosts may share."""
 
-from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 import psycopg
 import sqlalchemy as sa
 
+from enfold.engine.storage.postgres_pool import Pool
 from enfold.engine.storage.set_columns import SetColumns
 from enfold.engine.storage.store import BUSY_SECONDS, Latest, Store
 from enfold.engine.storage.transaction import Head, Transaction, no_such_collection
@@ -20,6 +20,7 @@ _PATIENCE = {
     "tcp_user_timeout": 30_000,
 }
 _LOCKS = 0x456E666F  # sets Enfold's advisory locks apart from other programs'
+_LATEST = "SELECT id, version FROM collections WHERE name = %s"
 _PUT_SETS = """
     WITH written AS (
         INSERT INTO sets (collection_id, version, set_id, metadata, spellings, elements)
@@ -97,35 +98,22 @@ class PostgresStore(Store):
         sa.event.listen(engine, "connect", _prepare)
         super().__init__(engine, f"the PostgreSQL database {url.database or ''}".strip())
         arguments = engine.dialect.create_connect_args(url)[1]
-        self._watch_arguments: dict[str, Any] = {**arguments, **defaults}
-        self._watchers: deque[psycopg.Connection[Any]] = deque()  # idle, and in no transaction
         with self._connected() as connection:
             if connection.scalar(sa.text("SHOW server_encoding")) != "UTF8":
                 raise StorageError(f"{self._label} must be created with ENCODING 'UTF8'")
             _lock(connection, "")  # Replicas may start together.
             if not self._is_current(connection):
                 self._upgrade(connection)
+        self._pool = Pool({**arguments, **defaults})
 
     def _begin(self, connection: sa.Connection, writing: bool) -> Transaction:
         level = "READ COMMITTED" if writing else "REPEATABLE READ, READ ONLY"
         connection.exec_driver_sql(f"SET TRANSACTION ISOLATION LEVEL {level}")
         return _Writing(connection) if writing else _Reading(connection)
 
-    def _ask(self, watcher: psycopg.Connection[Any], name: str) -> Any:
-        try:
-            asked = watcher.execute("SELECT id, version FROM collections WHERE name = %s", (name,))
-        except BaseException:
-            watcher.close()
-            raise
-        self._watchers.append(watcher)
-        return asked.fetchone()
-
     def latest(self, name: str) -> Latest:
         try:
-            try:
-                found = self._ask(self._watchers.pop(), name)
-            except (IndexError, psycopg.OperationalError):  # None was idle, or it had been cut.
-                found = self._ask(psycopg.connect(**self._watch_arguments, autocommit=True), name)
+            found = self._pool.ask(_LATEST, name)
         except psycopg.Error as error:
             raise self._failure(error) from error
         if found is None:
@@ -136,6 +124,5 @@ class PostgresStore(Store):
         """The server looks after its own files."""
 
     def close(self) -> None:
-        while self._watchers:
-            self._watchers.pop().close()
+        self._pool.close()
         super().close()
