@@ -72,7 +72,7 @@ def numbered(sets: Sequence[Any]) -> Any:
     return ({"id": number, "elements": elements} for number, elements in enumerate(sets))
 
 
-class Corpus(NamedTuple):
+class Workload(NamedTuple):
     load: Callable[[], Sequence[Any]]
     settings: dict[str, Any]
     query_sizes: tuple[int, int]
@@ -80,8 +80,8 @@ class Corpus(NamedTuple):
 
 
 CORPORA = {
-    "retail": Corpus(retail, {"kind": "token"}, (2, 4), 0),
-    "recipes": Corpus(recipes, {"kind": "text"}, (3, 3), 0),
-    "shapes": Corpus(shapes, {"kind": "vector", "max_distance": 0.025}, (16, 16), 0.005),
-    "sift": Corpus(sift, {"kind": "vector", "max_distance": 0.1}, (16, 16), 0.003),
+    "retail": Workload(retail, {"kind": "token"}, (2, 4), 0),
+    "recipes": Workload(recipes, {"kind": "text"}, (3, 3), 0),
+    "shapes": Workload(shapes, {"kind": "vector", "max_distance": 0.025}, (16, 16), 0.005),
+    "sift": Workload(sift, {"kind": "vector", "max_distance": 0.1}, (16, 16), 0.003),
 }

@@ -46,7 +46,7 @@ def _applied(model: Model, write: Write) -> Model:
 def _work(config: Config, seed: int, acknowledged: Connection, under_way: Any) -> None:
     TokenRecipe.exam_size = TokenRecipe.queries_per_round = 10
     TokenRecipe.rounds = TokenRecipe.steps_per_round = 1
-    own = Database(config).collection(NAME)
+    collection = Database(config).collection(NAME)
 
     def noted(work: str, chore: Callable[..., object], *arguments: object) -> None:
         under_way[WORK.index(work)] = True
@@ -58,15 +58,15 @@ def _work(config: Config, seed: int, acknowledged: Connection, under_way: Any) -
             noted(work, chore)
             time.sleep(0.02)
 
-    own.snapshot()
-    for chore in (("compacting", own.follower.compact), ("retraining", own.train)):
+    collection.snapshot()
+    for chore in (("compacting", collection.follower.compact), ("retraining", collection.train)):
         threading.Thread(target=repeat, args=chore, daemon=True).start()
     while True:
         write = _write_of(seed)
         if None in write.values():
-            noted("writing", own.delete, list(write))
+            noted("writing", collection.delete, list(write))
         else:
-            noted("writing", own.insert, [{"id": id, "elements": write[id]} for id in write])
+            noted("writing", collection.insert, [{"id": id, "elements": write[id]} for id in write])
         acknowledged.send(seed)
         seed += 1
 
@@ -74,11 +74,11 @@ def _work(config: Config, seed: int, acknowledged: Connection, under_way: Any) -
 def _check(folder: Path, model: Model, pending: Write) -> Model:
     """What is stored: the model, with or without the whole of the write that was under way."""
     with enfold.open(folder) as db:
-        own = db.collection(NAME)
-        stored = {one.id: [str(token) for token in one.elements] for one in own.iter_sets()}
+        collection = db.collection(NAME)
+        stored = {one.id: [str(token) for token in one.elements] for one in collection.iter_sets()}
         assert stored in (model, _applied(model, pending)), "a write was lost or half applied"
         for token in ("1", "2", *next(iter(stored.values()), [])):
-            found = {hit.id for hit in own.iter_hits([token])}
+            found = {hit.id for hit in collection.iter_hits([token])}
             assert found == {id for id in stored if token in stored[id]}, "a search is wrong"
     with closing(Database(Config(data=folder))) as database:
         database.store.check()
@@ -89,9 +89,9 @@ def _check(folder: Path, model: Model, pending: Write) -> Model:
 def crash(folder: Path, rounds: int) -> Counter[str]:
     """Counts what was under way at the kills, and what was done before them."""
     with enfold.open(folder) as db:
-        own = db.create_collection(NAME, encoder={"width": 64}, auto_train=False)
+        collection = db.create_collection(NAME, encoder={"width": 64}, auto_train=False)
         model: Model = {str(id): ["first"] for id in range(IDS)}
-        own.insert({"id": id, "elements": elements} for id, elements in model.items())
+        collection.insert({"id": id, "elements": elements} for id, elements in model.items())
     processes = multiprocessing.get_context("forkserver")
     processes.set_forkserver_preload(
         ["enfold.local", "enfold.engine.training.run", "torch._dynamo"]

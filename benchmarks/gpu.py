@@ -38,7 +38,7 @@ def _planes(codes: Array, words: int) -> Planes:
     sum_bits = int(sums.max()).bit_length()
     numbers = [(np.full(len(codes), 128), SIZE_BITS), (sums, sum_bits)]
     numbers += [(column, CODE_BITS) for column in codes.T]
-    masks = np.stack([own >> bit & 1 > 0 for own, bits in numbers for bit in range(bits)])
+    masks = np.stack([values >> bit & 1 > 0 for values, bits in numbers for bit in range(bits)])
     starts = SIZE_BITS + sum_bits + CODE_BITS * np.arange(codes.shape[1] + 1)
     return Planes(_repeated(_bitmaps(masks), words), SIZE_BITS, starts)
 
@@ -60,7 +60,7 @@ def _scans(codes: Array, rng: np.random.Generator) -> dict[str, tuple[Bounds, Ar
 def _seconds(codes: DeviceCodes, batch: Batch) -> float:
     """Of the kernel alone. Triton empties the cache before each run."""
     launches = [partial(codes.launch, batch, chunk) for chunk in codes.chunks]
-    return sum(triton.testing.do_bench(own, return_mode="median") for own in launches) / 1000
+    return sum(triton.testing.do_bench(launch, return_mode="median") for launch in launches) / 1000
 
 
 def measure(device: torch.device, sets: int | None, width: int) -> None:

@@ -141,8 +141,14 @@ def main() -> None:
             return
         if not (folder / "few.dat").exists():
             # Apart, because a child's peak memory starts from that of the process that forks it.
-            own = ["--millions", str(options.millions), "--files", folder.parent, "--only-files"]
-            subprocess.run([sys.executable, "-m", "benchmarks.indexing", *own], check=True)
+            arguments = [
+                "--millions",
+                str(options.millions),
+                "--files",
+                folder.parent,
+                "--only-files",
+            ]
+            subprocess.run([sys.executable, "-m", "benchmarks.indexing", *arguments], check=True)
         measure(folder, options.millions, options.repeats)
         for made in ("data", "warm"):
             shutil.rmtree(folder / made)

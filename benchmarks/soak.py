@@ -99,7 +99,9 @@ def main() -> None:
     arguments = parser.parse_args()
     sets = retail()
     stored = list(map(set, sets))
-    shared = [(own, sum(map(set(own).issubset, stored))) for own in subsets(sets, 500, (2, 4))]
+    shared = [
+        (query, sum(map(set(query).issubset, stored))) for query in subsets(sets, 500, (2, 4))
+    ]
     with tempfile.TemporaryDirectory() as folder, enfold.open(folder) as db:
         db.create_collection(NAME, auto_train=False).insert(numbered(sets))
         with (
@@ -113,7 +115,7 @@ def main() -> None:
             memory = []
             while wait(running, arguments.seconds / 10).not_done:
                 memory.append(round(_resident_mib(pid)))
-            done = sum((own.result() for own in running), Counter[str]())
+            done = sum((worker.result() for worker in running), Counter[str]())
             metrics = Connection(port).request(b"GET /metrics").decode()
         db.drop_collection(NAME)
     print(f"{done.total():,} requests, all answered rightly with status 200: {dict(done)}")

@@ -27,14 +27,14 @@ def _compare(
     replies = {name: [ask(query) for query in queries] for name, ask in systems.items()}
     seconds = timed({name: Entry(ask, np.asarray) for name, ask in systems.items()}, queries, 1)
     print("| asked | achieved | guarantee | mean | time saved |\n|---|---|---|---|---|")
-    for name, own in replies.items():
-        found = [{hit.id for hit in reply.hits} for reply in own]
+    for name, answers in replies.items():
+        found = [{hit.id for hit in reply.hits} for reply in answers]
         recall = sum(len(a & b) for a, b in zip(found, truth, strict=True)) / sum(map(len, truth))
         assert name != "1" or found == truth
         saved = 1 - seconds[name].mean() / seconds["1"].mean()
         mean = 1000 * seconds[name].mean()
         print(
-            f"| {name} | {recall:.3f} | {own[0].guarantee} | {mean:.1f} ms | {saved:.0%} |",
+            f"| {name} | {recall:.3f} | {answers[0].guarantee} | {mean:.1f} ms | {saved:.0%} |",
             flush=True,
         )
 
@@ -57,7 +57,9 @@ def probing(db: enfold.Database) -> None:
     points = np.concatenate(images).astype(np.float64)
     starts = np.cumsum([0, *map(len, images[:-1])])
     nearest = (np.minimum.reduceat(_distances(query, points), starts, axis=1) for query in queries)
-    truth = [set(map(str, np.flatnonzero(own.max(axis=0) <= TOLERANCE))) for own in nearest]
+    truth = [
+        set(map(str, np.flatnonzero(distances.max(axis=0) <= TOLERANCE))) for distances in nearest
+    ]
     print(f"\nSIFT, 16 descriptors, max_distance {TOLERANCE}")
     _compare(
         partial(collection.search, one_to_one=False), queries, (1, 0.98, 0.95, 0.9, 0.5), truth

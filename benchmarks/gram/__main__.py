@@ -25,10 +25,10 @@ def _best(name: str) -> Result:
     arm = tasks.ARMS[name]
     rates = RATES if arm.own_loss or arm.task_loss else RATES[:1]
     results = [
-        remembered(("gram", name, tasks.STEPS, *own), partial(tasks.trained, name, *own))
-        for own in product(rates, MARGINS if arm.own_loss else [None])
+        remembered(("gram", name, tasks.STEPS, *choice), partial(tasks.trained, name, *choice))
+        for choice in product(rates, MARGINS if arm.own_loss else [None])
     ]
-    return max(results, key=lambda own: (own["fit"], own["taught"]))
+    return max(results, key=lambda result: (result["fit"], result["taught"]))
 
 
 def first_experiment() -> None:
@@ -36,18 +36,18 @@ def first_experiment() -> None:
     steps = range(tasks.EXAM_EVERY, tasks.STEPS + 1, tasks.EXAM_EVERY)
     plot, rows = Figure(figsize=(8, 3.4), layout="constrained"), []
     axes = plot.subplots()
-    for name, own in results.items():
-        curve = np.array([own[f"pairs at {step}"] for step in steps])
+    for name, result in results.items():
+        curve = np.array([result[f"pairs at {step}"] for step in steps])
         axes.plot(steps, (1 - curve).clip(min=1e-5), label=name)
         reached = next((step for step, at in zip(steps, curve, strict=True) if at >= 0.99), "never")
         rows.append(
             [
                 name,
-                *(f"{own[figure]:,}" for figure in ("width", "parameters")),
-                *(f"{own[figure]:.4f}" for figure in ("retrieval", "pairs", "bags")),
+                *(f"{result[figure]:,}" for figure in ("width", "parameters")),
+                *(f"{result[figure]:.4f}" for figure in ("retrieval", "pairs", "bags")),
                 str(reached),
-                *(f"{own[at]:.2g}" for at in ("forbidden_similarity", "allowed_magnitude")),
-                str(own["effective_rank"]),
+                *(f"{result[at]:.2g}" for at in ("forbidden_similarity", "allowed_magnitude")),
+                str(result["effective_rank"]),
             ]
         )
     axes.set(xlabel="steps", ylabel="held-out pairs wrong (none: 1e-5)", yscale="log")
@@ -56,9 +56,9 @@ def first_experiment() -> None:
     header += ["largest forbidden", "smallest allowed", "rank"]
     publish("gram-tasks", markdown(header, rows), plot, PAGE)
     baseline = results["incidence"]
-    for name, own in results.items():
-        if name != "incidence" and own["retrieval"] >= baseline["retrieval"]:
-            saving = baseline["width"] / own["width"]
+    for name, result in results.items():
+        if name != "incidence" and result["retrieval"] >= baseline["retrieval"]:
+            saving = baseline["width"] / result["width"]
             verdict(f"{name}: less memory at equal retrieval accuracy", saving, at_least=2)
 
 
@@ -91,9 +91,11 @@ def precisions() -> None:
             for seed in range(count)
         ]
         for name in PRECISIONS:
-            forbidden = np.array([own[f"{name} forbidden_similarity"] for own in frames])
-            allowed = np.array([own[f"{name} allowed_magnitude"] for own in frames])
-            spread = " / ".join(f"{own:.1e}" for own in np.quantile(allowed, [0, 0.5, 1]))
+            forbidden = np.array([frame[f"{name} forbidden_similarity"] for frame in frames])
+            allowed = np.array([frame[f"{name} allowed_magnitude"] for frame in frames])
+            spread = " / ".join(
+                f"{magnitude:.1e}" for magnitude in np.quantile(allowed, [0, 0.5, 1])
+            )
             kept = f"{(allowed > forbidden).sum()} of {count}"
             rows.append([kind, name, f"{forbidden.max():.1e}", spread, kept])
     header = ["frame", "precision", "largest forbidden", "smallest allowed: least / median / most"]
@@ -104,12 +106,12 @@ def real_baskets() -> None:
     rows = []
     for items, k, width in RETAIL:
         run = partial(margins.on_retail, items, k, width)
-        own = remembered(("gram", "retail", items, k, width, margins.BASKETS), run)
-        features = f"{own['width']:,}, {'sampled' if width else 'exact'}"
+        result = remembered(("gram", "retail", items, k, width, margins.BASKETS), run)
+        features = f"{result['width']:,}, {'sampled' if width else 'exact'}"
         figures = [
-            f"{own[at]:.1e}" for at in ("forbidden_similarity", "float32", "allowed_magnitude")
+            f"{result[at]:.1e}" for at in ("forbidden_similarity", "float32", "allowed_magnitude")
         ]
-        rows.append([f"{own['n']:,}", str(k), features, *figures, f"{own['precision']:.4f}"])
+        rows.append([f"{result['n']:,}", str(k), features, *figures, f"{result['precision']:.4f}"])
     header = ["n", "k", "width", "largest forbidden", "in float32", "smallest allowed", "retrieval"]
     publish("gram-retail", markdown(header, rows), None, PAGE)
 

@@ -55,8 +55,8 @@ def in_precisions(layer: GramLayer) -> dict[str, float]:
     )
     return {
         f"{name} {figure}": value
-        for name, own in zip(PRECISIONS, embeddings, strict=True)
-        for figure, value in gram_figures(own, SETS, S)._asdict().items()
+        for name, embedding in zip(PRECISIONS, embeddings, strict=True)
+        for figure, value in gram_figures(embedding, SETS, S)._asdict().items()
     }
 
 
@@ -65,8 +65,8 @@ def on_retail(items: int | None, k: int, width: int | None) -> dict[str, float]:
     baskets = corpora.retail()
     common = Counter(item for basket in baskets for item in basket).most_common(items)
     number = {item: place for place, (item, _) in enumerate(common)}
-    kept = (tuple(sorted(number[item] for item in own if item in number)) for own in baskets)
-    sets = torch.tensor([own for own in dict.fromkeys(kept) if len(own) == k][:BASKETS])
+    kept = (tuple(sorted(number[item] for item in basket if item in number)) for basket in baskets)
+    sets = torch.tensor([basket for basket in dict.fromkeys(kept) if len(basket) == k][:BASKETS])
     layer = ClosedForm(len(number), k, S, width).requires_grad_(False)
     embeddings = torch.cat([layer(chunk) for chunk in sets.split(8)])
     others = ~torch.eye(len(sets), dtype=torch.bool)

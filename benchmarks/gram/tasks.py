@@ -41,7 +41,7 @@ class Frozen(nn.Module):
         return self._table[self._row_of(sets)]
 
 
-class DeepSets(nn.Module):
+class DeepSetsEmbedding(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.elements = nn.Embedding(N, HIDDEN)
@@ -82,12 +82,12 @@ ARMS = {
     "Gram table, with the task's loss": Arm(_table, LEARNED_DELTA, True, True),
     "wedge embedding, three-part loss": Arm(_wedge, LEARNED_DELTA, True),
     "unconstrained table": Arm(_table, None, task_loss=True),
-    "unconstrained DeepSets": Arm(DeepSets, None, task_loss=True),
+    "unconstrained DeepSets": Arm(DeepSetsEmbedding, None, task_loss=True),
     "one number an element": Arm(lambda: _incidence(1), None),
 }
 
 
-class Head(nn.Module):
+class TaskHead(nn.Module):
     """Scores each pair from its K, and pools a bag's colours through those scores as gates."""
 
     def __init__(self, delta: float | None) -> None:
@@ -123,7 +123,7 @@ def trained(name: str, rate: float, margin: float | None, seed: int = 0) -> dict
     draws += draws.T.clone()
     taught, held_out = draws > HELD_OUT, (draws > 0) & (draws <= HELD_OUT)
     exam_queries, exam_bags, exam_colours, exam_labels = _bags(held_out, ALLOWED, 20)
-    head, embedding = Head(arm.delta), arm.make()
+    head, embedding = TaskHead(arm.delta), arm.make()
     groups = [{"params": head.parameters(), "lr": 0.03}, {"params": embedding.parameters()}]
     optimiser = torch.optim.Adam(groups, rate)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, STEPS)
@@ -157,7 +157,7 @@ def trained(name: str, rate: float, margin: float | None, seed: int = 0) -> dict
         | gram_figures(unit, SETS, S)._asdict()
         | {
             "width": embeddings.shape[1],
-            "parameters": sum(own.numel() for own in embedding.parameters()),
+            "parameters": sum(weights.numel() for weights in embedding.parameters()),
             "fit": float(right[taught].mean()),
             "pairs": float(right[held_out].mean()),
             "retrieval": average_precision(

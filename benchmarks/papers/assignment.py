@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from benchmarks.papers.tasks import CHOOSING, LEARNING, TESTING
-from benchmarks.papers.training import BATCH, Plan, build, descend
+from benchmarks.papers.training import BATCH, Regimen, build, descend
 
 WORKERS, JOBS = 10, 20
 SIZES = {LEARNING: 50_000, CHOOSING: 2000, TESTING: 4000}
@@ -17,16 +17,16 @@ SIZES = {LEARNING: 50_000, CHOOSING: 2000, TESTING: 4000}
 @cache
 def _fold(fold: int) -> tuple[Tensor, Tensor]:
     pay = np.random.default_rng(fold).random((SIZES[fold], JOBS, WORKERS), np.float32)
-    best = [own[linear_sum_assignment(own, maximize=True)].mean() for own in pay]
+    best = [payoffs[linear_sum_assignment(payoffs, maximize=True)].mean() for payoffs in pay]
     return torch.tensor(pay), torch.tensor(best)
 
 
-def approximate(name: str, plan: Plan, seed: int) -> dict[str, float]:
+def approximate(name: str, regimen: Regimen, seed: int) -> dict[str, float]:
     torch.manual_seed(seed)
     jobs, values = _fold(LEARNING)
     if name == "The mean":
         return {"error": float((_fold(TESTING)[1] - values.mean()).abs().mean())}
-    model = build(name, plan, jobs[:200].reshape(-1, WORKERS), scalar=True)
+    model = build(name, regimen, jobs[:200].reshape(-1, WORKERS), scalar=True)
     with torch.no_grad():
         offset = model(jobs[:256]).mean()
     mean, deviation = values.mean(), values.std()
@@ -42,5 +42,5 @@ def approximate(name: str, plan: Plan, seed: int) -> dict[str, float]:
     def error(fold: int) -> float:
         return float(misses(*_fold(fold)).abs().mean())
 
-    descend(model, plan, loss, lambda: -error(CHOOSING))
+    descend(model, regimen, loss, lambda: -error(CHOOSING))
     return {"error": error(TESTING)}

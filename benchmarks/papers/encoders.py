@@ -33,6 +33,8 @@ def encoders() -> None:
         result = remembered((encoder, name, SETS[name]), partial(_measure, name, encoder))
         return f"{result['leakage']:.1e}, {result['width']:,} wide"
 
-    rows = [[f"`{own}`", *(cell(name, own) for name in SETS)] for own in ENCODERS["text"]]
+    rows = [
+        [f"`{encoder}`", *(cell(name, encoder) for name in SETS)] for encoder in ENCODERS["text"]
+    ]
     header = ["", *(f"{count:,} of {name}" for name, count in SETS.items())]
     publish("encoders", markdown(header, rows))

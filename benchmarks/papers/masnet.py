@@ -25,7 +25,7 @@ from benchmarks.papers.runs import (
     remembered,
 )
 from benchmarks.papers.serving import serve, serve_tokens
-from benchmarks.papers.training import Plan, train
+from benchmarks.papers.training import Regimen, train
 from enfold.model.nn.masnet import Pooling
 
 SERVING, WIDER, AS_TOKENS = "`masnet`", "`masnet`, wider", "`masnet`, as tokens"
@@ -81,55 +81,55 @@ TABLE_11 = {
 Recipe = tuple[Any, ...]  # the name of a function in `tasks`, and its arguments
 
 
-def _gaussian_plan(name: str, task: Recipe) -> Plan:
+def _gaussian_regimen(name: str, task: Recipe) -> Regimen:
     """A coordinate starts with about one element of T in it."""
     lit = min(0.25, 1 / task[2])
     if name.endswith("Hat"):
-        return Plan(256, (32,), "sum", 100, 1e-3, lit)
-    return Plan(256, (32,), "sum", 400, 1e-2 if "MASNet" in name else 3e-3, lit)
+        return Regimen(256, (32,), "sum", 100, 1e-3, lit)
+    return Regimen(256, (32,), "sum", 400, 1e-2 if "MASNet" in name else 3e-3, lit)
 
 
-def _text_plan(name: str, task: Recipe) -> Plan:
+def _text_regimen(name: str, task: Recipe) -> Regimen:
     """MSNBC's sessions are multisets, whose repeats a maximum would not see."""
     pooling: Pooling = "sum" if task[1] == "MSNBC" else "max"
     rate = 1.5e-3 if name.endswith(("Hat", "TRI", "INT")) else 3e-3
-    return Plan(50, (50,), pooling, 300 if name == "Set Transformer" else 600, rate, 0.9, 0.2)
+    return Regimen(50, (50,), pooling, 300 if name == "Set Transformer" else 600, rate, 0.9, 0.2)
 
 
-def _noisy_text_plan(name: str, task: Recipe) -> Plan:
-    return _text_plan(name, task)._replace(steps=800 if "MASNet" in name else 300)
+def _noisy_text_regimen(name: str, task: Recipe) -> Regimen:
+    return _text_regimen(name, task)._replace(steps=800 if "MASNet" in name else 300)
 
 
-def _shape_plan(name: str, task: Recipe) -> Plan:
-    return Plan(50, (32, 32), "max", 200 if "MASNet" in name else 60, 3e-3, 0.9, exam_batches=6)
+def _shape_regimen(name: str, task: Recipe) -> Regimen:
+    return Regimen(50, (32, 32), "max", 200 if "MASNet" in name else 60, 3e-3, 0.9, exam_batches=6)
 
 
-def _run(name: str, task: Recipe, plan: Plan, seed: int) -> Result:
+def _run(name: str, task: Recipe, regimen: Regimen, seed: int) -> Result:
     def made(*recipe: Any) -> tasks.Task:
         return getattr(tasks, recipe[0])(*recipe[1:])
 
     if name in (SERVING, WIDER):
-        identity, width = (name, task, plan.exam_batches, seed), 1024 if name == WIDER else None
-        return remembered(identity, lambda: serve(made(*task), plan.exam_batches, seed, width))
+        identity, width = (name, task, regimen.exam_batches, seed), 1024 if name == WIDER else None
+        return remembered(identity, lambda: serve(made(*task), regimen.exam_batches, seed, width))
     if name == AS_TOKENS:
-        identity = (name, task, plan.exam_batches, seed)
+        identity = (name, task, regimen.exam_batches, seed)
         return remembered(identity, lambda: serve_tokens(made(*task[:-1], 0), identity[2], seed))
-    plan = plan._replace(hidden=()) if name.startswith("shallow") else plan
-    return remembered((name, task, plan, seed), lambda: train(name, made(*task), plan, seed))
+    regimen = regimen._replace(hidden=()) if name.startswith("shallow") else regimen
+    return remembered((name, task, regimen, seed), lambda: train(name, made(*task), regimen, seed))
 
 
 def _table(
     number: int,
     published: Mapping[str, Sequence[float]],
     columns: Mapping[str, Recipe],
-    plan: Callable[[str, Recipe], Plan],
+    regimen: Callable[[str, Recipe], Regimen],
     served: Sequence[str],
     seeds: int = 1,
 ) -> None:
     rows = {**published, **dict.fromkeys(served, [None] * len(columns))}
     grid = {
         name: [
-            Cell([_run(name, task, plan(name, task), seed) for seed in range(seeds)], figure)
+            Cell([_run(name, task, regimen(name, task), seed) for seed in range(seeds)], figure)
             for task, figure in zip(columns.values(), figures, strict=True)
         ]
         for name, figures in rows.items()
@@ -143,15 +143,17 @@ def synthetic() -> None:
     """Table 3 and Figure 4."""
     sizes = [(1, 2), (1, 10), (10, 30), (10, 100)]
     columns = {f"{inner} in {outer}": ("gaussian", inner, outer) for inner, outer in sizes}
-    _table(3, TABLE_3, columns, _gaussian_plan, [SERVING, WIDER], seeds=3)
+    _table(3, TABLE_3, columns, _gaussian_regimen, [SERVING, WIDER], seeds=3)
 
     plot, outers, rows = Figure(figsize=(6, 3.2), layout="constrained"), (2, 10, 30, 100, 300), []
     axes = plot.subplots()
     for name in ("shallow MASNet-ReLU", "shallow MASNet-Hat"):
         recipes = [("gaussian", 1, outer) for outer in outers]
-        results = [_run(name, task, _gaussian_plan(name, task), 0) for task in recipes]
-        axes.plot(outers, [own["accuracy"] for own in results], "o-", label=name)
-        rows.append([name, *(f"{own['accuracy']:.3f} / {own['leakage']:.3f}" for own in results)])
+        results = [_run(name, task, _gaussian_regimen(name, task), 0) for task in recipes]
+        axes.plot(outers, [result["accuracy"] for result in results], "o-", label=name)
+        rows.append(
+            [name, *(f"{result['accuracy']:.3f} / {result['leakage']:.3f}" for result in results)]
+        )
     axes.set(xscale="log", xlabel="elements of T", ylabel="accuracy")
     axes.legend(frameon=False)
     publish("figure-4", markdown(["", *(f"1 in {outer}" for outer in outers)], rows), plot)
@@ -161,22 +163,22 @@ def texts() -> None:
     """Tables 5, 10 and 11."""
     even = {name: ("texts", name, 0.5, 0.01) for name in CORPORA}
     uneven = {name: ("texts", name, 0.1, 0.1) for name in CORPORA}
-    _table(5, TABLE_5, even, _text_plan, [SERVING, AS_TOKENS], seeds=3)
-    _table(10, TABLE_10, uneven, _noisy_text_plan, [SERVING, AS_TOKENS])
-    _table(11, TABLE_11, uneven, _noisy_text_plan, [SERVING])
+    _table(5, TABLE_5, even, _text_regimen, [SERVING, AS_TOKENS], seeds=3)
+    _table(10, TABLE_10, uneven, _noisy_text_regimen, [SERVING, AS_TOKENS])
+    _table(11, TABLE_11, uneven, _noisy_text_regimen, [SERVING])
 
 
 def shapes() -> None:
     """Table 6."""
     columns = {f"{size} in 1,024": ("shapes", size) for size in (128, 256, 512)}
-    _table(6, TABLE_6, columns, _shape_plan, [SERVING])
+    _table(6, TABLE_6, columns, _shape_regimen, [SERVING])
 
 
 def assignment() -> None:
     """Table 7."""
-    plan, rows, grid = Plan(64, (64,), "sum", 3000, 5e-3, 0.3), [], {}
+    regimen, rows, grid = Regimen(64, (64,), "sum", 3000, 5e-3, 0.3), [], {}
     for name, published in {"The mean": None, **TABLE_7}.items():
-        result = remembered((name, "assignment", plan), partial(approximate, name, plan, 0))
+        result = remembered((name, "assignment", regimen), partial(approximate, name, regimen, 0))
         grid[name], error = [Cell([result], published)], result["error"]
         change = [f"{published:.5f}", f"{error / published - 1:+.0%}"] if published else ["", ""]
         rows.append([name, f"{error:.5f}", *change])

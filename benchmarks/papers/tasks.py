@@ -61,17 +61,17 @@ def _folds(rows: Array) -> list[Array]:
     return np.split(shuffled, [5 * len(rows) // 9, 7 * len(rows) // 9])
 
 
-def _own_and_foreign(own: Tensor, foreign: Tensor, outer: Tensor) -> Pairs:
+def _subsets_and_foreign(subsets: Tensor, foreign: Tensor, outer: Tensor) -> Pairs:
     """Each T twice: with a subset, and with a set that is none."""
     half = torch.arange(len(outer))
     contained = torch.arange(2 * len(outer)) < len(outer)
-    return Pairs(Sets(torch.cat([own, foreign])), Sets(outer, None, half.repeat(2)), contained)
+    return Pairs(Sets(torch.cat([subsets, foreign])), Sets(outer, None, half.repeat(2)), contained)
 
 
 def gaussian(inner: int, outer: int) -> Task:
     def draw(rng: np.random.Generator, count: int, fold: int) -> Pairs:
         sets = _normal(rng, count // 2, outer, 4)
-        return _own_and_foreign(sets[:, :inner], _normal(rng, count // 2, inner, 4), sets)
+        return _subsets_and_foreign(sets[:, :inner], _normal(rng, count // 2, inner, 4), sets)
 
     return Task(draw, 4, 0)
 
@@ -83,14 +83,14 @@ def shapes(size: int, noise: float = 0.005) -> Task:
     folds = _folds(np.arange(len(clouds)))
 
     def draw(rng: np.random.Generator, count: int, fold: int) -> Pairs:
-        own = rng.choice(folds[fold], count // 2)
-        foreign = own.copy()
-        while (alike := classes[foreign] == classes[own]).any():
+        chosen = rng.choice(folds[fold], count // 2)
+        foreign = chosen.copy()
+        while (alike := classes[foreign] == classes[chosen]).any():
             foreign[alike] = rng.choice(folds[fold], alike.sum())
         places = rng.permutation(clouds.shape[1])[:size]  # A cloud's points are in random order.
-        parts = [clouds[rows][:, places] for rows in (own, foreign)]
+        parts = [clouds[rows][:, places] for rows in (chosen, foreign)]
         noisy = [part + noise * _normal(rng, *part.shape) for part in parts]
-        return _own_and_foreign(*noisy, clouds[own])
+        return _subsets_and_foreign(*noisy, clouds[chosen])
 
     return Task(draw, 3, noise)
 
@@ -141,8 +141,8 @@ def _registries(category: str) -> tuple[Tensor, Items]:
         chosen = rng.choice(folds[fold], len(contained))
         outer = []
         for row, whole in zip(chosen, contained, strict=True):
-            own = rng.permutation(queries[row, real[row]])
-            kept = own if whole else own[: rng.integers(len(own))]
+            shuffled = rng.permutation(queries[row, real[row]])
+            kept = shuffled if whole else shuffled[: rng.integers(len(shuffled))]
             outer.append(np.concatenate([kept, fillers[row]])[:REGISTRY_SIZE])
         return queries[chosen], np.stack(outer)
 
@@ -151,13 +151,15 @@ def _registries(category: str) -> tuple[Tensor, Items]:
 
 def _visits(vectors: Tensor, sessions: list[list[int]], most: int) -> tuple[Tensor, Items]:
     """Queries are the first distinct sessions that from 9 to `most` others contain."""
-    distinct = _padded([list(own) for own in dict.fromkeys(tuple(sorted(own)) for own in sessions)])
+    distinct = _padded(
+        [list(seen) for seen in dict.fromkeys(tuple(sorted(seen)) for seen in sessions)]
+    )
     counts = np.zeros((len(vectors) + 1, len(distinct)), np.int8)
     np.add.at(counts, (distinct, np.arange(len(distinct))[:, None]), 1)
     holding: dict[int, Array] = {}
     for row in range(len(distinct)):
-        own = np.flatnonzero(counts[:-1, row])
-        inside = (counts[own] >= counts[own, row, None]).all(axis=0)
+        held = np.flatnonzero(counts[:-1, row])
+        inside = (counts[held] >= counts[held, row, None]).all(axis=0)
         if 9 <= np.count_nonzero(inside) - 1 <= most:
             holding[row] = inside
         if len(holding) == QUERIES:

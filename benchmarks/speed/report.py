@@ -43,7 +43,7 @@ def timed(entries: Mapping[str, Entry], queries: Sequence[Any], repeats: int) ->
                     entry.ask(query)
                     seconds[name].append(time.perf_counter() - started)
     gc.unfreeze()
-    return {name: np.array(own) for name, own in seconds.items()}
+    return {name: np.array(timings) for name, timings in seconds.items()}
 
 
 def figure(value: float) -> str:
@@ -90,7 +90,10 @@ class Report:
 
     def times(self, title: str, seconds: Times) -> None:
         rows = [
-            [name, *(figure(1000 * own) for own in (np.median(t), t.mean(), np.quantile(t, 0.99)))]
+            [
+                name,
+                *(figure(1000 * taken) for taken in (np.median(t), t.mean(), np.quantile(t, 0.99))),
+            ]
             for name, t in seconds.items()
         ]
         self.table([title, "p50 ms", "mean ms", "p99 ms"], rows)
@@ -110,8 +113,8 @@ class Report:
 
     def costs(self, costs: Mapping[str, Cost]) -> None:
         rows = [
-            [name, figure(own.seconds), figure(own.memory / 2**20), figure(own.disk / 2**20)]
-            for name, own in costs.items()
+            [name, figure(cost.seconds), figure(cost.memory / 2**20), figure(cost.disk / 2**20)]
+            for name, cost in costs.items()
         ]
         self.table(["cost", "build s", "memory MiB", "disk MiB"], rows)
 
@@ -130,7 +133,9 @@ class Report:
         plot = Figure(figsize=(8, 0.26 * sum(heights) + 0.5 * len(heights)), layout="constrained")
         panels = plot.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)
         for [axes], (title, seconds) in zip(panels, self.plotted.items(), strict=True):
-            means = {name.replace("`", ""): 1000 * own.mean() for name, own in seconds.items()}
+            means = {
+                name.replace("`", ""): 1000 * timings.mean() for name, timings in seconds.items()
+            }
             colours = ["#0b7a66" if name.startswith("Enfold") else "#a5abb3" for name in means]
             bars = axes.barh(list(means), list(means.values()), color=colours, log=True)
             axes.bar_label(bars, [figure(mean) for mean in means.values()], padding=3)
@@ -153,5 +158,7 @@ class Report:
             f"![Mean times of Enfold and its peers]({page.stem}.png)\n\n## Targets\n\n"
             "Ratios of mean time at 1M sets, unless said.\n"
         )
-        targets = _table(["work", "measured", "target", ""], [own.row() for own in self._targets])
+        targets = _table(
+            ["work", "measured", "target", ""], [target.row() for target in self._targets]
+        )
         page.write_text("\n".join([opening, targets, *self._sections]))

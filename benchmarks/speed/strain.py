@@ -56,7 +56,9 @@ def _batches(report: Report, ours: Enfold, queries: list[Terms], truths: list[Ar
             with _on_cores(cores):
                 ports[cores] = servers.enter_context(ours.served("--workers", cores))
         for cores, port in [*ports.items()] * 4:
-            replies = [own for body in bodies for own in json.loads(send(port, body))["results"]]
+            replies = [
+                reply for body in bodies for reply in json.loads(send(port, body))["results"]
+            ]
             for reply, truth in zip(replies, truths, strict=True):
                 check(([hit["id"] for hit in reply["hits"]], reply["total"]), truth, True)
             started = time.perf_counter()
@@ -64,7 +66,7 @@ def _batches(report: Report, ours: Enfold, queries: list[Terms], truths: list[Ar
                 ends = [started + BATCH_SECONDS] * CLIENTS
                 done = sum(clients.map(answered_until, [port] * CLIENTS, ends))
             rates[cores].append(done / (time.perf_counter() - started))
-    means = {cores: float(np.mean(own[1:])) for cores, own in rates.items()}
+    means = {cores: float(np.mean(rounds[1:])) for cores, rounds in rates.items()}
     rows = [[f"{cores}", figure(rate)] for cores, rate in means.items()]
     report.table([f"cores and workers; batches of {BATCH} over HTTP", "searches a second"], rows)
     report.at_least("batch search: two cores / one", means[2] / means[1], 1.7)
@@ -130,7 +132,7 @@ def _half_replaced(report: Report, scratch: Path, corpus: Corpus, queries: list[
     entries = {"a fresh build": fresh.entry(), "half replaced, in 50 inserts": worn.entry()}
     truths = list(map(corpus.containing, queries))
     seconds = report.race("`Collection.search`, 2–4 tokens", entries, queries, truths)
-    new, old = (own.mean() for own in seconds.values())
+    new, old = (timings.mean() for timings in seconds.values())
     report.at_most("after replacing half the sets / a fresh build", old / new, 1.3)
     fresh.close()
     worn.close()

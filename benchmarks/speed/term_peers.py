@@ -34,7 +34,9 @@ class Roaring(Embedded):
     def build(folder: Path, corpus: Corpus, **settings: Any) -> None:
         rows = corpus.sets.row_of_value[np.argsort(corpus.sets.values, kind="stable")]
         ends = offsets_of(np.bincount(corpus.sets.values, minlength=len(corpus.spellings)))
-        bitmaps = [BitMap(own.tolist(), optimize=True) for own in np.split(rows, ends[1:-1])]
+        bitmaps = [
+            BitMap(holders.tolist(), optimize=True) for holders in np.split(rows, ends[1:-1])
+        ]
         (folder / "bitmaps").write_bytes(pickle.dumps(bitmaps))
 
     def ask(self, query: Terms) -> Answer:
@@ -136,4 +138,4 @@ def array_of(terms: Any) -> str:
 def _copy_text(batch: pa.RecordBatch) -> str:
     terms = pyarrow.compute.binary_join(batch["elements"].cast(pa.list_(pa.string())), ",")
     rows = zip(batch["id"].to_pylist(), terms.to_pylist(), strict=True)
-    return "".join(f"{id}\t{{{own}}}\n" for id, own in rows)
+    return "".join(f"{id}\t{{{joined}}}\n" for id, joined in rows)

@@ -41,9 +41,9 @@ def _met(offsets: Array, values: Array, stands_for: Array, within: bool) -> Arra
     for row in range(len(met)):
         query_elements = np.uint64(0)
         for at in range(offsets[row], offsets[row + 1]):
-            own = stands_for[np.uint64(values[np.uint64(at)])]
-            query_elements |= own
-            met[row] += within and own != 0
+            stood_for = stands_for[np.uint64(values[np.uint64(at)])]
+            query_elements |= stood_for
+            met[row] += within and stood_for != 0
         if not within:
             met[row] = popcount(query_elements)
     return met
@@ -124,7 +124,9 @@ class Corpus(NamedTuple):
             while len(source := self._any(rng)) < size:
                 pass
             spelt = self.spelt(rng.permutation(source)[:size].tolist())
-            return [first_copy[own, spelt[: at + 1].count(own)] for at, own in enumerate(spelt)]
+            return [
+                first_copy[token, spelt[: at + 1].count(token)] for at, token in enumerate(spelt)
+            ]
 
         return self.queries(draw, count)
 

@@ -55,7 +55,7 @@ class Meanings:
         cosines, wanted = self._unit @ self._unit[term], self.words[term]
         similar = (cosines >= SIMILARITY) & self.readable & self.readable[term]
         distances = np.full(len(cosines), np.inf)
-        stems, numbers = set(wanted.stems), {own for own in wanted.stems if own[0].isnumeric()}
+        stems, numbers = set(wanted.stems), {stem for stem in wanted.stems if stem[0].isnumeric()}
         for other, held in enumerate(self.words):
             if similar[other] or (stems and stems.issubset(held.stems)):
                 plain = held.negation != NEGATED and stems.isdisjoint(held.denied)
@@ -68,10 +68,10 @@ class Meanings:
     def matches(self, query: Terms) -> Array:
         """In the order of hits."""
         distances = list(map(self.distances, query))
-        met = self._corpus.met([np.isfinite(own) for own in distances])
+        met = self._corpus.met([np.isfinite(to_terms) for to_terms in distances])
         rows = np.flatnonzero(met == len(query))
         offsets, terms = self._corpus.sets.take(rows)
-        totals = sum(np.minimum.reduceat(own[terms], offsets[:-1]) for own in distances)
+        totals = sum(np.minimum.reduceat(to_terms[terms], offsets[:-1]) for to_terms in distances)
         return rows[np.argsort(totals, kind="stable")]
 
 
@@ -80,8 +80,8 @@ def _with_pgvector(server: Postgres, meanings: Meanings) -> dict[str, Entry]:
     with server.connection.cursor().copy("COPY terms FROM STDIN") as copy:
         for term, (stems, negation, denied) in enumerate(meanings.words):
             numbers = [stem for stem in stems if stem[0].isnumeric()]
-            own = (bool(meanings.readable[term]), list(stems), numbers, list(denied), negation)
-            copy.write_row((term, *own, str(meanings.vectors[term].tolist())))
+            words = (bool(meanings.readable[term]), list(stems), numbers, list(denied), negation)
+            copy.write_row((term, *words, str(meanings.vectors[term].tolist())))
     server.connection.execute("VACUUM ANALYZE terms")
 
     def stand_ins(query: Terms) -> list[str]:
@@ -125,7 +125,7 @@ def measure(report: Report, scratch: Path, millions: int) -> None:
         served = server.cost()
     if millions == 1:
         report.plotted[f"{corpus.name}, texts: contains"] = seconds
-        means = [own.mean() for own in seconds.values()]
+        means = [timings.mean() for timings in seconds.values()]
         report.at_least("texts: PostgreSQL / HTTP, stand-ins cached", means[1] / means[0], 6)
         report.at_least("texts: PostgreSQL / HTTP, not cached", means[3] / means[2], 6)
 

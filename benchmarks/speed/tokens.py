@@ -97,7 +97,7 @@ def overheads(report: Report, scratch: Path, corpus: Corpus) -> None:
         "untrained": Enfold.of(scratch, corpus, "untrained", auto_train=False),
         "`onehot`": Enfold.of(scratch, corpus, "onehot", encoder={"name": "onehot"}),
     }
-    entries = {name: own.index_layer() for name, own in variants.items()}
+    entries = {name: variant.index_layer() for name, variant in variants.items()}
     entries[Roaring.name] = Entry.of(Roaring.of(scratch, corpus))
     seconds = report.race("index layer by encoder, 2–4 tokens", entries, queries, truths)
     ratio = _ratio(seconds, "`onehot`", Roaring.name)
@@ -125,15 +125,15 @@ def overheads(report: Report, scratch: Path, corpus: Corpus) -> None:
     seconds = timed(entries | {"plain": ours.entry()}, queries, 3)
     report.times("`Collection.search`, 4 tokens", seconds)
     report.at_most("`max_missing: 1` / plain", _ratio(seconds, "`max_missing: 1`", "plain"), 5)
-    for own in variants.values():
-        own.close()
+    for variant in variants.values():
+        variant.close()
 
 
 def ten_million(report: Report, scratch: Path, small: Corpus, large: Corpus) -> None:
     queries = small.subsets(200, 2, 4)
     cost = beside_peers(report, scratch, large, {"2–4 tokens of a set": queries}, []).cost
-    both = {own.name: Enfold.of(scratch, own) for own in (small, large)}
-    entries = {name: own.entry() for name, own in both.items()}
+    both = {corpus.name: Enfold.of(scratch, corpus) for corpus in (small, large)}
+    entries = {name: system.entry() for name, system in both.items()}
     verify({small.name: entries[small.name]}, queries, list(map(small.containing, queries)))
     seconds = timed(entries, queries, 5)
     report.times("`Collection.search`, the same queries", seconds)

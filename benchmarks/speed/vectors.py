@@ -63,8 +63,8 @@ class OverElements(Embedded):
     def save(folder: Path, clouds: Clouds, index: Any) -> None:
         sets = Ragged.of(clouds.sets)
         with (folder / "index").open("wb") as file:
-            own = (index, sets.row_of_value.astype(np.int32), sets.offsets, clouds.tolerance)
-            pickle.dump(own, file, protocol=5)
+            saved = (index, sets.row_of_value.astype(np.int32), sets.offsets, clouds.tolerance)
+            pickle.dump(saved, file, protocol=5)
 
 
 class Tree(OverElements):
@@ -147,7 +147,9 @@ def _measure(
         ratio = seconds[peer.name].mean() / seconds["Enfold, `Collection.search`"].mean()
         report.at_least(f"{clouds.name}: {peer.name} / `Collection.search`", ratio, target)
     stages.switch_off(report, ours.entry, queries[:20], truths[:20])
-    report.costs({own.name: own.cost(queries) for own in (ours, *(peer for peer, _ in peers))})
+    report.costs(
+        {system.name: system.cost(queries) for system in (ours, *(peer for peer, _ in peers))}
+    )
 
 
 def shapes(report: Report, scratch: Path) -> None:

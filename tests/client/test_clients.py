@@ -73,7 +73,7 @@ def test_the_life_of_a_collection(client):
     assert any(part) and (np.array(part) <= whole).all()
     baskets.delete("a")
     assert baskets.delete_many(iter([0, "absent"])) == 1
-    assert [own.id for own in baskets.sets().sets] == ["b", "c"]
+    assert [stored.id for stored in baskets.sets().sets] == ["b", "c"]
     client.drop_collection("baskets")
     assert client.collections() == []
 
@@ -97,7 +97,7 @@ def test_training(client, brief_training):
     ],
 )
 def test_both_give_the_same_reply(emptied, options, expected):
-    here, there = (filled(own).search(["milk", "eggs"], **options) for own in emptied.values())
+    here, there = (filled(db).search(["milk", "eggs"], **options) for db in emptied.values())
     here.stats.took_ms = there.stats.took_ms = 0
     assert here == there and ids(there) == expected
 
@@ -131,7 +131,7 @@ def test_iterating_gives_everything_once(client):
     many.insert(numbered([["a", "b"], ["a"], ["c"]] * 9))
     hits = many.iter_hits(iter(["a"]), page_size=4, exclude=iter(["b"]))
     assert [hit.id for hit in hits] == [str(number) for number in range(1, 27, 3)]
-    assert [own.id for own in many.iter_sets(page_size=5)] == list(map(str, range(27)))
+    assert [stored.id for stored in many.iter_sets(page_size=5)] == list(map(str, range(27)))
     assert list(many.iter_hits(["absent"])) == []
 
 
@@ -141,32 +141,48 @@ def test_an_id_names_its_own_set_and_nothing_else(client, id):
     baskets.insert([{"id": id, "elements": ["z"], "metadata": {"n": 2**70}}])
     assert baskets.get(id) == enfold.StoredSet(id=id, elements=["z"], metadata={"n": 2**70})
     baskets.delete(id)
-    assert [own.id for own in baskets.iter_sets()] == ["a", "b", "c"]
+    assert [stored.id for stored in baskets.iter_sets()] == ["a", "b", "c"]
 
 
 def inserting(*sets):
-    return lambda db, own: own.insert([{"id": "fine", "elements": []}, *sets])
+    return lambda db, baskets: baskets.insert([{"id": "fine", "elements": []}, *sets])
 
 
 @pytest.mark.parametrize(
     ("act", "sort", "start"),
     [
-        (lambda db, own: db.collection("absent"), enfold.NotFound, "collection"),
-        (lambda db, own: db.drop_collection("absent"), enfold.NotFound, "collection"),
-        (lambda db, own: db.drop_collection("../baskets"), enfold.InvalidInput, "name"),
-        (lambda db, own: db.create_collection("baskets", multiset=True), enfold.Conflict, "multi"),
-        (lambda db, own: own.get("absent"), enfold.NotFound, "id"),
-        (lambda db, own: own.delete("absent"), enfold.NotFound, "id"),
-        (lambda db, own: own.search("milk"), enfold.InvalidInput, "elements"),
-        (lambda db, own: own.search(["milk", True]), enfold.InvalidInput, "elements[1]"),
-        (lambda db, own: own.search(["\ud800"]), enfold.InvalidInput, "elements[0]"),
-        (lambda db, own: own.search([float("nan")]), enfold.InvalidInput, "elements[0]"),
-        (lambda db, own: own.search([], limt=1), enfold.InvalidInput, "limt"),
-        (lambda db, own: own.search([], cursor="x"), enfold.InvalidInput, "cursor"),
-        (lambda db, own: own.update(min_similarity=0.5), enfold.InvalidInput, "min_similarity"),
-        (lambda db, own: list(own.iter_hits([], limit=5)), enfold.InvalidInput, "limit"),
-        (lambda db, own: list(own.iter_sets(page_size=0)), enfold.InvalidInput, "page_size"),
-        (lambda db, own: own.insert({"id": 1, "elements": []}), enfold.InvalidInput, "sets"),
+        (lambda db, baskets: db.collection("absent"), enfold.NotFound, "collection"),
+        (lambda db, baskets: db.drop_collection("absent"), enfold.NotFound, "collection"),
+        (lambda db, baskets: db.drop_collection("../baskets"), enfold.InvalidInput, "name"),
+        (
+            lambda db, baskets: db.create_collection("baskets", multiset=True),
+            enfold.Conflict,
+            "multi",
+        ),
+        (lambda db, baskets: baskets.get("absent"), enfold.NotFound, "id"),
+        (lambda db, baskets: baskets.delete("absent"), enfold.NotFound, "id"),
+        (lambda db, baskets: baskets.search("milk"), enfold.InvalidInput, "elements"),
+        (lambda db, baskets: baskets.search(["milk", True]), enfold.InvalidInput, "elements[1]"),
+        (lambda db, baskets: baskets.search(["\ud800"]), enfold.InvalidInput, "elements[0]"),
+        (lambda db, baskets: baskets.search([float("nan")]), enfold.InvalidInput, "elements[0]"),
+        (lambda db, baskets: baskets.search([], limt=1), enfold.InvalidInput, "limt"),
+        (lambda db, baskets: baskets.search([], cursor="x"), enfold.InvalidInput, "cursor"),
+        (
+            lambda db, baskets: baskets.update(min_similarity=0.5),
+            enfold.InvalidInput,
+            "min_similarity",
+        ),
+        (lambda db, baskets: list(baskets.iter_hits([], limit=5)), enfold.InvalidInput, "limit"),
+        (
+            lambda db, baskets: list(baskets.iter_sets(page_size=0)),
+            enfold.InvalidInput,
+            "page_size",
+        ),
+        (
+            lambda db, baskets: baskets.insert({"id": 1, "elements": []}),
+            enfold.InvalidInput,
+            "sets",
+        ),
         (inserting(["milk"]), enfold.InvalidInput, "sets[1].id"),
         (inserting({"id": "fine", "elements": []}), enfold.InvalidInput, "sets[1].id"),
         (inserting({"id": 1, "elements": [""]}), enfold.InvalidInput, "sets[1].elements[0]"),
@@ -214,7 +230,7 @@ def test_batches_shrink_to_the_limits_of_the_service(tmp_path):
     with service(tmp_path, max_body_bytes=2000, max_sets=30) as url, enfold.connect(url) as db:
         many = db.create_collection("many")
         assert many.insert(numbered([["a"]] * 100 + [["b" * 600]] * 10)).inserted == 110
-        assert [own.id for own in many.iter_sets()] == list(map(str, range(110)))
+        assert [stored.id for stored in many.iter_sets()] == list(map(str, range(110)))
         with pytest.raises(enfold.TooLarge):
             many.insert(numbered([["c" * 3000]]))
 
@@ -235,9 +251,9 @@ def test_keys(tmp_path, monkeypatch):
 def test_a_connection_loads_nothing_heavy(tmp_path):
     script = """if True:
         import sys, enfold
-        own = enfold.connect(sys.argv[1]).create_collection("c")
-        own.insert([{"id": 1, "elements": ["a"]}])
-        print(own.search(["a"]).total, isinstance(own, enfold.Collection))
+        collection = enfold.connect(sys.argv[1]).create_collection("c")
+        collection.insert([{"id": 1, "elements": ["a"]}])
+        print(collection.search(["a"]).total, isinstance(collection, enfold.Collection))
         print(*{"torch", "faiss", "numba", "numpy", "sqlalchemy", "fastapi"} & set(sys.modules))
     """
     with service(tmp_path) as url:

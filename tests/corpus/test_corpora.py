@@ -45,7 +45,7 @@ def test_retail_baskets_are_found_exactly(tmp_path):
     held = list(map(set, sets))
     with service(tmp_path) as url, client_of(url) as http:
         for query in subsets(sets, 30, (2, 4)):
-            lines = [str(line) for line, own in enumerate(held, 1) if own.issuperset(query)]
+            lines = [str(line) for line, tokens in enumerate(held, 1) if tokens.issuperset(query)]
             reply = search(http, "retail", query)
             assert (reply["total"], [hit["id"] for hit in reply["hits"]]) == (
                 len(lines),
@@ -69,9 +69,9 @@ def test_noisy_subsets_find_their_vector_sets(tmp_path, name):
     corpus = CORPORA[name]
     sets = corpus.load()[:200]
     with enfold.open(tmp_path) as db:
-        own = db.create_collection(name, encoder={"width": 256}, **corpus.settings)
-        own.insert(numbered(sets))
-        own.train()
+        collection = db.create_collection(name, encoder={"width": 256}, **corpus.settings)
+        collection.insert(numbered(sets))
+        collection.train()
     with service(tmp_path) as url, client_of(url) as http:
         for source in range(0, 200, 20):
             [query] = subsets([sets[source]], 1, corpus.query_sizes, corpus.noise)

@@ -39,12 +39,12 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 def filled(db, kind):
     settings, sets, _ = KINDS[kind]
-    own = db.create_collection("c", kind=kind, auto_train=False, **settings)
-    own.insert([*ODD, *numbered(sets)])
-    own.train()
-    own.insert([{"id": 2, "elements": sets[9]}])
-    own.delete(5)
-    return own
+    collection = db.create_collection("c", kind=kind, auto_train=False, **settings)
+    collection.insert([*ODD, *numbered(sets)])
+    collection.train()
+    collection.insert([{"id": 2, "elements": sets[9]}])
+    collection.delete(5)
+    return collection
 
 
 def everything(collection, query):
@@ -80,16 +80,16 @@ def test_from_sqlite_to_postgres_and_back(kind, postgres, monkeypatch, brief_tra
 def test_a_dump_is_of_one_moment_while_writes_go_on(tmp_path, monkeypatch, brief_training):
     monkeypatch.setattr(dump, "_LINES_AT_ONCE", 10)
     with enfold.open() as db, enfold.open() as other, (tmp_path / "c.jsonl").open("wb") as file:
-        own, writer = filled(db, "token"), other.collection("c")
-        expected = everything(own, ["a"])
+        collection, writer = filled(db, "token"), other.collection("c")
+        expected = everything(collection, ["a"])
 
         def write(_, done, __):
             writer.insert({"id": id, "elements": [f"new {done}"]} for id in (39, f"new {done}"))
             writer.delete_many([30 + int(done) // 10])
-            assert own.search([f"new {done}"]).total == 2
+            assert collection.search([f"new {done}"]).total == 2
 
-        dump.export(inside(own), file, write)
-        assert everything(own, ["a"]) != expected
+        dump.export(inside(collection), file, write)
+        assert everything(collection, ["a"]) != expected
     assert restored("c.jsonl", "again", ["a"]) == expected
 
 
@@ -118,9 +118,9 @@ def test_an_empty_collection(kind):
 )
 def test_a_damaged_dump_restores_nothing(tmp_path, change, said):
     with enfold.open() as db:
-        own = db.create_collection("c")
-        own.insert(numbered([["a", "b", "c"]] * 41))
-        dump.export(inside(own), file := io.BytesIO())
+        collection = db.create_collection("c")
+        collection.insert(numbered([["a", "b", "c"]] * 41))
+        dump.export(inside(collection), file := io.BytesIO())
         (tmp_path / "c.jsonl").write_bytes(b"".join(change(file.getvalue().splitlines(True))))
         done = command("index", "c.jsonl", "--collection", "again")
         assert done.returncode == 1 and said in done.stderr and len(db.collections()) == 1
@@ -128,9 +128,9 @@ def test_a_damaged_dump_restores_nothing(tmp_path, change, said):
 
 def test_a_dump_never_mixes_with_a_collection_that_has_sets():
     with enfold.open() as db:
-        own = db.create_collection("c")
-        own.insert(numbered([["a"]]))
+        collection = db.create_collection("c")
+        collection.insert(numbered([["a"]]))
         command("export", "c", "c.jsonl")
-        own.insert(numbered([["b"]]))
+        collection.insert(numbered([["b"]]))
         assert "another name" in command("index", "c.jsonl", "--collection", "c").stderr
-        assert own.get(0).elements == ["b"]
+        assert collection.get(0).elements == ["b"]

@@ -24,9 +24,9 @@ def baskets(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, QUERIES)))
     with enfold.open() as db:
-        own = db.create_collection("c")
-        own.insert(fields | {"metadata": {"n": fields["id"]}} for fields in numbered(SETS))
-        yield own
+        collection = db.create_collection("c")
+        collection.insert(fields | {"metadata": {"n": fields["id"]}} for fields in numbered(SETS))
+        yield collection
 
 
 def searched(collection, limit=999, **options):
@@ -60,7 +60,7 @@ def test_it_gives_what_searches_give(baskets, flags, options):
 
 
 def test_totals_are_those_of_brute_force(baskets):
-    totals = [sum(set(query) <= set(own) for own in SETS) for query in QUERIES]
+    totals = [sum(set(query) <= set(stored) for stored in SETS) for query in QUERIES]
     assert [row["total"] for row in joined("--count")] == totals
 
 
@@ -87,7 +87,9 @@ def test_each_format_has_the_same_rows(baskets, tmp_path):
         command("join", "c", "q.jsonl", "--metadata", "-o", name)
     assert pq.read_table("hits.parquet").to_pylist() == expected
     rows = list(csv.DictReader((tmp_path / "hits.csv").read_text().splitlines()))
-    texts = [{name: str(own).removesuffix(".0") for name, own in row.items()} for row in expected]
+    texts = [
+        {name: str(value).removesuffix(".0") for name, value in row.items()} for row in expected
+    ]
     assert rows == texts
 
 

@@ -46,7 +46,7 @@ def orders(tmp_path):
 
 def stored(folder="enfold-data"):
     with enfold.open(folder) as db:
-        return [(own.id, own.elements, own.metadata) for own in db.collection("c").iter_sets()]
+        return [(kept.id, kept.elements, kept.metadata) for kept in db.collection("c").iter_sets()]
 
 
 def index(*arguments):

@@ -24,7 +24,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def on_ray(cluster, *commands):
-    lines = [[*map(str, own), "--ray", cluster.address] for own in commands]
+    lines = [[*map(str, arguments), "--ray", cluster.address] for arguments in commands]
     driver = cluster.inside(sys.executable, "-m", "ray_driver", json.dumps(lines))
     return subprocess.run(driver, env=cluster.environment, capture_output=True, text=True)
 
@@ -55,7 +55,9 @@ KINDS = {
 def test_the_same_sets_and_answers_as_here_though_workers_die(cluster, tmp_path, kind):
     flags, sets, work = KINDS[kind]
     (tmp_path / "sets.jsonl").write_text("\n".join(map(json.dumps, sets)))
-    (tmp_path / "queries.jsonl").write_text("\n".join(json.dumps(own[:2]) for own in sets[:50]))
+    (tmp_path / "queries.jsonl").write_text(
+        "\n".join(json.dumps(elements[:2]) for elements in sets[:50])
+    )
 
     def commands(name):
         yield ("index", "sets.jsonl", "--collection", name, *flags)
@@ -67,7 +69,7 @@ def test_the_same_sets_and_answers_as_here_though_workers_die(cluster, tmp_path,
     assert done.returncode == 0, done.stderr
     notes = (tmp_path / "work.jsonl").read_text().splitlines()
     assert {tuple(json.loads(line)) for line in notes} == work
-    assert [command(*own).returncode for own in commands("here")] == [0, 0]
+    assert [command(*arguments).returncode for arguments in commands("here")] == [0, 0]
     with enfold.open() as db:
         assert list(db.collection("there").iter_sets()) == list(db.collection("here").iter_sets())
     answers = (tmp_path / "there.csv").read_text()

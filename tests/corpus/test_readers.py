@@ -219,7 +219,7 @@ def test_comments_above_a_few_sets_are_not_taken_for_sets(file):
 )
 def test_cells_are_split_only_where_they_are_lists(file, content, flags, expected):
     sets = elements_of(file(content), **{"elements": "e"} | flags)
-    assert sets == [(str(id), own) for id, own in enumerate(expected, 1)]
+    assert sets == [(str(id), elements) for id, elements in enumerate(expected, 1)]
 
 
 @pytest.mark.parametrize(
@@ -330,7 +330,7 @@ def test_an_endless_line_is_refused(file, small_pieces, monkeypatch):
 def test_warnings(file):
     rows = "id;e;n;price\n1;Milk;1,5;$1\n1;milk;1,5;$1\n2;NONE;n/a;$2\n3;;2;$3\n"
     seen = preview([file(rows)], Reading(elements="e"))
-    assert [own.metadata["n"] for own in seen.first] == [1.5, "n/a", 2]
+    assert [first.metadata["n"] for first in seen.first] == [1.5, "n/a", 2]
     told = "\n".join(seen.warnings)
     for warning in ("'Milk' and 'milk'", "--skip 'NONE'", "line 4: 'n/a'", "'price' is kept as"):
         assert warning in told
@@ -381,7 +381,11 @@ def test_arrays(tmp_path, small_pieces):
         assert sets == [(names[row], expected[row], {"group": row}) for row in range(9)]
     flat = points.reshape(-1, 3)
     np.savez(path, flat=flat, offsets=[0, 30, 30, 36])
-    assert [own for _, own in elements_of(path)] == [flat[:30].tolist(), [], flat[30:].tolist()]
+    assert [vectors for _, vectors in elements_of(path)] == [
+        flat[:30].tolist(),
+        [],
+        flat[30:].tolist(),
+    ]
     np.savez(path, items=[5, 6, 7], offsets=[0, 2, 3])
     assert elements_of(path) == [("1", ["5", "6"]), ("2", ["7"])]
     for arrays, message in (
@@ -429,7 +433,7 @@ def grouped(pairs):
 @needs_corpora
 def test_real_tables():
     def assert_reads(name, expected, **flags):
-        cleaned = [(id, [own.strip() for own in cells if own.strip()]) for id, cells in expected]
+        cleaned = [(id, [cell.strip() for cell in cells if cell.strip()]) for id, cells in expected]
         assert elements_of(CORPORA / "user_files" / name, **flags) == cleaned
 
     name = "BreadBasket_DMS.csv"
@@ -453,7 +457,7 @@ def test_the_real_workbook():
     path = CORPORA / "onet" / "Technology Skills.xlsx"
     _, *rows = openpyxl.load_workbook(path, read_only=True).active.values
     titles = {row[0]: {"Title": row[1]} for row in rows}
-    expected = [(id, own, titles[id]) for id, own in grouped((row[0], row[2]) for row in rows)]
+    expected = [(id, items, titles[id]) for id, items in grouped((row[0], row[2]) for row in rows)]
     assert read(path, id=["O*NET-SOC Code"], elements="Example") == expected
 
 
@@ -462,8 +466,12 @@ def test_real_json_and_lines():
     path = CORPORA / "recipes" / "train.json.zip"
     recipes = json.loads(zipfile.ZipFile(path).read("train.json"))
     assert read(path, id=["id"], elements="ingredients") == [
-        (str(own["id"]), [text.strip() for text in own["ingredients"]], {"cuisine": own["cuisine"]})
-        for own in recipes
+        (
+            str(recipe["id"]),
+            [text.strip() for text in recipe["ingredients"]],
+            {"cuisine": recipe["cuisine"]},
+        )
+        for recipe in recipes
     ]
     lines = (path := CORPORA / "retail" / "retail.dat").read_text().splitlines()
     assert elements_of(path) == [(str(id), line.split()) for id, line in enumerate(lines, 1)]

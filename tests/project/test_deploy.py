@@ -40,11 +40,11 @@ def test_each_alert_passes_a_test_of_promtool():
 
 
 def test_compose_mounts_what_exists_and_opens_nothing():
-    for own in yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"].values():
-        sources = [volume.partition(":")[0] for volume in own["volumes"]]
+    for container in yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"].values():
+        sources = [volume.partition(":")[0] for volume in container["volumes"]]
         assert all((ROOT / source).is_dir() for source in sources if source.startswith("."))
-        assert all(port.startswith("127.0.0.1:") for port in own.get("ports", ()))
-        for name, value in own.get("environment", {}).items():
+        assert all(port.startswith("127.0.0.1:") for port in container.get("ports", ()))
+        for name, value in container.get("environment", {}).items():
             assert ":?" in value or not name.endswith(("PASSWORD", "KEY"))
 
 
@@ -79,13 +79,13 @@ def test_dashboards_show_data_and_a_lost_match_fires_the_alert(
     with enfold.open(tmp_path / "data") as db:
         for name, kind in (("sound", "token"), ("texts", "text"), ("rows", "token")):
             db.create_collection(name, kind=kind).insert(numbered(dishes))
-        own = inside(db.collection("rows"))
-        own.follower.cache.save(lose_first_row(own.snapshot()))
+        collection = inside(db.collection("rows"))
+        collection.follower.cache.save(lose_first_row(collection.snapshot()))
 
     def values(expression, collection=".+"):
         query = expression.replace("$collection", collection).replace("$__rate_interval", "1m")
         found = scraper.get("/api/v1/query", params={"query": query}).json()["data"]["result"]
-        return [value for own in found if math.isfinite(value := float(own["value"][1]))]
+        return [value for series in found if math.isfinite(value := float(series["value"][1]))]
 
     def search(collection, element):
         body = {"collection": collection, "elements": [element]}
@@ -96,7 +96,9 @@ def test_dashboards_show_data_and_a_lost_match_fires_the_alert(
         search("texts", "tomatos")
         http.post("/containment/search", json={})
         return {
-            own["title"] for own in panels() if not all(values(t["expr"]) for t in own["targets"])
+            panel["title"]
+            for panel in panels()
+            if not all(values(t["expr"]) for t in panel["targets"])
         }
 
     with (
@@ -105,7 +107,7 @@ def test_dashboards_show_data_and_a_lost_match_fires_the_alert(
         prometheus(tmp_path / "prometheus", url.removeprefix("http://")) as scraper,
     ):
         http.headers["Authorization"] = "Bearer full"
-        [recall] = [own["targets"][0]["expr"] for own in panels() if "exact" in own["title"]]
+        [recall] = [panel["targets"][0]["expr"] for panel in panels() if "exact" in panel["title"]]
         wait_until(lambda: values("enfold_sets"))
         assert values(recall) == []
         assert http.post("/collections/sound/train").status_code == 200

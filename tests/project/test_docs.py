@@ -66,7 +66,9 @@ def run_pycon(block, names, page):
     return test.globs
 
 
-@pytest.mark.parametrize("page", [own for own in PAGES if blocks(PAGES[own], "pycon", "console")])
+@pytest.mark.parametrize(
+    "page", [name for name in PAGES if blocks(PAGES[name], "pycon", "console")]
+)
 def test_the_examples_run(page, tmp_path, monkeypatch, brief_training):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -81,7 +83,10 @@ def test_the_examples_run(page, tmp_path, monkeypatch, brief_training):
 
 def flags_of(name):
     parameters = COMMANDS[name].params
-    return {"--help", *(flag for own in parameters for flag in (*own.opts, *own.secondary_opts))}
+    return {
+        "--help",
+        *(flag for option in parameters for flag in (*option.opts, *option.secondary_opts)),
+    }
 
 
 @pytest.mark.parametrize("page", [*PAGES, *COMMANDS])
@@ -105,7 +110,9 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings
+            ]
 
 
 def test_the_readme_lists_every_page():
@@ -114,7 +121,9 @@ def test_the_readme_lists_every_page():
 
 def operations(http):
     paths = http.get("/openapi.json").json()["paths"]
-    return {(method, path): own for path in paths for method, own in paths[path].items()}
+    return {
+        (method, path): operation for path in paths for method, operation in paths[path].items()
+    }
 
 
 def test_the_reference_has_exactly_the_routes(http):
@@ -125,7 +134,7 @@ def test_the_reference_has_exactly_the_routes(http):
 
 def test_every_route_has_an_example_that_works(http, brief_training):
     documented = operations(http)
-    assert sorted(documented) == sorted((own.method, own.path) for own in EXAMPLES)
+    assert sorted(documented) == sorted((example.method, example.path) for example in EXAMPLES)
     for example in EXAMPLES:
         operation = documented[example.method, example.path]
         given = {"path": {}, "query": {}}
@@ -166,7 +175,7 @@ def test_the_reference_names_every_field_of_every_body(http):
 
 
 def test_the_reference_has_the_whole_library():
-    methods = {name for own in (enfold.Database, enfold.Collection) for name in vars(own)}
+    methods = {name for facade in (enfold.Database, enfold.Collection) for name in vars(facade)}
     public = {name for name in methods if not name.startswith("_")}
     assert row_names("Python") == public | {
         "enfold.open",
@@ -188,5 +197,7 @@ def test_the_reference_has_exactly_the_commands():
 
 
 def test_the_docs_name_every_setting():
-    settings = {f"ENFOLD_{name.upper()}" for own in (Config, Policy) for name in own.model_fields}
+    settings = {
+        f"ENFOLD_{name.upper()}" for model in (Config, Policy) for name in model.model_fields
+    }
     assert settings - set(re.findall(r"ENFOLD_\w+", "".join(PAGES.values()))) == set()

@@ -29,7 +29,9 @@ def test_a_wheel_of_the_last_commit_works(tmp_path):
         outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
         return subprocess.check_output([sys.executable, *arguments], text=True, **outside)
 
-    assert python("-c", "import enfold.engine as own; print(own.__file__)").startswith(str(site))
+    assert python("-c", "import enfold.engine as engine; print(engine.__file__)").startswith(
+        str(site)
+    )
     (tmp_path / "sets.txt").write_text("a b\nb c\n")
     python(site / "bin/enfold", "index", "sets.txt", "--collection", "c")
     reply = json.loads(python(site / "bin/enfold", "search", "c", "c", "--json"))
