@@ -10,7 +10,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -36,16 +36,22 @@ def values_of(column: Column) -> list[Any]:
     return values
 
 
-def distinct(column: Column) -> tuple[list[Any], Array]:
-    """Values, and the place of each row's among them, so that work is done once a value."""
+class Distinct(NamedTuple):
+    """A column without its repeats, so that work is done once a value."""
+
+    values: list[Any]
+    places: Array  # of each row's value among them
+
+
+def distinct(column: Column) -> Distinct:
     if isinstance(column, list) or pa.types.is_nested(column.type):
-        return values_of(column), np.arange(len(column))
+        return Distinct(values_of(column), np.arange(len(column)))
     if pa.types.is_null(column.type):
-        return [None], np.zeros(len(column), np.int32)
+        return Distinct([None], np.zeros(len(column), np.int32))
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
     encoded = column.dictionary_encode(null_encoding="encode")
-    return encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    return Distinct(encoded.dictionary.to_pylist(), encoded.indices.to_numpy())
 
 
 def is_blank(value: object) -> bool:
@@ -96,11 +102,11 @@ def flag_columns(columns: dict[str, Column]) -> list[str]:
 
 def commonest_separator(texts: Sequence[str], candidates: str) -> str | None:
     """Earlier candidates are rarer inside elements, and so win unless they are seldom used."""
-    counts = {own: count for own in candidates if (count := sum(own in text for text in texts))}
+    counts = {mark: count for mark in candidates if (count := sum(mark in text for text in texts))}
     most = max(counts.values(), default=0)
-    present = [own for own, count in counts.items() if count > most / 20]
+    present = [mark for mark, count in counts.items() if count > most / 20]
     if present and counts[present[0]] < most / 2:
-        first, second = (spelt(own) for own in (present[0], max(present, key=counts.__getitem__)))
+        first, second = spelt(present[0]), spelt(max(present, key=counts.__getitem__))
         raise InvalidInput(
             f"either {first} or {second} could separate its elements; pass --separator {first} "
             f"or --separator {second}"

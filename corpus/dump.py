@@ -13,8 +13,8 @@ from pydantic_core import from_json, to_json
 
 from enfold.corpus.formats.pieces import ELEMENTS
 from enfold.corpus.formats.records import open_lines
-from enfold.corpus.formats.sources import Source
-from enfold.corpus.plans import Plan
+from enfold.corpus.formats.sources import InputFile
+from enfold.corpus.plans import FilePlan
 from enfold.corpus.shapes import Shape
 from enfold.engine.collection import Collection
 from enfold.engine.kinds.terms.texts import TextKind
@@ -124,11 +124,11 @@ def export(collection: Collection, file: IO[bytes], progress: Progress = silent)
 
 
 class Dump(NamedTuple):
-    source: Source
+    source: InputFile
     header: Header
 
     @classmethod
-    def of(cls, source: Source) -> "Dump | None":
+    def of(cls, source: InputFile) -> "Dump | None":
         with source.path.open("rb") as file:
             if _MARK not in file.read(len(_MARK) + 3):  # There may be a byte-order mark.
                 return None
@@ -148,11 +148,11 @@ class Dump(NamedTuple):
             raise InvalidInput(f"{source.name}: line 1: the dump's encoder is damaged")
         return cls(source, header)
 
-    def plan(self) -> Plan:
+    def plan(self) -> FilePlan:
         tables = open_lines(self.source, "utf-8", 1 + self.header.terms)
         description = f"a dump of the collection {self.header.name}"
         shape = Shape(["id"], ELEMENTS, lists=True, dim=self.header.settings.dim)
-        return Plan(self.source, tables._replace(description=description), shape)
+        return FilePlan(self.source, tables._replace(description=description), shape)
 
     def check(self, sets: int, spellings: list[str]) -> None:
         """That it is whole, given what was read after its terms."""

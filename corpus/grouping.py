@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -45,8 +45,14 @@ def _dealt(
         yield table
 
 
-def _by_id(tables: Iterable[Any], buckets: int, folder: Path) -> Iterator[tuple[Any, Array]]:
-    """Tables that share no id, each with its rows' ids numbered by their first appearance."""
+class _Bucket(NamedTuple):
+    """Rows whose ids are in no other bucket."""
+
+    table: Any
+    numbers: Array  # of the rows' ids, in the order of their first appearance
+
+
+def _by_id(tables: Iterable[Any], buckets: int, folder: Path) -> Iterator[_Bucket]:
 
     def bucket_of(table: Any) -> Array:
         if buckets == 1:
@@ -57,16 +63,22 @@ def _by_id(tables: Iterable[Any], buckets: int, folder: Path) -> Iterator[tuple[
         return numbers
 
     for table in _dealt(tables, bucket_of, buckets, folder / "by-id"):
-        yield table, table["id"].combine_chunks().dictionary_encode().indices.to_numpy()
+        yield _Bucket(table, table["id"].combine_chunks().dictionary_encode().indices.to_numpy())
 
 
-def first_repeat(tables: Iterable[Any], buckets: int, folder: Path) -> tuple[int, int, str] | None:
-    """The earliest place whose id was used before, that earlier place, and the id."""
+class Repeat(NamedTuple):
+    place: int
+    earlier: int  # the place of the first row with this id
+    id: str
+
+
+def first_repeat(tables: Iterable[Any], buckets: int, folder: Path) -> Repeat | None:
     found = []
-    for table, numbers in _by_id((own.select(["place", "id"]) for own in tables), buckets, folder):
+    ids = (table.select(["place", "id"]) for table in tables)
+    for table, numbers in _by_id(ids, buckets, folder):
+        places = table["place"].to_numpy()
         for row in np.flatnonzero(numbers != np.arange(len(numbers)))[:1].tolist():
-            places = table["place"]
-            found.append((places[row].as_py(), places[numbers[row]].as_py(), str(table["id"][row])))
+            found.append(Repeat(int(places[row]), int(places[numbers[row]]), str(table["id"][row])))
     return min(found, default=None)
 
 
@@ -90,7 +102,9 @@ class Grouper:
         columns = {"place": table["place"], "id": table["id"]}
         columns["elements"] = lists_of(elements.offsets, values)
         absent = pa.nulls(len(table), pa.string())
-        fields = {own: table[own] if own in table.column_names else absent for own in self._fields}
+        fields = {
+            name: table[name] if name in table.column_names else absent for name in self._fields
+        }
         return pa.table(columns | fields)
 
     def _merged(self, table: Any, numbers: Array) -> Any:

@@ -17,9 +17,9 @@ from pydantic import BaseModel
 from enfold.corpus.dump import Dump
 from enfold.corpus.formats import pieces
 from enfold.corpus.formats.sources import unpacked
-from enfold.corpus.plans import Plan, make_plans
+from enfold.corpus.plans import FilePlan, make_plans
 from enfold.corpus.reading import Preview, Reading
-from enfold.corpus.staging import Staged, write_durably
+from enfold.corpus.staging import Staged
 from enfold.engine.collection import Collection
 from enfold.engine.database import Database, refuse_other_settings
 from enfold.engine.kinds.terms.packer import RefusedKey
@@ -31,6 +31,7 @@ from enfold.index.jit import start_numba
 from enfold.schema.base import Named, fold_case, parse, shown
 from enfold.schema.collections import Settings, TrainingReport
 from enfold.schema.errors import Conflict, InvalidInput
+from enfold.schema.files import replacing
 
 STAGING_FORMAT = 1
 _UNPACKED = "unpacked"
@@ -39,7 +40,7 @@ _UNPACKED = "unpacked"
 class Files(NamedTuple):
     """Opened and understood, and not yet read."""
 
-    plans: list[Plan]
+    plans: list[FilePlan]
     reading: Reading
     settings: Settings  # by which elements are checked
     dump: Dump | None
@@ -67,8 +68,8 @@ class Files(NamedTuple):
     def fingerprint(self) -> str:
         """Of all that decides what the staged pieces hold."""
         code = (STAGING_FORMAT, version("enfold"), pieces.PIECE_BYTES)
-        own = self.settings
-        checks = (own.kind, own.ignore_case, own.metric, own.dtype, self.reading.model_dump())
+        checked_by = self.settings.model_dump(include={"kind", "ignore_case", "metric", "dtype"})
+        checks = (checked_by, self.reading.model_dump())
         files = [(plan.source.digest(), plan.tables.description, plan.shape) for plan in self.plans]
         return xxhash.xxh3_128_hexdigest(json.dumps([code, checks, files]).encode())
 
@@ -142,11 +143,13 @@ def settings_for(files: Files, given: dict[str, Any]) -> dict[str, Any]:
                 "vectors need --max-distance, the greatest that matches, or --metric cosine"
             )
         return {"kind": files.settings.kind} | given
-    own = files.settings.model_dump()
+    dumped = files.settings.model_dump()
     for name in sorted(given.keys() - {"text_model"}):
-        if given[name] != own[name]:
-            raise InvalidInput(f"{name}: the dump has {own[name]!r}, and brings its own settings")
-    return own | given
+        if given[name] != dumped[name]:
+            raise InvalidInput(
+                f"{name}: the dump has {dumped[name]!r}, and brings its own settings"
+            )
+    return dumped | given
 
 
 class Load:
@@ -209,7 +212,10 @@ class Load:
 
     @contextmanager
     def _staging(self, files: Files) -> Iterator[Path]:
-        """It has what an equal load left. That counts if the database still has its sets."""
+        """The folder for the files' pieces, which an earlier load of them may have begun to fill.
+
+        That load's checkpoint is followed only if the collection still holds the sets it stored.
+        """
         folder = self._folder / files.fingerprint()
         for other in self._folder.iterdir():
             if other.name not in (folder.name, _UNPACKED):
@@ -229,7 +235,8 @@ class Load:
 
     def _reach(self, folder: Path, **changes: Any) -> None:
         self.checkpoint = self.checkpoint.model_copy(update=changes)
-        write_durably(folder / "checkpoint", self.checkpoint.model_dump_json().encode())
+        with replacing(folder / "checkpoint") as file:
+            file.write(self.checkpoint.model_dump_json().encode())
 
     def _load(
         self, files: Files, folder: Path, announce: Callable[[Preview], None], train: bool
@@ -281,7 +288,7 @@ class Load:
                 self._database.drop(self._name, only_if_unwritten=True)
             if not isinstance(error, RefusedKey):
                 raise
-            text = next(own for own in staged.spellings if error.key in (own, fold_case(own)))
+            text = next(text for text in staged.spellings if error.key in (text, fold_case(text)))
             raise InvalidInput(f"{staged.where_is(text)}: {shown(text)} {error}") from None
 
     def _store(

@@ -1,9 +1,7 @@
 """Writing results. A file appears whole, or not at all."""
 
 import gzip
-import os
 import sys
-import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -16,6 +14,7 @@ import pyarrow.parquet as pq
 from pydantic_core import from_json, to_json
 
 from enfold.schema.errors import InvalidInput
+from enfold.schema.files import replacing
 
 OutputFormat: TypeAlias = Literal["csv", "jsonl", "parquet"]
 
@@ -32,24 +31,6 @@ _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
-    try:
-        file = draft.open("wb")
-    except OSError as error:
-        raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
-    try:
-        with file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-@contextmanager
 def writing(path: Path) -> Iterator[IO[bytes]]:
     """Compressed if the name ends in .gz."""
     with ExitStack() as stack:
@@ -60,7 +41,10 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
         elif path.exists() and not path.is_file():  # a pipe or a device
             file = stack.enter_context(path.open("wb"))
         else:
-            file = stack.enter_context(_replacing(path))
+            try:
+                file = stack.enter_context(replacing(path.resolve()))
+            except OSError as error:
+                raise InvalidInput(f"cannot write {path.resolve()}: {error.strerror}") from None
         if path.suffix.lower() == ".gz":
             packing = gzip.GzipFile("", "wb", 3, file, mtime=0)
             file = cast(IO[bytes], stack.enter_context(packing))

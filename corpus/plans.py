@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 from enfold.corpus.formats.opening import open_tables
 from enfold.corpus.formats.pieces import ELEMENTS, Tables
-from enfold.corpus.formats.sources import Source
+from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.reading import Reading, ShapeName, UnclearFile, Understood
 from enfold.corpus.shapes import Shape, find_shape
 from enfold.schema.collections import MAX_DIM, Settings
 from enfold.schema.errors import InvalidInput
 
 
-class Plan(NamedTuple):
-    source: Source
+class FilePlan(NamedTuple):
+    source: InputFile
     tables: Tables
     shape: Shape
     warnings: Sequence[str] = ()
@@ -28,7 +28,7 @@ class Plan(NamedTuple):
         return Understood(
             file=self.source.name,
             description=f"{self.tables.description}. {shape.describe(columns)}",
-            columns=[own for own in columns if name != "rows" or own != ELEMENTS],
+            columns=[column for column in columns if name != "rows" or column != ELEMENTS],
             id=list(shape.ids),
             elements=None if name == "rows" else shape.elements,
             shape=name,
@@ -37,14 +37,14 @@ class Plan(NamedTuple):
 
 
 @contextmanager
-def blaming(source: Source, columns: Sequence[str] = ()) -> Iterator[None]:
+def blaming(source: InputFile, columns: Sequence[str] = ()) -> Iterator[None]:
     try:
         yield
     except InvalidInput as error:
         raise UnclearFile(f"{source.name}: {error}", getattr(error, "columns", columns)) from None
 
 
-def _plan(source: Source, reading: Reading, kind: str | None) -> Plan:
+def _plan(source: InputFile, reading: Reading, kind: str | None) -> FilePlan:
     warnings: list[str] = []
     with blaming(source):
         tables = open_tables(source, reading, kind == "text")
@@ -54,12 +54,12 @@ def _plan(source: Source, reading: Reading, kind: str | None) -> Plan:
             raise InvalidInput(f"its vectors have {shape.dim:,} numbers; the most is {MAX_DIM:,}")
     # A workbook would otherwise stay in memory, and so would each of many files' samples.
     sample = tables.sample._replace(columns=dict.fromkeys(tables.sample.columns))
-    return Plan(source, tables._replace(sample=sample), shape, warnings)
+    return FilePlan(source, tables._replace(sample=sample), shape, warnings)
 
 
 def make_plans(
-    sources: Sequence[Source], reading: Reading, known: dict[str, Any]
-) -> tuple[list[Plan], Settings]:
+    sources: Sequence[InputFile], reading: Reading, known: dict[str, Any]
+) -> tuple[list[FilePlan], Settings]:
     """Also the settings by which elements are checked: those `known`, and what the files show."""
     plans = [_plan(source, reading, known.get("kind")) for source in sources]
     for plan in plans[1:]:

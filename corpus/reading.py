@@ -46,7 +46,7 @@ class Reading(Request):
 
 def spelt(separator: str) -> str:
     """A separator as `--separator` takes it."""
-    return next((name for name, own in _NAMED.items() if own == separator), repr(separator))
+    return next((name for name, mark in _NAMED.items() if mark == separator), repr(separator))
 
 
 class UnclearFile(InvalidInput):

@@ -12,7 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from enfold.corpus import cells
-from enfold.corpus.formats.pieces import ABSENT, Column, Faults, Lists, Table, flattened, lists_of
+from enfold.corpus.formats.pieces import (
+    ABSENT,
+    Column,
+    Faults,
+    FlatLists,
+    Table,
+    flattened,
+    lists_of,
+)
 from enfold.corpus.shapes import Shape
 from enfold.engine.kinds.vectors.packer import read_points, stored_dtype
 from enfold.schema.arrays import Array, Ragged, offsets_of
@@ -29,10 +37,22 @@ _to_json = json.JSONEncoder(
 ).encode
 
 
+class PieceTask(NamedTuple):
+    parse: Callable[[], Table]
+    shape: Shape
+
+
+class Stray(NamedTuple):
+    """A cell that is no number, in a column of numbers."""
+
+    line: int
+    text: str
+
+
 class Parsed(NamedTuple):
     sets: Any  # an Arrow table: line, id unless they are numbered, elements, and fields
     faults: Faults  # of the rows that it leaves out
-    texts: dict[str, tuple[int, str]]  # the first line and cell that is no number, by column
+    texts: dict[str, Stray]  # the first of each column
 
 
 class _Conversion:
@@ -43,7 +63,7 @@ class _Conversion:
         self._key = fold_case if settings.ignore_case else str
         self._skip = set(map(self._key, skip))
         self._faults = dict(table.faults)
-        self._texts: dict[str, tuple[int, str]] = {}
+        self._texts: dict[str, Stray] = {}
 
     def _column(self, name: str) -> Column:
         return self._table.columns.get(name, [ABSENT] * len(self._table.lines))
@@ -54,7 +74,7 @@ class _Conversion:
         column: Column,
         read: Callable[[Any], Any],
         row_of: Callable[[Array], Array] = lambda places: places,
-    ) -> tuple[list[Any], Array]:
+    ) -> cells.Distinct:
         """Reads each distinct value once. One that is refused is None, and its rows are faults."""
         values, places = cells.distinct(column)
         results, problems = [], {}
@@ -69,7 +89,7 @@ class _Conversion:
             lines = self._table.lines[row_of(at)]
             for line, place in zip(lines.tolist(), places[at].tolist(), strict=True):
                 self._faults.setdefault(line, problems[place])
-        return results, places
+        return cells.Distinct(results, places)
 
     def _text_column(self, name: str, column: Column, read: Callable[[Any], str | None]) -> Any:
         results, places = self._each(name, column, read)
@@ -103,13 +123,13 @@ class _Conversion:
             raise ValueError(f"must be a list of elements, not {shown(value)}")
         return [value]
 
-    def _lists(self, name: str) -> Lists:
+    def _lists(self, name: str) -> FlatLists:
         column, shape = self._column(name), self._shape
         if not isinstance(column, list):
             if hasattr(column, "value_lengths") and not pa.types.is_map(column.type):
                 return flattened(column)
             if not (shape.separator or shape.bracketed):
-                return Lists(np.arange(len(column) + 1), column)
+                return FlatLists(np.arange(len(column) + 1), column)
             plain = pa.types.is_string(column.type) and not shape.bracketed
             if plain and not pc.any(pc.match_substring(column, '"')).as_py():
                 return flattened(pc.split_pattern(column, shape.separator))
@@ -119,9 +139,9 @@ class _Conversion:
         if set(map(type, values)) == {str}:
             with suppress(UnicodeError):
                 values = pa.array(values)
-        return Lists(offsets_of(list(map(len, lists))), values)
+        return FlatLists(offsets_of(list(map(len, lists))), values)
 
-    def _flagged(self) -> Lists:
+    def _flagged(self) -> FlatLists:
         rows = []
         for name in self._shape.flags:
             results, places = self._each(name, self._column(name), cells.flag)
@@ -130,7 +150,7 @@ class _Conversion:
         order = np.argsort(by_column.values, kind="stable")
         sizes = np.bincount(by_column.values, minlength=len(self._table.lines))
         names = pa.array(self._shape.flags).take(by_column.row_of_value[order])
-        return Lists(offsets_of(sizes), names)
+        return FlatLists(offsets_of(sizes), names)
 
     def _token(self, value: object) -> str | None:
         if type(value) is str and value.isascii() and value.isalnum():  # clean as it is
@@ -163,7 +183,7 @@ class _Conversion:
             return None
         sets = flattened(column)
         if not hasattr(sets.values, "value_lengths"):
-            sets = Lists(np.arange(len(column) + 1), column)
+            sets = FlatLists(np.arange(len(column) + 1), column)
         points, dim = flattened(sets.values), self._settings.dim
         if (points.sizes != dim).any():
             return None
@@ -223,7 +243,8 @@ class _Conversion:
 
         fields = self._text_column(name, column, read)
         if texts:
-            self._texts[name] = int(self._table.lines[column.index(texts[0]).as_py()]), texts[0]
+            line = self._table.lines[column.index(texts[0]).as_py()]
+            self._texts[name] = Stray(int(line), texts[0])
         return fields
 
     def _refuse_totals(self, sets: dict[str, Any]) -> None:
@@ -248,8 +269,5 @@ class _Conversion:
         return Parsed(table, dict(sorted(self._faults.items())), self._texts)
 
 
-def read_piece(
-    settings: Settings, skip: frozenset[str], task: tuple[Callable[[], Table], Shape]
-) -> Parsed:
-    parse, shape = task
-    return _Conversion(parse(), shape, settings, skip).run()
+def read_piece(settings: Settings, skip: frozenset[str], task: PieceTask) -> Parsed:
+    return _Conversion(task.parse(), task.shape, settings, skip).run()

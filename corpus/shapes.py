@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from enfold.corpus import cells
 from enfold.corpus.formats.pieces import ELEMENTS, Column, Tables, find_column, listed, plain
-from enfold.corpus.reading import Reading, spelt
+from enfold.corpus.reading import Reading, ShapeName, spelt
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
@@ -76,15 +76,22 @@ def _elements_column(columns: dict[str, Column], reading: Reading) -> str | None
     return None
 
 
-def _dim(values: list[Any], vectors: bool | None) -> tuple[int | None, bool]:
-    """The length of the first vector, and whether its cell holds just that one."""
+class _FirstVector(NamedTuple):
+    dim: int
+    alone: bool  # in its cell, which could also hold a list of vectors
+
+
+def _first_vector(values: list[Any], vectors: bool | None) -> _FirstVector | None:
     for value in values if vectors is not False else ():
         if isinstance(value, str) and (vectors or value.startswith("[[")):
             with suppress(ValueError):
                 value = cells.bracketed_list(value, of_numbers=True)
-        if _is_list(value) and value and (vectors or _is_list(value[0])):
-            return (len(value[0]), False) if _is_list(value[0]) else (len(value), True)
-    return None, False
+        if _is_list(value) and value:
+            if _is_list(value[0]):
+                return _FirstVector(len(value[0]), alone=False)
+            if vectors:
+                return _FirstVector(len(value), alone=True)
+    return None
 
 
 def _parts_recur(texts: Sequence[str], separator: str) -> bool:
@@ -93,44 +100,89 @@ def _parts_recur(texts: Sequence[str], separator: str) -> bool:
     return any(count > 1 for part, count in parts.items() if part)
 
 
-def _of_texts(
-    shape: Shape, texts: list[str], repeats: float, reading: Reading, delimiter: str | None
-) -> Shape:
-    """A text cell is one element, or a list of them."""
-    separator = reading.separator
-    if separator == delimiter and not any(str(separator) in text for text in texts):
-        separator = None  # It was meant for the columns.
+def _most_hold(texts: Sequence[str], mark: str) -> bool:
+    return 2 * sum(mark in text for text in texts) > len(texts)
+
+
+def _are_bracketed(texts: Sequence[str]) -> bool:
     bracketed = [text for text in texts if cells.is_bracketed(text)]
-    if 2 * len(bracketed) > len(texts) or any(text[:2] in ("['", '["') for text in bracketed):
-        return shape._replace(bracketed=True, grouped=reading.shape == "long")
-    if reading.shape == "long":
-        return shape._replace(grouped=True, separator=separator)
-    if reading.shape is None and repeats > FEW_REPEATS:
-        for own in LIST_SEPARATORS if separator is None else ():
-            usual = 2 * sum(own in text for text in texts) > len(texts)
-            if usual and (delimiter in (own, None) or _parts_recur(texts, own)):
-                raise InvalidInput(
-                    f"ids repeat, and cells such as {shown(next(t for t in texts if own in t))} "
-                    "look like lists; pass --shape long to keep each cell whole, or --separator "
-                    f"{spelt(own)} to split them too"
-                )
-        return shape._replace(grouped=True, separator=separator)
+    return 2 * len(bracketed) > len(texts) or any(text[:2] in ("['", '["') for text in bracketed)
+
+
+def _refuse_lists_in_long_table(texts: Sequence[str], delimiter: str | None) -> None:
+    for mark in LIST_SEPARATORS:
+        if _most_hold(texts, mark) and (delimiter in (mark, None) or _parts_recur(texts, mark)):
+            example = next(text for text in texts if mark in text)
+            raise InvalidInput(
+                f"ids repeat, and cells such as {shown(example)} look like lists; pass --shape "
+                f"long to keep each cell whole, or --separator {spelt(mark)} to split them too"
+            )
+
+
+def _separator_of(texts: Sequence[str], some_repeat: bool, shape: ShapeName | None) -> str | None:
+    """None if each cell is one element."""
+    separator = cells.commonest_separator(texts, LIST_SEPARATORS)
     if separator is None:
-        separator = cells.commonest_separator(texts, LIST_SEPARATORS)
-        split = [text for text in texts if separator and separator in text]
-        seldom = separator == "," and 2 * len(split) < len(texts)
-        if reading.shape is None and seldom and (repeats or not _parts_recur(texts, ",")):
-            if repeats:
-                return shape._replace(grouped=True)
+        return "\n" if _most_hold(texts, "\n") else None
+    split = [text for text in texts if separator in text]
+    # A comma in a few cells is as likely to be part of a name, as in "salt, coarse".
+    if shape is None and separator == "," and 2 * len(split) < len(texts):
+        if some_repeat:
+            return None
+        if not _parts_recur(texts, ","):
             raise InvalidInput(
                 f"{shown(split[0])} could be one element or a list; pass --separator comma to "
                 "split it, or --shape long to keep it whole"
             )
-    if separator is None and 2 * sum("\n" in text for text in texts) > len(texts):
-        separator = "\n"
-    if separator is None and reading.shape is None:
-        return shape._replace(grouped=True)
-    return shape._replace(separator=separator)
+    return separator
+
+
+def _of_texts(
+    shape: Shape, texts: list[str], repeats: float, reading: Reading, delimiter: str | None
+) -> Shape:
+    """A text cell is one element, or a list of them. `repeats` is the share of repeated ids."""
+    if _are_bracketed(texts):
+        return shape._replace(bracketed=True, grouped=reading.shape == "long")
+    separator = reading.separator
+    if separator == delimiter and not any(str(separator) in text for text in texts):
+        separator = None  # It was meant for the columns.
+    if reading.shape == "long":
+        return shape._replace(grouped=True, separator=separator)
+    if reading.shape is None and repeats > FEW_REPEATS:
+        if separator is None:
+            _refuse_lists_in_long_table(texts, delimiter)
+        return shape._replace(grouped=True, separator=separator)
+    separator = separator or _separator_of(texts, repeats > 0, reading.shape)
+    return shape._replace(separator=separator, grouped=not (separator or reading.shape))
+
+
+def _share_of_repeats(columns: dict[str, Column], ids: Sequence[str]) -> float:
+    keys = list(zip(*(map(str, cells.values_of(columns[name])) for name in ids), strict=True))
+    return 1 - len(set(keys)) / len(keys) if keys else 0
+
+
+def _of_column(shape: Shape, tables: Tables, reading: Reading, vectors: bool | None) -> Shape:
+    """How the cells of the column of elements hold them."""
+    columns, name, long = tables.sample.columns, str(shape.elements), reading.shape == "long"
+    values = _filled(columns[name])
+    first = _first_vector(values, vectors)
+    if first and (first.dim or vectors):
+        grouped = long or (first.alone and bool(shape.ids))
+        return shape._replace(dim=first.dim, grouped=grouped, bracketed=True)
+    if vectors:
+        if any(values):
+            raise InvalidInput(f"{shown(values[0])} is not a vector, or a list of vectors")
+        return shape._replace(grouped=long, bracketed=True)
+    if not values and tables.untyped and reading.shape is None:
+        raise InvalidInput(
+            f"{shown(name)} is empty in the first rows; name another column with "
+            "--elements, or say how it holds them with --shape"
+        )
+    if any(map(_is_list, values)) or not (values or tables.untyped):
+        return shape._replace(grouped=long, lists=True)
+    texts = [str(value).strip() for value in values]
+    repeats = _share_of_repeats(columns, shape.ids)
+    return _of_texts(shape, texts, repeats, reading, tables.delimiter)
 
 
 def _numbers(
@@ -183,27 +235,7 @@ def find_shape(
         if not shape.flags or vectors:
             raise InvalidInput(f"none of {listed(others)} is a column of 0 and 1")
     else:
-        values = _filled(columns[shape.elements])
-        dim, one_a_row = _dim(values, vectors)
-        if vectors and values and dim is None and any(values):
-            raise InvalidInput(f"{shown(values[0])} is not a vector, or a list of vectors")
-        if dim or vectors:
-            grouped = reading.shape == "long" or (one_a_row and bool(ids))
-            shape = shape._replace(dim=dim, grouped=grouped, bracketed=True)
-        elif not values and tables.untyped and reading.shape is None:
-            raise InvalidInput(
-                f"{shown(shape.elements)} is empty in the first rows; name another column with "
-                "--elements, or say how it holds them with --shape"
-            )
-        elif any(map(_is_list, values)) or not (values or tables.untyped):
-            shape = shape._replace(grouped=reading.shape == "long", lists=True)
-        else:
-            keys = list(
-                zip(*(map(str, cells.values_of(columns[name])) for name in ids), strict=True)
-            )
-            repeats = 1 - len(set(keys)) / len(keys) if keys else 0
-            texts = [str(value).strip() for value in values]
-            shape = _of_texts(shape, texts, repeats, reading, tables.delimiter)
+        shape = _of_column(shape, tables, reading, vectors)
         if shape.grouped and not ids:
             raise InvalidInput(
                 f"each row has one element in {shown(shape.elements)}; name the column that says "

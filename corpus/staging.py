@@ -1,12 +1,11 @@
 """Files that have been read to the end and checked, and whose sets wait on disk to be stored."""
 
 import json
-import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +14,9 @@ import pyarrow.compute as pc
 from enfold.corpus.formats import pieces
 from enfold.corpus.formats.pieces import flattened, listed
 from enfold.corpus.grouping import Grouper, buckets_for, field_names, first_repeat
-from enfold.corpus.plans import Plan, blaming
+from enfold.corpus.plans import FilePlan, blaming
 from enfold.corpus.reading import Preview, Reading, ShownSet
-from enfold.corpus.rows import FIELD, Parsed, read_piece
+from enfold.corpus.rows import FIELD, Parsed, PieceTask, read_piece
 from enfold.engine.progress import Progress
 from enfold.engine.writing.bulk import CleanSets
 from enfold.engine.writing.workers import THREADS, Result, Workers, ahead
@@ -25,6 +24,7 @@ from enfold.schema.arrays import Ragged
 from enfold.schema.base import fold_case, shown
 from enfold.schema.collections import Settings
 from enfold.schema.errors import InvalidInput
+from enfold.schema.files import replacing
 
 SHOWN_SETS, SHOWN_ELEMENTS, SHOWN_FAULTS = 5, 8, 10
 PLACEHOLDERS = frozenset(["none", "null", "nan", "n/a", "na", "#n/a", "-"])
@@ -32,21 +32,28 @@ PLACEHOLDERS = frozenset(["none", "null", "nan", "n/a", "na", "#n/a", "-"])
 _LINE_BITS = 40  # A place is a file's number, then a line.
 
 
-def write_durably(path: Path, content: Any) -> None:
-    """After a crash the file is whole, or as it was."""
-    draft = path.with_name("draft")
-    with draft.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
+class _Piece(NamedTuple):
+    path: Path  # where it is kept, once parsed
+    file: int  # the number of the file that it is part of
+    done: float  # bytes of all the files, up to its end
+
+
+class _Span(NamedTuple):
+    """The last sets of a kept piece, by their numbers among all the sets."""
+
+    path: Path
+    first: int
+    end: int
+
+
+class _Elements(NamedTuple):
+    rows: Ragged  # vectors, or places in `spellings`
+    spellings: list[str]
 
 
 def _save(path: Path, table: Any) -> None:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
+    with replacing(path) as file, pa.ipc.new_stream(file, table.schema) as writer:
         writer.write_table(table)
-    write_durably(path, sink.getvalue())
 
 
 def _load(path: Path) -> Any:
@@ -54,17 +61,18 @@ def _load(path: Path) -> Any:
         return pa.ipc.open_stream(file).read_all()
 
 
-def _elements(table: Any) -> tuple[Ragged, list[str]]:
+def _elements(table: Any) -> _Elements:
     offsets, values = flattened(table["elements"].combine_chunks())
     if pa.types.is_fixed_size_list(values.type):
-        return Ragged(offsets, values.flatten().to_numpy().reshape(-1, values.type.list_size)), []
+        vectors = values.flatten().to_numpy().reshape(-1, values.type.list_size)
+        return _Elements(Ragged(offsets, vectors), [])
     if pa.types.is_dictionary(values.type):  # It may list tokens that these rows do not use.
         used = values.indices.dictionary_encode()
         spellings = values.dictionary.take(used.dictionary)
     else:
         used = values.dictionary_encode()
         spellings = used.dictionary
-    return Ragged(offsets, used.indices.to_numpy()), spellings.to_pylist()
+    return _Elements(Ragged(offsets, used.indices.to_numpy()), spellings.to_pylist())
 
 
 def _metadata(table: Any) -> list[str | None]:
@@ -91,7 +99,7 @@ class Staged:
 
     def __init__(
         self,
-        plans: Sequence[Plan],
+        plans: Sequence[FilePlan],
         reading: Reading,
         settings: Settings,
         folder: Path,
@@ -99,7 +107,7 @@ class Staged:
         progress: Progress,
     ) -> None:
         self._plans, self._reading, self._settings, self._folder = plans, reading, settings, folder
-        self._warnings = [f"{own.source.name}: {text}" for own in plans for text in own.warnings]
+        self._warnings = [f"{plan.source.name}: {text}" for plan in plans for text in plan.warnings]
         self._faults: list[str] = []
         self._bad_rows = 0
         self._fields: dict[str, None] = {}
@@ -108,8 +116,8 @@ class Staged:
         self.count = self._empty = self._largest = 0
         spellings: dict[str, None] = {}
         self._counts: list[int] = []  # of the sets in each file
-        for elements, own in ahead(lambda path: _elements(_load(path)), self._paths, THREADS):
-            spellings.update(dict.fromkeys(own))
+        for elements, used in ahead(lambda path: _elements(_load(path)), self._paths, THREADS):
+            spellings.update(dict.fromkeys(used))
             self._counts.append(elements.rows)
             self.count += elements.rows
             self._empty += int((elements.sizes == 0).sum())
@@ -120,16 +128,16 @@ class Staged:
         plan = self._plans[place >> _LINE_BITS]
         return f"{plan.source.name}: {plan.tables.unit} {place & ((1 << _LINE_BITS) - 1)}"
 
-    def _keep(self, path: Path, file: int, parsed: Parsed) -> None:
-        start = file << _LINE_BITS
+    def _keep(self, piece: _Piece, parsed: Parsed) -> None:
+        start = piece.file << _LINE_BITS
         faults = [
             (start + line, fault) for line, fault in islice(parsed.faults.items(), SHOWN_FAULTS)
         ]
         notes = {"faults": faults, "bad_rows": len(parsed.faults), "texts": parsed.texts}
         table = parsed.sets.set_column(0, "place", pc.add(parsed.sets["line"], start))
-        _save(path, table.replace_schema_metadata({"notes": json.dumps(notes)}))
+        _save(piece.path, table.replace_schema_metadata({"notes": json.dumps(notes)}))
 
-    def _note(self, path: Path, plan: Plan, texts: set[str]) -> None:
+    def _note(self, path: Path, plan: FilePlan, texts: set[str]) -> None:
         table = _load(path)
         notes = json.loads(table.schema.metadata[b"notes"])
         self._fields.update(dict.fromkeys(field_names(table)))
@@ -150,19 +158,19 @@ class Staged:
 
     def _read(self, workers: Workers, progress: Progress) -> list[Path]:
         total = sum(plan.source.size for plan in self._plans)
-        found: list[tuple[Path, int]] = []
-        wanted: list[tuple[Path, int, float]] = []
+        found: list[_Piece] = []
+        wanted: list[_Piece] = []  # those that no earlier load has left
 
-        def tasks() -> Iterator[Any]:
+        def tasks() -> Iterator[PieceTask]:
             done = 0
             for file, plan in enumerate(self._plans):
                 with blaming(plan.source):
                     for piece in plan.tables.pieces():
                         path = self._folder / f"piece-{len(found)}"
-                        found.append((path, file))
+                        found.append(_Piece(path, file, done + piece.share * plan.source.size))
                         if not path.exists():
-                            wanted.append((path, file, done + piece.share * plan.source.size))
-                            yield piece.parse, plan.shape
+                            wanted.append(found[-1])
+                            yield PieceTask(piece.parse, plan.shape)
                 done += plan.source.size
 
         progress("Reading", 0, total)
@@ -171,18 +179,17 @@ class Staged:
 
         def note_what_is_kept() -> None:
             nonlocal noted
-            while noted < len(found) and found[noted][0].exists():
-                self._note(found[noted][0], self._plans[found[noted][1]], texts)
+            while noted < len(found) and found[noted].path.exists():
+                self._note(found[noted].path, self._plans[found[noted].file], texts)
                 noted += 1
 
         for number, parsed in enumerate(workers.map(work, tasks())):
-            path, file, done = wanted[number]
-            self._keep(path, file, parsed)
+            self._keep(wanted[number], parsed)
             note_what_is_kept()
-            progress("Reading", done, total)
+            progress("Reading", wanted[number].done, total)
         note_what_is_kept()
         progress("Reading", total, total)
-        return [path for path, _ in found]
+        return [piece.path for piece in found]
 
     def _gather(self, progress: Progress) -> None:
         """Leaves one row for each id."""
@@ -201,12 +208,10 @@ class Staged:
                 Grouper(list(self._fields), buckets_for(len(paths)), self._folder), tables()
             )
         elif repeat := first_repeat(tables(), buckets_for(len(paths)), self._folder):
-            place, earlier, id = repeat
-            before = self._where(earlier).removeprefix(
-                self._where(place).rpartition(": ")[0] + ": "
-            )
+            where = self._where(repeat.place)
+            before = self._where(repeat.earlier).removeprefix(where.rpartition(": ")[0] + ": ")
             raise InvalidInput(
-                f"{self._where(place)}: {before} has the id {shown(id)} too. Give each set its "
+                f"{where}: {before} has the id {shown(repeat.id)} too. Give each set its "
                 "own, add another --id column, or pass --shape long to join such rows"
             )
         progress(task, 2 * len(paths), 2 * len(paths))
@@ -228,28 +233,27 @@ class Staged:
             if sets and name not in left_out
         ]
 
-    def _batch(self, task: tuple[Path, int, int], most: int | None = None) -> CleanSets:
-        path, first, end = task
-        table = _load(path)[first - end :][:most]
-        numbers = np.arange(first, end)[:most] + 1
+    def _batch(self, span: _Span, most: int | None = None) -> CleanSets:
+        table = _load(span.path)[span.first - span.end :][:most]
+        numbers = np.arange(span.first, span.end)[:most] + 1
         ids = table["id"] if "id" in table.column_names else pa.array(numbers)
         return CleanSets(ids.cast(pa.string()).to_pylist(), _metadata(table), *_elements(table))
 
-    def _tasks(self, start: int) -> list[tuple[Path, int, int]]:
+    def _spans(self, start: int) -> list[_Span]:
         bounds = pairwise(max(start, end) for end in accumulate(self._counts, initial=0))
-        tasks = [(path, *own) for path, own in zip(self._paths, bounds, strict=True)]
-        return [task for task in tasks if task[1] < task[2]]
+        spans = [_Span(path, *ends) for path, ends in zip(self._paths, bounds, strict=True)]
+        return [span for span in spans if span.first < span.end]
 
     def prepared(self, prepare: Callable[[CleanSets], Result], start: int = 0) -> Iterator[Result]:
         """For each batch of the sets after the first `start`, in order, and one batch ahead."""
-        return ahead(lambda task: prepare(self._batch(task)), self._tasks(start), 1)
+        return ahead(lambda span: prepare(self._batch(span)), self._spans(start), 1)
 
     def batches(self) -> Iterator[CleanSets]:
         return self.prepared(lambda sets: sets)
 
     def _first_sets(self) -> Iterator[dict[str, Any]]:
-        for path, first, end in self._tasks(0):
-            yield from as_inserted(self._batch((path, first, end), SHOWN_SETS))
+        for span in self._spans(0):
+            yield from as_inserted(self._batch(span, SHOWN_SETS))
 
     def sets(self) -> Iterator[dict[str, Any]]:
         """As `insert` takes them."""
@@ -272,7 +276,7 @@ class Staged:
             by_key.setdefault(fold_case(spelling), []).append(spelling)
         alike = [spellings for spellings in by_key.values() if len(spellings) > 1]
         if alike and not self._settings.ignore_case:
-            examples = "; ".join(" and ".join(map(shown, own[:3])) for own in alike[:3])
+            examples = "; ".join(" and ".join(map(shown, group[:3])) for group in alike[:3])
             yield (
                 f"Some tokens differ only in case, such as {examples} ({len(alike):,} in all). "
                 "They stay apart unless the collection is made with --ignore-case."

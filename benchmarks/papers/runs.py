@@ -13,6 +13,7 @@ import xxhash
 from matplotlib.figure import Figure
 
 from benchmarks.papers.tasks import CACHE
+from enfold.schema.files import replacing
 
 DOCS = Path(__file__).parents[2] / "docs"
 PAGE = DOCS / "papers.md"
@@ -29,8 +30,8 @@ def remembered(identity: tuple[object, ...], run: Callable[[], Result]) -> Resul
         result = run() | {"seconds": round(time.process_time() - started, 1)}
         print(*identity, result, file=sys.stderr, flush=True)
         CACHE.mkdir(exist_ok=True)
-        path.with_suffix(".partial").write_text(json.dumps(result))
-        path.with_suffix(".partial").replace(path)
+        with replacing(path) as file:
+            file.write(json.dumps(result).encode())
     return json.loads(path.read_text())
 
 

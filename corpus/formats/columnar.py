@@ -23,7 +23,7 @@ from enfold.corpus.formats.pieces import (
     listed,
     lists_of,
 )
-from enfold.corpus.formats.sources import Source
+from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.reading import Reading
 from enfold.schema.arrays import Array
 from enfold.schema.errors import InvalidInput
@@ -58,7 +58,7 @@ def _opened(description: str, unit: str, read: Any) -> Tables:
     return Tables(description, unit, sample, read)
 
 
-def open_parquet(source: Source) -> Tables:
+def open_parquet(source: InputFile) -> Tables:
     def read() -> Iterator[Piece]:
         with _read_as("Parquet"), pq.ParquetFile(source.path, pre_buffer=False) as file:
             about, start = file.metadata, 0
@@ -105,7 +105,7 @@ class _Stored(NamedTuple):
 
 
 @contextmanager
-def _arrays(source: Source) -> Iterator[dict[str, _Stored]]:
+def _arrays(source: InputFile) -> Iterator[dict[str, _Stored]]:
     with _read_as("NumPy arrays"), source.path.open("rb") as file:
         alone = file.read(1) == b"\x93"
         file.seek(0)
@@ -149,7 +149,7 @@ def _elements_array(arrays: dict[str, _Stored], offsets: Array | None, wanted: s
     return fitting[0] if wanted is None else find_column(wanted, fitting, "--elements")
 
 
-def open_arrays(source: Source, reading: Reading) -> Tables:
+def open_arrays(source: InputFile, reading: Reading) -> Tables:
     with _arrays(source) as arrays:
         stored = arrays.pop("offsets", None)
         offsets = stored.read(stored.shape[0]) if stored else None
@@ -159,7 +159,7 @@ def open_arrays(source: Source, reading: Reading) -> Tables:
                 raise InvalidInput("`offsets` must be whole numbers that rise from 0")
         name = _elements_array(arrays, offsets, reading.elements)
         sets = arrays[name].shape[0] if offsets is None else len(offsets) - 1
-        others = [own for own, array in arrays.items() if array.shape == (sets,) and own != name]
+        others = [key for key, array in arrays.items() if array.shape == (sets,) and key != name]
     ends = np.arange(sets + 1) if offsets is None else offsets.astype(np.int64)
 
     def read() -> Iterator[Piece]:
@@ -170,7 +170,7 @@ def open_arrays(source: Source, reading: Reading) -> Tables:
                 values = _arrow(arrays[name].read(int(ends[end] - ends[start])))
                 if offsets is not None:
                     values = lists_of(ends[start : end + 1] - ends[start], values)
-                columns = {own: _arrow(arrays[own].read(end - start)) for own in others}
+                columns = {other: _arrow(arrays[other].read(end - start)) for other in others}
                 yield Piece(partial(_table, start, {name: values} | columns), end / sets)
                 start = end
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import partial
 
 from enfold.corpus.cells import commonest_separator
-from enfold.corpus.formats.grids import Columns, Loose, split, whole_rows
+from enfold.corpus.formats.grids import LooseCells, NamedCells, split, whole_rows
 from enfold.corpus.formats.headers import HEADER_WITHIN, find_layout, header_place
 from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_BYTES, SAMPLE_ROWS, Piece, Table, Tables
-from enfold.corpus.formats.sources import Source
+from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.formats.text import Block, blocks
 from enfold.corpus.reading import Reading, spelt
 from enfold.schema.errors import InvalidInput
@@ -24,19 +24,21 @@ def _of_header(sample: Block, reading: Reading) -> str | None:
         text="\n".join(sample.text.split("\n", 4 * HEADER_WITHIN)[:-1] or [sample.text])
     )
     candidates = DELIMITERS + (reading.separator or "").strip("\n") + " " * bool(reading.named)
-    widths = {}
+    widths = {}  # of the header, by delimiter
     for delimiter in candidates:
         grid = split(top, delimiter)
         if (place := header_place(grid, reading.named or [ELEMENTS])) is not None:
-            widths[delimiter] = (delimiter != " ", len(grid.cells[place]))
-    if len(widths) > 1 and widths.get(" ", (False, 0))[1] > 1 >= max(widths.values())[1]:
-        return " "
+            widths[delimiter] = len(grid.cells[place])
+    # Names may hold spaces, so a space delimits only where nothing else splits the header.
+    by_spaces = widths.pop(" ", 0)
+    if by_spaces > max(widths.values(), default=0) and all(n == 1 for n in widths.values()):
+        widths[" "] = by_spaces
     # A header of one column has no delimiter to show, and its cells are to stay whole.
     best = max(widths, key=widths.__getitem__, default=None)
-    return best if best and (reading.named or widths[best][1] > 1) else None
+    return best if best and (reading.named or widths[best] > 1) else None
 
 
-def _of_lines(sample: Block, source: Source, reading: Reading, texts: bool) -> str:
+def _of_lines(sample: Block, source: InputFile, reading: Reading, texts: bool) -> str:
     if reading.separator and not reading.named and reading.separator != "\n":
         return reading.separator
     lines = _QUOTED.sub("_", sample.text).split("\n")[:SAMPLE_ROWS]
@@ -58,11 +60,11 @@ def _of_lines(sample: Block, source: Source, reading: Reading, texts: bool) -> s
     return found
 
 
-def _parse(block: Block, delimiter: str, cells: Columns | Loose) -> Table:
+def _parse(block: Block, delimiter: str, cells: NamedCells | LooseCells) -> Table:
     return cells.table(split(block, delimiter))
 
 
-def open_delimited(source: Source, reading: Reading, texts: bool) -> Tables:
+def open_delimited(source: InputFile, reading: Reading, texts: bool) -> Tables:
     after = reading.skip_lines or 0
     sample = next(blocks(source, reading.encoding, after, SAMPLE_BYTES), Block(1, "", 1))
     if hint := _EXCEL_HINT.match(sample.text):

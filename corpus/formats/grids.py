@@ -73,7 +73,7 @@ def split(block: Block, delimiter: str) -> Grid:
     filled = np.flatnonzero(pc.binary_length(bare).to_numpy())
     if delimiter == " ":
         # The first is quicker by a third, and the two agree on such text.
-        plain = block.text.isascii() and not any(own in block.text for own in "\x1c\x1d\x1e\x1f")
+        plain = block.text.isascii() and not any(mark in block.text for mark in "\x1c\x1d\x1e\x1f")
         cells = (pc.ascii_split_whitespace if plain else pc.utf8_split_whitespace)(
             bare.take(filled)
         )
@@ -112,7 +112,7 @@ def column_names(header: Sequence[str]) -> list[str]:
     return [name or f"column {number}" for number, name in enumerate(names, 1)]
 
 
-class Columns(NamedTuple):
+class NamedCells(NamedTuple):
     """Each row has a cell for each name."""
 
     names: Sequence[str]
@@ -139,12 +139,12 @@ class Columns(NamedTuple):
         rows_kept = np.setdiff1d(rows_kept, repeats, assume_unique=True)
         columns: dict[str, Any] = {}
         for place, name in enumerate(self.names):
-            own = f"{name} (column {place + 1})" if name in columns else name
-            columns[own] = cells.take(starts[rows_kept] + place)
+            unique = f"{name} (column {place + 1})" if name in columns else name
+            columns[unique] = cells.take(starts[rows_kept] + place)
         return Table(grid.lines[rows_kept], columns, faults)
 
 
-class Loose(NamedTuple):
+class LooseCells(NamedTuple):
     """Each cell of a row is an element, except for those of the id."""
 
     id_places: dict[str, int]

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from enfold.corpus.cells import flag_columns
-from enfold.corpus.formats.grids import Columns, Grid, Loose, column_names
+from enfold.corpus.formats.grids import Grid, LooseCells, NamedCells, column_names
 from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS, find_column, listed, plain
 from enfold.corpus.reading import Reading, UnclearFile
 from enfold.schema.base import shown
@@ -23,8 +23,8 @@ _LETTER = re.compile(r"[^\W\d]")
 _REMARK = re.compile(r"# |```")  # A hashtag has no space.
 
 
-class Layout(NamedTuple):
-    cells: Columns | Loose
+class GridLayout(NamedTuple):
+    cells: NamedCells | LooseCells
     after: int  # the data follow this line
     description: str
 
@@ -45,7 +45,7 @@ def header_place(grid: Grid, names: Sequence[str]) -> int | None:
     return min(found, key=lambda place: sum(map(bool, rows[place])) == 1, default=None)
 
 
-def _headed(grid: Grid, place: int, reading: Reading) -> Layout:
+def _headed(grid: Grid, place: int, reading: Reading) -> GridLayout:
     header, *body = _rows(grid._replace(cells=grid.cells[place:]))
     names, line = column_names(header), int(grid.lines[place])
     ids = {name: names.index(find_column(name, names, "--id")) for name in reading.id}
@@ -53,19 +53,19 @@ def _headed(grid: Grid, place: int, reading: Reading) -> Layout:
         find_column(reading.elements, names, "--elements")
     description = f"the header on line {line}" + (", under a title" if place else "")
     if reading.shape == "rows":
-        return Layout(Loose(ids), line, description)
+        return GridLayout(LooseCells(ids), line, description)
     widths = {len(names), len(header), max(len(names), _usual_width(body or [header]))}
-    return Layout(Columns(names, sorted(widths)), line, description)
+    return GridLayout(NamedCells(names, sorted(widths)), line, description)
 
 
-def _numbered(rows: _Rows, reading: Reading, after: int) -> Layout:
+def _numbered(rows: _Rows, reading: Reading, after: int) -> GridLayout:
     """With no header, columns go by their numbers."""
     width = _usual_width(rows) if reading.elements else max(map(len, rows))
     names = [str(number) for number in range(1, width + 1)]
     if reading.elements:
-        return Layout(Columns(names, [width]), after, "no header")
+        return GridLayout(NamedCells(names, [width]), after, "no header")
     ids = {name: names.index(find_column(name, names, "--id")) for name in reading.id}
-    return Layout(Loose(ids), after, "no header")
+    return GridLayout(LooseCells(ids), after, "no header")
 
 
 def _likely_header(rows: _Rows) -> int:
@@ -101,7 +101,7 @@ def _title_rows(grid: Grid, rows: _Rows) -> int:
         return remarks.index(False)
     worded = [any(map(_LETTER.search, row)) for row in rows]
     if worded[0] and not all(worded):
-        numbers_from = max(at for at, own in enumerate(worded) if own) + 1
+        numbers_from = max(at for at, has_words in enumerate(worded) if has_words) + 1
         if numbers_from <= min(TITLE_WITHIN, len(rows) - 2):
             return numbers_from
     if not worded[0]:
@@ -127,17 +127,17 @@ def _are_numbered(rows: _Rows) -> bool:
     return counting and bool(others) and all(map(_LETTER.search, others))
 
 
-def _loose(grid: Grid, rows: _Rows, reading: Reading, after: int) -> Layout:
+def _loose(grid: Grid, rows: _Rows, reading: Reading, after: int) -> GridLayout:
     if reading.skip_lines is None and reading.header and (titles := _title_rows(grid, rows)):
         raise InvalidInput(
             f"line {grid.lines[0]}: {shown(' '.join(rows[0]).strip())} looks like a title or a "
             f"header, not a set; pass --skip-lines {grid.lines[titles - 1]} to leave it out, or "
             "--skip-lines 0 to load it"
         )
-    return Layout(Loose({}), after, "no header")
+    return GridLayout(LooseCells({}), after, "no header")
 
 
-def find_layout(grid: Grid, reading: Reading, after: int, may_be_table: bool = True) -> Layout:
+def find_layout(grid: Grid, reading: Reading, after: int, may_be_table: bool = True) -> GridLayout:
     """`grid` holds the first rows that follow line `after`."""
     rows = _rows(grid)
     if not rows:

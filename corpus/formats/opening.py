@@ -6,7 +6,7 @@ from enfold.corpus.formats.columnar import open_arrays, open_parquet
 from enfold.corpus.formats.delimited import open_delimited
 from enfold.corpus.formats.pieces import SAMPLE_BYTES, Tables
 from enfold.corpus.formats.records import open_json
-from enfold.corpus.formats.sources import Source
+from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.formats.text import stretches
 from enfold.corpus.formats.workbooks import open_workbook
 from enfold.corpus.reading import Reading
@@ -15,7 +15,7 @@ from enfold.schema.errors import InvalidInput
 _LIKE_JSON = re.compile(r"""\s*(\{\s*["'}]|\[\s*["'\[\]{\d-])""")
 
 
-def open_tables(source: Source, reading: Reading, texts: bool) -> Tables:
+def open_tables(source: InputFile, reading: Reading, texts: bool) -> Tables:
     """With `texts`, elements are likely to hold spaces."""
     source = source._replace(format=reading.format or source.format)
     if source.format == "parquet":

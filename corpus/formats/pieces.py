@@ -75,7 +75,7 @@ def find_column(name: str, columns: Sequence[str], flag: str) -> str:
     return alike[0]
 
 
-class Lists(NamedTuple):
+class FlatLists(NamedTuple):
     offsets: Array
     values: Column
 
@@ -84,9 +84,9 @@ class Lists(NamedTuple):
         return np.diff(self.offsets)
 
 
-def flattened(lists: Any) -> Lists:
+def flattened(lists: Any) -> FlatLists:
     """Of an Arrow array of lists. A null is an empty list."""
-    return Lists(offsets_of(lists.value_lengths().fill_null(0).to_numpy()), lists.flatten())
+    return FlatLists(offsets_of(lists.value_lengths().fill_null(0).to_numpy()), lists.flatten())
 
 
 def lists_of(offsets: Array, values: Any) -> Any:

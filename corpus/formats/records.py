@@ -22,7 +22,7 @@ from enfold.corpus.formats.pieces import (
     Table,
     Tables,
 )
-from enfold.corpus.formats.sources import Source
+from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.formats.text import MAX_LINE, Block, blocks, stretches
 from enfold.corpus.reading import Reading
 from enfold.schema.base import shown
@@ -64,7 +64,7 @@ def _opened(description: str, unit: str, sample: Block | None, rest: Any) -> Tab
     )
 
 
-def open_lines(source: Source, encoding: str, after: int) -> Tables:
+def open_lines(source: InputFile, encoding: str, after: int) -> Tables:
     read = partial(blocks, source, encoding, after)
     return _opened("JSON Lines", "line", next(read(SAMPLE_BYTES), None), read)
 
@@ -72,7 +72,7 @@ def open_lines(source: Source, encoding: str, after: int) -> Tables:
 class _Utf8:
     """The file as the parser wants it, whatever its encoding."""
 
-    def __init__(self, source: Source, encoding: str) -> None:
+    def __init__(self, source: InputFile, encoding: str) -> None:
         self._stretches = stretches(source, encoding, 1 << 16, False)
         self.share = 0.0
 
@@ -83,7 +83,7 @@ class _Utf8:
         return stretch.text.encode()
 
 
-def _list_of_sets(source: Source, encoding: str) -> str | None:
+def _list_of_sets(source: InputFile, encoding: str) -> str | None:
     """The path to it: the document itself, or a field. None if each field is a set."""
     events = ijson.parse(_Utf8(source, encoding))
     if next(events)[1] != "start_map":
@@ -100,7 +100,7 @@ def _list_of_sets(source: Source, encoding: str) -> str | None:
     return None
 
 
-def _items(source: Source, encoding: str, size: int = 0) -> Iterator[Block]:
+def _items(source: InputFile, encoding: str, size: int = 0) -> Iterator[Block]:
     """The document's sets, one a line."""
     file, texts, filled, number = _Utf8(source, encoding), list[str](), 0, 1
     encode = json.JSONEncoder(default=float, separators=(",", ":")).encode
@@ -123,9 +123,8 @@ def _items(source: Source, encoding: str, size: int = 0) -> Iterator[Block]:
         if source.size <= MAX_LINE:  # The streaming parser does not count lines.
             with suppress(RecursionError):
                 try:
-                    json.loads(
-                        "".join(own.text for own in stretches(source, encoding, MAX_LINE, False))
-                    )
+                    whole = stretches(source, encoding, MAX_LINE, False)
+                    json.loads("".join(block.text for block in whole))
                 except json.JSONDecodeError as exact:
                     place, problem = f"line {exact.lineno}, column {exact.colno}", exact.msg
         raise InvalidInput(f"{place}: is not JSON: {problem}") from None
@@ -142,7 +141,7 @@ def _has_a_value_a_line(start: str) -> bool:
     return bool(others) or (isinstance(value, dict) and ELEMENTS in value)
 
 
-def open_json(source: Source, reading: Reading, start: str) -> Tables:
+def open_json(source: InputFile, reading: Reading, start: str) -> Tables:
     """`start` is the beginning of the text, which tells JSON Lines under any name."""
     by_name = source.format == "jsonl" and not _OPENS_A_DOCUMENT.match(start)
     if by_name or reading.skip_lines or _has_a_value_a_line(start):

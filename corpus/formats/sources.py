@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from pathlib import Path, PurePath
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, TypeVar
 
 import xxhash
 
@@ -38,7 +38,14 @@ _DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGz
 _MOST_NESTED = 3
 
 
-class Source(NamedTuple):
+_Known = TypeVar("_Known")
+
+
+def _by_magic(known: dict[bytes, _Known], start: bytes) -> _Known | None:
+    return next((known[magic] for magic in known if start.startswith(magic)), None)
+
+
+class InputFile(NamedTuple):
     name: str  # for messages
     path: Path
     format: Format | None  # None for text whose name does not tell
@@ -66,11 +73,13 @@ class _Unpacker:
                     raise InvalidInput(f"unpacks to more than {self._most_bytes:,} bytes")
         return target
 
-    def unpack(self, name: str, called: PurePath, path: Path, depth: int = 0) -> Iterator[Source]:
+    def unpack(
+        self, name: str, called: PurePath, path: Path, depth: int = 0
+    ) -> Iterator[InputFile]:
         """`called` is the name whose ending may tell the format."""
         with path.open("rb") as file:
             start = file.read(16)
-        opener = next((own for magic, own in _COMPRESSED.items() if start.startswith(magic)), None)
+        opener = _by_magic(_COMPRESSED, start)
         if depth > _MOST_NESTED:
             raise InvalidInput("holds archives within archives; unpack it")
         if opener:
@@ -81,10 +90,11 @@ class _Unpacker:
         elif start.startswith(b"PK\x03\x04"):
             yield from self._members(name, path, depth)
         else:
-            binary = next((own for magic, own in _BINARY.items() if start.startswith(magic)), None)
-            yield Source(name, path, binary or _BY_SUFFIX.get(called.suffix.lower()))
+            yield InputFile(
+                name, path, _by_magic(_BINARY, start) or _BY_SUFFIX.get(called.suffix.lower())
+            )
 
-    def _members(self, name: str, path: Path, depth: int) -> Iterator[Source]:
+    def _members(self, name: str, path: Path, depth: int) -> Iterator[InputFile]:
         with zipfile.ZipFile(path) as archive:
             members = [
                 member
@@ -96,7 +106,7 @@ class _Unpacker:
                 size = sum(member.file_size for member in archive.infolist())
                 if self._most_bytes is not None and size > self._most_bytes:
                     raise InvalidInput(f"unpacks to more than {self._most_bytes:,} bytes")
-                yield Source(name, path, "npz" if endings == {".npy"} else "xlsx")
+                yield InputFile(name, path, "npz" if endings == {".npy"} else "xlsx")
                 return
             if len(endings) != 1:
                 raise InvalidInput(
@@ -112,9 +122,9 @@ class _Unpacker:
                 yield from self.unpack(f"{name}: {member}", PurePath(member), copy, depth + 1)
 
 
-def unpacked(paths: Sequence[Path], scratch: Path, most_bytes: int | None) -> list[Source]:
+def unpacked(paths: Sequence[Path], scratch: Path, most_bytes: int | None) -> list[InputFile]:
     """What cannot be read twice as it lies is copied into `scratch`."""
-    unpacker, sources = _Unpacker(scratch, most_bytes), list[Source]()
+    unpacker, sources = _Unpacker(scratch, most_bytes), list[InputFile]()
     for path in paths:
         name = "standard input" if path == STANDARD_INPUT else str(path)
         try:

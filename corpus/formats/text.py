@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from enfold.corpus.formats import pieces
-from enfold.corpus.formats.sources import Source
+from enfold.corpus.formats.sources import InputFile
 from enfold.schema.errors import InvalidInput
 
 MAX_LINE = 1 << 26  # characters
@@ -26,7 +26,7 @@ class Block(NamedTuple):
         return Block(line + 1, rest if len(passed) > line - self.line else "", self.share)
 
 
-def stretches(source: Source, encoding: str, size: int, whole_lines: bool) -> Iterator[Block]:
+def stretches(source: InputFile, encoding: str, size: int, whole_lines: bool) -> Iterator[Block]:
     line, total = 1, max(1, source.size)
     try:
         codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
@@ -53,7 +53,7 @@ def stretches(source: Source, encoding: str, size: int, whole_lines: bool) -> It
         raise InvalidInput(f"{encoding!r} is no encoding of text; {_OTHER_ENCODING}") from None
 
 
-def blocks(source: Source, encoding: str, after: int = 0, size: int = 0) -> Iterator[Block]:
+def blocks(source: InputFile, encoding: str, after: int = 0, size: int = 0) -> Iterator[Block]:
     """Of the lines that follow line `after`."""
     for block in stretches(source, encoding, size or pieces.PIECE_BYTES, True):
         if (rest := block.after(after)).text:

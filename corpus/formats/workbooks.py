@@ -3,22 +3,25 @@
 import datetime
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
-from typing import Any
+from itertools import count, islice
+from typing import Any, NamedTuple
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from enfold.corpus.formats.grids import Columns, Grid, Loose
+from enfold.corpus.formats.grids import Grid, LooseCells, NamedCells
 from enfold.corpus.formats.headers import HEADER_WITHIN, find_layout, header_place
 from enfold.corpus.formats.pieces import SAMPLE_ROWS, Piece, Table, Tables, listed, plain
-from enfold.corpus.formats.sources import Source
+from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.reading import Reading
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
 CELLS_PER_PIECE = 1 << 18
 
-_Row = tuple[int, list[Any]]
+
+class _Row(NamedTuple):
+    number: int
+    cells: list[Any]
 
 
 def _text(value: object) -> str:
@@ -32,14 +35,14 @@ def _text(value: object) -> str:
 
 def _rows(sheet: CalamineSheet, after: int) -> Iterator[_Row]:
     # The rows start at the top of the sheet, and at the first column that is used.
-    return islice(enumerate(sheet.iter_rows() if sheet.start else (), 1), after, None)
+    return islice(map(_Row, count(1), sheet.iter_rows() if sheet.start else ()), after, None)
 
 
 def _grid(rows: list[_Row]) -> Grid:
     return Grid.of((number, list(map(_text, row))) for number, row in rows)
 
 
-def _parse(rows: list[_Row], cells: Columns | Loose) -> Table:
+def _parse(rows: list[_Row], cells: NamedCells | LooseCells) -> Table:
     return cells.table(_grid(rows))
 
 
@@ -51,7 +54,7 @@ def _sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
         raise InvalidInput(
             f"--sheet: there is no {shown(reading.sheet)} among {listed(book.sheet_names)}"
         )
-    visible = [own.name for own in book.sheets_metadata if own.visible == SheetVisibleEnum.Visible]
+    visible = [tab.name for tab in book.sheets_metadata if tab.visible == SheetVisibleEnum.Visible]
     filled = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.start]
     fitting = [
         sheet
@@ -67,7 +70,7 @@ def _sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
     return sheets[0]
 
 
-def open_workbook(source: Source, reading: Reading) -> Tables:
+def open_workbook(source: InputFile, reading: Reading) -> Tables:
     try:
         with source.path.open("rb") as file:
             sheet = _sheet(CalamineWorkbook.from_filelike(file), reading)
@@ -80,7 +83,9 @@ def open_workbook(source: Source, reading: Reading) -> Tables:
     def pieces() -> Iterator[Piece]:
         rows = _rows(sheet, layout.after)
         while some := list(islice(rows, max(1, CELLS_PER_PIECE // sheet.width))):
-            yield Piece(partial(_parse, some, layout.cells), some[-1][0] / (sheet.total_height + 1))
+            yield Piece(
+                partial(_parse, some, layout.cells), some[-1].number / (sheet.total_height + 1)
+            )
 
     description = f"the sheet {shown(sheet.name)}, with {layout.description}"
     sample = layout.cells.table(grid.after(layout.after))

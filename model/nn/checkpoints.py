@@ -9,6 +9,7 @@ import torch
 
 from enfold.model.nn.masnet import MASNet
 from enfold.schema.errors import InvalidInput
+from enfold.schema.files import replacing
 
 FORMAT = 1
 MOST_LAYERS = 64  # of M1 and M2 together
@@ -54,12 +55,8 @@ def from_bytes(data: bytes, source: str = "weights") -> MASNet:
 
 def save(net: MASNet, path: str | os.PathLike[str]) -> None:
     """An earlier file at `path` stays whole until the new one is."""
-    partial = Path(f"{os.fspath(path)}.{os.getpid()}.partial")
-    try:
-        partial.write_bytes(to_bytes(net))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(Path(path)) as file:
+        file.write(to_bytes(net))
 
 
 def load(path: str | os.PathLike[str]) -> MASNet:
