@@ -55,12 +55,12 @@ def markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def accuracies(columns: Sequence[str], grid: Grid) -> str:
-    """Accuracy (published) / leakage at recall 1. A miss of the target is in bold."""
+    """Accuracy (published) / leakage at recall 1. A miss of the target is told on the terminal."""
     best = np.max([[cell.published or 0 for cell in row] for row in grid.values()], axis=0)
     rows = []
     for name, cells in grid.items():
         shown = []
-        for cell, bar in zip(cells, best, strict=True):
+        for column, cell, bar in zip(columns, cells, best, strict=True):
             accuracy = cell.mean("accuracy")
             text = f"{accuracy:.3f}"
             if len(cell.results) > 1:
@@ -74,7 +74,9 @@ def accuracies(columns: Sequence[str], grid: Grid) -> str:
                 text += f" / {cell.mean('leakage'):.3f}"
             if "width" in cell.results[0]:
                 text += f", {cell.mean('width'):,.0f} wide"
-            shown.append(f"**{text}**" if missed else text)
+            if missed:
+                print(f"missed: {name}, {column}: {text}", file=sys.stderr)
+            shown.append(text)
         rows.append([name, *shown])
     return markdown(["", *columns], rows)
 

@@ -51,6 +51,8 @@ def figure(value: float) -> str:
 
 
 class Target(NamedTuple):
+    """The page gets the figure. Only the terminal is told how it compares with the bound."""
+
     work: str
     ratio: float
     bound: float
@@ -89,13 +91,10 @@ class Report:
         self._add(_table(header, rows))
 
     def times(self, title: str, seconds: Times) -> None:
-        rows = [
-            [
-                name,
-                *(figure(1000 * taken) for taken in (np.median(t), t.mean(), np.quantile(t, 0.99))),
-            ]
-            for name, t in seconds.items()
-        ]
+        rows = []
+        for name, taken in seconds.items():
+            summary = (np.median(taken), taken.mean(), np.quantile(taken, 0.99))
+            rows.append([name, *(figure(1000 * value) for value in summary)])
         self.table([title, "p50 ms", "mean ms", "p99 ms"], rows)
 
     def race(
@@ -155,10 +154,10 @@ class Report:
             "[Benchmarks](benchmarks.md) has the method.\n\n"
             f"Hardware: {processor}, {os.cpu_count()} cores, {memory:.0f} GiB, no GPU. "
             f"Python {platform.python_version()}, {packages}.\n\n"
-            f"![Mean times of Enfold and its peers]({page.stem}.png)\n\n## Targets\n\n"
-            "Ratios of mean time at 1M sets, unless said.\n"
+            f"![Mean times of Enfold and its peers]({page.stem}.png)\n\n## Ratios\n\n"
+            "Each is the first's mean time over the second's, at 1M sets, unless it says "
+            "otherwise.\n"
         )
-        targets = _table(
-            ["work", "measured", "target", ""], [target.row() for target in self._targets]
-        )
-        page.write_text("\n".join([opening, targets, *self._sections]))
+        rows = [[target.work, figure(target.ratio) + target.unit] for target in self._targets]
+        ratios = _table(["work", "measured"], rows)
+        page.write_text("\n".join([opening, ratios, *self._sections]))
