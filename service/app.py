@@ -7,7 +7,9 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 import uvicorn
 from fastapi import FastAPI, Response
@@ -17,6 +19,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from enfold.engine.config import Config, load, load_config
 from enfold.engine.database import Database
 from enfold.service.errors import DOCUMENTED, error_response, handle_errors
+from enfold.service.guard.connections import WatchedConnection
 from enfold.service.guard.middleware import Guard
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Timed
@@ -62,6 +65,7 @@ def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
         version=version("enfold"),
         lifespan=lifespan,
         responses=DOCUMENTED,
+        docs_url=None,  # FastAPI's own page loads its scripts from a CDN.
         redoc_url=None,
     )
     containment.add_routes(app, runtime)
@@ -90,10 +94,25 @@ def worker() -> FastAPI:
     return app
 
 
+def server_options(policy: Policy) -> dict[str, Any]:
+    """For uvicorn."""
+    return {
+        "http": partial(WatchedConnection, policy=policy),
+        "ws": "none",
+        "access_log": False,
+        # A worker cannot answer uvicorn's ping while a library loads or a kernel compiles.
+        "timeout_worker_healthcheck": policy.worker_seconds,
+    }
+
+
 def serve(config: Config, policy: Policy, host: str, port: int, workers: int) -> None:
     policy.check_address(host)
     Database(config).close()  # A folder that cannot be used fails here, with a plain message.
-    os.environ.update(ENFOLD_DATA=str(config.data), ENFOLD_ALLOW_KEYLESS=str(policy.allow_keyless))
+    os.environ.update(
+        ENFOLD_DATA=str(config.data),
+        ENFOLD_ALLOW_KEYLESS=str(policy.allow_keyless),
+        ENFOLD_ROOT_PATH=policy.root_path,
+    )
     with tempfile.TemporaryDirectory(prefix="enfold-metrics-") as shared:
         if workers > 1:
             os.environ["PROMETHEUS_MULTIPROC_DIR"] = shared
@@ -103,5 +122,5 @@ def serve(config: Config, policy: Policy, host: str, port: int, workers: int) ->
             host=host,
             port=port,
             workers=workers,
-            access_log=False,
+            **server_options(policy),
         )

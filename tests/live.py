@@ -13,15 +13,15 @@ import uvicorn
 
 from enfold.cli import main
 from enfold.engine.config import Config
-from enfold.service.app import create_app
+from enfold.service.app import create_app, server_options
 from enfold.service.guard.policy import Policy
 from support import wait_until
 
 
 @contextmanager
-def listening(app):
+def listening(app, **options):
     """The address of an ASGI application on a real loopback socket."""
-    server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+    server = uvicorn.Server(uvicorn.Config(app, log_level="warning", **options))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
@@ -36,7 +36,8 @@ def listening(app):
 
 
 def service(folder, **policy):
-    return listening(create_app(Config(data=folder), Policy(**{"audit_share": 0} | policy)))
+    chosen = Policy(**{"audit_share": 0} | policy)
+    return listening(create_app(Config(data=folder), chosen), **server_options(chosen))
 
 
 def command(*arguments):

@@ -27,6 +27,9 @@ def serve(
         bool, Option("--allow-keyless", help="Answer other machines without ENFOLD_API_KEY.")
     ] = False,
     data: options.Data = None,
+    root_path: Annotated[
+        str | None, Option(help="The path under which a proxy shows the service, such as /enfold.")
+    ] = None,
 ) -> None:
     """Run the HTTP service.
 
@@ -36,7 +39,7 @@ def serve(
     from enfold.service import app
     from enfold.service.guard.policy import Policy
 
-    policy = load(Policy, allow_keyless=allow_keyless or None)
+    policy = load(Policy, allow_keyless=allow_keyless or None, root_path=root_path)
     app.serve(load_config(data=data), policy, host, port, workers)
 
 

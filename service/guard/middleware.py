@@ -22,6 +22,7 @@ READING_POSTS = frozenset(
 )
 LARGEST_BODIES = 4  # whose bytes may be in flight at once
 SMALL_BODY = 1 << 16  # Requests up to this size are not turned away for others' bytes.
+_BEHIND_A_PROXY = "set ENFOLD_API_KEY, or pass --allow-keyless if a proxy guards the service"
 
 
 def _names_loopback(host: bytes) -> bool:
@@ -29,6 +30,19 @@ def _names_loopback(host: bytes) -> bool:
         return is_loopback(urlsplit(f"//{host.decode()}").hostname or "")
     except ValueError:
         return False
+
+
+def _route_path(scope: Scope) -> str:
+    """The path as the router reads it. A proxy may have taken the prefix off already."""
+    path: str = scope["path"]
+    prefix = scope.get("root_path")
+    if prefix and (path == prefix or path.startswith(f"{prefix}/")):
+        return path.removeprefix(prefix) or "/"
+    return path
+
+
+def _only_reads(method: str, path: str) -> bool:
+    return method in ("GET", "HEAD") or (method == "POST" and path in READING_POSTS)
 
 
 class Guard:
@@ -43,20 +57,30 @@ class Guard:
         self._local_host: bytes | None = None  # the last one found to be loopback
         self._requests = self._bytes = 0
 
-    def _check_origin(self, headers: dict[bytes, bytes]) -> None:
+    def _check_origin(self, headers: dict[bytes, bytes], path: str) -> None:
         """Without keys, a browser would let any site act on the service."""
         host, origin = headers.get(b"host", b"localhost"), headers.get(b"origin")
         if host != self._local_host and not self._policy.allow_keyless:
             # A site can point its own name at this machine, and would then be the same origin.
             if not _names_loopback(host):
                 raise Forbidden(
-                    "Host: a service without keys answers only as localhost; set ENFOLD_API_KEY"
+                    f"Host: a service without keys answers only as localhost; {_BEHIND_A_PROXY}"
                 )
             self._local_host = host
         foreign = origin is not None and origin.partition(b"://")[2] != host
+        same_origin = headers.get(b"sec-fetch-site") == b"same-origin"
+        if foreign and self._policy.allow_keyless:
+            # A proxy may have rewritten Host. Over plain HTTP a browser does not say whether the
+            # origin is the same, so the page adds a header. Another site's would have to ask
+            # first, with OPTIONS, and is refused then.
+            vouched = same_origin or b"x-requested-with" in headers
+            foreign = not (vouched or path.startswith("/static/"))
         embedded = headers.get(b"sec-fetch-dest", b"document") != b"document"
-        if foreign or (embedded and headers.get(b"sec-fetch-site") != b"same-origin"):
-            raise Forbidden("Origin: a service without keys does not answer other sites' pages")
+        if foreign or (embedded and not same_origin):
+            raise Forbidden(
+                "Origin: a service without keys does not answer other sites' pages; "
+                f"for its own page, {_BEHIND_A_PROXY}"
+            )
 
     def _check_key(self, headers: dict[bytes, bytes], method: str, path: str) -> None:
         scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
@@ -65,7 +89,7 @@ class Guard:
             return
         if not (self._reading and compare_digest(key, self._reading)):
             raise Unauthorized("Authorization: send a valid key, as `Authorization: Bearer KEY`")
-        if method not in ("GET", "HEAD") and not (method == "POST" and path in READING_POSTS):
+        if not _only_reads(method, path):
             raise Forbidden("Authorization: this key only reads; writing needs ENFOLD_API_KEY")
 
     def _check_size(self, size: int, more: int) -> None:
@@ -78,40 +102,87 @@ class Guard:
         if size > SMALL_BODY and self._bytes + more > LARGEST_BODIES * limit:
             raise Overloaded("too many large requests are under way; try again shortly")
 
-    def _admit(self, scope: Scope) -> None:
-        headers, path = dict(scope["headers"]), scope["path"]
-        if self._keyless:
-            self._check_origin(headers)
-        elif path not in PUBLIC and not path.startswith("/static/"):
-            self._check_key(headers, scope["method"], path)
-        if self._requests >= self._policy.max_in_flight and path != "/metrics":
+    def _check_room(self) -> None:
+        if self._requests >= self._policy.max_in_flight:
             raise Overloaded(
                 f"{self._requests} requests are under way (ENFOLD_MAX_IN_FLIGHT); try again shortly"
             )
+
+    def _admit(self, scope: Scope, path: str) -> None:
+        headers = dict(scope["headers"])
+        if self._keyless:
+            self._check_origin(headers, path)
+        elif path not in PUBLIC and not path.startswith("/static/"):
+            self._check_key(headers, scope["method"], path)
+        if path != "/metrics":
+            self._check_room()
         if (declared := headers.get(b"content-length", b"")).isdigit():
             self._check_size(int(declared), int(declared))
 
+    async def _send_large(self, start: Message, body: Message, send: Send) -> None:
+        """Its bytes count until the client has read them, which is when the last `send` returns."""
+        self._bytes += len(body["body"])
+        try:
+            await send(start)
+            await send({**body, "more_body": True})
+            await send({**body, "body": b""})
+        finally:
+            self._bytes -= len(body["body"])
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http" or scope["path"] in PROBES:
+        if self._policy.root_path:  # uvicorn's setting would suit only proxies that take it off.
+            scope["root_path"] = self._policy.root_path
+        if scope["type"] != "http" or (path := _route_path(scope)) in PROBES:
             return await self._app(scope, receive, send)
         try:
-            self._admit(scope)
+            self._admit(scope, path)
         except EnfoldError as refusal:
             return await response_to(refusal)(scope, receive, send)
-        received = 0
+        received, arrived, working = 0, False, False
+        start: Message | None = None
 
-        async def counting() -> Message:
-            nonlocal received
+        def work(begins: bool) -> None:
+            """A request is under way only while the service works on it. So clients that stall,
+            before their body's end or their reply's, take no room from the others."""
+            nonlocal working
+            self._requests += begins - working
+            working = begins
+
+        async def receiving() -> Message:
+            nonlocal received, arrived
+            if arrived:
+                return await receive()
+            work(False)
             message = await receive()
             more = len(message.get("body", b""))
             self._check_size(received + more, more)
             received += more
             self._bytes += more
+            if arrived := not message.get("more_body"):
+                self._check_room()
+                work(True)
             return message
 
-        self._requests += 1
+        async def sending(message: Message) -> None:
+            nonlocal start
+            if "status" in message:
+                start = message  # It waits for the body, whose size may change the reply.
+                return work(False)
+            if start is None:
+                return await send(message)
+            headers, start = start, None
+            if len(message.get("body", b"")) <= SMALL_BODY or message.get("more_body"):
+                await send(headers)
+                return await send(message)
+            full = self._bytes - received >= LARGEST_BODIES * self._policy.max_body_bytes
+            if full and path != "/metrics" and _only_reads(scope["method"], path):
+                refusal = Overloaded("too many large replies wait to be read; try again shortly")
+                return await response_to(refusal)(scope, receive, send)
+            await self._send_large(headers, message, send)
+
+        work(True)
         try:
-            await self._app(scope, counting, send)
+            await self._app(scope, receiving, sending)
         finally:
-            self._requests -= 1
+            work(False)
             self._bytes -= received

@@ -1,5 +1,6 @@
 """What the operator allows: keys, text models and limits, from ENFOLD_* environment variables."""
 
+import re
 from ipaddress import ip_address
 from typing import Annotated
 
@@ -20,6 +21,12 @@ def _fits_a_header(key: SecretStr) -> SecretStr:
 Key = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 
 
+def _as_prefix(path: str) -> str:
+    if not re.fullmatch(r"(/[\w~-][\w.~-]*)*/?", path, re.ASCII):
+        raise ValueError("must be a path such as /search/enfold")
+    return path.rstrip("/")
+
+
 def is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
@@ -31,6 +38,7 @@ class Policy(Environment):
     api_key: Key | None = None
     read_key: Key | None = None
     allow_keyless: bool = False
+    root_path: Annotated[str, AfterValidator(_as_prefix)] = ""
     text_models: str = DEFAULT_TEXT_MODEL  # comma-separated
     audit_share: float = Field(default=0.02, ge=0, le=1)
     max_body_bytes: PositiveInt = 64 << 20
@@ -41,6 +49,10 @@ class Policy(Environment):
     max_nesting: int = Field(default=MAX_NESTING, ge=1, le=MAX_NESTING)
     max_hits: PositiveInt = 100_000
     max_in_flight: PositiveInt = 256
+    max_header_bytes: PositiveInt = 1 << 20
+    client_seconds: float = Field(default=20, ge=0.1, allow_inf_nan=False)
+    min_bytes_per_second: PositiveInt = 1024
+    worker_seconds: PositiveInt = 120
 
     @property
     def keyless(self) -> bool:

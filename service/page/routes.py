@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import fastapi_offline
 from fastapi import FastAPI, Response
 from fastapi.responses import FileResponse
 from pydantic import BaseModel
@@ -26,11 +27,18 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",  # The address holds the query.
     "Cache-Control": "no-cache",  # After an upgrade, old and new scripts must not mix.
 }
+# Swagger UI builds markup from strings, and has styles and images inline.
+_DOCS_HEADERS = _HEADERS | {
+    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'; "
+    "img-src 'self' data:; style-src 'self' 'unsafe-inline'"
+}
 
 
 def add_routes(app: FastAPI, runtime: Runtime) -> None:
     folder = Path(__file__).with_name("static")
     files = {path.name: path for path in folder.iterdir() if path.suffix in _TYPES}
+    swagger = Path(fastapi_offline.__file__).with_name("static")
+    files |= {name: swagger / name for name in ("swagger-ui-bundle.js", "swagger-ui.css")}
 
     @app.get("/static/{name}", include_in_schema=False)
     async def static(name: str) -> Response:
@@ -41,6 +49,10 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
     @app.get("/", include_in_schema=False)
     async def home() -> Response:
         return await static("index.html")
+
+    @app.get("/docs", include_in_schema=False)
+    async def docs() -> Response:
+        return FileResponse(files["docs.html"], headers=_DOCS_HEADERS)
 
     details.add_routes(app, runtime)
     uploads.add_routes(app, runtime)

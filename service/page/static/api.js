@@ -2,6 +2,9 @@
 
 export const base = new URL(".", location.href).href;
 
+// Another site's page cannot send this header. It vouches for ours where a proxy rewrites Host.
+export const FROM_THE_PAGE = { "X-Requested-With": "Enfold" };
+
 export class Failure extends Error {
   constructor(code, message) {
     super(message);
@@ -23,7 +26,8 @@ export function parsed(json) {
 
 /** `body` is a file, or a value to send as JSON. Rejects with a Failure. */
 export async function call(method, path, body, signal) {
-  const headers = key.get() ? { Authorization: `Bearer ${key.get()}` } : {};
+  const headers = { ...FROM_THE_PAGE };
+  if (key.get()) headers.Authorization = `Bearer ${key.get()}`;
   if (body instanceof Blob) {
     headers["Content-Type"] = "application/octet-stream";
   } else if (body !== undefined) {
