@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic_core import from_json
 
+from enfold.corpus.advice import use
 from enfold.corpus.formats.pieces import Column
 from enfold.corpus.reading import spelt
 from enfold.schema.arrays import Array
@@ -108,8 +109,8 @@ def commonest_separator(texts: Sequence[str], candidates: str) -> str | None:
     if present and counts[present[0]] < most / 2:
         first, second = spelt(present[0]), spelt(max(present, key=counts.__getitem__))
         raise InvalidInput(
-            f"either {first} or {second} could separate its elements; pass --separator {first} "
-            f"or --separator {second}"
+            f"either {first} or {second} could separate its elements; "
+            f"{use('separator', first)}, or {use('separator', second)}"
         )
     return present[0] if present else None
 

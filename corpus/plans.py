@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from enfold.corpus.advice import option, use
 from enfold.corpus.formats.opening import open_tables
 from enfold.corpus.formats.pieces import ELEMENTS, Tables
 from enfold.corpus.formats.sources import InputFile
@@ -66,8 +67,8 @@ def make_plans(
         first = plans[0].shape
         if (plan.shape.grouped, bool(plan.shape.ids)) != (first.grouped, bool(first.ids)):
             raise InvalidInput(
-                f"{plan.source.name} does not hold its sets as {plans[0].source.name} does; pass "
-                "--shape and --id, or index the files one by one"
+                f"{plan.source.name} does not hold its sets as {plans[0].source.name} does; "
+                f"{use('shape')} and {option('id')}, or index the files one by one"
             )
     dim = next((plan.shape.dim for plan in plans if plan.shape.dim), None)
     found: dict[str, Any] = {"kind": "vector", "dim": dim} if dim else {}

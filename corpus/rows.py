@@ -202,7 +202,9 @@ class _Conversion:
             if points and self._shape.grouped and not isinstance(points[0], list | tuple):
                 points = [points]
             if points and settings.dim is None:
-                raise ValueError("the first rows have no vector to tell their length; pass --dim")
+                raise ValueError(
+                    "the first rows have no vector to tell their length; start with one"
+                )
             return (
                 read_points(points, settings, settings.dim, "vector {}".format)
                 if points

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from enfold.corpus import cells
+from enfold.corpus.advice import option, use
 from enfold.corpus.formats.pieces import ELEMENTS, Column, Tables, find_column, listed, plain
 from enfold.corpus.reading import Reading, ShapeName, spelt
 from enfold.schema.base import shown
@@ -59,19 +60,20 @@ def _filled(column: Column) -> list[Any]:
 def _elements_column(columns: dict[str, Column], reading: Reading) -> str | None:
     """`columns` lacks the ids. None means that each is a flag."""
     if reading.elements is not None:
-        return find_column(reading.elements, list(columns), "--elements")
+        return find_column(reading.elements, list(columns), "elements")
     if reading.shape == "one-hot":
         return None
     if ELEMENTS in map(plain, columns):
-        return find_column(ELEMENTS, list(columns), "--elements")
+        return find_column(ELEMENTS, list(columns), "elements")
     lists = [name for name, column in columns.items() if any(map(_is_list, _filled(column[:20])))]
     if len(lists) == 1 or len(columns) == 1:
         return (lists or list(columns))[0]
     flags = cells.flag_columns(columns)
     if reading.shape or lists or len(flags) < max(2, len(columns) / 2):
         raise InvalidInput(
-            f"name the column that holds the elements with --elements: {listed(lists or columns)}"
-            + ("; or pass --shape one-hot for columns of 0 and 1" if flags else "")
+            f"name the column that holds the elements with {option('elements')}: "
+            + listed(lists or columns)
+            + (f"; or {use('shape', 'one-hot')} for columns of 0 and 1" if flags else "")
         )
     return None
 
@@ -114,8 +116,9 @@ def _refuse_lists_in_long_table(texts: Sequence[str], delimiter: str | None) -> 
         if _most_hold(texts, mark) and (delimiter in (mark, None) or _parts_recur(texts, mark)):
             example = next(text for text in texts if mark in text)
             raise InvalidInput(
-                f"ids repeat, and cells such as {shown(example)} look like lists; pass --shape "
-                f"long to keep each cell whole, or --separator {spelt(mark)} to split them too"
+                f"ids repeat, and cells such as {shown(example)} look like lists; "
+                f"{use('shape', 'long')} to keep each cell whole, or "
+                f"{use('separator', spelt(mark))} to split them too"
             )
 
 
@@ -131,8 +134,8 @@ def _separator_of(texts: Sequence[str], some_repeat: bool, shape: ShapeName | No
             return None
         if not _parts_recur(texts, ","):
             raise InvalidInput(
-                f"{shown(split[0])} could be one element or a list; pass --separator comma to "
-                "split it, or --shape long to keep it whole"
+                f"{shown(split[0])} could be one element or a list; {use('separator', 'comma')} "
+                f"to split it, or {use('shape', 'long')} to keep it whole"
             )
     return separator
 
@@ -176,7 +179,7 @@ def _of_column(shape: Shape, tables: Tables, reading: Reading, vectors: bool | N
     if not values and tables.untyped and reading.shape is None:
         raise InvalidInput(
             f"{shown(name)} is empty in the first rows; name another column with "
-            "--elements, or say how it holds them with --shape"
+            f"{option('elements')}, or say how it holds them with {option('shape')}"
         )
     if any(map(_is_list, values)) or not (values or tables.untyped):
         return shape._replace(grouped=long, lists=True)
@@ -222,12 +225,12 @@ def find_shape(
         for line, fault in tables.sample.faults.items():
             raise InvalidInput(f"{tables.unit} {line}: {fault}")
         raise InvalidInput("holds no sets")
-    ids = [find_column(name, list(columns), "--id") for name in reading.id]
+    ids = [find_column(name, list(columns), "id") for name in reading.id]
     if not ids and plain(reading.elements or "") != "id":
         ids = [name for name in columns if plain(name) == "id"][:1]
     others = {name: column for name, column in columns.items() if name not in ids}
     if not others or (reading.elements and plain(reading.elements) in map(plain, ids)):
-        raise InvalidInput("--id and --elements must name different columns")
+        raise InvalidInput(f"{option('id')} and {option('elements')} must name different columns")
     shape = Shape(ids, _elements_column(others, reading))
 
     if shape.elements is None:
@@ -239,7 +242,7 @@ def find_shape(
         if shape.grouped and not ids:
             raise InvalidInput(
                 f"each row has one element in {shown(shape.elements)}; name the column that says "
-                "whose it is with --id, or pass --shape list if each row is a set"
+                f"whose it is with {option('id')}, or {use('shape', 'list')} if each row is a set"
             )
     if not tables.untyped:
         return shape

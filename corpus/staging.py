@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from enfold.corpus.advice import option, use
 from enfold.corpus.formats import pieces
 from enfold.corpus.formats.pieces import flattened, listed
 from enfold.corpus.grouping import Grouper, buckets_for, field_names, first_repeat
@@ -153,7 +154,8 @@ class Staged:
             )
         if self._faults and not self._reading.skip_bad_rows:
             more = self._bad_rows - len(self._faults)
-            advice = f"And {more:,} more. " * bool(more) + "Mend such rows, or pass --skip-bad-rows"
+            advice = f"And {more:,} more. " * bool(more)
+            advice += f"Mend such rows, or {use('skip_bad_rows')}"
             raise InvalidInput("\n".join([*self._faults, advice]))
 
     def _read(self, workers: Workers, progress: Progress) -> list[Path]:
@@ -212,7 +214,8 @@ class Staged:
             before = self._where(repeat.earlier).removeprefix(where.rpartition(": ")[0] + ": ")
             raise InvalidInput(
                 f"{where}: {before} has the id {shown(repeat.id)} too. Give each set its "
-                "own, add another --id column, or pass --shape long to join such rows"
+                f"own, name a further column with {option('id')}, or {use('shape', 'long')} to "
+                "join such rows"
             )
         progress(task, 2 * len(paths), 2 * len(paths))
 
@@ -279,13 +282,13 @@ class Staged:
             examples = "; ".join(" and ".join(map(shown, group[:3])) for group in alike[:3])
             yield (
                 f"Some tokens differ only in case, such as {examples} ({len(alike):,} in all). "
-                "They stay apart unless the collection is made with --ignore-case."
+                f"They stay apart unless the collection is made with {option('ignore_case')}."
             )
         for key in sorted(PLACEHOLDERS & by_key.keys()):
             spelling = by_key[key][0]
-            yield f"{spelling!r} is an element; if it means none, pass --skip {spelling!r}."
+            yield f"{spelling!r} is an element; if it means none, {use('skip', repr(spelling))}."
         if self._largest == 1 and self.count > 1:
-            yield "No set has more than one element; if cells hold lists, pass --separator."
+            yield f"No set has more than one element; if cells hold lists, {use('separator')}."
         if self._empty:
             yield f"{self._empty:,} of the sets {'is' if self._empty == 1 else 'are'} empty."
 

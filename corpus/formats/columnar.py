@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from enfold.corpus.advice import use
 from enfold.corpus.formats import pieces
 from enfold.corpus.formats.pieces import (
     ELEMENTS,
@@ -145,8 +146,8 @@ def _elements_array(arrays: dict[str, _Stored], offsets: Array | None, wanted: s
             "one of all the elements with `offsets` that rise from 0 to its length"
         )
     if wanted is None and len(fitting) > 1:
-        raise InvalidInput(f"any of {listed(fitting)} could hold the elements; pass --elements")
-    return fitting[0] if wanted is None else find_column(wanted, fitting, "--elements")
+        raise InvalidInput(f"any of {listed(fitting)} could hold the elements; {use('elements')}")
+    return fitting[0] if wanted is None else find_column(wanted, fitting, "elements")
 
 
 def open_arrays(source: InputFile, reading: Reading) -> Tables:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from enfold.corpus.advice import use
 from enfold.corpus.cells import commonest_separator
 from enfold.corpus.formats.grids import LooseCells, NamedCells, split, whole_rows
 from enfold.corpus.formats.headers import HEADER_WITHIN, find_layout, header_place
@@ -54,8 +55,8 @@ def _of_lines(sample: Block, source: InputFile, reading: Reading, texts: bool) -
         return " "
     if found is None or sum(found in line for line in lines) < spaced / 2:
         raise InvalidInput(
-            "it is unclear whether spaces separate its elements; pass --separator space, or "
-            f"--separator {spelt(found or ',')} if elements may hold spaces"
+            f"it is unclear whether spaces separate its elements; {use('separator', 'space')}, or "
+            f"{use('separator', spelt(found or ','))} if elements may hold spaces"
         )
     return found
 

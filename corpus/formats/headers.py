@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from enfold.corpus.advice import option, use
 from enfold.corpus.cells import flag_columns
 from enfold.corpus.formats.grids import Grid, LooseCells, NamedCells, column_names
 from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS, find_column, listed, plain
@@ -48,9 +49,9 @@ def header_place(grid: Grid, names: Sequence[str]) -> int | None:
 def _headed(grid: Grid, place: int, reading: Reading) -> GridLayout:
     header, *body = _rows(grid._replace(cells=grid.cells[place:]))
     names, line = column_names(header), int(grid.lines[place])
-    ids = {name: names.index(find_column(name, names, "--id")) for name in reading.id}
+    ids = {name: names.index(find_column(name, names, "id")) for name in reading.id}
     if reading.elements is not None:
-        find_column(reading.elements, names, "--elements")
+        find_column(reading.elements, names, "elements")
     description = f"the header on line {line}" + (", under a title" if place else "")
     if reading.shape == "rows":
         return GridLayout(LooseCells(ids), line, description)
@@ -64,7 +65,7 @@ def _numbered(rows: _Rows, reading: Reading, after: int) -> GridLayout:
     names = [str(number) for number in range(1, width + 1)]
     if reading.elements:
         return GridLayout(NamedCells(names, [width]), after, "no header")
-    ids = {name: names.index(find_column(name, names, "--id")) for name in reading.id}
+    ids = {name: names.index(find_column(name, names, "id")) for name in reading.id}
     return GridLayout(LooseCells(ids), after, "no header")
 
 
@@ -131,8 +132,8 @@ def _loose(grid: Grid, rows: _Rows, reading: Reading, after: int) -> GridLayout:
     if reading.skip_lines is None and reading.header and (titles := _title_rows(grid, rows)):
         raise InvalidInput(
             f"line {grid.lines[0]}: {shown(' '.join(rows[0]).strip())} looks like a title or a "
-            f"header, not a set; pass --skip-lines {grid.lines[titles - 1]} to leave it out, or "
-            "--skip-lines 0 to load it"
+            f"header, not a set; {use('skip_lines', grid.lines[titles - 1])} to leave it out, "
+            f"or {use('skip_lines', 0)} to load it"
         )
     return GridLayout(LooseCells({}), after, "no header")
 
@@ -161,13 +162,14 @@ def find_layout(grid: Grid, reading: Reading, after: int, may_be_table: bool = T
         return layout
     if table:
         raise UnclearFile(
-            f"it looks like a table with the columns {listed(columns)}; name them with --id and "
-            "--elements, or pass --shape rows if each cell is an element",
+            f"it looks like a table with the columns {listed(columns)}; name them with "
+            f"{option('id')} and {option('elements')}, or {use('shape', 'rows')} if each cell is "
+            "an element",
             columns,
         )
     if _are_numbered(rows[1:]):
         raise InvalidInput(
-            "its first column counts the rows; pass --no-header --id 1 if it holds ids, or "
-            "--shape rows if it holds elements"
+            f"its first column counts the rows; {use('no_header')} and {use('id', 1)} if it holds "
+            f"ids, or {use('shape', 'rows')} if it holds elements"
         )
     return _loose(grid, rows, reading, after)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from enfold.corpus.advice import option
 from enfold.corpus.reading import UnclearFile
 from enfold.schema.arrays import Array, offsets_of
 from enfold.schema.base import shown
@@ -62,16 +63,19 @@ def listed(names: Iterable[str], most: int = 16) -> str:
     return ", ".join(map(shown, names[:most])) + more
 
 
-def find_column(name: str, columns: Sequence[str], flag: str) -> str:
+def find_column(name: str, columns: Sequence[str], named_by: str) -> str:
+    """`named_by` is the option whose value `name` is."""
     alike = [column for column in columns if plain(column) == plain(name)]
     if alike.count(name) == 1:
         return name
     if not alike:
         raise UnclearFile(
-            f"{flag}: there is no column {shown(name)} among {listed(columns)}", columns
+            f"{option(named_by)}: there is no column {shown(name)} among {listed(columns)}", columns
         )
     if len(alike) > 1:
-        raise InvalidInput(f"{flag}: {len(alike)} columns are named {shown(name)}; rename one")
+        raise InvalidInput(
+            f"{option(named_by)}: {len(alike)} columns are named {shown(name)}; rename one"
+        )
     return alike[0]
 
 

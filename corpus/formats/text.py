@@ -5,12 +5,12 @@ import io
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from enfold.corpus.advice import use
 from enfold.corpus.formats import pieces
 from enfold.corpus.formats.sources import InputFile
 from enfold.schema.errors import InvalidInput
 
 MAX_LINE = 1 << 26  # characters
-_OTHER_ENCODING = "pass --encoding, such as cp1252 or utf-16"
 
 
 class Block(NamedTuple):
@@ -24,6 +24,10 @@ class Block(NamedTuple):
             return self
         *passed, rest = self.text.split("\n", line - self.line + 1)
         return Block(line + 1, rest if len(passed) > line - self.line else "", self.share)
+
+
+def _wrong_encoding(cause: str) -> InvalidInput:
+    return InvalidInput(f"{cause}; {use('encoding')}, such as cp1252 or utf-16")
 
 
 def stretches(source: InputFile, encoding: str, size: int, whole_lines: bool) -> Iterator[Block]:
@@ -48,9 +52,9 @@ def stretches(source: InputFile, encoding: str, size: int, whole_lines: bool) ->
                 if len(rest) == MAX_LINE:
                     raise InvalidInput(f"line {line}: is longer than {MAX_LINE:,} characters")
     except UnicodeError:
-        raise InvalidInput(f"line {line}: is not {encoding} text; {_OTHER_ENCODING}") from None
+        raise _wrong_encoding(f"line {line}: is not {encoding} text") from None
     except LookupError:
-        raise InvalidInput(f"{encoding!r} is no encoding of text; {_OTHER_ENCODING}") from None
+        raise _wrong_encoding(f"{encoding!r} is no encoding of text") from None
 
 
 def blocks(source: InputFile, encoding: str, after: int = 0, size: int = 0) -> Iterator[Block]:

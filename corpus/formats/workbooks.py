@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
+from enfold.corpus.advice import option
 from enfold.corpus.formats.grids import Grid, LooseCells, NamedCells
 from enfold.corpus.formats.headers import HEADER_WITHIN, find_layout, header_place
 from enfold.corpus.formats.pieces import SAMPLE_ROWS, Piece, Table, Tables, listed, plain
@@ -52,7 +53,8 @@ def _sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
             if plain(name) == plain(reading.sheet):
                 return book.get_sheet_by_name(name)
         raise InvalidInput(
-            f"--sheet: there is no {shown(reading.sheet)} among {listed(book.sheet_names)}"
+            f"{option('sheet')}: there is no {shown(reading.sheet)} among "
+            f"{listed(book.sheet_names)}"
         )
     visible = [tab.name for tab in book.sheets_metadata if tab.visible == SheetVisibleEnum.Visible]
     filled = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.start]
@@ -66,7 +68,7 @@ def _sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
         raise InvalidInput("holds no sets")
     if len(sheets := fitting or filled) > 1:
         names = listed(sheet.name for sheet in sheets)
-        raise InvalidInput(f"it has the sheets {names}; choose one with --sheet")
+        raise InvalidInput(f"it has the sheets {names}; choose one with {option('sheet')}")
     return sheets[0]
 
 

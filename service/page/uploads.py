@@ -14,12 +14,14 @@ from fastapi import FastAPI, Response
 from fastapi import Request as HttpRequest
 from pydantic import BaseModel
 
+from enfold.corpus.advice import worded
 from enfold.corpus.reading import Preview, Reading, UnclearFile
 from enfold.schema.base import CollectionName, Request, Token, parse
 from enfold.schema.collections import DEFAULT_TEXT_MODEL, Distance, Settings
 from enfold.schema.errors import InvalidInput
 from enfold.schema.sets import InsertReply
 from enfold.service.guard.limits import check_sets
+from enfold.service.page.wording import DialogWording
 from enfold.service.routes.bodies import read
 from enfold.service.runtime import Runtime
 
@@ -51,6 +53,7 @@ class PreviewReply(BaseModel):
     preview: Preview | None = None
     problem: str | None = None
     columns: list[str]
+    options: list[str]  # those that the problem or the warnings advise
 
 
 def _file_name(given: str) -> str:
@@ -73,6 +76,7 @@ class _Saved:
         self._given = asked.settings.model_dump(exclude_none=True)
         self._path = Path(folder, _file_name(asked.filename))
         self._path.write_bytes(content)
+        self.wording = DialogWording()
 
     def _told(self, message: object) -> str:
         return str(message).replace(self._folder + os.sep, "")
@@ -101,12 +105,16 @@ class _Saved:
             seen = self._read().preview
         except InvalidInput as error:
             columns = error.columns if isinstance(error, UnclearFile) else []
-            return PreviewReply(problem=self._told(error), columns=columns)
+            return PreviewReply(
+                problem=self._told(error), columns=columns, options=list(self.wording.named)
+            )
         seen.warnings = list(map(self._told, seen.warnings))
         seen.faults = list(map(self._told, seen.faults))
         for file in seen.files:
             file.file = self._told(file.file)
-        return PreviewReply(preview=seen, columns=seen.files[0].columns)
+        return PreviewReply(
+            preview=seen, columns=seen.files[0].columns, options=list(self.wording.named)
+        )
 
     def index(self) -> InsertReply:
         """All of the sets, or none, and then no new collection either."""
@@ -142,7 +150,9 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
 
         def work() -> BaseModel:
             with tempfile.TemporaryDirectory(prefix="enfold-upload-") as folder:
-                return step(_Saved(runtime, upload, content, folder))
+                saved = _Saved(runtime, upload, content, folder)
+                with worded(saved.wording):
+                    return step(saved)
 
         async with turn:
             return await runtime.writing(work)

@@ -17,7 +17,7 @@ const SHAPES = {
 
 const listOf = (typed) => typed.split(",").map((item) => item.trim()).filter(Boolean);
 
-// The reader's messages name the flags of `enfold index`, so each field shows its flag.
+// The reader's messages quote these labels, from wording.py.
 const FIELDS = [
   { name: "id", label: "Id columns", suggests: "upload-columns", read: listOf },
   { name: "elements", label: "Element column", suggests: "upload-columns" },
@@ -35,8 +35,6 @@ const SWITCHES = [
   { name: "ignore_case", label: "Ignore case" },
 ];
 
-const flag = (name) => h("code", {}, `--${name.replaceAll("_", "-")}`);
-
 function field({ name, label, choices, suggests, example, type }) {
   const options = Object.entries(choices ?? {}).map(([value, caption]) =>
     h("option", { value }, caption),
@@ -45,11 +43,11 @@ function field({ name, label, choices, suggests, example, type }) {
   const control = choices
     ? h("select", { name }, options)
     : h("input", { name, type, list: suggests, placeholder: example, ...typing });
-  return h("label", { class: "field" }, h("span", {}, label, " ", flag(name)), control);
+  return h("label", { class: "field" }, label, control);
 }
 
 const toggle = ({ name, label }) =>
-  h("label", { class: "check" }, h("input", { name, type: "checkbox" }), label, flag(name));
+  h("label", { class: "check" }, h("input", { name, type: "checkbox" }), label);
 
 /** The file's name, made fit for a collection, and not one that exists. */
 function nameFor(file, collections) {
@@ -237,6 +235,7 @@ export class Upload {
     const reply = await this.#send("preview", this.#existing?.name, signal).catch((failure) => ({
       problem: explained(failure),
       columns: [],
+      options: [],
     }));
     if (signal.aborted) return;
     this.#preview = reply.preview;
@@ -248,7 +247,7 @@ export class Upload {
     fill($("preview"), reply.preview ? previewOf(reply.preview) : tell(reply.problem));
     $("preview").setAttribute("aria-busy", "false");
     if (reply.preview) this.#field("kind").value = reply.preview.kind;
-    else if (reply.problem.includes("--")) $("reading").open = true;
+    else if (reply.options.length) $("reading").open = true;
     this.#showState("");
   });
 

@@ -82,6 +82,21 @@ def test_what_is_past_a_limit_is_refused_already_in_the_preview(strict, content,
     assert strict.get("/collections").json() == {"collections": []}
 
 
+@pytest.mark.parametrize(
+    ("content", "said", "options"),
+    [
+        ("Order,--shape\n1,a\n1,b\n", "'--shape'; name them with “Id columns” and “Element column”",
+         ["id", "elements", "shape"]),
+        ("id,elements\n1,a\n2,b\n3,c\n4,a\n5,c,d\n", "tick “Leave out bad rows”", ["skip_bad_rows"]),
+        ("id,elements\n1,a|NONE\n", "set “Elements to leave out” to 'NONE'", ["skip"]),
+    ],
+)  # fmt: skip
+def test_advice_names_the_fields_of_the_dialog(strict, content, said, options):
+    reply = send(strict, "preview", content, filename="a.csv")
+    assert said in reply.text and reply.json()["options"] == options
+    assert "--" not in reply.text.replace("'--shape'", "").replace('"--shape"', "")
+
+
 def test_details_obey_the_limits_of_a_search(strict):
     search = {"collection": "c", "elements": [1, 2, 3, 4]}
     assert "MAX_ELEMENTS" in strict.post("/page/details", json=DETAILS | {"search": search}).text

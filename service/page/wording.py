@@ -1,0 +1,36 @@
+"""The reader's advice in the words of the upload dialog."""
+
+LABELS = {
+    "id": "Id columns",
+    "elements": "Element column",
+    "shape": "Shape",
+    "separator": "Between elements",
+    "skip": "Elements to leave out",
+    "encoding": "Encoding",
+    "format": "Format",
+    "sheet": "Sheet of a workbook",
+    "skip_lines": "Lines to pass over",
+    "element_field": "Field of each object",
+    "decimal": "Decimal mark",
+    "dates": "Order of dates",
+    "as_text": "Columns to keep as text",
+    "no_header": "No header row",
+    "skip_bad_rows": "Leave out bad rows",
+    "ignore_case": "Ignore case",
+    "max_distance": "Greatest distance that matches",
+}
+SWITCHES = ("no_header", "skip_bad_rows", "ignore_case")
+
+
+class DialogWording:
+    def __init__(self) -> None:
+        self.named: dict[str, None] = {}  # the options that messages have named, in order
+
+    def option(self, name: str) -> str:
+        self.named[name] = None
+        return f"“{LABELS[name]}”"
+
+    def use(self, name: str, value: object) -> str:
+        if name in SWITCHES:
+            return f"tick {self.option(name)}"
+        return f"set {self.option(name)}" + ("" if value is None else f" to {value}")
