@@ -15,7 +15,14 @@ import torch
 import triton.testing
 
 from enfold.model.gpu.device import choose_device, room, working_on
-from enfold.model.gpu.dominance import BLOCK, CHUNKS_IN_ROOM, Batch, Bounds, DeviceCodes, Planes
+from enfold.model.gpu.dominance import (
+    BLOCK,
+    CHUNKS_IN_ROOM,
+    Bounds,
+    DeviceCodes,
+    KernelInput,
+    Planes,
+)
 from enfold.schema.arrays import Array, Ceiling, Floor
 from enfold.schema.errors import EnfoldError
 
@@ -57,7 +64,7 @@ def _scans(codes: Array, rng: np.random.Generator) -> dict[str, tuple[Bounds, Ar
     }
 
 
-def _seconds(codes: DeviceCodes, batch: Batch) -> float:
+def _seconds(codes: DeviceCodes, batch: KernelInput) -> float:
     """Of the kernel alone. Triton empties the cache before each run."""
     launches = [partial(codes.launch, batch, chunk) for chunk in codes.chunks]
     return sum(triton.testing.do_bench(launch, return_mode="median") for launch in launches) / 1000

@@ -15,7 +15,6 @@ import numpy as np
 import pyarrow as pa
 
 from enfold.engine.kinds.base import Coder
-from enfold.engine.kinds.vectors.coders import VectorCoder
 from enfold.engine.writing.workers import Need, Result, Task, Workers
 from enfold.schema.arrays import Codes, Ragged
 from enfold.schema.errors import EnfoldError, InvalidInput
@@ -104,7 +103,7 @@ class RayWorkers(Workers):
         count = max(1, -(-sets.values.nbytes // ENCODED_BYTES))
         bounds = np.linspace(0, sets.rows, min(count, max(1, sets.rows)) + 1).astype(np.int64)
         tasks = (sets.take(np.arange(start, end)) for start, end in pairwise(bounds))
-        on_gpu = isinstance(coder, VectorCoder) and ray.cluster_resources().get("GPU")
+        on_gpu = coder.gains_from_gpu and ray.cluster_resources().get("GPU")
         parts = list(self.map(coder.encode, tasks, "device" if on_gpu else "nothing"))
         lit = Ragged.join([Ragged(part.offsets, part.coordinates) for part in parts])
         return Codes(*lit, np.concatenate([part.values for part in parts]), coder.encoder.width)

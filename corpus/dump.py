@@ -17,8 +17,7 @@ from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.plans import FilePlan
 from enfold.corpus.shapes import Shape
 from enfold.engine.collection import Collection
-from enfold.engine.kinds.terms.texts import TextKind
-from enfold.engine.kinds.terms.tokens import TokenKind
+from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.transaction import ENCODER_FORMAT, Weights
@@ -83,14 +82,13 @@ def _header(snapshot: Snapshot) -> Header:
 
 
 def _term_lines(collection: Collection, count: int) -> Iterator[bytes]:
-    if isinstance(kind := collection.kind, TokenKind):
-        vocabulary = kind.vocabulary
-        for term in range(count):
-            fields: dict[str, Any] = {"term": vocabulary.spellings[term]}
-            if isinstance(kind, TextKind):
-                fields["readable"] = bool(vocabulary.readable[term])
-                fields["vector"] = base64.b64encode(vocabulary.vectors[term].astype("<f4").data)
-            yield to_json(fields) + b"\n"
+    vocabulary = collection.kind.vocabulary
+    for term in range(count):
+        fields = {"term": vocabulary.spellings[term]} | {
+            name: base64.b64encode(value) if isinstance(value, bytes) else value
+            for name, value in vocabulary.description(term).items()
+        }
+        yield to_json(fields) + b"\n"
 
 
 def _set_lines(collection: Collection, snapshot: Snapshot) -> Iterator[bytes]:
@@ -161,7 +159,7 @@ class Dump(NamedTuple):
                 f"{self.source.name}: the dump should have {self.header.sets:,} sets and has "
                 f"{sets:,}; it was cut short or changed"
             )
-        key = TokenKind(self.header.settings).vocabulary.key
+        key = Vocabulary(bool(self.header.settings.ignore_case)).key
         keys = {key(term["spelling"]) for term in self._terms()}
         if len(keys) != self.header.terms or not keys.issuperset(map(key, spellings)):
             raise InvalidInput(f"{self.source.name}: the dump lacks terms; it was cut or changed")
@@ -174,7 +172,7 @@ class Dump(NamedTuple):
                     term = _Term.model_validate_json(line)
                     vector = term.vector and base64.b64decode(term.vector, validate=True)
                     lengths.add(len(vector or ""))
-                    if len(lengths) > 1 or bool(vector) != (self.header.settings.kind == "text"):
+                    if len(lengths) > 1 or bool(vector) != bool(self.header.settings.text_model):
                         raise ValueError
                 except ValueError:
                     where = f"{self.source.name}: line {number}"
@@ -193,7 +191,7 @@ class Dump(NamedTuple):
                     "that embedded the dump; pass --text-model with a folder that has those"
                 )
             terms = self._terms()
-            while isinstance(kind, TokenKind) and (rows := list(islice(terms, _LINES_AT_ONCE))):
+            while rows := list(islice(terms, _LINES_AT_ONCE)):
                 keyed = [row | {"key": kind.vocabulary.key(row["spelling"])} for row in rows]
                 transaction.add_terms(head, keyed)
                 head = head._replace(term_count=head.term_count + len(rows))

@@ -1,7 +1,6 @@
 """Answering a whole file of queries."""
 
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -12,10 +11,8 @@ from enfold.corpus.staging import Staged, spelt_out
 from enfold.engine.collection import Collection
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind
-from enfold.engine.kinds.terms.texts import TextKind
 from enfold.engine.progress import Progress
-from enfold.engine.search.gpu import screened_ahead
-from enfold.engine.search.search import Search, question_of
+from enfold.engine.search.batches import run_batch
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.writing.workers import Need, Workers
 from enfold.model.gpu.driver import names_gpu
@@ -38,7 +35,7 @@ _HIT = {
 Searcher: TypeAlias = Callable[[list[SearchRequest]], Iterator[SearchReply]]
 
 
-class Query(NamedTuple):
+class JoinQuery(NamedTuple):
     id: str
     elements: list[Any]
     cursor: str | None = None
@@ -48,7 +45,7 @@ class Query(NamedTuple):
 class Answers(NamedTuple):
     rows: Any  # an Arrow table
     unmatched: int  # queries with no hit
-    rest: list[Query]
+    rest: list[JoinQuery]
 
 
 class Join(NamedTuple):
@@ -66,15 +63,15 @@ class Join(NamedTuple):
         columns = columns | ({"metadata": "string"} if self.metadata else {})
         return pa.schema({"query": "string"} | columns)
 
-    def _request(self, query: Query) -> SearchRequest:
+    def _request(self, query: JoinQuery) -> SearchRequest:
         if len(query.elements) > MAX_QUERY_ELEMENTS:
             raise InvalidInput(f"query {shown(query.id)}: has over {MAX_QUERY_ELEMENTS:,} elements")
         wanted = self.page if self.limit is None else self.limit - query.given
         limit = 0 if self.counting else min(self.page, wanted)
-        own = {"elements": query.elements, "limit": limit, "cursor": query.cursor}
-        return self.request.model_copy(update=own)
+        fields = {"elements": query.elements, "limit": limit, "cursor": query.cursor}
+        return self.request.model_copy(update=fields)
 
-    def _add(self, columns: dict[str, list[Any]], query: Query, reply: SearchReply) -> None:
+    def _add(self, columns: dict[str, list[Any]], query: JoinQuery, reply: SearchReply) -> None:
         if self.counting:
             columns["query"].append(query.id)
             columns["total"].append(reply.total)
@@ -85,10 +82,10 @@ class Join(NamedTuple):
         if self.metadata:
             columns["metadata"] += [to_json(hit.metadata).decode() for hit in reply.hits]
 
-    def answer(self, search: Searcher, queries: list[Query]) -> Answers:
+    def answer(self, search: Searcher, queries: list[JoinQuery]) -> Answers:
         columns: dict[str, list[Any]] = {name: [] for name in self.schema.names}
         replies = search(list(map(self._request, queries)))
-        unmatched, rest = 0, list[Query]()
+        unmatched, rest = 0, list[JoinQuery]()
         for place, query in enumerate(queries):
             if len(columns["query"]) >= ROWS_PER_TASK:
                 rest = queries[place:]
@@ -111,33 +108,29 @@ class Join(NamedTuple):
 def _searched(
     snapshot: Snapshot, kind: Kind, seconds: float, device: str, requests: list[SearchRequest]
 ) -> Iterator[SearchReply]:
-    with suppress(ValueError, MemoryError):  # The search at fault will say so itself.
-        kind.anticipate([question_of(own, snapshot) for own in requests], snapshot.frequencies)
-    screened = screened_ahead(requests, snapshot, kind, device)
-    for request, ahead in zip(requests, screened, strict=False):
-        yield Search(request, snapshot, kind, seconds).run(ahead).reply
+    return (trace.reply for trace in run_batch(requests, snapshot, kind, seconds, device))
 
 
 def one_moment(collection: Collection, config: Config) -> tuple[Searcher, Need]:
     """Searches the collection as it is now, whatever is written later, and on any machine."""
     kind, device = collection.kind, config.device
-    need: Need = "device" if isinstance(kind, TextKind) or names_gpu(device) else "state"
+    need: Need = "device" if kind.vocabulary.runs_model or names_gpu(device) else "state"
     return partial(_searched, collection.snapshot(), kind, config.search_seconds, device), need
 
 
-def _tasks(staged: Staged) -> Iterator[list[Query]]:
+def _tasks(staged: Staged) -> Iterator[list[JoinQuery]]:
     for sets in staged.batches():
         for start in range(0, len(sets.ids), QUERIES_PER_TASK):
             ids = enumerate(sets.ids[start : start + QUERIES_PER_TASK], start)
-            yield [Query(id, spelt_out(sets, row)) for row, id in ids]
+            yield [JoinQuery(id, spelt_out(sets, row)) for row, id in ids]
 
 
-def _answer_task(join: Join, search: Searcher, queries: list[Query]) -> tuple[int, Answers]:
+def _answer_task(join: Join, search: Searcher, queries: list[JoinQuery]) -> tuple[int, Answers]:
     answers = [join.answer(search, queries)]
-    while answers[-1].rest and sum(len(own.rows) for own in answers) < ROWS_PER_TASK:
+    while answers[-1].rest and sum(len(part.rows) for part in answers) < ROWS_PER_TASK:
         answers.append(join.answer(search, answers[-1].rest))
-    rows = pa.concat_tables(own.rows for own in answers)
-    return len(queries), Answers(rows, sum(own.unmatched for own in answers), answers[-1].rest)
+    rows = pa.concat_tables(part.rows for part in answers)
+    return len(queries), Answers(rows, sum(part.unmatched for part in answers), answers[-1].rest)
 
 
 def answer_all(

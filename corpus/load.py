@@ -22,12 +22,12 @@ from enfold.corpus.reading import Preview, Reading
 from enfold.corpus.staging import Staged
 from enfold.engine.collection import Collection
 from enfold.engine.database import Database, refuse_other_settings
-from enfold.engine.kinds.terms.packer import RefusedKey
+from enfold.engine.kinds.vocabulary import RefusedKey
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.segment import encode_here
 from enfold.engine.writing.bulk import BulkWriter, store_terms
 from enfold.engine.writing.workers import HERE, Workers
-from enfold.index.jit import start_numba
+from enfold.index.allowance import start_numba
 from enfold.schema.base import Named, fold_case, parse, shown
 from enfold.schema.collections import Settings, TrainingReport
 from enfold.schema.errors import Conflict, InvalidInput

@@ -3,33 +3,33 @@
 import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json
 
+from enfold.engine import budget
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, Where
 from enfold.engine.overlap import embed_overlap
 from enfold.engine.progress import Progress, silent
 from enfold.engine.search.cursors import Cursor, read_cursor, write_cursor
-from enfold.engine.search.search import Trace, question_of
+from enfold.engine.search.run import Trace
 from enfold.engine.segments.follower import Follower
+from enfold.engine.segments.segment import Record
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
 from enfold.engine.training.drift import Drift, record_training
 from enfold.engine.upkeep import Upkeep
-from enfold.engine.writing.batch import Batch, in_request
+from enfold.engine.writing.batch import Batch, checked_batch, in_request
 from enfold.index import bitmaps
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
 from enfold.schema.collections import CollectionInfo, ElementList, Rules, TrainingReport
 from enfold.schema.errors import InvalidInput, NotFound
 from enfold.schema.overlap import OverlapReply, OverlapRequest
-from enfold.schema.search import SearchRequest
 from enfold.schema.sets import (
     ElementsRequest,
     EmbedReply,
@@ -76,7 +76,8 @@ class Collection:
             _, version = self._store.latest(self.name)
         if snapshot := self.follower.ready(version):
             return snapshot
-        snapshot = self.follower.follow()
+        with budget.current().paused():  # Catching up serves every request after this one too.
+            snapshot = self.follower.follow()
         self._compactor.request(self.tidy)
         return snapshot
 
@@ -86,8 +87,8 @@ class Collection:
 
     def describe(self) -> CollectionInfo:
         snapshot = self.snapshot()
-        own = {"name": self.name, "count": snapshot.count, "encoder": snapshot.encoder}
-        return CollectionInfo.model_validate(snapshot.head.settings.model_dump() | own)
+        state = {"name": self.name, "count": snapshot.count, "encoder": snapshot.encoder}
+        return CollectionInfo.model_validate(snapshot.head.settings.model_dump() | state)
 
     def change_rules(self, rules: Rules) -> CollectionInfo:
         with self.follower.write() as (transaction, head):
@@ -98,7 +99,7 @@ class Collection:
         self, sets: Iterable[Any], where: Where = in_request, progress: Progress = silent
     ) -> InsertReply:
         packer = self.kind.packer(self.snapshot().head.settings)
-        return self.write(Batch(sets, packer, where, progress), progress)
+        return self.write(checked_batch(sets, packer, where, progress), progress)
 
     def write(self, batch: Batch, progress: Progress = silent) -> InsertReply:
         if not len(batch):
@@ -124,9 +125,9 @@ class Collection:
     def _no_such_set(self, id: str) -> NotFound:
         return NotFound(f"id: {self.name} has no set {shown(id)}")
 
-    def _stored(self, record: Sequence[Any], elements: Array) -> StoredSet:
+    def _stored(self, record: Record, elements: Array) -> StoredSet:
         id, metadata, spellings = record
-        shown_elements = self.kind.show(elements, spellings or "")
+        shown_elements = self.kind.show(elements, spellings)
         return StoredSet(id=id, elements=shown_elements, metadata=from_json(metadata or "{}"))
 
     def get(self, id: str) -> StoredSet:
@@ -135,8 +136,9 @@ class Collection:
             row = transaction.get_set(head, id)
             if row is None:
                 raise self._no_such_set(id)
-            self.kind.follow(transaction, head)
-        return self._stored(row[:3], self.kind.unpack([row[3]], head.settings).values)
+            self.kind.vocabulary.follow(transaction, head)
+        record = Record(row.set_id, row.metadata or "", row.spellings or "")
+        return self._stored(record, self.kind.unpack([row.elements], head.settings).values)
 
     def list_sets(self, request: ListRequest) -> SetPage:
         snapshot = self.snapshot()
@@ -148,11 +150,13 @@ class Collection:
             rows = bitmaps.first_rows(live, start, request.limit + 1)
             found += [(segment.seq[row], row, segment) for row in rows.tolist()]
         page = sorted(found)[: request.limit]
-        more = len(found) > len(page)
-        return SetPage(
-            sets=[self._stored(at.record(row), at.rows.elements.row(row)) for _, row, at in page],
-            next_cursor=write_cursor(question, Cursor(0, 0, 0, page[-1][0], [])) if more else None,
+        sets = [self._stored(at.record(row), at.rows.elements.row(row)) for _, row, at in page]
+        if len(found) == len(page):
+            return SetPage(sets=sets, next_cursor=None)
+        last = Cursor(
+            missing=0, matched=0, distance=0, seq=max(seq for seq, _, _ in page), anchor=[]
         )
+        return SetPage(sets=sets, next_cursor=write_cursor(question, last))
 
     def list_elements(self, request: ElementsRequest) -> ElementList:
         frequencies = self.snapshot().frequencies
@@ -173,12 +177,6 @@ class Collection:
 
     def embed_overlap(self, request: OverlapRequest) -> OverlapReply:
         return embed_overlap(request, self.snapshot().head, self.kind)
-
-    def anticipate(self, requests: Sequence[SearchRequest]) -> None:
-        snapshot = self.snapshot()
-        with suppress(ValueError, MemoryError):  # The search at fault will say so itself.
-            questions = [question_of(request, snapshot) for request in requests]
-            self.kind.anticipate(questions, snapshot.frequencies)
 
     def train(self, progress: Progress = silent, weights: bytes | None = None) -> TrainingReport:
         from enfold.engine.training.run import retrain

@@ -14,8 +14,9 @@ from enfold.engine.kinds.base import Kind, weights_of
 from enfold.engine.kinds.terms.texts import TextKind
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.kinds.vectors.kind import VectorKind
-from enfold.engine.search.gpu import screened_ahead
-from enfold.engine.search.search import Screened, Search, Trace, question_of
+from enfold.engine.search.batches import limited, run_batch
+from enfold.engine.search.plan import Plan, plan_search
+from enfold.engine.search.run import Trace, run
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.sqlite import SQLiteStore
 from enfold.engine.storage.store import Store
@@ -26,8 +27,7 @@ from enfold.schema.collections import RULE_NAMES, CollectionInfo, Settings
 from enfold.schema.errors import Conflict, EnfoldError, NotFound, StorageError
 from enfold.schema.search import SearchReply, SearchRequest
 
-QUICK = {"contains": (16, 4_000_000), "within": (64, 1 << 20)}  # the most elements and sets
-QUICK_HITS = 100
+QUICK_SECONDS = 0.003  # that a search may keep the event loop from other requests
 TURN_SECONDS = 0.25  # that a batch waits for another, before it runs beside it
 
 log = logging.getLogger("enfold")
@@ -148,69 +148,54 @@ class Database:
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def _search(
-        self,
-        request: SearchRequest,
-        snapshot: Snapshot,
-        collection: Collection,
-        ahead: Screened | None = None,
-    ) -> Trace:
-        trace = Search(request, snapshot, collection.kind, self.config.search_seconds).run(ahead)
+    def _observed(self, trace: Trace, collection: Collection) -> Trace:
         collection.watch(trace)
         for observer in self.observers:
             observer(trace)
         return trace
 
+    def _run(self, plan: Plan, snapshot: Snapshot, collection: Collection) -> Trace:
+        with limited(self.config.search_seconds):
+            return self._observed(run(plan, snapshot, collection.kind), collection)
+
     def traced(self, request: SearchRequest) -> Trace:
         id, version = self._latest(request.collection)
         collection = self._collection(request.collection, id)
-        return self._search(request, collection.snapshot(version), collection)
+        snapshot = collection.snapshot(version)
+        return self._run(plan_search(request, snapshot, collection.kind), snapshot, collection)
 
     def search(self, request: SearchRequest) -> SearchReply:
         return self.traced(request).reply
 
     def search_if_quick(self, request: SearchRequest) -> SearchReply | None:
-        """The reply, if getting it takes less time than handing the search to a thread."""
-        if request.closest or request.explain or request.filter or not request.verify:
-            return None
-        if request.max_missing or request.min_overlap is not None or not self.store.is_local:
-            return None
-        if len(request.exclude) or len(request.assume) or request.limit > QUICK_HITS:
-            return None
-        most_elements, most_sets = QUICK[request.relation]
-        if len(request.elements) > most_elements:
+        """The reply, if the search has nothing to wait for and its plan costs little."""
+        collection = self._open.get(request.collection)
+        if collection is None or not self.store.is_local:
             return None
         id, version = self._latest(request.collection)
-        collection = self._open.get(request.collection)
-        if collection is None or collection.id != id:
+        if collection.id != id or (snapshot := collection.follower.ready(version)) is None:
             return None
-        snapshot = collection.follower.ready(version)
-        if snapshot is None or snapshot.count > most_sets:
+        plan = plan_search(request, snapshot, collection.kind)
+        if plan.cost(snapshot, collection.kind) > QUICK_SECONDS:
             return None
-        within = request.relation == "within"
-        if within and not all(part.segment.layout.is_ready_below for part in snapshot.parts):
-            return None
-        if not collection.kind.is_quick(question_of(request, snapshot), snapshot.frequencies):
-            return None
-        return self._search(request, snapshot, collection).reply
+        return self._run(plan, snapshot, collection).reply
 
     def search_batch(self, requests: Sequence[SearchRequest]) -> list[SearchReply]:
         by_collection: dict[str, list[SearchRequest]] = {}
         for request in requests:
             by_collection.setdefault(request.collection, []).append(request)
-        screened = {}
-        for name, own in by_collection.items():
-            (collection := self.collection(name)).anticipate(own)
-            snapshot = collection.snapshot()
-            coming = screened_ahead(own, snapshot, collection.kind, self.config.device)
-            screened[name] = collection, snapshot, coming
+        running, limits = {}, (self.config.search_seconds, self.config.device)
+        for name, asked in by_collection.items():
+            collection = self.collection(name)
+            traces = run_batch(asked, collection.snapshot(), collection.kind, *limits)
+            running[name] = collection, traces
         replies: list[SearchReply] = []
         # Threads that trade the interpreter between cores slow each other, so batches take turns.
         has_turn = self._batch_turn.acquire(timeout=TURN_SECONDS)
         try:
             for request in requests:
-                collection, snapshot, coming = screened[request.collection]
-                replies.append(self._search(request, snapshot, collection, next(coming)).reply)
+                collection, traces = running[request.collection]
+                replies.append(self._observed(next(traces), collection).reply)
         except EnfoldError as error:
             raise type(error)(f"searches[{len(replies)}]: {error}") from None
         finally:

@@ -4,7 +4,6 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from enfold.engine.kinds.base import Kind
-from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.storage.transaction import Head
 from enfold.schema.base import each, shown
 from enfold.schema.errors import InvalidInput
@@ -26,7 +25,7 @@ def _layer(n: int, k: int, s: int, width: int) -> "ClosedForm":
     return ClosedForm(n, k, s, width).requires_grad_(False)
 
 
-def _terms(request: OverlapRequest, head: Head, kind: TokenKind, n: int) -> list[list[int]]:
+def _terms(request: OverlapRequest, head: Head, kind: Kind, n: int) -> list[list[int]]:
     """Of each set. They are all as many, and below n."""
 
     def term_of(value: object) -> int:
@@ -70,7 +69,7 @@ def _width(request: OverlapRequest, n: int, k: int) -> int:
 
 
 def embed_overlap(request: OverlapRequest, head: Head, kind: Kind) -> OverlapReply:
-    if head.settings.kind != "token" or not isinstance(kind, TokenKind):
+    if head.settings.kind != "token":
         raise InvalidInput(
             f"collection: {head.name} is of kind {head.settings.kind}; use a token collection"
         )

@@ -87,10 +87,10 @@ def _behind(bitmap: Array, planes: Array, number: int, start: int) -> Array:
     """The rows with a lower bit-sliced number, and those from `start` on with the same."""
     equal, lower = bitmap.copy(), np.zeros(len(bitmap), np.uint64)
     for bit in range(len(planes) - 1, -1, -1):
-        plane, own = planes[bit], ALL if number >> bit & 1 else ZERO
+        plane, digit = planes[bit], ALL if number >> bit & 1 else ZERO
         for place in range(len(equal)):
-            lower[place] |= equal[place] & own & ~plane[place]
-            equal[place] &= ~(plane[place] ^ own)
+            lower[place] |= equal[place] & digit & ~plane[place]
+            equal[place] &= ~(plane[place] ^ digit)
     for place in range(start >> 6, len(equal)):
         lower[place] |= equal[place] & (ALL << np.uint64(max(0, start - 64 * place)))
     return lower
@@ -135,9 +135,9 @@ def top_rows(
             plane, unset = planes[bit, first:], ZERO if beaten >> bit & 1 else ALL
             for place in range(size):
                 above[place] = (plane[place] & unset) | ((plane[place] | unset) & above[place])
-        own, any_left = allowed[first:], ZERO
+        stretch, any_left = allowed[first:], ZERO
         for place in range(size):
-            above[place] &= own[place]
+            above[place] &= stretch[place]
             any_left |= above[place]
         for place in range(size if any_left else 0):
             word = above[place]

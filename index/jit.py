@@ -1,6 +1,5 @@
 """How kernels are compiled, and the machine instructions that they use."""
 
-import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -71,24 +70,3 @@ def _prefetch(_context: Any, array: Any, _place: Any) -> Any:
 popcount: Callable[[Any], int] = intrinsic(_popcount)
 lowest_bit: Callable[[Any], int] = intrinsic(_lowest_bit)
 prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)
-
-_MONOTONIC = time.CLOCK_MONOTONIC
-_clock_gettime = types.ExternalFunction("clock_gettime", types.int32(types.int32, types.voidptr))
-
-
-def clock() -> float:
-    """The time against which deadlines are set."""
-    return time.clock_gettime(_MONOTONIC)
-
-
-@kernel
-def check_deadline(deadline: float) -> None:
-    now = np.empty(2, np.int64)
-    _clock_gettime(_MONOTONIC, now.ctypes)
-    if now[0] + 1e-9 * now[1] > deadline:
-        raise TimeoutError
-
-
-def start_numba() -> None:
-    """Spends the half second that the first kernel of a process takes to load."""
-    check_deadline(np.inf)

@@ -9,7 +9,11 @@ from enfold.schema.arrays import Array, Ceiling, Codes, Floor
 
 
 class Candidates(NamedTuple):
-    """The rows that passed dominance: those still to verify, and those proven to match."""
+    """The rows that passed dominance: those still to verify, and those proven to match.
+
+    A layout offers as proven each row that passed by exact clauses or coordinates alone. The
+    engine's `Screen` has the last word on whether that proves a match.
+    """
 
     prefiltered: int  # rows left by the first, cheapest cut
     doubtful: Array  # int32 rows, ascending
@@ -30,6 +34,22 @@ class Candidates(NamedTuple):
             bitmaps.count(allowed), bitmaps.to_rows(doubtful), bitmaps.count(passed), passed, met
         )
 
+    @property
+    def passed(self) -> int:
+        return self.proven_count + len(self.doubtful)
+
+    def rows(self) -> Array:
+        """Proven or not, ascending."""
+        if not self.proven_count:
+            return self.doubtful
+        if len(self.proven_rows):
+            return self.proven_rows
+        return bitmaps.to_rows(self.proven | bitmaps.from_rows(self.doubtful, len(self.proven)))
+
+    def without_proof(self) -> "Candidates":
+        """With every row left to verify."""
+        return self._replace(doubtful=self.rows(), proven_count=0) if self.proven_count else self
+
 
 def same_arrays(left: dict[str, Array], right: dict[str, Array]) -> bool:
     return left.keys() == right.keys() and all(np.array_equal(left[at], right[at]) for at in left)
@@ -47,6 +67,10 @@ class Layout(Protocol):
     @property
     def arrays(self) -> dict[str, Array]:
         """Everything that is stored."""
+
+    @property
+    def size_planes(self) -> Array | None:
+        """The size of each set, bit-sliced. None in a layout that proves nothing."""
 
     def stores(self, codes: Codes, sizes: Array) -> bool:
         """Whether it is a sound layout of these codes."""

@@ -3,7 +3,7 @@
 import numpy as np
 
 from enfold.index import bitmaps
-from enfold.index.dense.lists import Lists
+from enfold.index.layout import Layout
 from enfold.index.sparse.columns import Columns
 from enfold.schema.arrays import Array, Ragged, offsets_of
 
@@ -50,7 +50,7 @@ def _of_lists(arrays: dict[str, Array]) -> tuple[Array, int, Array]:
     return planes, size_bits, starts
 
 
-def sliced(layout: Columns | Lists) -> tuple[Array, int, Array]:
+def sliced(layout: Layout) -> tuple[Array, int, Array]:
     """uint64 [planes, words] of the sizes, the sums of the codes and each coordinate; how many
     planes the sizes have; and where those of each coordinate start."""
     return (_of_columns if isinstance(layout, Columns) else _of_lists)(layout.arrays)

@@ -108,3 +108,11 @@ class Ceiling(NamedTuple):
     maxima: Array  # uint8 [width]
     slack: int  # how far one unpaired element can lift a code, summed over the coordinates
     exact_below: int = 0  # a code under the ceiling that lights no later coordinate proves a match
+
+
+class DeviceVerdict(NamedTuple):
+    """What dominance on a GPU gives: bitmaps of sets. Bits past the last set mean nothing."""
+
+    passed: Array
+    doubtful: Array  # met a clause that is not exact; with a ceiling, lit such a coordinate of it
+    met: Array  # the clauses met, bit-sliced; no planes if all must be met

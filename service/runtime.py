@@ -17,7 +17,7 @@ from enfold.engine.audit.shadow import Shadow
 from enfold.engine.collection import Collection
 from enfold.engine.config import Config
 from enfold.engine.database import Database, refuse_other_settings
-from enfold.engine.kinds.terms.texts import load_embedder
+from enfold.engine.kinds.terms.text_model import load_embedder
 from enfold.schema.base import parse, shown
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Forbidden, InvalidInput

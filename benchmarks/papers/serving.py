@@ -20,7 +20,7 @@ from enfold.engine.collection import Collection
 from enfold.engine.config import Config
 from enfold.engine.database import Database
 from enfold.engine.kinds.base import Question
-from enfold.engine.search.funnel import all_rows, screen_for
+from enfold.engine.search.screen import screen_for
 from enfold.index import bitmaps
 from enfold.index.jit import frozen
 from enfold.index.verify.pairing import Goal
@@ -49,13 +49,13 @@ def _least_levels(
     """For each pair, the least level of the tolerance at which T's code dominates S's floor."""
     snapshot = collection.snapshot()
     coder, settings = snapshot.coder, snapshot.head.settings
-    goal = Goal(False, True, 0, 0, np.inf, np.inf)
+    goal = Goal(one_to_one=True)
     tolerances = np.unique(np.linspace(0, widest, LEVELS))
 
     def least(query: Any, layout: Any, allowed: Any) -> int:
         def passes(tolerance: float) -> bool:
             screen = screen_for(coder, query.widened(tolerance), goal)
-            return len(all_rows(screen(layout, allowed))) > 0
+            return screen.candidates(layout, allowed).passed > 0
 
         return bisect_left(tolerances, True, key=passes) if passes(tolerances[-1]) else LEVELS
 

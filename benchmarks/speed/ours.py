@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow.parquet
 
 import enfold
@@ -20,8 +19,8 @@ from benchmarks.servers import Connection, http_server, search_body
 from benchmarks.speed.systems import Answer, Embedded, Entry
 from benchmarks.speed.terms import Corpus
 from enfold.engine.kinds.base import Question
-from enfold.engine.search import ranking
-from enfold.engine.search.funnel import Found, screen_for, verified
+from enfold.engine.search.collectors import Ranked, TopHits, collect
+from enfold.engine.search.execute import Matcher, execute_all
 from enfold.index.verify.pairing import Goal
 
 NAME = "bench"
@@ -92,21 +91,18 @@ class Enfold(Embedded):
     def index_layer(self) -> Entry:
         """From tokens to rows: no request, no look at the database, and no reply."""
         kind, snapshot = self.collection._backend.kind, self.collection._backend.snapshot()
-        goal = Goal(False, bool(snapshot.head.settings.one_to_one), 0, 0, np.inf, np.inf)
-        order, settings = ranking.Order(False, True, ranking.FIRST), snapshot.head.settings
+        settings, live = snapshot.head.settings, [part.live for part in snapshot.parts]
+        goal = Goal(one_to_one=bool(settings.one_to_one))
 
-        def ask(tokens: list[str]) -> tuple[list[ranking.Ranked], int]:
+        def ask(tokens: list[str]) -> tuple[list[Ranked], int]:
             query = kind.query(Question(tokens, (), settings, False), snapshot.frequencies)
-            screen, found, total = screen_for(snapshot.coder, query, goal), [], 0
-            for segment, live, _ in snapshot.parts:
-                candidates = screen(segment.layout, live)
-                matches = verified(query, segment.rows.elements, candidates.doubtful, goal)
-                found.append(Found(segment, candidates, matches))
-                total += candidates.proven_count + len(matches.rows)
-            return ranking.first(found, query.size, order, 10), total
+            found = execute_all(Matcher.of(snapshot.coder, query, goal), snapshot, live)
+            top = collect(TopHits(10, query.size, within=False), snapshot, found)
+            return top, sum(in_part.total for in_part in found)
 
-        def answer(reply: tuple[list[ranking.Ranked], int]) -> Answer:
-            return [hit[6].record(hit[5])[0] for hit in reply[0]], reply[1]
+        def answer(reply: tuple[list[Ranked], int]) -> Answer:
+            top, total = reply
+            return [snapshot.parts[hit.part].segment.record(hit.row).id for hit in top], total
 
         return Entry(ask, self.prepared, answer, True)
 

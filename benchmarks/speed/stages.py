@@ -28,7 +28,16 @@ def _scan_columns(layout: Columns, floor: Floor, need: int, allowed: Array) -> C
 
 def _scan_lists(layout: lists.Lists, floor: Floor, need: int, allowed: Array) -> Candidates:
     bounds = (frozen(np.full_like(layout.arrays["maxima"], 255)), layout.arrays["sizes"])
-    passed, read = lists._above(*layout._rows, *bounds, *floor[:3], need, 2**31 - 1, allowed)
+    passed, read = lists._above(
+        *layout._rows,
+        *bounds,
+        floor.offsets,
+        floor.coordinates,
+        floor.minima,
+        need,
+        2**31 - 1,
+        allowed,
+    )
     return Candidates.unproven(read, passed)
 
 

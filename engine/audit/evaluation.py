@@ -10,7 +10,7 @@ from enfold.engine.audit.recall import Answer, audit
 from enfold.engine.collection import Collection
 from enfold.engine.database import Database
 from enfold.engine.progress import Progress
-from enfold.engine.training.run import contest, recipe_for
+from enfold.engine.training.run import contest
 from enfold.engine.training.study import REPORTING, Study
 from enfold.schema.base import parse
 from enfold.schema.collections import Evaluation, Settings
@@ -33,7 +33,7 @@ def evaluate(
 ) -> Evaluation:
     collection, device = database.collection(name), database.config.device
     study = _study(collection)
-    draw = recipe_for(study, device).draw
+    draw = collection.kind.recipe(study, device).draw
     drawn = (draw(study.sets.row(row)) for row in study.sources(REPORTING, queries + 1))
     warm_up, *requests = (
         parse(SearchRequest, {"collection": name, "elements": elements, "min_recall": min_recall})
@@ -48,10 +48,9 @@ def evaluate(
             started = time.perf_counter()
             trace = database.traced(request)
             seconds.append(time.perf_counter() - started)
-            sets, _, dominated, matched = trace.funnel
-            leakages.append((dominated - matched) / max(1, sets - matched))
+            leakages.append(trace.funnel.leakage)
             answers.append(Answer.of(trace))
-        verdicts += audit(database.store, collection.kind, answers, device)
+        verdicts += audit(database.store, collection.kind, answers)
     progress("Evaluating", queries, queries)
     found, missed, wrong = np.sum(verdicts, axis=0).tolist()
     return Evaluation(
@@ -84,7 +83,9 @@ def try_widths(
         study.settings = parse(
             Settings, settings | {"encoder": settings["encoder"] | {"width": width}}
         )
-        recipe = recipe_for(study, config.device)
+        recipe = study.kind.recipe(study, config.device)
         _, start, best = contest(study, recipe, config.train_seconds / len(widths), progress)
         exam = exam or study.exam(recipe, REPORTING, start.entrant)
-        yield Trial(width, *(study.leakage(own.entrant, exam) for own in (start, best or start)))
+        yield Trial(
+            width, *(study.leakage(scored.entrant, exam) for scored in (start, best or start))
+        )

@@ -6,21 +6,16 @@ from typing import NamedTuple
 import numpy as np
 from pydantic_core import from_json
 
-from enfold.engine.audit.stand_ins import relinked
 from enfold.engine.kinds.base import Kind, Query
-from enfold.engine.kinds.terms.query import TermQuery
-from enfold.engine.search.funnel import UNLIMITED, all_rows
-from enfold.engine.search.search import Trace
+from enfold.engine.search.run import Trace
 from enfold.engine.segments.filters import satisfies
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
 from enfold.index.jit import frozen
-from enfold.index.verify.pairing import Goal
+from enfold.index.verify.pairing import HOLDS_ANY, Goal
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.search import SearchRequest
-
-_HOLDS_ANY = Goal(False, False, UNLIMITED, 1, np.inf, np.inf)
 
 
 class Answer(NamedTuple):
@@ -37,11 +32,17 @@ class Answer(NamedTuple):
     @classmethod
     def of(cls, trace: Trace) -> "Answer":
         seqs = [np.zeros(0, np.int64)]
-        for segment, candidates, matches in trace.found:
-            seqs.append(segment.rows.seq[all_rows(candidates._replace(doubtful=matches.rows))])
-        asked = (trace.request, trace.snapshot.head, trace.query, trace.exclusion)
-        goal = trace.goal._replace(deadline=np.inf)
-        return cls(*asked, goal, trace.reply.guarantee, np.concatenate(seqs))
+        for part, found in zip(trace.snapshot.parts, trace.found, strict=False):
+            seqs.append(part.segment.rows.seq[found.rows()])
+        return cls(
+            request=trace.plan.request,
+            head=trace.snapshot.head,
+            query=trace.matcher.query,
+            exclusion=trace.matcher.exclusion,
+            goal=trace.plan.goal,
+            guarantee=trace.reply.guarantee,
+            seqs=np.concatenate(seqs),
+        )
 
 
 class Verdict(NamedTuple):
@@ -58,18 +59,15 @@ def audit(
     store: Store,
     kind: Kind,
     answers: Sequence[Answer],
-    device: str,
     pause: Callable[[], None] = lambda: None,
 ) -> list[Verdict]:
     """For searches of one collection, in one pass over its sets. `pause` is called often."""
 
     def afresh(query: Query, head: Head) -> Query:
-        if isinstance(query, TermQuery):
-            return relinked(store, head, query, device, pause)
-        return query
+        return query.names.by_brute_force(store, head, pause) if query.names else query
 
     queries = [afresh(answer.query, answer.head) for answer in answers]
-    exclusions = [own.exclusion and afresh(own.exclusion, own.head) for own in answers]
+    exclusions = [answer.exclusion and afresh(answer.exclusion, answer.head) for answer in answers]
     truths = [[np.zeros(0, np.int64)] for _ in answers]
     newest = max((answer.head for answer in answers), key=lambda head: head.version)
     for page in scans.set_pages(store, newest):
@@ -81,16 +79,19 @@ def audit(
             rows = np.flatnonzero(versions <= answer.head.version).astype(np.int32)
             rows = query.verify(sets, rows, answer.goal).rows
             if exclusion:
-                rows = np.setdiff1d(rows, exclusion.verify(sets, rows, _HOLDS_ANY).rows)
+                rows = np.setdiff1d(rows, exclusion.verify(sets, rows, HOLDS_ANY).rows)
             if conditions := answer.request.filter:
                 metadata = (from_json(page[row].metadata or "{}") for row in rows.tolist())
-                rows = rows[np.array([satisfies(own, conditions) for own in metadata], bool)]
+                rows = rows[np.array([satisfies(fields, conditions) for fields in metadata], bool)]
             truth.append(seqs[rows])
             pause()
     verdicts = []
     for answer, truth in zip(answers, truths, strict=True):
         changed = scans.changed_since(store, answer.head)
-        true, given = (np.setdiff1d(own, changed) for own in (np.concatenate(truth), answer.seqs))
+        true, given = (
+            np.setdiff1d(np.concatenate(truth), changed),
+            np.setdiff1d(answer.seqs, changed),
+        )
         found = len(np.intersect1d(true, given, assume_unique=True))
         verdicts.append(Verdict(found, len(true) - found, len(given) - found))
         pause()

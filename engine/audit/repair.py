@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from enfold.engine.collection import Collection
+from enfold.engine.kinds.vocabulary import tally
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage import scans
@@ -26,12 +27,12 @@ def _set_faults(
     stored, held, equal = [np.zeros(0, np.int64)], 0, 0
     for page in scans.set_pages(store, snapshot.head):
         stored.append(np.array([row.seq for row in page]))
-        for (segment, _, _), rows, own in zip(snapshot.parts, live, seqs, strict=True):
-            places = np.searchsorted(own, stored[-1])
-            inside = np.flatnonzero(places < len(own))
-            for at in inside[own[places[inside]] == stored[-1][inside]].tolist():
+        for (segment, _, _), rows, in_part in zip(snapshot.parts, live, seqs, strict=True):
+            places = np.searchsorted(in_part, stored[-1])
+            inside = np.flatnonzero(places < len(in_part))
+            for at in inside[in_part[places[inside]] == stored[-1][inside]].tolist():
                 truth, row = page[at], int(rows[places[at]])
-                record = [truth.set_id, truth.metadata or "", truth.spellings or ""]
+                record = (truth.set_id, truth.metadata or "", truth.spellings or "")
                 elements = segment.rows.elements.row(row).tobytes()
                 held += 1
                 equal += (segment.record(row), elements) == (record, truth.elements)
@@ -50,7 +51,7 @@ def _code_faults(collection: Collection, snapshot: Snapshot) -> dict[str, int]:
     for part in snapshot.parts:
         sets = part.segment.rows.elements
         wrong += not part.segment.layout.stores(snapshot.coder.encode(sets), sets.sizes)
-        frequencies -= collection.kind.tally(part.live_rows().elements, snapshot.head)
+        frequencies -= tally(part.live_rows().elements, snapshot.head)
     return {"segments with wrong codes": wrong, "wrong counts": int((frequencies != 0).sum())}
 
 
@@ -59,7 +60,7 @@ def _rebuild(store: Store, collection: Collection) -> None:
     follower, kind = collection.follower, collection.kind
     with store.read() as transaction:
         head = follower.head(transaction)
-        kind.follow(transaction, head)
+        kind.vocabulary.follow(transaction, head)
         weights = transaction.encoder(head)
         empty = Snapshot(head, kind.coder(weights), weights.trained)
         fresh = empty.advanced(transaction, head, kind)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from enfold.engine.audit.recall import Answer, Verdict, audit, is_auditable
 from enfold.engine.database import Database
-from enfold.engine.search.search import Trace
+from enfold.engine.search.run import Trace
 from enfold.engine.upkeep import Stopped
 from enfold.schema.errors import NotFound
 
@@ -38,7 +38,7 @@ class Shadow:
         self._thread = threading.Thread(target=self._work, name="audit", daemon=True)
 
     def offer(self, trace: Trace) -> None:
-        if self._room > 0 and is_auditable(trace.request):
+        if self._room > 0 and is_auditable(trace.plan.request):
             self._room -= max(trace.reply.total or 0, MATCHES_PER_ROUND // SEARCHES_PER_ROUND)
             self._gathered.append(trace)
             self._offered.set()
@@ -68,7 +68,7 @@ class Shadow:
         database, name = self._database, answers[0].head.name
         try:
             kind = database.collection(name).kind
-            verdicts = audit(database.store, kind, answers, database.config.device, self._pause)
+            verdicts = audit(database.store, kind, answers, self._pause)
         except NotFound:
             return
         except Stopped:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from enfold.engine.kinds.terms.query import EQUAL, Element, Links, TermQuery
-from enfold.engine.kinds.terms.texts import load_embedder
+from enfold.engine.kinds.terms.text_model import load_embedder
 from enfold.engine.matching.words import NEGATED, PLAIN, Words
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
@@ -73,7 +73,7 @@ class _Meanings:
 
 
 def _partners(query: TermQuery, element: Element, groups: list[list[str]] | None) -> set[str]:
-    keyed = ({query.source.vocabulary.key(token) for token in group} for group in groups or ())
+    keyed = ({query.kind.vocabulary.key(token) for token in group} for group in groups or ())
     return {key for keys in keyed if element.key in keys for key in keys} - {element.key}
 
 
@@ -83,8 +83,8 @@ def relinked(
     """The query with its stand-ins found afresh, all at distance 0: only matching is audited."""
     rules = query.question.rules
     meanings = _Meanings(store, head, query, device) if rules.text_model else None
-    same = [{own.key} | _partners(query, own, rules.aliases) for own in query.elements]
-    never = [_partners(query, own, rules.never_match) for own in query.elements]
+    same = [{asked.key} | _partners(query, asked, rules.aliases) for asked in query.elements]
+    never = [_partners(query, asked, rules.never_match) for asked in query.elements]
     found: list[set[int]] = [set() for _ in query.elements]
     for page in scans.term_pages(store, head):
         term_of = {row.key: row.term for row in page}

@@ -1,9 +1,11 @@
 """The interface behind which the three kinds of element live."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
+from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.progress import Progress
+from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction, Weights
 from enfold.index.layout import Layout
 from enfold.index.verify.pairing import Goal, Matches
@@ -12,6 +14,10 @@ from enfold.schema.base import parse
 from enfold.schema.collections import Settings, StoredElement
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import Match, OwnThreshold, Unknown
+
+if TYPE_CHECKING:
+    from enfold.engine.segments.snapshot import Snapshot
+    from enfold.engine.training.study import Recipe, Study
 
 Where: TypeAlias = Callable[[int], str]
 """Names the set at a place in a batch for an error message, up to its field: "sets[3]."."""
@@ -32,12 +38,33 @@ class Question(NamedTuple):
         return f"{self.field}[{place}]" if extra < 0 else f"assume[{extra}]"
 
 
-def own_threshold(element: dict[str, Any], rule: str | None) -> tuple[Any, float | None]:
+def value_and_threshold(element: dict[str, Any], rule: str | None) -> tuple[Any, float | None]:
     """The value of a `{"value": ...}` element and its threshold, which must be for `rule`."""
     given = parse(OwnThreshold, element)
     for name in given.model_fields_set - {"value", rule}:
         raise InvalidInput(f"{name} does not apply to this collection; leave it out")
     return given.value, getattr(given, rule) if rule else None
+
+
+class Explanation(NamedTuple):
+    matches: list[Match]
+    unmatched: list[str | int]  # the contained side's unpaired elements
+
+
+class Names(Protocol):
+    """What a query can say only if its elements have names, as tokens and texts do."""
+
+    def unknown(self) -> list[Unknown]:
+        """The elements that no stored set matches."""
+
+    def found_in(self, sets: Ragged, rows: Array) -> list[str]:
+        """The stored elements in `rows` that match an element."""
+
+    def anchor(self, elements: Array) -> list[int]:
+        """What a cursor must keep of a hit to find its distance again, if that can drift."""
+
+    def by_brute_force(self, store: Store, head: Head, pause: Callable[[], None]) -> "Query":
+        """The query with its stand-ins found afresh from SQL, for an audit."""
 
 
 class Query(Protocol):
@@ -46,6 +73,9 @@ class Query(Protocol):
     @property
     def size(self) -> int:
         """The number of elements, once repeats have collapsed and without staples."""
+
+    @property
+    def staples(self) -> int: ...
 
     @property
     def identity(self) -> object:
@@ -64,18 +94,11 @@ class Query(Protocol):
 
     def verify(self, sets: Ragged, rows: Array, goal: Goal) -> Matches: ...
 
-    def explain(
-        self, elements: Array, spellings: str, goal: Goal
-    ) -> tuple[list[Match], list[str | int]]:
-        """The pairs with one stored set, and the contained side's unpaired elements."""
+    def explain(self, elements: Array, spellings: str, goal: Goal) -> Explanation:
+        """How the query pairs with one stored set."""
 
-    def unknown(self) -> list[Unknown] | None: ...
-
-    def found_in(self, sets: Ragged, rows: Array) -> list[str]:
-        """The names of the stored elements in `rows` that match an element."""
-
-    def anchor(self, elements: Array) -> list[int]:
-        """What a cursor must keep of a hit to find its distance again, if that can drift."""
+    @property
+    def names(self) -> Names | None: ...
 
 
 class Encoder(Protocol):
@@ -91,6 +114,30 @@ class Encoder(Protocol):
     def arrays(self) -> dict[str, Array]: ...
 
 
+Nearest: TypeAlias = Callable[[Query, list[Array]], list[Array]]
+"""The exact `closest` search: from each part's allowed rows, to the rows of its hits."""
+
+
+class Shortcuts(Protocol):
+    """What `min_recall` below 1 allows. Each gives None unless it is known to keep the recall."""
+
+    def narrowed(
+        self, query: Any, snapshot: "Snapshot", goal: Goal, min_recall: float
+    ) -> Query | None:
+        """The query with a floor that fewer sets pass."""
+
+    def shortlist(
+        self,
+        query: Any,
+        snapshot: "Snapshot",
+        goal: Goal,
+        min_recall: float,
+        limit: int,
+        nearest: Nearest,
+    ) -> list[Array] | None:
+        """For `closest`: a bitmap for each part, of the rows that are worth verifying."""
+
+
 class Coder(Protocol):
     """An encoder, joined to the vocabulary or geometry that it works on."""
 
@@ -99,6 +146,13 @@ class Coder(Protocol):
 
     @property
     def layout(self) -> type[Layout]: ...
+
+    @property
+    def gains_from_gpu(self) -> bool: ...
+
+    @property
+    def shortcuts(self) -> Shortcuts | None:
+        """None where the exact search is as fast as any."""
 
     def encode(self, sets: Ragged) -> Codes:
         """Of stored sets."""
@@ -112,8 +166,9 @@ class Coder(Protocol):
     def ceiling(self, query: Any) -> Ceiling: ...
 
 
-Packed: TypeAlias = tuple[Ragged, dict[int, str]]
-"""The elements as they are stored, and the spellings of the sets that need any."""
+class Packed(NamedTuple):
+    elements: Ragged  # as they are stored
+    spellings: dict[int, str]  # JSON, for the sets that spell a term in their own way
 
 
 class Packer(Protocol):
@@ -128,25 +183,31 @@ class Packer(Protocol):
         They are vectors, or places in `spellings`, which come in the order of their first use.
         """
 
-    def prepare(self, where: Where, progress: Progress) -> None:
-        """Does the slow work, before the database is locked."""
+    def prepare(self, where: Where, progress: Progress) -> Packed | None:
+        """Does the slow work, before the database is locked. None if `pack` must do the rest."""
 
-    def pack(self, transaction: Transaction, head: Head) -> Packed: ...
-
-    def pack_ahead(self) -> Packed | None:
-        """What `pack` will give, if that is sure without a transaction."""
+    def pack(self, transaction: Transaction, head: Head) -> Packed:
+        """Also stores what the sets need first: new terms, or the length of the vectors."""
 
 
 class Kind(Protocol):
     """The elements of one collection. It and its coders can be pickled, for other machines."""
+
+    @property
+    def vocabulary(self) -> Vocabulary:
+        """It stays empty if the elements have no names."""
+
+    @property
+    def has_distances(self) -> bool:
+        """False if elements are only equal or not."""
 
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
         """A new collection's seeded encoder, and the digest of the model that embeds for it."""
 
     def coder(self, weights: Weights) -> Coder: ...
 
-    def follow(self, transaction: Transaction, head: Head) -> None:
-        """Reads what writes have added besides sets."""
+    def recipe(self, study: "Study", device: str) -> "Recipe":
+        """How to train the encoder that the settings name."""
 
     def packer(self, settings: Settings) -> Packer: ...
 
@@ -154,16 +215,13 @@ class Kind(Protocol):
 
     def show(self, elements: Array, spellings: str) -> list[Any]: ...
 
-    def tally(self, sets: Ragged, head: Head) -> Array:
-        """How many of the sets hold each term."""
-
     def query(self, question: Question, frequencies: Array) -> Query: ...
 
-    def is_quick(self, question: Question, frequencies: Array) -> bool:
-        """`query`, and verifying it, need no slow work."""
+    def queries(self, questions: Sequence[Question], frequencies: Array) -> Sequence[Query]:
+        """`query` for each, with the work that they share done in one go."""
 
-    def anticipate(self, questions: Sequence[Question], frequencies: Array) -> None:
-        """Does in one go the work that the questions share."""
+    def cost(self, question: Question, frequencies: Array) -> float:
+        """Roughly the seconds to make the query and verify it. inf if that cannot be foreseen."""
 
     def like(self, text: str, limit: int, frequencies: Array) -> list[StoredElement]: ...
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import regex
 
-from enfold.engine.kinds.terms.vocabulary import Vocabulary, appended
+from enfold.engine.kinds.vocabulary import Vocabulary, appended
 from enfold.schema.arrays import Array
 
 # A number, or a run of letters with the signs that tell C, C++ and C# apart.

@@ -2,26 +2,22 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from itertools import repeat
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
+from enfold.engine import budget
 from enfold.engine.kinds.base import Kind, Query
-from enfold.engine.search.funnel import Screen, without_proof
-from enfold.engine.search.search import Screened, Search
+from enfold.engine.search.execute import Matcher
+from enfold.engine.search.plan import Plan
+from enfold.engine.search.screen import Screen
 from enfold.engine.segments.snapshot import Snapshot
-from enfold.index import bitmaps
-from enfold.index.dense.lists import Lists
-from enfold.index.layout import Candidates, Layout
+from enfold.index.layout import Layout
 from enfold.index.planes import sliced
-from enfold.index.sparse.columns import Columns
-from enfold.model.gpu.driver import names_gpu
-from enfold.schema.arrays import Array
-from enfold.schema.errors import InvalidInput
-from enfold.schema.search import SearchRequest
+from enfold.schema.arrays import DeviceVerdict
+from enfold.schema.errors import InvalidInput, TooCostly
 
 if TYPE_CHECKING:
-    from enfold.model.gpu.dominance import DeviceCodes, Verdict
+    from enfold.model.gpu.dominance import DeviceCodes
 
 LEAST_ROWS = 4096  # of a segment. Smaller ones come and go with writes, and stay on the CPU.
 MOST_TERMS = 1 << 18  # of a floor. A kernel reads them all, and no deadline can stop it.
@@ -32,7 +28,7 @@ _codes: WeakKeyDictionary[Layout, "DeviceCodes"] = WeakKeyDictionary()
 _turn = threading.Lock()  # Chunks are sized by the free memory, so batches take turns.
 
 
-def _verdicts(layout: Columns | Lists, screens: list[Screen], device: str) -> list["Verdict"]:
+def _verdicts(layout: Layout, screens: list[Screen], device: str) -> list[DeviceVerdict]:
     from enfold.model.gpu.device import choose_device
     from enfold.model.gpu.dominance import Bounds, DeviceCodes, Planes
 
@@ -40,7 +36,7 @@ def _verdicts(layout: Columns | Lists, screens: list[Screen], device: str) -> li
         Bounds(floor, need)
         if ceiling is None
         else Bounds(floor, need, None if floor is None else spare, ceiling, missing * ceiling.slack)
-        for floor, need, spare, ceiling, missing, _ in screens
+        for floor, need, spare, ceiling, missing in screens
     ]
     with _turn:
         if layout not in _codes:
@@ -48,57 +44,34 @@ def _verdicts(layout: Columns | Lists, screens: list[Screen], device: str) -> li
         return _codes[layout].verdicts(bounds)
 
 
-class _Ahead:
-    """A screen that has its verdicts on the large segments. It proves what the CPU's would."""
-
-    def __init__(self, screen: Screen) -> None:
-        self._screen = screen
-        self.verdicts: dict[Layout, Verdict] = {}
-
-    def __call__(self, layout: Layout, allowed: Array) -> Candidates:
-        if layout not in self.verdicts:
-            return self._screen(layout, allowed)
-        floor, need, _, ceiling, missing, proves = self._screen
-        passed, doubtful, met = self.verdicts[layout]
-        passed = passed & allowed
-        if isinstance(layout, Lists) or (ceiling and (missing or not ceiling.exact_below)):
-            return Candidates.unproven(bitmaps.count(allowed), passed)
-        if ceiling:
-            met = layout.arrays["sizes"]
-        elif floor and need == len(floor.exact):
-            met = bitmaps.NO_PLANES
-        candidates = Candidates.split(allowed, passed, doubtful & passed, met)
-        return candidates if proves else without_proof(candidates)
-
-
-def _planned(request: SearchRequest, snapshot: Snapshot, kind: Kind) -> tuple[Query, Screen] | None:
+def _matcher(plan: Plan, query: Query, snapshot: Snapshot, kind: Kind) -> Matcher | None:
+    """None if the search is left to do its own dominance."""
+    request = plan.request
     if request.closest or request.min_recall < 1:  # These find their tolerance as they go.
         return None
     try:
-        query, screen = Search(request, snapshot, kind, 0).plan()
-    except (InvalidInput, MemoryError):  # The search will say so itself, in its turn.
+        exclusion = plan.exclusion and kind.query(plan.exclusion, snapshot.frequencies)
+        matcher = Matcher.of(snapshot.coder, query, plan.goal, exclusion, request.verify)
+    except (InvalidInput, TooCostly):  # The search will say so itself, in its turn.
         return None
-    return None if screen.floor and screen.floor.coordinates.size > MOST_TERMS else (query, screen)
+    floor = matcher.screen.floor
+    return None if floor and floor.coordinates.size > MOST_TERMS else matcher
 
 
-def _on_gpu(
-    requests: Sequence[SearchRequest], snapshot: Snapshot, kind: Kind, device: str
-) -> Iterator[Screened | None]:
+def screened(
+    plans: Sequence[Plan], queries: Sequence[Query], snapshot: Snapshot, kind: Kind, device: str
+) -> Iterator[Matcher | Query]:
+    """For each plan, a matcher that has its verdicts on the large segments; or else its query."""
     step = min(MOST_SEARCHES, max(1, MOST_VERDICTS // max(1, snapshot.count)))
-    for start in range(0, len(requests), step):
-        plans = [_planned(request, snapshot, kind) for request in requests[start : start + step]]
-        screens = [plan[1] for plan in plans if plan]
-        ahead = list(map(_Ahead, screens))
-        for segment, _, _ in snapshot.parts if screens else ():
-            layout = segment.layout
-            if len(segment.seq) >= LEAST_ROWS and isinstance(layout, Columns | Lists):
-                for own, verdict in zip(ahead, _verdicts(layout, screens, device), strict=True):
-                    own.verdicts[layout] = verdict
-        yield from (plan and Screened(plan[0], ahead.pop(0)) for plan in plans)
-
-
-def screened_ahead(
-    requests: Sequence[SearchRequest], snapshot: Snapshot, kind: Kind, device: str
-) -> Iterator[Screened | None]:
-    """One for each request, in order: None where the search is left to do its own dominance."""
-    return _on_gpu(requests, snapshot, kind, device) if names_gpu(device) else repeat(None)
+    large = [part.segment.layout for part in snapshot.parts if len(part.segment.seq) >= LEAST_ROWS]
+    for start in range(0, len(plans), step):
+        places = range(start, min(start + step, len(plans)))
+        made = ((at, _matcher(plans[at], queries[at], snapshot, kind)) for at in places)
+        matchers = {at: matcher for at, matcher in made if matcher}
+        screens = [matcher.screen for matcher in matchers.values()]
+        with budget.current().paused():  # Torch may have to load, and the kernel to compile.
+            by_layout = {layout: _verdicts(layout, screens, device) for layout in large if screens}
+        for number, (at, matcher) in enumerate(matchers.items()):
+            verdicts = {layout: found[number] for layout, found in by_layout.items()}
+            matchers[at] = matcher._replace(verdicts=verdicts)
+        yield from (matchers.get(at, queries[at]) for at in places)

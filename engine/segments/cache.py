@@ -39,6 +39,11 @@ class Pointer(NamedTuple):
     version: int
     manifest: str
 
+    @property
+    def position(self) -> tuple[int, int]:
+        """A later snapshot has a greater one."""
+        return self.encoder_version, self.version
+
 
 def _checksum(file: BufferedReader) -> str:
     return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
@@ -127,7 +132,7 @@ class Cache:
     def _load(self, pointer: Pointer, like: Snapshot) -> Snapshot:
         manifest = _Mapped(self._folder / pointer.manifest)
         encoder_version, version, names = json.loads(manifest.notes["manifest"])
-        if (encoder_version, version) != pointer[:2]:
+        if (encoder_version, version) != pointer.position:
             raise OSError("current.json is damaged")
         known = {part.segment.file: part.segment for part in like.parts}
         files, parts = {}, []
@@ -149,7 +154,7 @@ class Cache:
         position = (snapshot.head.encoder_version, snapshot.version)
         with self.lock:
             saved = self.pointer()
-            if (saved and saved[:2] > position) or not self.is_intact():
+            if (saved and saved.position > position) or not self.is_intact():
                 return
             try:
                 self._save(snapshot, position)

@@ -56,8 +56,8 @@ class Follower:
     ) -> Snapshot | None:
         """None if a snapshot was saved that is newer than this transaction."""
         head = self.head(transaction)
-        self._kind.follow(transaction, head)
-        if pointer and pointer[:2] > (head.encoder_version, head.version):
+        self._kind.vocabulary.follow(transaction, head)
+        if pointer and pointer.position > (head.encoder_version, head.version):
             self.cache.clear()
         snapshot = self._snapshot
         if snapshot is None or not snapshot.leads_to(head):

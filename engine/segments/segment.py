@@ -34,9 +34,17 @@ def records_of(
         offsets = np.append(0, ends)
     else:
         fields = zip(ids, metadata, spellings, strict=True)
-        texts = [f"{id}\0{own or ''}\0{spelt or ''}".encode() for id, own, spelt in fields]
+        texts = [f"{id}\0{json or ''}\0{spelt or ''}".encode() for id, json, spelt in fields]
         offsets = offsets_of(list(map(len, texts)))
     return Ragged(offsets, np.frombuffer(b"".join(texts), np.uint8))
+
+
+class Record(NamedTuple):
+    """What a set has besides its elements."""
+
+    id: str
+    metadata: str  # JSON, or empty
+    spellings: str  # JSON, or empty
 
 
 class Rows(NamedTuple):
@@ -132,10 +140,9 @@ class Segment:
     def size(self, row: int) -> int:
         return self._element_offsets[row + 1] - self._element_offsets[row]
 
-    def record(self, row: int) -> list[str]:
-        """The id, the metadata and the spellings. The last two are JSON, or empty."""
+    def record(self, row: int) -> Record:
         start, end = self._record_offsets[row], self._record_offsets[row + 1]
-        return str(self._records[start:end], "utf-8").split("\0")
+        return Record._make(str(self._records[start:end], "utf-8").split("\0"))
 
     @cached_property
     def metadata(self) -> MetadataIndex:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from enfold.engine.kinds.base import Coder, Kind
+from enfold.engine.kinds.vocabulary import tally
 from enfold.engine.segments.segment import MAX_BYTES, MAX_ROWS, Encode, Rows, Segment, encode_here
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.index import bitmaps
@@ -17,6 +18,7 @@ from enfold.schema.collections import EncoderInfo
 
 GROWTH = 4  # a segment is merged into newer ones unless it is this much larger than they are
 MOST_DEAD = 0.2  # the share of replaced or deleted rows at which a segment is rewritten
+_ID = 1  # the place of a set's id in a change; it is None in a tombstone
 TAIL_BYTES = 1 << 18  # recent writes are merged in passing, and kept off the disk, up to this size
 
 
@@ -46,9 +48,9 @@ class Part(NamedTuple):
 
     def without(self, seqs: Array) -> tuple["Part", Array]:
         """The part less these sets, and the rows that this took out."""
-        own = self.segment.rows.seq
-        places = np.searchsorted(own, seqs).clip(max=len(own) - 1)
-        held = places[own[places] == seqs].astype(np.int32)
+        stored = self.segment.rows.seq
+        places = np.searchsorted(stored, seqs).clip(max=len(stored) - 1)
+        held = places[stored[places] == seqs].astype(np.int32)
         if not len(held):
             return self, held
         dying = bitmaps.from_rows(held, len(self.live)) & self.live
@@ -154,9 +156,9 @@ class Snapshot:
             for place, part in enumerate(parts):
                 parts[place], gone = part.without(seqs)
                 if len(gone):
-                    frequencies -= kind.tally(part.segment.rows.elements.take(gone), head)
+                    frequencies -= tally(part.segment.rows.elements.take(gone), head)
             if len(rows.seq):
-                frequencies += kind.tally(rows.elements, head)
+                frequencies += tally(rows.elements, head)
                 added.append(Part.whole(build(rows, self.coder)))
         runs = _merge_runs([part for part in parts + added if part.sets], TAIL_BYTES)
         merged = tuple(run[0] if len(run) == 1 else _rebuilt(run, self.coder) for run in runs)
@@ -188,8 +190,9 @@ def _batches(
     pieces: list[Rows] = []
     nbytes = 0
     for run in changes:
-        seqs += [row[0] for row in run]
-        pieces.append(Rows.read([row for row in run if row[1] is not None], kind, head.settings))
+        seqs += [seq for seq, _, _, _, _ in run]
+        present = [change for change in run if change[_ID] is not None]
+        pieces.append(Rows.read(present, kind, head.settings))
         nbytes += pieces[-1].nbytes
         if len(seqs) >= MAX_ROWS or nbytes >= MAX_BYTES:
             yield np.array(seqs), Rows.merge(pieces)

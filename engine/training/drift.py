@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from enfold.engine.search.search import Trace
+from enfold.engine.search.run import Trace
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.tables import collections, sets
 from enfold.engine.storage.transaction import Head
@@ -54,12 +54,12 @@ class Drift:
 
     def note(self, trace: Trace) -> bool:
         """Whether a window has just ended that is worth a look at `has_drifted`."""
-        goal, (sets, _, dominated, matched) = trace.goal, trace.funnel
-        if goal.within or goal.max_missing or not trace.shows_leakage:
+        goal = trace.plan.goal
+        if goal.within or goal.max_missing or not trace.plan.shows_leakage:
             return False
         if self._encoder != (encoder := trace.snapshot.head.encoder_version):
             self._searches, self._sum, self._encoder = 0, 0.0, encoder
-        self._sum += (dominated - matched) / max(1, sets - matched)
+        self._sum += trace.funnel.leakage
         self._searches += 1
         if self._searches < WINDOW:
             return False

@@ -84,7 +84,7 @@ class NetworkRecipe(ABC):
 
     def improve(self, start: Entrant, step_taken: Callable[[], bool]) -> Iterator[Entrant]:
         arrays = start.coder.encoder.arrays()
-        net = next(net for own, net in self._started if same_arrays(own.arrays(), arrays))
+        net = next(net for served, net in self._started if same_arrays(served.arrays(), arrays))
         descent = Descent(net.to(choose_device(self._device)), self.rate, 0.85, step_taken)
 
         def loss(step: int) -> Tensor:
@@ -123,7 +123,8 @@ class VectorNetworkRecipe(NetworkRecipe):
 
     def _floors(self, net: MASNet, rows: Array) -> tuple[Tensor, Array]:
         queries: list[VectorQuery] = self._study.queries(self.draw, rows)
-        points, mask = (own.to(net.origin.device) for own in pad([own.balls[0] for own in queries]))
+        padded = pad([query.balls[0] for query in queries])
+        points, mask = (tensor.to(net.origin.device) for tensor in padded)
         tolerance = float(queries[0].balls[1][0])
         return net.floor(points, mask, tolerance=tolerance), rows[:, None] != rows
 

@@ -5,60 +5,24 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, weights_of
-from enfold.engine.kinds.terms.texts import TextKind
-from enfold.engine.kinds.terms.tokens import TokenKind
-from enfold.engine.kinds.vectors.kind import MOST_DIMENSIONS_FOR_HATS
 from enfold.engine.progress import Progress
 from enfold.engine.segments.follower import Follower
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.engine.training.study import CHOOSING, REPORTING, Entrant, Exam, Recipe, Study
-from enfold.engine.training.tables import TextRecipe, TokenRecipe
-from enfold.engine.training.variants import OneHotRecipe, ProjectionRecipe
-from enfold.engine.training.vectors import CellRecipe, HatRecipe
 from enfold.schema.collections import NETWORKS, TrainingReport
 from enfold.schema.errors import Conflict, InvalidInput
-
-if TYPE_CHECKING:
-    from enfold.engine.training.networks import NetworkRecipe
 
 LEASE_SECONDS = 120  # for which a trainer that died keeps others from training
 NEGLIGIBLE = 1e-6  # leakage at which the faster of two encoders is the better
 UNMEASURABLE = 1e-7  # leakage of which an exam sees too little to tell a gain
 PATIENCE = 3  # rounds without a better encoder
-
-
-def _default_recipe(study: Study, device: str) -> Recipe:
-    if isinstance(study.kind, TokenKind):
-        terms = TextRecipe if isinstance(study.kind, TextKind) else TokenRecipe
-        return terms(study, study.kind, device)
-    few = (study.settings.dim or 0) <= MOST_DIMENSIONS_FOR_HATS
-    return (HatRecipe if few else CellRecipe)(study, device)
-
-
-def _network_recipe(study: Study, device: str) -> "NetworkRecipe":
-    from enfold.engine.training.networks import TextNetworkRecipe, VectorNetworkRecipe
-
-    draw = _default_recipe(study, device).draw
-    if isinstance(study.kind, TextKind):
-        return TextNetworkRecipe(study, draw, device, study.kind.vocabulary.vectors)
-    return VectorNetworkRecipe(study, draw, device)
-
-
-def recipe_for(study: Study, device: str) -> Recipe:
-    name = study.settings.encoder.name
-    if name in NETWORKS:
-        return _network_recipe(study, device)
-    default = _default_recipe(study, device)
-    if name == "masnet":
-        return default
-    return (OneHotRecipe if name == "onehot" else ProjectionRecipe)(study, default.draw)
 
 
 class Scored(NamedTuple):
@@ -165,13 +129,16 @@ def _best(
     return best.entrant if faster and best.leakage <= NEGLIGIBLE else old
 
 
-def _given(study: Study, weights: bytes, device: str) -> Entrant:
-    if (name := study.settings.encoder.name) not in NETWORKS:
+def _given(study: Study, recipe: Recipe, weights: bytes) -> Entrant:
+    from enfold.engine.training.networks import NetworkRecipe
+
+    if not isinstance(recipe, NetworkRecipe):
+        name = study.settings.encoder.name
         raise InvalidInput(
             f"weights: the encoder {name} takes none; create a collection of texts or vectors "
             f"whose encoder is their activation, one of {', '.join(NETWORKS)}"
         )
-    return study.enter(_network_recipe(study, device).adopt(weights))
+    return study.enter(recipe.adopt(weights))
 
 
 def retrain(
@@ -195,12 +162,12 @@ def retrain(
         study = Study(snapshot, kind, snapshot.head.encoder_version) if snapshot.count else None
         if study is None or not len(study.sets.values):
             raise InvalidInput(f"collection: {snapshot.head.name} has no elements to train on yet")
-        recipe = recipe_for(study, config.device)
+        recipe = kind.recipe(study, config.device)
         old = study.enter(snapshot.coder.encoder)
         if weights is None:
             winner = _best(study, recipe, old, config.train_seconds, report)
         else:
-            winner = _given(study, weights, config.device)
+            winner = _given(study, recipe, weights)
         replaced = winner is not old
         unseen = study.exam(recipe, REPORTING, winner)
         before, after = study.leakage(old, unseen), study.leakage(winner, unseen)

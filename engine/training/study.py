@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from enfold.engine.kinds.base import Coder, Encoder, Kind, Query, Question, weights_of
-from enfold.engine.search.funnel import all_rows, screen_for, verified
+from enfold.engine.search.execute import Matcher, execute
+from enfold.engine.search.screen import screen_for
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index import bitmaps
 from enfold.index.jit import frozen
@@ -55,7 +56,7 @@ class Study:
         self.rng = np.random.default_rng(seed)
         self.sets = Ragged(*map(frozen, snapshot.sample(MOST_SETS, MOST_BYTES, self.rng)))
         self.everything = frozen(bitmaps.from_mask(np.ones(self.sets.rows, np.bool_)))
-        self.goal = Goal(False, bool(self.settings.one_to_one), 0, 0, np.inf, np.inf)
+        self.goal = Goal(one_to_one=bool(self.settings.one_to_one))
 
     def enter(self, encoder: Encoder) -> Entrant:
         coder = self.kind.coder(weights_of(encoder, trained=True))
@@ -64,37 +65,35 @@ class Study:
     def sources(self, purpose: range, count: int) -> Array:
         """Rows from which to draw queries. A tiny sample has too few to keep purposes apart."""
         filled = np.flatnonzero(self.sets.sizes)
-        own = filled[np.isin(filled % 10, purpose)]
-        return self.rng.choice(own if len(own) else filled, count)
+        fitting = filled[np.isin(filled % 10, purpose)]
+        return self.rng.choice(fitting if len(fitting) else filled, count)
 
     def queries(self, draw: Callable[[Array], Any], sources: Array) -> list[Any]:
         drawn = [draw(self.sets.row(row)) for row in sources]
         questions = [Question(elements, (), self.settings, False) for elements in drawn]
-        self.kind.anticipate(questions, self.snapshot.frequencies)
-        return [self.kind.query(question, self.snapshot.frequencies) for question in questions]
+        return list(self.kind.queries(questions, self.snapshot.frequencies))
 
     def _candidates(self, entrant: Entrant, query: Query) -> Candidates:
-        return screen_for(entrant.coder, query, self.goal)(entrant.layout, self.everything)
+        return screen_for(entrant.coder, query, self.goal).candidates(
+            entrant.layout, self.everything
+        )
 
     def passing(self, entrant: Entrant, query: Query) -> Array:
-        return all_rows(self._candidates(entrant, query))
+        return self._candidates(entrant, query).rows()
 
     def matching(self, query: Query, rows: Array) -> Array:
-        return verified(query, self.sets, rows, self.goal).rows
+        return query.verify(self.sets, rows, self.goal).rows
 
     def exam(self, recipe: Recipe, purpose: range, entrant: Entrant, size: int = 0) -> Exam:
         """Any entrant finds the same matches; a good one finds them sooner."""
         queries = self.queries(recipe.draw, self.sources(purpose, size or recipe.exam_size))
-        matches = []
-        for query in queries:
-            found = self._candidates(entrant, query)
-            matches.append(found.proven_count + len(self.matching(query, found.doubtful)))
-        return Exam(queries, np.array(matches))
+        matchers = (Matcher.of(entrant.coder, query, self.goal) for query in queries)
+        found = (execute(each, entrant.layout, self.sets, self.everything) for each in matchers)
+        return Exam(queries, np.array([in_sample.total for in_sample in found]))
 
     def leakage(self, entrant: Entrant, exam: Exam) -> float:
         """The mean share of the sets that do not match and yet pass dominance."""
-        screened = (self._candidates(entrant, query) for query in exam.queries)
-        passed = np.array([found.proven_count + len(found.doubtful) for found in screened])
+        passed = np.array([self._candidates(entrant, query).passed for query in exam.queries])
         return float(
             np.mean((passed - exam.matches) / np.maximum(1, self.sets.rows - exam.matches))
         )

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from enfold.engine.kinds.terms.coders import DEFAULT_WIDTH, TOKEN_FAN
 from enfold.engine.kinds.terms.query import TermQuery
-from enfold.engine.kinds.terms.tokens import DEFAULT_WIDTH, TokenKind
 from enfold.engine.training.study import LEARNING, Entrant, Study
 from enfold.index import bitmaps, neighbours
 from enfold.index.layout import Layout
@@ -41,8 +41,8 @@ class TokenRecipe:
     choices = 8
     rate = 0.1
 
-    def __init__(self, study: Study, kind: TokenKind, device: str) -> None:
-        self._study, self._kind, self._device = study, kind, device
+    def __init__(self, study: Study, fan: int, device: str) -> None:
+        self._study, self._fan, self._device = study, fan, device
         self._by_frequency = np.argsort(-study.snapshot.frequencies, kind="stable")
         self._width = study.settings.encoder.width or DEFAULT_WIDTH
         # A search reads whole columns, so codes widen as sets come, and columns stay short.
@@ -54,7 +54,7 @@ class TokenRecipe:
 
     def draw(self, elements: Array) -> Any:
         size = self._study.rng.integers(*self.query_sizes, endpoint=True)
-        return self._kind.show(self._study.rng.permutation(elements)[:size], "")
+        return self._study.kind.show(self._study.rng.permutation(elements)[:size], "")
 
     def _share(self, blank: TableEncoder, rare: Array) -> Array:
         """The banks' coordinates for the terms that own none, which come the commonest first."""
@@ -72,7 +72,7 @@ class TokenRecipe:
 
     def starts(self) -> Iterator[TableEncoder]:
         width, terms = self._width, len(self._by_frequency)
-        for fan in sorted({self._kind.fan, TokenKind.fan}):
+        for fan in sorted({self._fan, TOKEN_FAN}):
             most = width - max(fan, width // 8)  # Terms to come need some room.
             shared = (min(most, int(width * share)) for share in OWNED_SHARES)
             for owners in [terms] if terms <= most else dict.fromkeys(shared):
@@ -173,10 +173,14 @@ class TextRecipe(TokenRecipe):
     choices = 16
     rate = 0.3
 
+    def __init__(self, study: Study, fan: int, device: str, vectors: Array) -> None:
+        super().__init__(study, fan, device)
+        self._vectors = vectors
+
     def _share(self, blank: TableEncoder, rare: Array) -> Array:
         if blank.fan > 1:
             return super()._share(blank, rare)
-        vectors = self._kind.vocabulary.vectors[rare]
+        vectors = self._vectors[rare]
         centres = neighbours.kmeans(vectors, blank.bank_size, gpu=gpu_of(self._device))
         return neighbours.knn(vectors, centres, 1)[1]
 
@@ -184,7 +188,7 @@ class TextRecipe(TokenRecipe):
         """The nearest centres, each with a hat's height as its logit."""
         if start.fan > 1:
             return super()._candidates(start)
-        vectors = self._kind.vocabulary.vectors[: len(start.table)]
+        vectors = self._vectors[: len(start.table)]
         cells = start.table[:, 0] - start.owners
         centres = np.zeros((start.bank_size, vectors.shape[1]))
         np.add.at(centres, cells[cells >= 0], vectors[cells >= 0])

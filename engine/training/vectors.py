@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from enfold.engine.kinds.vectors.kind import DEFAULT_CELLS, DEFAULT_HATS
 from enfold.engine.kinds.vectors.query import VectorQuery, chord
 from enfold.engine.training.study import LEARNING, Entrant, Study
 from enfold.index import geometry, neighbours
@@ -15,6 +14,8 @@ from enfold.model.encoders.hats import HatEncoder
 from enfold.model.gpu.driver import gpu_of
 from enfold.schema.arrays import Array, Ragged
 
+DEFAULT_HATS = 256
+DEFAULT_CELLS = 4096
 QUERY_SIZE = 16
 NOISE = 0.35  # how far a query's points lie from stored ones, as a share of the tolerance
 RADII = (0.25, 0.5, 1.0, 2.0)  # of hats, to try, as shares of the spread of the data

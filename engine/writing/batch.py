@@ -1,6 +1,6 @@
 """A batch of sets on its way into SQL: checked whole before anything is written."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +8,7 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from enfold.engine.kinds.base import Packed, Packer, Where
-from enfold.engine.progress import Progress
+from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.segment import Rows, records_of
 from enfold.engine.storage.set_columns import SetColumns
 from enfold.engine.storage.transaction import Head, Transaction
@@ -41,36 +41,43 @@ def _checked(fields: Any) -> tuple[NewSet, str | None]:
     return new, metadata.decode()
 
 
-class CheckedBatch:
-    """Distinct ids, metadata as JSON, and a prepared packer that holds the elements."""
+class Batch:
+    """Checked sets: distinct ids, metadata as JSON, and a packer that holds the elements.
+
+    Single inserts and bulk loads both write these. Making one does all that needs no lock.
+    """
 
     def __init__(
-        self, ids: Sequence[str], metadata: Sequence[str | None], packer: Packer, progress: Progress
+        self,
+        ids: Sequence[str],
+        metadata: Sequence[str | None],
+        packer: Packer,
+        where: Where = in_request,
+        progress: Progress = silent,
     ) -> None:
         self._ids, self._metadata, self._packer, self._progress = ids, metadata, packer, progress
-        self._ahead: list[SetColumns] = []
+        packed = packer.prepare(where, progress)
+        self._ready = self._pieces(packed) if packed and ids else None
 
     def __len__(self) -> int:
         return len(self._ids)
 
-    def _pieces(self, packed: Packed) -> Iterator[SetColumns]:
+    def _pieces(self, packed: Packed) -> list[SetColumns]:
         self._elements, spelt = packed
         self._spellings = list(map(spelt.get, range(len(self)))) if spelt else [None] * len(self)
         offsets, values = self._elements
         stored = Ragged(offsets * values[:1].nbytes, values.reshape(-1).view(np.uint8))
-        return SetColumns(self._ids, self._metadata, self._spellings, stored).pieces(
-            _SETS_PER_PIECE
-        )
+        columns = SetColumns(self._ids, self._metadata, self._spellings, stored)
+        return list(columns.pieces(_SETS_PER_PIECE))
 
-    def pack_ahead(self, for_sqlite: bool) -> None:
-        """Leaves `write` only the SQL, if the packer can."""
-        if packed := self._packer.pack_ahead():
-            self._ahead = list(self._pieces(packed))
-            _ = self._records, [piece.for_sqlite for piece in self._ahead if for_sqlite]
+    def warm(self, for_sqlite: bool) -> None:
+        """Works out now what `write` and `rows` would, so that they are left only the SQL."""
+        if self._ready:
+            _ = self._records, [piece.for_sqlite for piece in self._ready if for_sqlite]
 
     def write(self, transaction: Transaction, head: Head) -> InsertReply:
         stored = updated = 0
-        for piece in self._ahead or self._pieces(self._packer.pack(transaction, head)):
+        for piece in self._ready or self._pieces(self._packer.pack(transaction, head)):
             updated += transaction.put_sets(head, piece)
             stored += len(piece.ids)
             self._progress("Storing", stored, len(self))
@@ -85,27 +92,20 @@ class CheckedBatch:
         return Rows(np.arange(seqs.start, seqs.stop), self._elements, self._records)
 
 
-class Batch(CheckedBatch):
+def checked_batch(sets: Iterable[Any], packer: Packer, where: Where, progress: Progress) -> Batch:
     """Of sets as a caller gives them."""
-
-    def __init__(
-        self, sets: Iterable[Any], packer: Packer, where: Where, progress: Progress
-    ) -> None:
-        by_id: dict[str, str | None] = {}
-        for place, fields in enumerate(sets):
-            try:
-                new, metadata = _checked(fields)
-                if new.id in by_id:
-                    earlier = where(list(by_id).index(new.id)).rstrip(".: ")
-                    raise ValueError(
-                        f"id: {earlier} has {shown(new.id)} too; give each set its own"
-                    )
-                packer.add(new.elements)
-            except ValueError as error:
-                raise InvalidInput(f"{where(place)}{error}") from None
-            by_id[new.id] = metadata
-            if place % _SETS_PER_REPORT == 0:
-                progress("Checking", place, None)
-        progress("Checking", len(by_id), len(by_id))
-        packer.prepare(where, progress)
-        super().__init__(list(by_id), list(by_id.values()), packer, progress)
+    by_id: dict[str, str | None] = {}
+    for place, fields in enumerate(sets):
+        try:
+            new, metadata = _checked(fields)
+            if new.id in by_id:
+                earlier = where(list(by_id).index(new.id)).rstrip(".: ")
+                raise ValueError(f"id: {earlier} has {shown(new.id)} too; give each set its own")
+            packer.add(new.elements)
+        except ValueError as error:
+            raise InvalidInput(f"{where(place)}{error}") from None
+        by_id[new.id] = metadata
+        if place % _SETS_PER_REPORT == 0:
+            progress("Checking", place, None)
+    progress("Checking", len(by_id), len(by_id))
+    return Batch(list(by_id), list(by_id.values()), packer, where, progress)

@@ -1,21 +1,17 @@
 """Writing more sets than fit in memory: a transaction a batch, and a segment for many batches."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from enfold.engine.collection import Collection
-from enfold.engine.kinds.terms.texts import TextKind, text_columns
-from enfold.engine.kinds.terms.tokens import TokenKind
-from enfold.engine.progress import Progress, silent
+from enfold.engine.progress import Progress
 from enfold.engine.segments.segment import MAX_BYTES, MAX_ROWS, Rows
 from enfold.engine.segments.snapshot import Added
 from enfold.engine.storage.store import Store
-from enfold.engine.writing.batch import CheckedBatch, in_request
+from enfold.engine.writing.batch import Batch
 from enfold.engine.writing.workers import Workers
 from enfold.schema.arrays import Ragged
 from enfold.schema.sets import InsertReply
-
-TEXTS_PER_BATCH, TOKENS_PER_BATCH = 2048, 1 << 16
 
 
 class CleanSets(NamedTuple):
@@ -28,22 +24,8 @@ class CleanSets(NamedTuple):
 
 
 class Prepared(NamedTuple):
-    batch: CheckedBatch
+    batch: Batch
     nbytes: int
-
-
-def _embedded(
-    kind: TextKind, batches: list[list[str]], workers: Workers, progress: Progress
-) -> Iterator[list[dict[str, Any]]]:
-    for batch in batches:
-        kind.model.check(batch)
-    done, total = 0, sum(map(len, batches))
-    progress("Embedding", 0, total)
-    for embedded in workers.map(kind.model.embed, batches, "device"):
-        columns = list(map(text_columns, *embedded))
-        yield columns
-        done += len(columns)
-        progress("Embedding", done, total)
 
 
 def store_terms(
@@ -54,33 +36,19 @@ def store_terms(
     A vector depends on its batch. Batches are cut from all the texts and committed whole, so a
     run that was interrupted, or that runs on a cluster, embeds the same batches.
     """
-    kind = collection.kind
-    if not isinstance(kind, TokenKind):
-        return
     collection.snapshot()
-    vocabulary, spelling_of = kind.vocabulary, dict[str, str]()
-    for spelling in spellings:
-        spelling_of.setdefault(vocabulary.key(spelling), spelling)
-    keys, step = (
-        list(spelling_of),
-        TEXTS_PER_BATCH if isinstance(kind, TextKind) else TOKENS_PER_BATCH,
-    )
+    vocabulary = collection.kind.vocabulary
+    spelling_of = vocabulary.first_spellings(spellings)
+    keys, step = list(spelling_of), vocabulary.terms_per_batch
     cuts = (keys[at : at + step] for at in range(0, len(keys), step))
     batches = [
         new for cut in cuts if (new := [key for key in cut if key not in vocabulary.term_of])
     ]
-    further: Iterable[list[dict[str, Any]]] = ([{}] * len(batch) for batch in batches)
-    if batches and isinstance(kind, TextKind):
-        further = _embedded(kind, batches, workers, progress)
-    for batch, columns in zip(batches, further, strict=True):
+    described = vocabulary.describe_in_bulk(batches, workers, progress) if batches else ()
+    for batch, descriptions in zip(batches, described, strict=True):
         with collection.follower.write() as (transaction, head):
-            vocabulary.follow(transaction, head)
-            rows = [
-                {"key": key, "spelling": spelling_of[key]} | own
-                for key, own in zip(batch, columns, strict=True)
-                if key not in vocabulary.term_of
-            ]
-            transaction.add_terms(head, rows)
+            by_key = dict(zip(batch, descriptions, strict=True))
+            vocabulary.store(transaction, head, by_key, spelling_of)
 
 
 class BulkWriter:
@@ -97,10 +65,9 @@ class BulkWriter:
         """Needs no transaction, so it may run beside the writing of an earlier batch."""
         packer = self._collection.kind.packer(self._settings)
         packer.fill(sets.elements, sets.spellings)
-        packer.prepare(in_request, silent)
         nbytes = sets.elements.values.nbytes + sum(map(len, filter(None, sets.metadata)))
-        batch = CheckedBatch(sets.ids, sets.metadata, packer, silent)
-        batch.pack_ahead(self._for_sqlite)
+        batch = Batch(sets.ids, sets.metadata, packer)
+        batch.warm(self._for_sqlite)
         return Prepared(batch, nbytes)
 
     def write(self, prepared: Prepared) -> InsertReply:

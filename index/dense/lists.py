@@ -47,8 +47,8 @@ def _reaches(codes: Array, row: int, least: Array) -> bool:
     """Without a branch: vector instructions read a whole code sooner than a loop could leave it."""
     short = np.uint8(0)
     for coordinate in range(len(least)):
-        own, wanted = codes[row, coordinate], least[coordinate]
-        short = np.uint8(short | np.uint8(max(own, wanted) - own))
+        held, wanted = codes[row, coordinate], least[coordinate]
+        short = np.uint8(short | np.uint8(max(held, wanted) - held))
     return not short
 
 
@@ -92,11 +92,11 @@ def _above(
             row = members[place]
             if holds(allowed, row):
                 read += 1
-                own_need = max(need, sizes[place] - spare)
+                row_need = max(need, sizes[place] - spare)
                 if len(least):
-                    reached = own_need == need and _reaches(codes, place, least)
+                    reached = row_need == need and _reaches(codes, place, least)
                 else:
-                    reached = _meets(codes, place, offsets, coordinates, minima, own_need)
+                    reached = _meets(codes, place, offsets, coordinates, minima, row_need)
                 if reached:
                     passed[row >> 6] |= ONE << np.uint64(row & 63)
     return passed, read
@@ -136,6 +136,7 @@ def _below(
 
 class Lists:
     is_ready_below = True
+    size_planes = None
 
     def __init__(self, arrays: dict[str, Array]) -> None:
         self.arrays = {name: frozen(array) for name, array in arrays.items()}
@@ -171,7 +172,16 @@ class Lists:
 
     def _meeting(self, floor: Floor, need: int, spare: int, allowed: Array) -> tuple[Array, int]:
         bounds = (self.arrays["maxima"], self.arrays["sizes"])
-        return _above(*self._rows, *bounds, *floor[:3], need, spare, allowed)
+        return _above(
+            *self._rows,
+            *bounds,
+            floor.offsets,
+            floor.coordinates,
+            floor.minima,
+            need,
+            spare,
+            allowed,
+        )
 
     def above(self, floor: Floor, need: int, allowed: Array) -> Candidates:
         passed, read = self._meeting(floor, need, np.iinfo(np.int32).max, allowed)

@@ -52,7 +52,7 @@ def _group(stored: Stored, rarest_first: Array, rows: int) -> tuple[Array, Array
 
 
 def anchors_of(stored: Stored, rows: int) -> Anchors:
-    rarest_first = np.argsort(stored[1][:, POPULATION], kind="stable")
+    rarest_first = np.argsort(stored.directory[:, POPULATION], kind="stable")
     narrowest = np.uint16 if len(rarest_first) < 1 << 16 else np.int32
     return Anchors(*_group(stored, rarest_first.astype(narrowest), rows))
 
@@ -67,8 +67,8 @@ def rows_under(
     effect[-1] = _PROVES if exact_below else _DOUBTS
     for coordinate in np.flatnonzero(maxima):
         first, end = first_column[coordinate], first_column[coordinate + 1]
-        own = _PROVES if coordinate < exact_below else _DOUBTS
-        effect[first : min(end, first + maxima[coordinate])] = own
+        of_coordinate = _PROVES if coordinate < exact_below else _DOUBTS
+        effect[first : min(end, first + maxima[coordinate])] = of_coordinate
     passed = np.zeros((2, len(allowed)), np.uint64)
     read = proven = doubted = 0
     for anchor in np.flatnonzero(effect != _FAILS):

@@ -89,12 +89,13 @@ def _under(first_column: Array, maxima: Array) -> tuple[Array, Array, Array, Arr
 class Columns:
     def __init__(self, arrays: dict[str, Array]) -> None:
         self.arrays = {name: frozen(array) for name, array in arrays.items()}
-        self._stored: Stored = (
+        self._stored = Stored(
             self.arrays["first_column"],
             self.arrays["directory"],
             self.arrays["bitmaps"],
             self.arrays["postings"],
         )
+        self.size_planes = self.arrays["sizes"]
 
     @classmethod
     def build(cls, codes: Codes, sizes: Array) -> Self:
@@ -106,7 +107,9 @@ class Columns:
         directory = np.stack([population, bitmap_of, starts[:-1]], axis=1)
         dense = np.zeros((int(is_dense.sum()), -(-len(sizes) // 64)), np.uint64)
         postings = np.empty(starts[-1], np.int32)
-        sums = _fill(*codes[:3], first_column, directory, dense, postings)
+        sums = _fill(
+            codes.offsets, codes.coordinates, codes.values, first_column, directory, dense, postings
+        )
         return cls(
             {
                 "first_column": first_column,
@@ -140,7 +143,7 @@ class Columns:
         )
 
     def covered(self, floor: Floor, need: int, spare: int, allowed: Array) -> Array:
-        return count_clauses(self._stored, *floor, need, spare, self.arrays["sizes"], allowed)[0]
+        return count_clauses(self._stored, *floor, need, spare, self.size_planes, allowed)[0]
 
     @cached_property
     def _anchors(self) -> Anchors:
@@ -152,10 +155,10 @@ class Columns:
         return "_anchors" in vars(self) or self.arrays["bitmaps"].shape[1] <= _SOON_ANCHORED
 
     def below(self, ceiling: Ceiling, missing: int, allowed: Array) -> Candidates:
-        first_column, maxima = self._stored[0], frozen(ceiling.maxima)
+        first_column, maxima = self._stored.first_column, frozen(ceiling.maxima)
         if not missing:
             found = rows_under(self._anchors, first_column, maxima, ceiling.exact_below, allowed)
-            return Candidates(*found, self.arrays["sizes"])
+            return Candidates(*found, NO_PLANES)
         # A code's sum is the number of columns that hold it, so its excess over the ceiling is
         # that sum less the columns under the ceiling that hold it. Only those are read.
         floor, spare = _under(first_column, maxima), missing * ceiling.slack

@@ -1,6 +1,6 @@
 """Reading `Columns`, and the dominance kernel that finds the rows that meet every clause."""
 
-from typing import TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +8,13 @@ from enfold.index.bitmaps import ALL, ONE, ZERO, count, from_rows, to_rows
 from enfold.index.jit import kernel, popcount
 from enfold.schema.arrays import Array
 
-Stored: TypeAlias = tuple[Array, Array, Array, Array]
-"""first_column [width + 1]; directory [columns, 3]; bitmaps [dense columns, words]; postings."""
+
+class Stored(NamedTuple):
+    first_column: Array  # [width + 1]: where the columns of each coordinate start
+    directory: Array  # [columns, 3]
+    bitmaps: Array  # [dense columns, words]
+    postings: Array  # the rows of the other columns, end to end
+
 
 POPULATION, BITMAP, FIRST_POSTING = 0, 1, 2  # the fields of the directory
 GALLOP_FROM = 16  # postings for each row looked up; with fewer, marking them all is faster
@@ -191,7 +196,7 @@ def is_short(stored: Stored, alternatives: Array) -> bool:
     """The clause has one alternative, whose rarest column is a list."""
     if len(alternatives) != 1 or alternatives[0, 0] < 0:
         return False
-    return bool(stored[1][alternatives[0, 0], BITMAP] < 0)
+    return bool(stored.directory[alternatives[0, 0], BITMAP] < 0)
 
 
 @kernel
@@ -217,9 +222,9 @@ def _both(left: Array, right: Array) -> tuple[Array, int]:
 def _scan(stored: Stored, alternatives: Array, rows: Array) -> tuple[Array, int]:
     """Those of a bitmap's rows that meet one of the alternatives, and their number."""
     if len(alternatives) == 1 and is_one_column(alternatives[0]):
-        bitmap = stored[1][alternatives[0, 0], BITMAP]
+        bitmap = stored.directory[alternatives[0, 0], BITMAP]
         if bitmap >= 0:
-            return _both(rows, stored[2][bitmap])
+            return _both(rows, stored.bitmaps[bitmap])
     scratch = np.empty((3, len(rows)), np.uint64)
     clause_words(stored, alternatives, 0, scratch[0], scratch[1], scratch[2])
     return _both(rows, scratch[0])

@@ -1,25 +1,28 @@
-"""Optimal one-to-one pairing, and the order of matches."""
+"""What makes a set a match, and optimal one-to-one pairing."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from enfold.index.jit import check_deadline, kernel
+from enfold.index.allowance import check_deadline
+from enfold.index.bitmaps import NO_ROWS
+from enfold.index.jit import kernel
 from enfold.schema.arrays import Array
 
-MAX_EDGES = 1 << 25
-"""The most matching pairs of elements that one query and one set may have: 400 MB."""
+UNLIMITED = 1 << 40
 
 
 class Goal(NamedTuple):
-    """What makes a set a match, and by when the search must end."""
+    """What makes a set a match. The defaults ask that it contains all of the query."""
 
-    within: bool
-    one_to_one: bool
-    max_missing: int
-    min_overlap: int
-    max_total: float  # of the distances; sets beyond it may be left out
-    deadline: float
+    within: bool = False
+    one_to_one: bool = False
+    max_missing: int = 0
+    min_overlap: int = 0
+    max_total: float = np.inf  # of the distances; sets beyond it may be left out
+
+
+HOLDS_ANY = Goal(max_missing=UNLIMITED, min_overlap=1)
 
 
 class Matches(NamedTuple):
@@ -32,19 +35,11 @@ class Matches(NamedTuple):
         return Matches(*(field[kept] for field in self))
 
 
-@kernel
-def grown(array: Array) -> Array:
-    """Twice the room for edges."""
-    if len(array) >= MAX_EDGES:
-        raise MemoryError
-    larger = np.empty(2 * len(array), array.dtype)
-    for place in range(len(array)):
-        larger[place] = array[place]
-    return larger
+NO_MATCHES = Matches(NO_ROWS, NO_ROWS, NO_ROWS, np.zeros(0))
 
 
 @kernel
-def assign(starts: Array, targets: Array, costs: Array, columns: int, deadline: float) -> Array:
+def assign(starts: Array, targets: Array, costs: Array, columns: int, allowance: Array) -> Array:
     """The edge that each row takes, or -1: as many pairs as possible, then the least total cost.
 
     Row r has the edges `starts[r]` to `starts[r + 1]`. Rows first take a free cheapest edge. The
@@ -81,7 +76,7 @@ def assign(starts: Array, targets: Array, costs: Array, columns: int, deadline: 
     for root in range(rows):
         if chosen[root] >= 0 or starts[root] == starts[root + 1]:
             continue
-        check_deadline(deadline)
+        check_deadline(allowance)
         row, so_far, done, seen = root, 0.0, 0, 0
         quitter, quit_length, column = root, np.inf, -1
         while row >= 0:
@@ -124,48 +119,3 @@ def assign(starts: Array, targets: Array, costs: Array, columns: int, deadline: 
             holder[column], chosen[row] = row, via_edge[column]
             column = released
     return chosen
-
-
-@kernel
-def best(
-    rows: Array,
-    matched: Array,
-    missing: Array,
-    distance: Array,
-    by_overlap: bool,
-    after: tuple[int, int, float, int],
-    limit: int,
-) -> Array:
-    """The places, in no order, of the first `limit` matches that rank behind `after`.
-
-    A rank is (missing, -matched, distance, row), with 0 for -matched unless `by_overlap`.
-    """
-    weight = -1 if by_overlap else 0
-
-    def rank(place: int) -> tuple[int, int, float, int]:
-        return missing[place] + 0, weight * matched[place], distance[place], rows[place] + 0
-
-    heap = np.empty(min(limit, len(rows)), np.int64)  # the worst is on top
-    size = 0
-    for place in range(len(rows) if limit else 0):
-        own = rank(place)
-        if own <= after or (size == len(heap) and own > rank(heap[0])):
-            continue
-        if size < len(heap):
-            at = size
-            size += 1
-            while at and rank(heap[(at - 1) // 2]) < own:
-                heap[at] = heap[(at - 1) // 2]
-                at = (at - 1) // 2
-        else:
-            at = 0
-            while 2 * at + 1 < size:
-                child = 2 * at + 1
-                if child + 1 < size and rank(heap[child + 1]) > rank(heap[child]):
-                    child += 1
-                if rank(heap[child]) < own:
-                    break
-                heap[at] = heap[child]
-                at = child
-        heap[at] = place
-    return heap[:size]

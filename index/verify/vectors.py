@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from enfold.index.allowance import check_deadline, grown
 from enfold.index.geometry import dot
-from enfold.index.jit import check_deadline, kernel, lowest_bit, summing_kernel
-from enfold.index.verify.pairing import Goal, assign, grown
+from enfold.index.jit import kernel, lowest_bit, summing_kernel
+from enfold.index.verify.pairing import Goal, assign
 from enfold.schema.arrays import Array
 
 _STRIDE = 32  # axes between two looks at whether a distance is already too great
@@ -45,11 +46,11 @@ def _first_axes(points: Array, wanted: bool) -> Array:
 def _sift(point: Array, axes: Array, beyond: float, marks: Array, near: Array) -> int:
     """Lists the places that the first three axes leave within `beyond`, a squared distance."""
     x, y, z = axes[0], axes[1], axes[2]
-    own_x = np.float64(point[0]) if len(point) > 0 else 0.0
-    own_y = np.float64(point[1]) if len(point) > 1 else 0.0
-    own_z = np.float64(point[2]) if len(point) > 2 else 0.0
+    point_x = np.float64(point[0]) if len(point) > 0 else 0.0
+    point_y = np.float64(point[1]) if len(point) > 1 else 0.0
+    point_z = np.float64(point[2]) if len(point) > 2 else 0.0
     for place in range(len(x)):
-        a, b, c = own_x - x[place], own_y - y[place], own_z - z[place]
+        a, b, c = point_x - x[place], point_y - y[place], point_z - z[place]
         marks[place] = a * a + b * b + c * c <= beyond
     found, words = 0, marks.view(np.uint64)
     for at in range(len(words)):
@@ -71,9 +72,9 @@ def _measure(
     """
     dim = len(point)
     if len(squares):
-        own = dot(point, point)
+        square = dot(point, point)
         for at, place in enumerate(near):
-            cosine = dot(point, others[place]) / np.sqrt(own * squares[place])
+            cosine = dot(point, others[place]) / np.sqrt(square * squares[place])
             equal = cosine > 1 - 1e-9 and _squared(point, others[place]) == 0
             out[at] = 1.0 if equal else min(1.0, max(-1.0, cosine))
     elif dim < _FEW_AXES:
@@ -100,7 +101,7 @@ def _squares(points: Array, wanted: bool) -> Array:
 
 
 @kernel
-def pair(stored: Array, probes: Probes, goal: Goal) -> tuple[Array, Array]:
+def pair(stored: Array, probes: Probes, goal: Goal, allowance: Array) -> tuple[Array, Array]:
     """For each element of the contained side, its partner and their distance.
 
     The partner is -1 for a missing element and -2 for a staple. Both arrays are empty as soon
@@ -120,7 +121,7 @@ def pair(stored: Array, probes: Probes, goal: Goal) -> tuple[Array, Array]:
     failed, bound, edges = 0, 0.0, 0
     for element in range(len(contained)):
         if element % 64 == 0:
-            check_deadline(goal.deadline)
+            check_deadline(allowance)
         limit = widest if goal.within else thresholds[element]
         point, beyond = contained[element], limit * limit * (1 + 1e-9)
         if sifted:
@@ -141,7 +142,7 @@ def pair(stored: Array, probes: Probes, goal: Goal) -> tuple[Array, Array]:
                 partner[element], distance[element] = other, apart
             if goal.one_to_one:
                 if edges == len(targets):
-                    targets, costs = grown(targets), grown(costs)
+                    targets, costs = grown(targets, allowance), grown(costs, allowance)
                 targets[edges], costs[edges] = other, apart
                 edges += 1
         starts[element + 1] = edges
@@ -150,7 +151,7 @@ def pair(stored: Array, probes: Probes, goal: Goal) -> tuple[Array, Array]:
         if failed > goal.max_missing or bound > goal.max_total:
             return partner[:0], distance[:0]
     if goal.one_to_one:
-        chosen = assign(starts, targets, costs, len(others), goal.deadline)
+        chosen = assign(starts, targets, costs, len(others), allowance)
         for element in range(len(contained)):
             if chosen[element] >= 0:
                 partner[element], distance[element] = (
@@ -164,7 +165,7 @@ def pair(stored: Array, probes: Probes, goal: Goal) -> tuple[Array, Array]:
 
 @kernel
 def verify_vectors(
-    offsets: Array, elements: Array, rows: Array, probes: Probes, goal: Goal
+    offsets: Array, elements: Array, rows: Array, probes: Probes, goal: Goal, allowance: Array
 ) -> tuple[Array, Array, Array, Array]:
     """The fields of `Matches` for those of `rows` that meet the goal."""
     kept = np.empty(len(rows), np.int32)
@@ -174,7 +175,7 @@ def verify_vectors(
     found = 0
     for row in rows:
         stored = elements[offsets[row] : offsets[row + 1]]
-        partner, apart = pair(stored, probes, goal)
+        partner, apart = pair(stored, probes, goal, allowance)
         if len(partner) < (len(stored) if goal.within else probes.size):
             continue
         pairs = failed = 0

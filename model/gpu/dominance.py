@@ -8,7 +8,7 @@ import torch
 
 from enfold.model.gpu.device import room, working_on
 from enfold.model.gpu.kernel import dominance
-from enfold.schema.arrays import Array, Ceiling, Floor, offsets_of
+from enfold.schema.arrays import Array, Ceiling, DeviceVerdict, Floor, offsets_of
 
 BLOCK = 512  # words of 32 sets; each thread of four warps then loads 16 bytes at once
 MOST_BLOCKS = 65_535  # CUDA's limit on the second axis of a grid
@@ -35,15 +35,7 @@ class Bounds(NamedTuple):
     slack: int = 0
 
 
-class Verdict(NamedTuple):
-    """Bitmaps of sets. Bits past the last set mean nothing."""
-
-    passed: Array
-    doubtful: Array  # met a clause that is not exact; with a ceiling, lit such a coordinate of it
-    met: Array  # the clauses met, bit-sliced; no planes unless a proof could need them
-
-
-class Batch(NamedTuple):
+class KernelInput(NamedTuple):
     """Bounds as the kernel reads them."""
 
     tables: list[torch.Tensor]  # queries, clauses, alternatives, terms
@@ -55,7 +47,7 @@ def _bits(greatest: int) -> int:
     return 2 * max(1, -(-greatest.bit_length() // 2))
 
 
-def _proof_needs_counts(bounds: Bounds) -> bool:
+def _may_miss_clauses(bounds: Bounds) -> bool:
     floor = bounds.floor
     return bounds.ceiling is None and floor is not None and bounds.need != len(floor.exact)
 
@@ -102,28 +94,34 @@ class DeviceCodes:
         exact = lit < ceiling.exact_below
         return np.stack([self._starts[lit], self._depths[lit], maxima, exact], axis=1)
 
-    def batch(self, bounds: Sequence[Bounds]) -> Batch:
+    def batch(self, bounds: Sequence[Bounds]) -> KernelInput:
         """They must all have a ceiling, or none."""
-        floors = [own.floor for own in bounds if own.floor is not None]
+        floors = [bound.floor for bound in bounds if bound.floor is not None]
         nothing = np.zeros(0, np.int64)
-        clause_at = offsets_of([0 if own.floor is None else len(own.floor.exact) for own in bounds])
+        clause_at = offsets_of(
+            [0 if bound.floor is None else len(bound.floor.exact) for bound in bounds]
+        )
         alternative_at = offsets_of(
-            np.concatenate([nothing, *(np.diff(own.offsets) for own in floors)])
+            np.concatenate([nothing, *(np.diff(floor.offsets) for floor in floors)])
         )
-        exact = np.concatenate([nothing, *(own.exact for own in floors)])
+        exact = np.concatenate([nothing, *(floor.exact for floor in floors)])
         term_at = offsets_of(
-            np.concatenate([nothing, *((own.coordinates >= 0).sum(axis=1) for own in floors)])
+            np.concatenate([nothing, *((floor.coordinates >= 0).sum(axis=1) for floor in floors)])
         )
-        above = [self._ceiling_terms(own.ceiling) for own in bounds if own.ceiling is not None]
+        above = [
+            self._ceiling_terms(bound.ceiling) for bound in bounds if bound.ceiling is not None
+        ]
         ceiling_at = term_at[-1] + offsets_of(list(map(len, above)) or [0] * len(bounds))
         terms = np.concatenate([nothing.reshape(0, 4), *map(self._floor_terms, floors), *above])
 
         # Past these, a greater number changes no verdict.
         most_need = int(np.diff(clause_at).max()) + 1
         most_size, most_sum = (1 << self._size_bits) - 1, (1 << self._sum_bits) - 1
-        needs = [min(own.need, most_need) for own in bounds]
-        spares = [most_size if own.spare is None else min(own.spare, most_size) for own in bounds]
-        slacks = [min(own.slack, most_sum) for own in bounds]
+        needs = [min(bound.need, most_need) for bound in bounds]
+        spares = [
+            most_size if bound.spare is None else min(bound.spare, most_size) for bound in bounds
+        ]
+        slacks = [min(bound.slack, most_sum) for bound in bounds]
         queries = (clause_at[:-1], clause_at[1:], ceiling_at[:-1], ceiling_at[1:])
         tables = (
             np.stack([*queries, needs, spares, slacks], axis=1),
@@ -135,15 +133,15 @@ class DeviceCodes:
         bits = {
             "CODE_BITS": self._code_bits,
             "COUNT_BITS": count_bits,
-            "KEPT_BITS": count_bits * any(map(_proof_needs_counts, bounds)),
+            "KEPT_BITS": count_bits * any(map(_may_miss_clauses, bounds)),
             "SIZE_BITS": _bits(most_size + most_need) * (min(spares) < most_size),
             "SUM_BITS": max(_bits(2 * most_sum), self._code_bits) * bool(above),
         }
         # One more entry each, since a tensor with none has no address to pass.
         flat = (np.append(table, 0).astype(np.int32) for table in tables)
-        return Batch([torch.tensor(table, device=self._device) for table in flat], bits)
+        return KernelInput([torch.tensor(table, device=self._device) for table in flat], bits)
 
-    def launch(self, batch: Batch, chunk: torch.Tensor) -> torch.Tensor:
+    def launch(self, batch: KernelInput, chunk: torch.Tensor) -> torch.Tensor:
         """int32 [queries, planes of a verdict, words], for a chunk that is on the device."""
         queries, words = len(batch.tables[0]) // 7, chunk.shape[1]
         out = chunk.new_empty(queries, 2 + batch.bits["KEPT_BITS"], words)
@@ -156,16 +154,18 @@ class DeviceCodes:
         verdict_bytes = 4 * self.chunks[0].shape[1] * (2 + 16)
         step = max(1, room(self._device) // CHUNKS_IN_ROOM // verdict_bytes)
         for capped in (False, True):
-            places = [at for at, own in enumerate(bounds) if (own.ceiling is not None) == capped]
+            places = [
+                at for at, bound in enumerate(bounds) if (bound.ceiling is not None) == capped
+            ]
             yield from (places[at : at + step] for at in range(0, len(places), step))
 
-    def verdicts(self, bounds: Sequence[Bounds]) -> list[Verdict]:
-        found: dict[int, Verdict] = {}
+    def verdicts(self, bounds: Sequence[Bounds]) -> list[DeviceVerdict]:
+        found: dict[int, DeviceVerdict] = {}
         with working_on(self._device):
             for places in self._groups(bounds):
                 batch = self.batch([bounds[place] for place in places])
-                outs = [self.launch(batch, own.to(self._device)).cpu() for own in self.chunks]
+                outs = [self.launch(batch, chunk.to(self._device)).cpu() for chunk in self.chunks]
                 joined = torch.cat(outs, dim=2)[..., : self._words].contiguous().numpy()
                 for place, planes in zip(places, joined.view(np.uint64), strict=True):
-                    found[place] = Verdict(planes[0], planes[1], planes[2:])
+                    found[place] = DeviceVerdict(planes[0], planes[1], planes[2:])
         return [found[place] for place in range(len(bounds))]

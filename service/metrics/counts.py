@@ -24,7 +24,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from enfold.engine.audit.recall import Verdict
 from enfold.engine.database import Database
-from enfold.engine.search.search import STAGES, Funnel, Trace
+from enfold.engine.search.collectors import Funnel
+from enfold.engine.search.run import Trace
+from enfold.engine.search.stopwatch import STAGES
 from enfold.schema.overlap import OverlapReply
 from enfold.service.metrics import gauges
 from enfold.service.metrics.tally import TalliedHistogram
@@ -109,7 +111,7 @@ class Metrics:
         return collection
 
     def observe_search(self, trace: Trace) -> None:
-        label = self._label(trace.request.collection) if trace.shows_leakage else None
+        label = self._label(trace.plan.request.collection) if trace.plan.shows_leakage else None
         self._uncounted.append(_Searched(trace.stages, label, trace.funnel))
 
     def _count_funnel(self, label: str, funnel: Iterable[int]) -> None:

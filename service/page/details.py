@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from enfold.engine.collection import Collection
 from enfold.schema.base import Request, SetId
-from enfold.schema.errors import NotFound, TooCostly
+from enfold.schema.errors import NotFound
 from enfold.schema.search import SearchRequest
 from enfold.service.guard.limits import check_search
 from enfold.service.page.picture import Picture, pictures
@@ -48,14 +48,13 @@ def _details(collection: Collection, asked: DetailsRequest) -> DetailsReply:
     for id in asked.ids:
         with suppress(NotFound):  # deleted since the search
             stored.append(collection.get(id))
-    try:
-        drawn = pictures(collection, asked.search, [own.elements for own in stored])
-    except MemoryError:
-        raise TooCostly("search: too many elements match it; use a tighter threshold") from None
+    drawn = pictures(collection, asked.search, [found.elements for found in stored])
     return DetailsReply(
         details=[
-            Detail(id=own.id, elements=_first(own.elements), picture=drawn[at] if drawn else None)
-            for at, own in enumerate(stored)
+            Detail(
+                id=found.id, elements=_first(found.elements), picture=drawn[at] if drawn else None
+            )
+            for at, found in enumerate(stored)
         ]
     )
 

@@ -7,9 +7,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from enfold.engine.collection import Collection
-from enfold.engine.search.funnel import UNLIMITED
-from enfold.engine.search.search import question_of
-from enfold.index.verify.pairing import Goal
+from enfold.engine.search.plan import plan_search
+from enfold.index.verify.pairing import UNLIMITED, Goal
 from enfold.schema.arrays import NO_COORDINATE, Array, Floor
 from enfold.schema.search import SearchRequest
 
@@ -49,10 +48,12 @@ def _against(floor: Floor, code: Array, names: Sequence[str | int]) -> tuple[Arr
     clauses = []
     for place, name in enumerate(names[:MOST_CLAUSES]):
         if isinstance(name, str):  # A vector has no name, and lights too much to list.
-            own = slice(floor.offsets[place], floor.offsets[place + 1])
-            lit = floor.coordinates[own][np.argsort(~reached[own], kind="stable")]
+            alternatives = slice(floor.offsets[place], floor.offsets[place + 1])
+            lit = floor.coordinates[alternatives][np.argsort(~reached[alternatives], kind="stable")]
             distinct = list(dict.fromkeys(lit[lit != NO_COORDINATE].tolist()))[:MOST_COORDINATES]
-            clauses.append(Clause(element=name, met=bool(reached[own].any()), coordinates=distinct))
+            clauses.append(
+                Clause(element=name, met=bool(reached[alternatives].any()), coordinates=distinct)
+            )
     return bound, clauses
 
 
@@ -64,7 +65,8 @@ def pictures(
         return None
     snapshot = collection.snapshot()
     coder, settings = snapshot.coder, snapshot.head.settings
-    query = collection.kind.query(question_of(request, snapshot), snapshot.frequencies)
+    plan = plan_search(request, snapshot, collection.kind)
+    query = collection.kind.query(plan.question, snapshot.frequencies)
     codes = coder.embed(sets, settings).dense() if sets else ()
     if request.relation == "within":
         ceiling = coder.ceiling(query).maxima
@@ -72,7 +74,7 @@ def pictures(
     else:
         # Against the empty set, every element of the query is named as unpaired.
         empty = collection.kind.unpack([b""], settings).values
-        names = query.explain(empty, "", Goal(False, False, UNLIMITED, 0, np.inf, np.inf))[1]
+        names = query.explain(empty, "", Goal(max_missing=UNLIMITED)).unmatched
         floor = coder.floor(query, False)
         drawn = [_against(floor, code, names) for code in codes]
     return [

@@ -5,11 +5,12 @@ import pytest
 import torch
 
 from enfold.engine.progress import silent
-from enfold.engine.search.funnel import all_rows
 from enfold.engine.training import tables, vectors
-from enfold.engine.training.run import contest, recipe_for
+from enfold.engine.training.run import contest
 from enfold.engine.training.study import Study
 from enfold.index import bitmaps, geometry, neighbours
+from enfold.index.allowance import unlimited
+from enfold.index.dense.lists import Lists
 from enfold.index.jit import frozen
 from enfold.index.sparse.columns import Columns
 from enfold.index.verify.pairing import assign
@@ -31,7 +32,9 @@ def test_pairing_equals_scipy():
         costs = np.where(rng.random(shape) < rng.random(), costs, np.inf)
         rows, columns = np.nonzero(np.isfinite(costs))
         starts = offsets_of(np.bincount(rows, minlength=shape[0]))
-        chosen = assign(starts, columns.astype(np.int32), costs[rows, columns], shape[1], np.inf)
+        chosen = assign(
+            starts, columns.astype(np.int32), costs[rows, columns], shape[1], unlimited()
+        )
         chosen = chosen[chosen >= 0]
         assert len(set(columns[chosen])) == len(chosen)
         found = (len(chosen), costs[rows, columns][chosen].sum())
@@ -96,7 +99,7 @@ def test_gradient_steps_lower_leakage(db, monkeypatch, make, settings):
     collection = db.create_collection("c", encoder={"width": 16}, auto_train=False, **settings)
     collection.insert(numbered(make(np.random.default_rng(0))))
     study = Study(inside(collection).snapshot(), inside(collection).kind, seed=0)
-    _, initialised, trained = contest(study, recipe_for(study, "auto"), np.inf, silent)
+    _, initialised, trained = contest(study, study.kind.recipe(study, "auto"), np.inf, silent)
     assert trained.leakage < 0.95 * initialised.leakage
 
 
@@ -123,15 +126,50 @@ def test_columns_pass_the_rows_that_a_plain_comparison_does(columns, seed):
         exact = rng.random(size) < 0.8
         found = layout.above(Floor(offsets[: size + 1], coordinates, minima, exact), need, allowed)
         passing = live & (met[:, :size].sum(axis=1) >= need)
-        assert np.array_equal(all_rows(found), np.flatnonzero(passing))
+        assert np.array_equal(found.rows(), np.flatnonzero(passing))
         doubtful = passing & (met[:, :size] & ~exact).any(axis=1)
         assert np.array_equal(found.doubtful, np.flatnonzero(doubtful))
     maxima, missing = rng.choice(np.uint8([0, 1, 2, 255]), 24), seed % 3
     excess = (codes.astype(int) - maxima).clip(min=0).sum(axis=1)
     found = layout.below(Ceiling(maxima, 1, 20), missing, allowed)
-    assert np.array_equal(all_rows(found), np.flatnonzero(live & (excess <= missing)))
+    assert np.array_equal(found.rows(), np.flatnonzero(live & (excess <= missing)))
     doubtful = live & (excess <= missing) & (codes[:, 20:].any(axis=1) | (missing > 0))
     assert np.array_equal(found.doubtful, np.flatnonzero(doubtful))
+
+
+@pytest.fixture(scope="module")
+def lists():
+    """Codes that form clusters, so that whole lists are skipped."""
+    rng = np.random.default_rng(0)
+    codes = rng.integers(240, size=(30, 20))[rng.integers(30, size=1501)]
+    codes = (codes + rng.integers(16, size=codes.shape)).astype(np.uint8)
+    sizes = rng.integers(6, size=len(codes))
+    return codes, sizes, Lists.build(Codes.from_dense(codes), sizes)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_lists_pass_the_rows_that_a_plain_comparison_does(lists, seed):
+    (codes, sizes, layout), rng = lists, np.random.default_rng(seed)
+    live = rng.random(len(codes)) < 0.9
+    allowed, clauses = frozen(bitmaps.from_mask(live)), rng.integers(1, 6)
+    source = codes[rng.choice(np.flatnonzero(live))]  # Bounds lie on its very values.
+    offsets = offsets_of(rng.choice([1, 1 + 2 * (seed % 2)], clauses))
+    coordinates = rng.integers(20, size=(offsets[-1], 2), dtype=np.int32)
+    coordinates[rng.random(offsets[-1]) < 0.5, 1] = -1
+    minima = source[coordinates]
+    reached = ((codes[:, coordinates] >= minima) | (coordinates < 0)).all(axis=2)
+    met = np.logical_or.reduceat(reached, offsets[:-1], axis=1).sum(axis=1)
+    floor = Floor(offsets, coordinates, minima, np.zeros(clauses, bool))
+    for need in (rng.integers(clauses), clauses):
+        found = layout.above(floor, need, allowed)
+        assert np.array_equal(found.doubtful, np.flatnonzero(live & (met >= need)))
+        covered = bitmaps.to_rows(layout.covered(floor, need, 1, allowed))
+        assert np.array_equal(covered, np.flatnonzero(live & (met >= np.maximum(need, sizes - 1))))
+    maxima, missing = np.where(rng.random(20) < 0.5, source, np.uint8(255)), seed % 3
+    excess = (codes.astype(int) - maxima).clip(min=0).sum(axis=1)
+    found = layout.below(Ceiling(maxima, 7), missing, allowed)
+    assert np.array_equal(found.doubtful, np.flatnonzero(live & (excess <= 7 * missing)))
+    assert 0 < len(found.doubtful) <= found.prefiltered < live.sum()
 
 
 @pytest.mark.parametrize("limit", [1, 11, 3000])

@@ -13,7 +13,7 @@ import pytest
 import torch
 
 import enfold
-from enfold.engine.kinds.terms.texts import load_embedder
+from enfold.engine.kinds.terms.text_model import load_embedder
 from enfold.engine.kinds.vectors import coders as vector_coders
 from enfold.engine.search import gpu as screening
 from enfold.index import geometry, neighbours

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 from prometheus_client import CollectorRegistry, Histogram
 
-from enfold.engine.kinds.terms.texts import TextKind
+from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.storage.transaction import Transaction
 from enfold.service.metrics.tally import TalliedHistogram
 from support import metric, numbered, serving
@@ -161,7 +161,7 @@ def test_times_counted_together_fall_in_the_buckets_of_each():
 @pytest.mark.parametrize(
     ("owner", "method", "route", "fields"),
     [
-        (TextKind, "_embed", "search", {"collection": "texts", "elements": ["a new text"]}),
+        (TextVocabulary, "meanings", "search", {"collection": "texts", "elements": ["a new text"]}),
         (Transaction, "update", "insert", {"sets": numbered([["slow"]])}),
     ],
 )

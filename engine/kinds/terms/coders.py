@@ -7,8 +7,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
+from enfold.engine import budget
 from enfold.engine.kinds.terms.query import TermQuery
-from enfold.engine.kinds.terms.vocabulary import Vocabulary, appended
+from enfold.engine.kinds.vocabulary import Vocabulary, appended
 from enfold.engine.storage.transaction import Weights
 from enfold.index.dense.lists import Lists
 from enfold.index.layout import Layout
@@ -21,12 +22,17 @@ from enfold.schema.arrays import Array, Ceiling, Codes, Floor, Ragged, offsets_o
 from enfold.schema.base import each
 from enfold.schema.collections import Settings
 
-MOST_DENSE_NUMBERS = 1 << 28  # in the rows of one query's stand-ins
+DEFAULT_WIDTH = 1024  # at first; training widens the codes of a large collection
+TOKEN_FAN = 4  # coordinates that a rare token lights
+_NUMBERS_PER_PAIR = 8  # of a dense row, that take the memory of one pair of elements
 
 Table = TypeVar("Table", TableEncoder, DenseTableEncoder)
 
 
 class _TableCoder(ABC, Generic[Table]):
+    gains_from_gpu: ClassVar[bool] = False
+    shortcuts: ClassVar[None] = None
+
     def __init__(self, encoder: Table, vocabulary: Vocabulary) -> None:
         self.encoder: Table = encoder
         self._vocabulary = vocabulary
@@ -65,7 +71,7 @@ class _TableCoder(ABC, Generic[Table]):
         terms = np.array([self._vocabulary.term_of.get(key, -1) for key in place_of], np.int64)
         seen = (terms >= 0) & (terms < len(self.encoder.table))
         lit[seen] = self.encoder.table[terms[seen]]
-        flat = np.array([place for own in places for place in own], np.int32)
+        flat = np.array([place for of_set in places for place in of_set], np.int32)
         return self._pool(Ragged(offsets_of(list(map(len, places))), flat), lit)
 
 
@@ -99,8 +105,8 @@ class DenseTermCoder(_TableCoder[DenseTableEncoder]):
         return dense.pooled(sets, table.__getitem__, self.encoder.width, self.encoder.summed)
 
     def _rows_of(self, terms: Array) -> Array:
-        if len(terms) * self.encoder.width > MOST_DENSE_NUMBERS:
-            raise MemoryError
+        pairs = len(terms) * self.encoder.width // _NUMBERS_PER_PAIR
+        budget.current().check_pairs(pairs, 8 * _NUMBERS_PER_PAIR)
         return self._table().take(terms, axis=0)
 
     def floor(self, query: TermQuery, whole: bool) -> Floor:

@@ -1,32 +1,20 @@
 """Turning a batch of tokens or texts into terms."""
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import ne
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from pydantic_core import to_json
 
 from enfold.engine.kinds.base import Packed, Where
-from enfold.engine.kinds.terms.vocabulary import Vocabulary
+from enfold.engine.kinds.vocabulary import Description, RefusedKey, Vocabulary
 from enfold.engine.progress import Progress
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.schema.arrays import Ragged
 from enfold.schema.base import clean_token
 from enfold.schema.errors import InvalidInput
-
-Describe: TypeAlias = Callable[[Sequence[str], Progress], list[dict[str, Any]]]
-"""Gives the further columns of new terms, or raises RefusedKey."""
-
-
-class RefusedKey(ValueError):
-    def __init__(self, key: str, problem: str) -> None:
-        super().__init__(problem)
-        self.key = key
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return RefusedKey, (self.key, str(self))
 
 
 def _without_repeats(sets: Ragged, keys: Sequence[str]) -> Ragged:
@@ -44,13 +32,13 @@ def _without_repeats(sets: Ragged, keys: Sequence[str]) -> Ragged:
 class TermPacker:
     """Numbers the batch's spellings as it reads, so each distinct one is checked once."""
 
-    def __init__(self, vocabulary: Vocabulary, multiset: bool, describe: Describe) -> None:
-        self._vocabulary, self._multiset, self._describe = vocabulary, multiset, describe
+    def __init__(self, vocabulary: Vocabulary, multiset: bool) -> None:
+        self._vocabulary, self._multiset = vocabulary, multiset
         self._number_of: dict[str, int] = {}  # as given, and as cleaned
         self._spellings: list[str] = []
         self._numbers, self._offsets = array("i"), array("q", [0])
         self._keys: list[str] = []
-        self._columns: dict[str, dict[str, Any]] = {}
+        self._new: dict[str, Description] = {}
 
     def _number(self, value: object, place: int) -> int:
         given = str(value) if type(value) is int else value
@@ -80,39 +68,33 @@ class TermPacker:
         self._numbers = array("i", sets.values.astype(np.intc, copy=False).tobytes())
         self._offsets = array("q", sets.offsets.tobytes())
 
-    def prepare(self, where: Where, progress: Progress) -> None:
+    def prepare(self, where: Where, progress: Progress) -> Packed | None:
         given = Ragged(np.asarray(self._offsets), np.asarray(self._numbers))
         self._keys = list(map(self._vocabulary.key, self._spellings))
         self._sets = given if self._multiset else _without_repeats(given, self._keys)
         new = [key for key in dict.fromkeys(self._keys) if key not in self._vocabulary.term_of]
         try:
-            self._columns = dict(zip(new, self._describe(new, progress), strict=True))
+            self._new = dict(zip(new, self._vocabulary.describe(new, progress), strict=True))
         except RefusedKey as error:
             at = self._numbers.index(self._keys.index(error.key))
             row = int(given.row_of_value[at])
             raise InvalidInput(
                 f"{where(row)}elements[{at - self._offsets[row]}]: {error}"
             ) from None
-
-    def pack_ahead(self) -> Packed | None:
-        return None if self._columns else self._packed({})
+        return None if self._new else self._packed({}, {})
 
     def pack(self, transaction: Transaction, head: Head) -> Packed:
-        self._vocabulary.follow(transaction, head)
-        added: dict[str, tuple[int, str]] = {}
-        for key, spelling in zip(self._keys, self._spellings, strict=True):
-            if key not in self._vocabulary.term_of:
-                added.setdefault(key, (head.term_count + len(added), spelling))
-        rows = [{"key": key, "spelling": own[1]} | self._columns[key] for key, own in added.items()]
-        transaction.add_terms(head, rows)
-        return self._packed(added)
+        spelling_of = self._vocabulary.first_spellings(self._spellings)
+        added = self._vocabulary.store(transaction, head, self._new, spelling_of)
+        return self._packed(added, spelling_of)
 
-    def _packed(self, added: dict[str, tuple[int, str]]) -> Packed:
-        """`added` has the term and the usual spelling of each key that the vocabulary lacks."""
-        known, usual = self._vocabulary.term_of, self._vocabulary.spellings
-        terms = [added.get(key) or (term := known[key], usual[term]) for key in self._keys]
-        term_of = np.array([term for term, _ in terms], "<i4")
-        respelt = np.array(list(map(ne, self._spellings, (own for _, own in terms))), np.bool_)
+    def _packed(self, added: dict[str, int], spelling_of: dict[str, str]) -> Packed:
+        """`added` has the term of each key that the vocabulary lacks until the commit."""
+        known, stored = self._vocabulary.term_of, self._vocabulary.spellings
+        terms = [added[key] if key in added else known[key] for key in self._keys]
+        usual = (spelling_of[key] if key in added else stored[known[key]] for key in self._keys)
+        term_of = np.array(terms, "<i4")
+        respelt = np.array(list(map(ne, self._spellings, usual)), np.bool_)
         batch = self._sets
         places = np.flatnonzero(respelt.take(batch.values))
         spellings: dict[int, list[tuple[int, str]]] = {}
@@ -122,4 +104,4 @@ class TermPacker:
             entry = (int(at - batch.offsets[row]), self._spellings[batch.values[at]])
             spellings.setdefault(int(row), []).append(entry)
         packed = Ragged(batch.offsets, term_of.take(batch.values))
-        return packed, {row: to_json(entries).decode() for row, entries in spellings.items()}
+        return Packed(packed, {row: to_json(odd).decode() for row, odd in spellings.items()})

@@ -1,15 +1,18 @@
 """A query over tokens or texts: its elements, and the stored terms that may stand in for each."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
-from enfold.engine.kinds.base import Question
-from enfold.engine.kinds.terms.vocabulary import Vocabulary
-from enfold.index.verify.pairing import MAX_EDGES, Goal, Matches, assign
+from enfold.engine import budget
+from enfold.engine.kinds.base import Explanation, Question
+from enfold.engine.kinds.vocabulary import Vocabulary
+from enfold.engine.storage.store import Store
+from enfold.engine.storage.transaction import Head
+from enfold.index.verify.pairing import Goal, Matches, assign
 from enfold.index.verify.terms import verify_terms
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.search import Match, Unknown
@@ -18,6 +21,7 @@ RULES: tuple[Literal["equal", "alias", "similarity", "words"], ...]
 RULES = ("equal", "alias", "similarity", "words")
 EQUAL, ALIAS, SIMILARITY, WORDS = range(len(RULES))
 MOST_SUGGESTIONS = 32  # unknown elements of one query that are given a `nearest`
+_BYTES_PER_EXPLAINED_PAIR = 64
 
 
 class Element(NamedTuple):
@@ -49,10 +53,11 @@ class Links(NamedTuple):
 NO_LINKS = Links.at_zero([], EQUAL)
 
 
-class Source(Protocol):
+class TermKind(Protocol):
     """The kind that made a query."""
 
-    vocabulary: Vocabulary
+    @property
+    def vocabulary(self) -> Vocabulary: ...
 
     def linked(
         self, elements: list[Element], size: int, question: Question, frequencies: Array
@@ -60,10 +65,14 @@ class Source(Protocol):
 
     def nearest(self, key: str, frequencies: Array) -> str | None: ...
 
+    def by_brute_force(
+        self, query: "TermQuery", store: Store, head: Head, pause: Callable[[], None]
+    ) -> "TermQuery": ...
+
 
 @dataclass(slots=True)
 class TermQuery:
-    source: Source
+    kind: TermKind
     question: Question
     frequencies: Array
     elements: list[Element]  # the query's, then the staples
@@ -72,6 +81,10 @@ class TermQuery:
     links: Links
     only_equals: bool  # no element has a stand-in but itself
     tolerance: float | None
+
+    @property
+    def staples(self) -> int:
+        return len(self.elements) - self.size
 
     @property
     def identity(self) -> object:
@@ -100,18 +113,18 @@ class TermQuery:
         threshold = max(-1.0, 1 - tolerance)
         elements = [element._replace(threshold=threshold) for element in self.elements[: self.size]]
         elements += self.elements[self.size :]
-        return self.source.linked(elements, self.size, self.question, self.frequencies)
+        return self.kind.linked(elements, self.size, self.question, self.frequencies)
 
     def verify(self, sets: Ragged, rows: Array, goal: Goal) -> Matches:
-        stand_ins = (self.offsets, self.links.terms, self.links.distances)
-        return Matches(*verify_terms(*sets, rows, *stand_ins, self.size, self.only_equals, goal))
+        stand_ins = (self.offsets, self.links.terms, self.links.distances, self.size)
+        pairing = (self.only_equals, goal, budget.current().allowance)
+        return Matches(*verify_terms(sets.offsets, sets.values, rows, *stand_ins + pairing))
 
     def _pairs(self, stored: Array, goal: Goal) -> tuple[Array, Array, Array, Array]:
         """The stored place, query place and link of each pair, and the places of staples."""
         by_term = np.argsort(self.links.terms, kind="stable")
         first, end = (np.searchsorted(self.links.terms[by_term], stored, side) for side in _SIDES)
-        if (end - first).sum() > MAX_EDGES:
-            raise MemoryError
+        budget.current().check_pairs((end - first).sum(), _BYTES_PER_EXPLAINED_PAIR)
         starts = offsets_of(end - first)
         link = by_term[np.repeat(first - starts[:-1], end - first) + np.arange(starts[-1])]
         place = Ragged(starts, link).row_of_value
@@ -122,7 +135,8 @@ class TermQuery:
         costs = self.links.distances[link]
         if goal.one_to_one:
             starts = offsets_of(kept)[starts]
-            chosen = assign(starts, element.astype(np.int32), costs, self.size, goal.deadline)
+            allowance = budget.current().allowance
+            chosen = assign(starts, element.astype(np.int32), costs, self.size, allowance)
             chosen = chosen[chosen >= 0]
         else:
             contained = place if goal.within else element
@@ -131,10 +145,8 @@ class TermQuery:
         chosen = chosen[np.argsort(element[chosen], kind="stable")]
         return place[chosen], element[chosen], link[chosen], staples
 
-    def explain(
-        self, elements: Array, spellings: str, goal: Goal
-    ) -> tuple[list[Match], list[str | int]]:
-        stored = self.source.vocabulary.show(elements, spellings)
+    def explain(self, elements: Array, spellings: str, goal: Goal) -> Explanation:
+        stored = self.kind.vocabulary.show(elements, spellings)
         asked = [element.spelling for element in self.elements[: self.size]]
         places, paired, links, staples = self._pairs(elements, goal)
         matches = [
@@ -147,7 +159,16 @@ class TermQuery:
             for place, element, link in zip(places, paired, links, strict=True)
         ]
         contained, settled = (stored, {*places, *staples}) if goal.within else (asked, {*paired})
-        return matches, [name for place, name in enumerate(contained) if place not in settled]
+        return Explanation(
+            matches, [name for at, name in enumerate(contained) if at not in settled]
+        )
+
+    @property
+    def names(self) -> "TermQuery":
+        return self
+
+    def by_brute_force(self, store: Store, head: Head, pause: Callable[[], None]) -> "TermQuery":
+        return self.kind.by_brute_force(self, store, head, pause)
 
     def unknown(self) -> list[Unknown]:
         held = self.frequencies[self.links.terms]
@@ -160,16 +181,14 @@ class TermQuery:
         return [
             Unknown(
                 element=element.spelling,
-                nearest=self.source.nearest(key, self.frequencies)
-                if n < MOST_SUGGESTIONS
-                else None,
+                nearest=self.kind.nearest(key, self.frequencies) if n < MOST_SUGGESTIONS else None,
             )
             for n, (key, element) in enumerate(lost.items())
         ]
 
     def found_in(self, sets: Ragged, rows: Array) -> list[str]:
         terms = self.links.terms[np.isin(self.links.terms, sets.take(rows).values)]
-        return self.source.vocabulary.show(terms, "")
+        return self.kind.vocabulary.show(terms, "")
 
     def anchor(self, elements: Array) -> list[int]:
         # The last digits of a text's vector depend on the batch in which it was embedded, so

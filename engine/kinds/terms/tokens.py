@@ -1,26 +1,37 @@
 """Tokens: elements that match when they are equal, or when an alias says so."""
 
+import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, ClassVar
 
 import numpy as np
 from cachetools import LRUCache
 
-from enfold.engine.kinds.base import Encoder, Question, own_threshold
-from enfold.engine.kinds.terms.coders import DenseTermCoder, TermCoder, term_coder, untrained_table
+from enfold.engine.audit.stand_ins import relinked
+from enfold.engine.kinds.base import Encoder, Question, value_and_threshold
+from enfold.engine.kinds.terms.coders import (
+    DEFAULT_WIDTH,
+    TOKEN_FAN,
+    DenseTermCoder,
+    TermCoder,
+    term_coder,
+    untrained_table,
+)
 from enfold.engine.kinds.terms.packer import TermPacker
 from enfold.engine.kinds.terms.query import ALIAS, EQUAL, Element, Links, TermQuery
-from enfold.engine.kinds.terms.vocabulary import Vocabulary
-from enfold.engine.progress import Progress
-from enfold.engine.storage.transaction import Head, Transaction, Weights
-from enfold.index.pooling import frequencies as count_sets
+from enfold.engine.kinds.vocabulary import Vocabulary
+from enfold.engine.storage.store import Store
+from enfold.engine.storage.transaction import Head, Weights
+from enfold.engine.training.study import Recipe, Study
+from enfold.engine.training.tables import TokenRecipe
+from enfold.engine.training.variants import OneHotRecipe, ProjectionRecipe
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.base import clean_token, each
 from enfold.schema.collections import Settings, StoredElement
 
-DEFAULT_WIDTH = 1024  # at first; training widens the codes of a large collection
+SECONDS_PER_TOKEN = 5e-6
 LEAST_LIKENESS = 60  # of a suggested spelling, out of 100
 
 
@@ -36,8 +47,9 @@ def _as_it_stands(token: str) -> Element:
 
 
 class TokenKind:
-    fan: ClassVar[int] = 4  # coordinates that a rare term lights
+    fan: ClassVar[int] = TOKEN_FAN
     threshold_rule: ClassVar[str | None] = None
+    has_distances: ClassVar[bool] = False
 
     def __init__(self, settings: Settings, vocabulary: Vocabulary | None = None) -> None:
         self.vocabulary = vocabulary or Vocabulary(bool(settings.ignore_case))
@@ -55,14 +67,17 @@ class TokenKind:
     def coder(self, weights: Weights) -> TermCoder | DenseTermCoder:
         return term_coder(weights, self.vocabulary)
 
-    def follow(self, transaction: Transaction, head: Head) -> None:
-        self.vocabulary.follow(transaction, head)
+    def _table_recipe(self, study: Study, device: str) -> Recipe:
+        return TokenRecipe(study, self.fan, device)
 
-    def _describe(self, keys: Sequence[str], progress: Progress) -> list[dict[str, Any]]:
-        return [{}] * len(keys)
+    def recipe(self, study: Study, device: str) -> Recipe:
+        name, table = study.settings.encoder.name, self._table_recipe(study, device)
+        if name == "masnet":
+            return table
+        return (OneHotRecipe if name == "onehot" else ProjectionRecipe)(study, table.draw)
 
     def packer(self, settings: Settings) -> TermPacker:
-        return TermPacker(self.vocabulary, bool(settings.multiset), self._describe)
+        return TermPacker(self.vocabulary, bool(settings.multiset))
 
     def unpack(self, packed: Sequence[bytes], settings: Settings) -> Ragged:
         return Ragged(
@@ -72,9 +87,6 @@ class TokenKind:
     def show(self, elements: Array, spellings: str) -> list[Any]:
         return self.vocabulary.show(elements, spellings)
 
-    def tally(self, sets: Ragged, head: Head) -> Array:
-        return count_sets(sets, head.term_count)
-
     def elements(self, question: Question) -> tuple[list[Element], int]:
         """The query's elements and then its staples, and how many are the query's."""
         default = question.rules.min_similarity or 0.0
@@ -82,7 +94,7 @@ class TokenKind:
         def clean(value: Any) -> Element:
             threshold = None
             if type(value) is dict:
-                value, threshold = own_threshold(value, self.threshold_rule)
+                value, threshold = value_and_threshold(value, self.threshold_rule)
             spelling = clean_token(value)
             key = self.vocabulary.key(spelling)
             return Element(spelling, key, default if threshold is None else threshold)
@@ -121,12 +133,12 @@ class TokenKind:
     def linked(
         self, elements: list[Element], size: int, question: Question, frequencies: Array
     ) -> TermQuery:
-        own = [self.terms([element.key], frequencies) for element in elements]
+        equals = [self.terms([element.key], frequencies) for element in elements]
         if question.rules.aliases:
-            found = [Links.at_zero(terms, EQUAL) for terms in own]
+            found = [Links.at_zero(terms, EQUAL) for terms in equals]
             return self._overruled(found, elements, size, question, frequencies, None)
-        offsets = offsets_of(list(map(len, own)))
-        links = Links.at_zero([term for terms in own for term in terms], EQUAL)
+        offsets = offsets_of(list(map(len, equals)))
+        links = Links.at_zero([term for terms in equals for term in terms], EQUAL)
         return TermQuery(self, question, frequencies, elements, size, offsets, links, True, None)
 
     def terms(self, keys: Sequence[str], frequencies: Array) -> list[int]:
@@ -174,18 +186,24 @@ class TokenKind:
             self, question, frequencies, elements, size, offsets, links, only_equals, tolerance
         )
 
-    def is_quick(self, question: Question, frequencies: Array) -> bool:
+    def cost(self, question: Question, frequencies: Array) -> float:
         # Suggesting a spelling for an unknown token reads the whole vocabulary.
         keys = map(str, question.elements)
         try:
             terms = map(self.vocabulary.term_of.__getitem__, map(self.vocabulary.key, keys))
             live = all(map(frequencies.data.__getitem__, terms))
         except LookupError:
-            return False
-        return live and not question.rules.aliases
+            return math.inf
+        is_plain = live and not question.rules.aliases
+        return SECONDS_PER_TOKEN * len(question.elements) if is_plain else math.inf
 
-    def anticipate(self, questions: Sequence[Question], frequencies: Array) -> None:
-        pass
+    def queries(self, questions: Sequence[Question], frequencies: Array) -> list[TermQuery]:
+        return [self.query(question, frequencies) for question in questions]
+
+    def by_brute_force(
+        self, query: TermQuery, store: Store, head: Head, pause: Callable[[], None]
+    ) -> TermQuery:
+        return relinked(store, head, query, "cpu", pause)
 
     def _resembling(self, key: str, count: int, known: int) -> list[int]:
         """The terms most like `key`, the best first."""

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from enfold.engine.kinds.base import Shortcuts
 from enfold.engine.kinds.vectors.packer import equal_groups, read_points
 from enfold.engine.kinds.vectors.query import VectorQuery
+from enfold.engine.kinds.vectors.shortcuts import CellShortcuts
 from enfold.index import geometry, neighbours
 from enfold.index.dense.lists import Lists
 from enfold.index.layout import Layout
@@ -29,6 +31,9 @@ ACCELERATED_FROM = 100_000  # points; fewer are encoded sooner than torch loads
 
 
 class VectorCoder(ABC):
+    gains_from_gpu: ClassVar[bool] = True
+    shortcuts: Shortcuts | None = None
+
     def __init__(self, cosine: bool, device: str) -> None:
         self._cosine, self._device = cosine, device
 
@@ -56,7 +61,7 @@ class VectorCoder(ABC):
             for row, elements in enumerate(sets)
         ]
         if not settings.multiset:  # A sum would count the repeats.
-            points = [own[equal_groups(own)[0]] if len(own) else own for own in points]
+            points = [held[equal_groups(held)[0]] if len(held) else held for held in points]
         return self.encode(Ragged.of(points))
 
 
@@ -93,13 +98,13 @@ class CellCoder(VectorCoder):
 
     def __init__(self, encoder: CellEncoder, cosine: bool, device: str) -> None:
         super().__init__(cosine, device)
-        self.encoder = encoder
+        self.encoder, self.shortcuts = encoder, CellShortcuts(encoder)
 
     def _encode(self, sets: Ragged) -> Codes:
         measure = self._accelerator(sets.values) or neighbours
         cells = measure.nearest(sets.values, self.encoder.centres)
-        own_coordinate = np.arange(self.encoder.width, dtype=np.int32)[:, None]
-        return pool(Ragged(sets.offsets, cells), own_coordinate, self.encoder.width, False)
+        coordinate_of_cell = np.arange(self.encoder.width, dtype=np.int32)[:, None]
+        return pool(Ragged(sets.offsets, cells), coordinate_of_cell, self.encoder.width, False)
 
     def floor(self, query: VectorQuery, whole: bool) -> Floor:
         return self.encoder.floor(*(array[: query.size] for array in query.balls))

@@ -1,7 +1,8 @@
 """Vectors: elements that match within a distance, or above a cosine."""
 
+import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,24 +10,28 @@ from enfold.engine.kinds.base import Encoder, Question
 from enfold.engine.kinds.vectors.coders import CellCoder, HatCoder, NetworkCoder
 from enfold.engine.kinds.vectors.packer import VectorPacker, stored_dtype
 from enfold.engine.kinds.vectors.query import VectorQuery
-from enfold.engine.storage.transaction import Head, Transaction, Weights
+from enfold.engine.kinds.vocabulary import Vocabulary
+from enfold.engine.storage.transaction import Weights
+from enfold.engine.training.study import Recipe, Study
+from enfold.engine.training.vectors import DEFAULT_HATS, CellRecipe, HatRecipe
 from enfold.model.encoders.cells import CellEncoder
 from enfold.model.encoders.dense import DENSE_WIDTH
 from enfold.model.encoders.fixed_point import NetworkEncoder
 from enfold.model.encoders.hats import HatEncoder
 from enfold.schema.arrays import Array, Ragged, offsets_of
-from enfold.schema.collections import Settings, StoredElement
+from enfold.schema.collections import NETWORKS, Settings, StoredElement
 from enfold.schema.errors import InvalidInput
 
 MOST_DIMENSIONS_FOR_HATS = 8  # above it, every point is about as far from every centre
-DEFAULT_HATS = 256
-DEFAULT_CELLS = 4096
 UNTRAINED_CELLS = 256
 
 
 class VectorKind:
+    has_distances: ClassVar[bool] = True
+
     def __init__(self, settings: Settings, device: str) -> None:
         self._cosine, self._device = settings.metric == "cosine", device
+        self.vocabulary = Vocabulary(ignore_case=False)
 
     @staticmethod
     def _untrained(settings: Settings) -> Encoder:
@@ -53,8 +58,14 @@ class VectorKind:
             return CellCoder(CellEncoder.from_arrays(weights.arrays), self._cosine, self._device)
         return HatCoder(HatEncoder.from_arrays(weights.arrays), self._cosine, self._device)
 
-    def follow(self, transaction: Transaction, head: Head) -> None:
-        pass
+    def recipe(self, study: Study, device: str) -> Recipe:
+        has_few_axes = (study.settings.dim or 0) <= MOST_DIMENSIONS_FOR_HATS
+        local = HatRecipe(study, device) if has_few_axes else CellRecipe(study, device)
+        if study.settings.encoder.name not in NETWORKS:
+            return local
+        from enfold.engine.training.networks import VectorNetworkRecipe
+
+        return VectorNetworkRecipe(study, local.draw, device)
 
     def packer(self, settings: Settings) -> VectorPacker:
         return VectorPacker(settings, self._untrained)
@@ -69,17 +80,14 @@ class VectorKind:
         shown: list[Any] = elements.tolist()
         return shown
 
-    def tally(self, sets: Ragged, head: Head) -> Array:
-        return np.zeros(0, np.int64)
-
     def query(self, question: Question, frequencies: Array) -> VectorQuery:
         return VectorQuery.read(question)
 
-    def is_quick(self, question: Question, frequencies: Array) -> bool:
-        return False
+    def queries(self, questions: Sequence[Question], frequencies: Array) -> list[VectorQuery]:
+        return list(map(VectorQuery.read, questions))
 
-    def anticipate(self, questions: Sequence[Question], frequencies: Array) -> None:
-        pass
+    def cost(self, question: Question, frequencies: Array) -> float:
+        return math.inf  # Dominance proves nothing, so any number of sets may need verifying.
 
     def like(self, text: str, limit: int, frequencies: Array) -> list[StoredElement]:
         raise InvalidInput("collection: it holds vectors, which have no names to list")

@@ -97,11 +97,8 @@ class VectorPacker:
             for row in range(sets.rows):
                 self.add(sets.row(row))
 
-    def prepare(self, where: Where, progress: Progress) -> None:
-        pass
-
-    def pack_ahead(self) -> None:
-        pass
+    def prepare(self, where: Where, progress: Progress) -> Packed | None:
+        return self._packed() if self._settings.dim else None  # A dim never changes once set.
 
     def pack(self, transaction: Transaction, head: Head) -> Packed:
         dim = self._dim
@@ -111,6 +108,10 @@ class VectorPacker:
             transaction.add_encoder(head, weights_of(self._start(settings), trained=False))
         elif dim and dim != head.settings.dim:
             raise InvalidInput(f"elements: have {dim} numbers, and must have {head.settings.dim}")
+        return self._packed()
+
+    def _packed(self) -> Packed:
         if self._filled is not None:
-            return self._filled, {}
-        return Ragged.of([points.reshape(len(points), dim or 0) for points in self._sets]), {}
+            return Packed(self._filled, {})
+        sets = [points.reshape(len(points), self._dim or 0) for points in self._sets]
+        return Packed(Ragged.of(sets or [np.zeros((0, 0))]), {})

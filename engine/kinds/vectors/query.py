@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 import xxhash
 
-from enfold.engine.kinds.base import Question, own_threshold
+from enfold.engine import budget
+from enfold.engine.kinds.base import Explanation, Question, value_and_threshold
 from enfold.engine.kinds.vectors.packer import equal_groups, read_points
 from enfold.index.geometry import unit
 from enfold.index.jit import frozen
@@ -24,6 +26,7 @@ def chord(similarity: Array | float) -> Array:
 
 @dataclass(frozen=True)
 class VectorQuery:
+    names: ClassVar[None] = None
     probes: Probes
     positions: Array  # of the elements, in the caller's list
     one_to_one: bool
@@ -41,10 +44,10 @@ class VectorQuery:
             for place, value in enumerate(values):
                 if type(value) is dict:
                     try:
-                        values[place], own = own_threshold(value, rule)
+                        values[place], given = value_and_threshold(value, rule)
                     except ValueError as error:
                         raise InvalidInput(f"{question.label(place)}: {error}") from None
-                    thresholds[place] = thresholds[place] if own is None else own
+                    thresholds[place] = thresholds[place] if given is None else given
         points = read_points(values, rules, rules.dim, question.label)
         positions = np.arange(size)
         if size and not rules.multiset:
@@ -61,6 +64,10 @@ class VectorQuery:
         return self.probes.size
 
     @property
+    def staples(self) -> int:
+        return len(self.probes.points) - self.size
+
+    @property
     def identity(self) -> object:
         points, thresholds, size, _ = self.probes
         return xxhash.xxh3_64_hexdigest(points.tobytes() + thresholds.tobytes()), size
@@ -71,8 +78,8 @@ class VectorQuery:
 
     @property
     def tolerance(self) -> float:
-        own = self.probes.thresholds[: self.size]
-        return float((1 - own if self.probes.cosine else own).max(initial=0))
+        asked = self.probes.thresholds[: self.size]
+        return float((1 - asked if self.probes.cosine else asked).max(initial=0))
 
     @cached_property
     def balls(self) -> tuple[Array, Array]:
@@ -88,32 +95,22 @@ class VectorQuery:
         return replace(self, probes=self.probes._replace(thresholds=thresholds))
 
     def verify(self, sets: Ragged, rows: Array, goal: Goal) -> Matches:
-        return Matches(*verify_vectors(*sets, rows, self.probes, goal))
+        return Matches(*verify_vectors(*sets, rows, self.probes, goal, budget.current().allowance))
 
-    def explain(
-        self, elements: Array, spellings: str, goal: Goal
-    ) -> tuple[list[Match], list[str | int]]:
-        partners, distances = pair(elements, self.probes, goal)
+    def explain(self, elements: Array, spellings: str, goal: Goal) -> Explanation:
+        partners, distances = pair(elements, self.probes, goal, budget.current().allowance)
         matches = []
-        for own in np.flatnonzero(partners >= 0):
-            asked, stored = (partners[own], own) if goal.within else (own, partners[own])
+        for place in np.flatnonzero(partners >= 0):
+            asked, stored = (partners[place], place) if goal.within else (place, partners[place])
             equal = (self.probes.points[asked] == elements[stored]).all()
             matches.append(
                 Match(
                     query=int(self.positions[asked]),
                     stored=int(stored),
-                    distance=distances[own],
+                    distance=distances[place],
                     by="equal" if equal else "similarity" if self.probes.cosine else "distance",
                 )
             )
         unpaired = np.flatnonzero(partners == -1)
-        return matches, list(map(int, unpaired if goal.within else self.positions[unpaired]))
-
-    def unknown(self) -> None:
-        return None
-
-    def found_in(self, sets: Ragged, rows: Array) -> list[str]:
-        return []
-
-    def anchor(self, elements: Array) -> list[int]:
-        return []
+        places = unpaired if goal.within else self.positions[unpaired]
+        return Explanation(matches, list(map(int, places)))

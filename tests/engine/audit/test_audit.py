@@ -36,7 +36,7 @@ def audited(folder, elements, meanwhile=lambda: None, **options):
             parse(SearchRequest, {"collection": "c", "elements": elements} | options)
         )
         meanwhile()
-        [verdict] = audit(database.store, database.collection("c").kind, [Answer.of(trace)], "auto")
+        [verdict] = audit(database.store, database.collection("c").kind, [Answer.of(trace)])
         return trace.reply.total, verdict
     finally:
         database.close()

@@ -17,7 +17,7 @@ from alembic.script import ScriptDirectory
 import enfold
 from enfold import migrations
 from enfold.engine.kinds.terms.coders import TermCoder
-from enfold.engine.kinds.terms.texts import TextModel
+from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.storage import set_columns, tables
 from enfold.engine.storage.set_columns import SetColumns
 from enfold.engine.storage.transaction import Transaction

@@ -7,21 +7,23 @@ import threading
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from cachetools import LRUCache
 
-from enfold.engine.kinds.base import Query
-from enfold.engine.kinds.vectors.coders import CellCoder
+from enfold.engine import budget
+from enfold.engine.kinds.base import Nearest
 from enfold.engine.kinds.vectors.query import VectorQuery
 from enfold.engine.segments.segment import Segment
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index import bitmaps, geometry, neighbours
-from enfold.index.jit import clock, frozen
+from enfold.index.allowance import clock
+from enfold.index.jit import frozen
 from enfold.index.sparse.columns import Columns
 from enfold.index.verify.pairing import Goal
+from enfold.model.encoders.cells import CellEncoder
 from enfold.schema.arrays import Array
 
 PAIRS = 4000  # of each sort, that calibrate the probing of cells
@@ -30,9 +32,6 @@ HELD_OUT = 64  # queries that calibrate a shortlist
 LEAST_HELD_OUT = 16
 LEAST_SETS = 200  # for which a shortlist is worth its calibration
 NEAR_CELLS = 16  # that each query element votes for
-
-Closest: TypeAlias = Callable[[Query, list[Array]], list[tuple[Segment, int]]]
-"""The exact answer to a `closest` search among the allowed rows."""
 
 _kept: WeakKeyDictionary[object, LRUCache[Hashable, Any]] = WeakKeyDictionary()
 _lock = threading.Lock()
@@ -50,7 +49,7 @@ def _remembered(owner: object, key: Hashable, compute: Callable[[], Any]) -> Any
     return value
 
 
-def _needed_reach(coder: CellCoder, snapshot: Snapshot, cosine: bool, radius: float) -> Array:
+def _needed_reach(encoder: CellEncoder, snapshot: Snapshot, cosine: bool, radius: float) -> Array:
     """[2, PAIRS]: the share of the radius that a floor must cover to keep a stored vector.
 
     Queries lie at the full radius from it: in a random direction, and towards a neighbour.
@@ -61,7 +60,7 @@ def _needed_reach(coder: CellCoder, snapshot: Snapshot, cosine: bool, radius: fl
         return np.ones((2, PAIRS))
     points = geometry.unit(points) if cosine else points.astype(np.float64)
     stored = points[rng.choice(len(points), PAIRS)]
-    cells = neighbours.nearest(stored, coder.encoder.centres)
+    cells = neighbours.nearest(stored, encoder.centres)
     others = points[rng.choice(len(points), min(len(points), 20_000), replace=False)]
     mean = others.mean(axis=0)
     neighbour = others[neighbours.knn(stored - mean, others - mean, 2)[1][:, 1]]
@@ -70,28 +69,9 @@ def _needed_reach(coder: CellCoder, snapshot: Snapshot, cosine: bool, radius: fl
     for sort, direction in enumerate((random, neighbour - stored + 1e-9 * radius * random)):
         queries = stored + radius * geometry.unit(direction)
         for chunk in np.array_split(np.arange(PAIRS), 16):
-            reach = coder.encoder.reach(queries[chunk])
+            reach = encoder.reach(queries[chunk])
             needed[sort, chunk] = reach[np.arange(len(chunk)), cells[chunk]] / radius
     return needed
-
-
-def narrowed(query: Query, snapshot: Snapshot, goal: Goal, min_recall: float) -> Query | None:
-    """The query with a floor that probes fewer cells, if that is known to keep the recall."""
-    coder = snapshot.coder
-    if not (isinstance(coder, CellCoder) and isinstance(query, VectorQuery) and snapshot.count):
-        return None
-    radius = float(query.balls[1].max(initial=0))
-    pairs = query.size
-    if goal.within:
-        pairs = max(int(part.segment.rows.elements.sizes.max()) for part in snapshot.parts)
-    # A match survives when each of its pairs does, however they depend on each other.
-    miss = (1 - min_recall) / max(1, pairs)
-    if radius == 0 or miss * PAIRS < LEAST_MISSES:
-        return None
-    calibrate = partial(_needed_reach, coder, snapshot, query.probes.cosine, radius)
-    needed = _remembered(coder, (radius, snapshot.count.bit_length()), calibrate)
-    share = float(np.quantile(needed, 1 - miss, axis=1, method="higher").max())
-    return replace(query, reach=share) if share < 1 else None
 
 
 def _code_index(segment: Segment) -> neighbours.CodeIndex:
@@ -103,9 +83,9 @@ def _code_index(segment: Segment) -> neighbours.CodeIndex:
     return index
 
 
-def _votes(coder: CellCoder, query: VectorQuery) -> Array:
+def _votes(encoder: CellEncoder, query: VectorQuery) -> Array:
     """uint8 [width]: how much nearer than usual each cell lies to the query's elements."""
-    centres = coder.encoder.centres
+    centres = encoder.centres
     mean = centres.mean(axis=0)
     squared, cells = neighbours.knn(query.balls[0] - mean, centres - mean, NEAR_CELLS)
     votes = np.bincount(cells.ravel(), (squared[:, -1:] - squared).ravel(), len(centres))
@@ -113,7 +93,7 @@ def _votes(coder: CellCoder, query: VectorQuery) -> Array:
 
 
 def _needed_depth(
-    coder: CellCoder, snapshot: Snapshot, like: VectorQuery, closest: Closest, until: float
+    encoder: CellEncoder, snapshot: Snapshot, like: VectorQuery, nearest: Nearest, until: float
 ) -> tuple[list[float], int]:
     """How far down FAISS's order each true hit lies, as a share of its segment; and of how many
     queries. Each is drawn from a stored set, which is then left out of its search."""
@@ -134,41 +114,63 @@ def _needed_depth(
         query = replace(like, probes=probes)
         allowed = [part.live for part in parts]
         allowed[source] = frozen(live & ~bitmaps.from_rows(row, len(live)))
-        hits, votes = closest(query, allowed), _votes(coder, query)
-        for part, rows in zip(parts, allowed, strict=True):
-            if own := [row for holder, row in hits if holder is part.segment]:
+        votes = _votes(encoder, query)
+        for part, rows, hits in zip(parts, allowed, nearest(query, allowed), strict=True):
+            if len(hits):
                 order = _code_index(part.segment).best(votes, part.sets, rows)
-                depths += (np.flatnonzero(np.isin(order, own)) / len(order)).tolist()
+                depths += (np.flatnonzero(np.isin(order, hits)) / len(order)).tolist()
         asked += 1
     return depths, asked
 
 
-def shortlist(
-    query: Query,
-    snapshot: Snapshot,
-    goal: Goal,
-    min_recall: float,
-    limit: int,
-    closest: Closest,
-) -> list[Array] | None:
-    """For `closest`: the rows of each part whose codes FAISS ranks first, to be re-ranked."""
-    coder = snapshot.coder
-    if not (isinstance(coder, CellCoder) and isinstance(query, VectorQuery)):
-        return None
-    if goal.within or not query.size or not limit or snapshot.count < max(LEAST_SETS, 10 * limit):
-        return None
-    until = (clock() + goal.deadline) / 2
-    alike = (query.size.bit_length(), limit, goal.one_to_one, snapshot.count.bit_length())
-    calibrate = partial(_needed_depth, coder, snapshot, query, closest, until)
-    depths, asked = _remembered(coder, alike, calibrate)
-    if asked < LEAST_HELD_OUT or not depths:
-        return None
-    level = min_recall + np.sqrt(min_recall * (1 - min_recall) / asked)  # one standard error more
-    if (1 - level) * len(depths) < 1:
-        return None
-    depth, votes = np.quantile(depths, level, method="higher"), _votes(coder, query)
-    listed = []
-    for segment, live, sets in snapshot.parts:
-        rows = _code_index(segment).best(votes, int(depth * sets) + limit, live)
-        listed.append(frozen(bitmaps.from_rows(rows, len(live))))
-    return listed
+class CellShortcuts:
+    def __init__(self, encoder: CellEncoder) -> None:
+        self._encoder = encoder
+
+    def narrowed(
+        self, query: VectorQuery, snapshot: Snapshot, goal: Goal, min_recall: float
+    ) -> VectorQuery | None:
+        """Its floor probes fewer cells."""
+        if not snapshot.count:
+            return None
+        radius = float(query.balls[1].max(initial=0))
+        pairs = query.size
+        if goal.within:
+            pairs = max(int(part.segment.rows.elements.sizes.max()) for part in snapshot.parts)
+        # A match survives when each of its pairs does, however they depend on each other.
+        miss = (1 - min_recall) / max(1, pairs)
+        if radius == 0 or miss * PAIRS < LEAST_MISSES:
+            return None
+        calibrate = partial(_needed_reach, self._encoder, snapshot, query.probes.cosine, radius)
+        needed = _remembered(self, (radius, snapshot.count.bit_length()), calibrate)
+        share = float(np.quantile(needed, 1 - miss, axis=1, method="higher").max())
+        return replace(query, reach=share) if share < 1 else None
+
+    def shortlist(
+        self,
+        query: VectorQuery,
+        snapshot: Snapshot,
+        goal: Goal,
+        min_recall: float,
+        limit: int,
+        nearest: Nearest,
+    ) -> list[Array] | None:
+        """The rows whose codes FAISS ranks first."""
+        is_small = snapshot.count < max(LEAST_SETS, 10 * limit)
+        if goal.within or not query.size or not limit or is_small:
+            return None
+        until = clock() + budget.current().seconds_left / 2
+        alike = (query.size.bit_length(), limit, goal.one_to_one, snapshot.count.bit_length())
+        calibrate = partial(_needed_depth, self._encoder, snapshot, query, nearest, until)
+        depths, asked = _remembered(self, alike, calibrate)
+        if asked < LEAST_HELD_OUT or not depths:
+            return None
+        level = min_recall + np.sqrt(min_recall * (1 - min_recall) / asked)  # a standard error more
+        if (1 - level) * len(depths) < 1:
+            return None
+        depth, votes = np.quantile(depths, level, method="higher"), _votes(self._encoder, query)
+        listed = []
+        for segment, live, sets in snapshot.parts:
+            rows = _code_index(segment).best(votes, int(depth * sets) + limit, live)
+            listed.append(frozen(bitmaps.from_rows(rows, len(live))))
+        return listed

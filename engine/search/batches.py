@@ -1,0 +1,46 @@
+"""Many searches of one snapshot, with the work that they share done ahead of them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from itertools import repeat
+
+from enfold.engine import budget
+from enfold.engine.kinds.base import Kind, Query
+from enfold.engine.search import gpu
+from enfold.engine.search.execute import Matcher
+from enfold.engine.search.plan import plan_search
+from enfold.engine.search.run import Trace, run
+from enfold.engine.segments.snapshot import Snapshot
+from enfold.model.gpu.driver import names_gpu
+from enfold.schema.errors import TooCostly
+from enfold.schema.search import SearchRequest
+
+
+def limited(seconds: float) -> AbstractContextManager[object]:
+    """A budget for one search, unless the request that it belongs to has one."""
+    return nullcontext() if budget.is_open() else budget.Budget(seconds)
+
+
+def _ahead(
+    requests: Sequence[SearchRequest], snapshot: Snapshot, kind: Kind, device: str
+) -> Iterator[Query | Matcher | None]:
+    """For each request, as much as could be done for all at once."""
+    with suppress(ValueError, TooCostly):  # The search at fault will say so itself, in its turn.
+        plans = [plan_search(request, snapshot, kind) for request in requests]
+        queries = kind.queries([plan.question for plan in plans], snapshot.frequencies)
+        if names_gpu(device):
+            return gpu.screened(plans, queries, snapshot, kind, device)
+        return iter(queries)
+    return repeat(None)
+
+
+def run_batch(
+    requests: Sequence[SearchRequest], snapshot: Snapshot, kind: Kind, seconds: float, device: str
+) -> Iterator[Trace]:
+    """Embeds at once. Each search runs when its trace is asked for, and fails only then."""
+
+    def run_one(request: SearchRequest, ahead: Query | Matcher | None) -> Trace:
+        with limited(seconds):
+            return run(plan_search(request, snapshot, kind), snapshot, kind, ahead)
+
+    return map(run_one, requests, _ahead(requests, snapshot, kind, device))

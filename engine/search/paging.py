@@ -1,0 +1,59 @@
+"""Where a page of hits starts and ends."""
+
+import numpy as np
+
+from enfold.engine.search.collectors import BEFORE_ALL, Ranked
+from enfold.engine.search.cursors import Cursor, read_cursor, write_cursor
+from enfold.engine.search.execute import Matcher
+from enfold.engine.search.plan import Plan
+from enfold.engine.segments.snapshot import Snapshot
+from enfold.index.jit import frozen
+from enfold.index.verify.pairing import UNLIMITED
+from enfold.schema.arrays import Ragged
+from enfold.schema.collections import RULE_NAMES
+from enfold.schema.errors import InvalidInput
+
+_RULES_IN_ORDER = sorted(RULE_NAMES)
+
+
+def _asked(plan: Plan, matcher: Matcher, snapshot: Snapshot) -> object:
+    """All that decides which sets match, and in what order. Cursors in use depend on its form."""
+    request, goal, rules = plan.request, plan.goal, vars(plan.question.rules)
+    return (
+        snapshot.head.uid,
+        matcher.query.identity,
+        matcher.exclusion and matcher.exclusion.identity,
+        (goal.within, goal.one_to_one, goal.max_missing, goal.min_overlap),
+        [rules[name] for name in _RULES_IN_ORDER],
+        request.filter and sorted(request.filter.items()),
+        request.verify,
+        request.min_recall,
+    )
+
+
+def _distance_now(anchor: list[int], matcher: Matcher, snapshot: Snapshot) -> float:
+    """The last hit's distance as this process works it out, which may differ by a hair."""
+    query = matcher.query
+    if query.tolerance is None or snapshot.frequencies.size == 0:
+        raise InvalidInput("cursor: pass a reply's next_cursor unchanged")
+    terms = np.array(anchor, np.int32)
+    sets = Ragged(frozen(np.array([0, len(terms)])), frozen(terms))
+    anything = matcher.goal._replace(max_missing=UNLIMITED, min_overlap=0)
+    return float(query.verify(sets, np.zeros(1, np.int32), anything).distance[0])
+
+
+def page_start(plan: Plan, matcher: Matcher, snapshot: Snapshot) -> Ranked:
+    """The last hit of the page before."""
+    if plan.request.cursor is None:
+        return BEFORE_ALL
+    last = read_cursor(_asked(plan, matcher, snapshot), plan.request.cursor)
+    distance = _distance_now(last.anchor, matcher, snapshot) if last.anchor else last.distance
+    return Ranked(last.missing, -last.matched, distance, last.seq)
+
+
+def cursor_after(last: Ranked, plan: Plan, matcher: Matcher, snapshot: Snapshot) -> str:
+    anchor: list[int] = []
+    if last.distance and (names := matcher.query.names):
+        anchor = names.anchor(snapshot.parts[last.part].segment.rows.elements.row(last.row))
+    cursor = Cursor(last.missing, last.matched, last.distance, last.seq, anchor)
+    return write_cursor(_asked(plan, matcher, snapshot), cursor)

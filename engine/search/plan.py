@@ -1,0 +1,71 @@
+"""Step 1 of a search: what it asks, as a frozen value. Making one embeds and reads nothing."""
+
+import math
+from collections.abc import Sized
+from typing import NamedTuple
+
+from enfold.engine.kinds.base import Kind, Question
+from enfold.engine.segments.snapshot import Snapshot
+from enfold.index.verify.pairing import UNLIMITED, Goal
+from enfold.schema.collections import Settings
+from enfold.schema.search import SearchRequest
+
+# Rough, and on the high side. They only have to tell a millisecond from ten.
+SECONDS_PER_CLAUSE_AND_SET = 3e-11
+SECONDS_PER_HIT = 1e-5
+
+# The fields whose work `Plan.cost` counts. Any other makes the cost unknown when it is used, so a
+# new option is never taken for a cheap one.
+_COUNTED = frozenset({"collection", "elements", "relation", "limit", "cursor", "one_to_one"})
+_DEFAULTS = {name: field.default for name, field in SearchRequest.model_fields.items()}
+
+
+def _is_used(request: SearchRequest, field: str) -> bool:
+    value, default = getattr(request, field), _DEFAULTS[field]
+    return len(value) > 0 if isinstance(value, Sized) else bool(value != default)
+
+
+class Plan(NamedTuple):
+    request: SearchRequest
+    question: Question
+    exclusion: Question | None
+    goal: Goal
+
+    @property
+    def shows_leakage(self) -> bool:
+        """Only dominance and verification take sets out, so their counts measure the encoder."""
+        request = self.request
+        return request.verify and not (request.closest or request.filter or self.exclusion)
+
+    def cost(self, snapshot: Snapshot, kind: Kind) -> float:
+        """Roughly its seconds, or inf if they cannot be foreseen."""
+        request = self.request
+        if any(_is_used(request, field) for field in request.model_fields_set - _COUNTED):
+            return math.inf
+        layouts = (part.segment.layout for part in snapshot.parts)
+        if self.goal.within and not all(layout.is_ready_below for layout in layouts):
+            return math.inf
+        dominance = SECONDS_PER_CLAUSE_AND_SET * len(request.elements) * snapshot.count
+        reply = SECONDS_PER_HIT * request.limit
+        return kind.cost(self.question, snapshot.frequencies) + dominance + reply
+
+
+def _goal(request: SearchRequest, rules: Settings, kind: Kind) -> Goal:
+    max_missing, min_overlap = request.max_missing, request.min_overlap
+    if max_missing is None:
+        # Where elements are only equal or not, the closest sets are those that lack the fewest.
+        unlimited = min_overlap is not None or (request.closest and not kind.has_distances)
+        max_missing = UNLIMITED if unlimited else 0
+    if min_overlap is None:
+        min_overlap = int(max_missing > 0)
+    return Goal(request.relation == "within", bool(rules.one_to_one), max_missing, min_overlap)
+
+
+def plan_search(request: SearchRequest, snapshot: Snapshot, kind: Kind) -> Plan:
+    rules = snapshot.head.settings.with_rules(request)
+    goal, exclusion = _goal(request, rules, kind), None
+    if len(request.exclude):
+        by_any_word = rules.model_copy(update={"match_words": "any"})
+        exclusion = Question(request.exclude, (), by_any_word, within=False, field="exclude")
+    question = Question(request.elements, request.assume, rules, goal.within)
+    return Plan(request, question, exclusion, goal)
