@@ -14,8 +14,8 @@ MAX_NAMES = 2_000_000  # in all: names, synonyms, and the names in links
 MAX_NAME_LENGTH = 512
 
 BuiltinName = Literal["food", "tech"]
-Relation = Literal["broader", "made_from"]
-RELATIONS: tuple[Relation, ...] = ("broader", "made_from")
+Relation = Literal["broader", "made_from", "counts_as"]
+RELATIONS: tuple[Relation, ...] = ("broader", "made_from", "counts_as")
 
 
 def clean_name(value: object) -> str:
@@ -32,6 +32,9 @@ Names = Annotated[list[Name], Field(default_factory=list, max_length=MAX_NAMES, 
 class Concept(Request):
     """A thing and its names. A link may use any name of its target, which need not be listed.
 
+    A concept is made from all that a `broader` one is. `counts_as` is `broader` without that: a
+    rice noodle counts as a noodle, and holds no wheat.
+
     A concept that a built-in lexicon has too gains these names and links. With `replace` it has
     only these, and keeps what is narrower than it or made from it.
     """
@@ -40,10 +43,16 @@ class Concept(Request):
     synonyms: Names
     broader: Names
     made_from: Names
+    counts_as: Names
     replace: bool = False
 
     def links(self, relation: Relation) -> list[str]:
-        return self.broader if relation == "broader" else self.made_from
+        names: list[str] = getattr(self, relation)
+        return names
+
+    @property
+    def link_count(self) -> int:
+        return len(self.broader) + len(self.made_from) + len(self.counts_as)
 
 
 def shared_synonyms(concepts: Sequence[Concept]) -> set[str]:
@@ -76,10 +85,7 @@ class Lexicon(Request):
 
     @model_validator(mode="after")
     def _refuse_too_many_names(self) -> Self:
-        count = sum(
-            1 + len(concept.synonyms) + len(concept.broader) + len(concept.made_from)
-            for concept in self.concepts
-        )
+        count = sum(1 + len(concept.synonyms) + concept.link_count for concept in self.concepts)
         if count > MAX_NAMES:
             raise ValueError(
                 f"concepts: they hold {count:,} names, synonyms and links; "

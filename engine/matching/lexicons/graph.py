@@ -24,8 +24,9 @@ def _reversed(links: _Links) -> _Links:
     return sources
 
 
-def _reached(starts: list[int], *relations: _Links) -> set[int]:
-    found, waiting = set(starts), starts.copy()
+def _reached(starts: Iterable[int], *relations: _Links) -> set[int]:
+    found = set(starts)
+    waiting = list(found)
     while waiting:
         concept = waiting.pop()
         for links in relations:
@@ -57,14 +58,8 @@ class ConceptGraph(Generic[Key]):
         ]
         self._parents, self._sources = merged.links["broader"], merged.links["made_from"]
         self._children, self._products = _reversed(self._parents), _reversed(self._sources)
-        self._meanings, self._ambiguous = merged.meanings, _reversed(merged.meanings)
-
-    def _or_meanings(self, concept: int) -> list[int]:
-        return [concept, *self._meanings.get(concept, ())]
-
-    def _or_ambiguous(self, concepts: set[int]) -> set[int]:
-        """With the ambiguous synonyms that may mean one of them."""
-        return concepts.union(*(self._ambiguous.get(concept, ()) for concept in concepts))
+        self._counts_as = merged.links["counts_as"]
+        self._counted = _reversed(self._counts_as)
 
     def name(self, concept: int) -> str:
         return self._names[concept][0]
@@ -77,18 +72,19 @@ class ConceptGraph(Generic[Key]):
         return self._keys[concept]
 
     def narrower(self, concept: int) -> set[int]:
-        return _reached(self._or_meanings(concept), self._children)
+        return _reached([concept], self._children, self._counted)
 
     def broader(self, concept: int) -> set[int]:
-        return self._or_ambiguous(_reached([concept], self._parents))
+        return _reached([concept], self._parents, self._counts_as)
 
     def containing(self, concept: int) -> set[int]:
         """What excluding the concept drops: its kinds, what is made from those, and so on."""
-        return _reached(self._or_meanings(concept), self._children, self._products)
+        return _reached(self.narrower(concept), self._children, self._products)
 
     def contents(self, concept: int) -> set[int]:
         """The concepts whose exclusion drops this one."""
-        return self._or_ambiguous(_reached([concept], self._parents, self._sources))
+        held = _reached([concept], self._parents, self._sources)
+        return _reached(held, self._parents, self._counts_as)
 
 
 @cached(

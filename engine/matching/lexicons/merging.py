@@ -36,7 +36,6 @@ class Merged(Generic[Key]):
         self.key = cache(key)
         self.concept_of: dict[Key, int] = {}
         self.spellings: list[list[str]] = []  # of each concept, its name first
-        self.meanings: dict[int, list[int]] = {}  # of each ambiguous synonym
         self.links: dict[Relation, dict[int, list[int]]] = {relation: {} for relation in RELATIONS}
 
         stated = self._number(custom)
@@ -91,7 +90,7 @@ class Merged(Generic[Key]):
     def _share_out_synonyms(self, stated: Sequence[_Stated]) -> None:
         """A synonym of several concepts may mean any of them.
 
-        It becomes a concept with those meanings, and counts as made from each. So asking for it
+        It becomes a concept that each counts as, and that is made from each. So asking for it
         finds them all, and excluding one drops it, but they do not become synonyms of each other.
         """
         claimants: dict[Key, set[int]] = {}
@@ -103,7 +102,7 @@ class Merged(Generic[Key]):
             for synonym in concept.synonyms:
                 if len(claimants.get(self.key(synonym), ())) > 1:
                     shared = self._named(synonym)
-                    self.meanings.setdefault(shared, []).append(number)
+                    self._link("counts_as", number, shared)
                     self._link("made_from", shared, number)
                 else:
                     self._claim(number, synonym)

@@ -4,7 +4,8 @@
       parmesan = parmigiano reggiano, parmesan cheese; is hard cheese; from cow's milk
 
 A concept is narrower than the one that it is indented under. "=" gives its synonyms, "is" other
-broader concepts, and "from" what it is made from. A line that starts with "#" is a comment.
+broader concepts, "from" what it is made from, and "as" what it counts as. A line that starts with
+"#" is a comment.
 """
 
 from collections.abc import Iterator, Sequence
@@ -30,7 +31,7 @@ def read_outline(text: str) -> Iterator[Concept]:
         names, *clauses = entry.split("; ")
         name, _, synonyms = names.partition(" = ")
         links = dict(clause.split(" ", 1) for clause in clauses)
-        if stray or depth > len(above) or len(links.keys() & {"is", "from"}) < len(clauses):
+        if stray or depth > len(above) or len(links.keys() & {"is", "from", "as"}) < len(clauses):
             raise ValueError(f"not a line of an outline: {line!r}")
         del above[depth:]
         yield Concept(
@@ -38,6 +39,7 @@ def read_outline(text: str) -> Iterator[Concept]:
             synonyms=_listed(synonyms),
             broader=above[-1:] + _listed(links.get("is", "")),
             made_from=_listed(links.get("from", "")),
+            counts_as=_listed(links.get("as", "")),
         )
         above.append(name)
 

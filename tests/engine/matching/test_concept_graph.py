@@ -76,6 +76,13 @@ def test_a_custom_concept_adds_to_the_built_in_one_that_it_shares_a_name_with(en
     assert "battenberg" in graph.walk("containing", "mandel")
 
 
+def test_what_counts_as_a_concept_is_found_with_it_and_lacks_its_ingredients():
+    graph = Graph({"name": "persipan", "counts_as": ["marzipan"]})
+    assert "persipan" in graph.walk("narrower", "marzipan") & graph.walk("containing", "marzipan")
+    assert "persipan" not in graph.walk("containing", "almond")
+    assert graph.walk("contents", "persipan") == graph.walk("broader", "persipan") == {"marzipan"}
+
+
 def test_custom_names_win():
     graph = Graph({"name": "coriander seed", "synonyms": ["dhania"]})
     assert graph.names("dhania") == {"coriander seed", "dhania"}
@@ -125,7 +132,7 @@ def test_repeated_and_mutual_entries_are_one_concept_and_a_name_beats_a_synonym(
     assert graph.walk("narrower", "root") == {"swede"}
 
 
-@pytest.mark.parametrize("relation", ["broader", "made_from"])
+@pytest.mark.parametrize("relation", lexicons.RELATIONS)
 def test_a_cycle_is_refused_and_named(relation):
     concepts = [
         {"name": "a", relation: ["b"]},
