@@ -1,26 +1,29 @@
 """The store in a PostgreSQL database, which several hosts may share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import psycopg
 import sqlalchemy as sa
 
+from enfold.engine import forks
 from enfold.engine.storage.postgres_pool import Pool
+from enfold.engine.storage.postgres_url import parameters_of
 from enfold.engine.storage.set_columns import SetColumns
-from enfold.engine.storage.store import BUSY_SECONDS, Latest, Store
+from enfold.engine.storage.store import BUSY_SECONDS, LATEST, Latest, Store
 from enfold.engine.storage.transaction import Head, Transaction, no_such_collection
-from enfold.schema.errors import InvalidInput, StorageError
+from enfold.schema.errors import StorageError
 
-# Unless the URL says otherwise, a server that has vanished is given up within half a minute.
-_PATIENCE = {
-    "connect_timeout": 10,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "tcp_user_timeout": 30_000,
-}
 _LOCKS = 0x456E666F  # sets Enfold's advisory locks apart from other programs'
-_LATEST = "SELECT id, version FROM collections WHERE name = %s"
+_LATEST = LATEST.format("%s")
+# Settings last only for the transaction, since a pooler gives the session to others afterwards.
+_BEGIN = f"BEGIN ISOLATION LEVEL {{}}; SET LOCAL lock_timeout = '{BUSY_SECONDS}s'"
+_BEGIN_READING = _BEGIN.format("REPEATABLE READ, READ ONLY")
+_BEGIN_WRITING = f"""
+    {_BEGIN.format("READ COMMITTED")};
+    SELECT set_config('synchronous_commit', 'on', true)
+    WHERE current_setting('synchronous_commit') = 'off'
+"""
 _PUT_SETS = """
     WITH written AS (
         INSERT INTO sets (collection_id, version, set_id, metadata, spellings, elements)
@@ -35,6 +38,10 @@ _PUT_SETS = """
     )
     SELECT count(*) FILTER (WHERE replaced) FROM written
 """
+_PUT_ELEMENTS = """
+    UPDATE sets SET elements = given.elements
+    FROM unnest(%b::bigint[], %b::bytea[]) AS given (seq, elements) WHERE sets.seq = given.seq
+"""
 
 
 def _lock(connection: sa.Connection, name: str) -> None:
@@ -43,9 +50,8 @@ def _lock(connection: sa.Connection, name: str) -> None:
 
 
 class _Reading(Transaction):
-    def changes(self, head: Head, since: int) -> Iterator[Any]:
-        self._connection.execution_options(stream_results=True)
-        yield from super().changes(head, since)
+    def _runs(self, query: sa.Executable, size: int) -> Iterator[Sequence[Any]]:
+        return super()._runs(query.execution_options(stream_results=True), size)
 
 
 class _Writing(Transaction):
@@ -60,60 +66,46 @@ class _Writing(Transaction):
         arguments = (head.id, head.version, *texts, new.blobs())
         return int(self._connection.exec_driver_sql(_PUT_SETS, arguments).scalar_one())
 
-
-def _parsed(text: str) -> sa.URL:
-    try:
-        url = sa.make_url(text)
-        if url.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
-            return url.set(drivername="postgresql+psycopg")
-    except (sa.exc.ArgumentError, ValueError):
-        pass  # Their messages could quote the password.
-    raise InvalidInput(
-        "ENFOLD_DATABASE_URL: write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE, "
-        "or leave it unset for SQLite"
-    )
-
-
-def _prepare(connection: psycopg.Connection[Any], _record: Any) -> None:
-    connection.execute(f"SET lock_timeout = '{BUSY_SECONDS}s'")
-    connection.execute(
-        "SELECT set_config('synchronous_commit', 'on', false) "
-        "WHERE current_setting('synchronous_commit') = 'off'"
-    )
-    connection.commit()
+    def _put_elements(self, by_seq: dict[int, bytes]) -> None:
+        self._connection.exec_driver_sql(_PUT_ELEMENTS, (list(by_seq), list(by_seq.values())))
 
 
 class PostgresStore(Store):
     is_local = False
 
     def __init__(self, address: str) -> None:
-        url = _parsed(address)
-        defaults = {name: value for name, value in _PATIENCE.items() if name not in url.query}
+        parameters = parameters_of(address)
+        self._pool = Pool(parameters)
         engine = sa.create_engine(
-            url,
-            connect_args=defaults | {"client_encoding": "utf8"},
-            pool_pre_ping=True,
-            max_overflow=-1,
+            "postgresql+psycopg://",
+            creator=self._pool.borrow,
+            poolclass=sa.NullPool,
+            use_native_hstore=False,
         )
-        sa.event.listen(engine, "connect", _prepare)
-        super().__init__(engine, f"the PostgreSQL database {url.database or ''}".strip())
-        arguments = engine.dialect.create_connect_args(url)[1]
+        super().__init__(engine, f"the PostgreSQL database {parameters.get('dbname', '')}".strip())
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def _prepare(self) -> None:
         with self._connected() as connection:
             if connection.scalar(sa.text("SHOW server_encoding")) != "UTF8":
                 raise StorageError(f"{self._label} must be created with ENCODING 'UTF8'")
+            self._begin(connection, writing=True)
             _lock(connection, "")  # Replicas may start together.
             if not self._is_current(connection):
                 self._upgrade(connection)
-        self._pool = Pool({**arguments, **defaults})
 
     def _begin(self, connection: sa.Connection, writing: bool) -> Transaction:
-        level = "READ COMMITTED" if writing else "REPEATABLE READ, READ ONLY"
-        connection.exec_driver_sql(f"SET TRANSACTION ISOLATION LEVEL {level}")
+        connection.exec_driver_sql(_BEGIN_WRITING if writing else _BEGIN_READING)
         return _Writing(connection) if writing else _Reading(connection)
 
     def latest(self, name: str) -> Latest:
         try:
-            found = self._pool.ask(_LATEST, name)
+            with forks.busy:
+                found = self._pool.ask(_LATEST, name)
         except psycopg.Error as error:
             raise self._failure(error) from error
         if found is None:
@@ -123,6 +115,13 @@ class PostgresStore(Store):
     def check(self) -> None:
         """The server looks after its own files."""
 
-    def close(self) -> None:
+    def before_fork(self) -> None:
         self._pool.close()
-        super().close()
+
+    def after_fork_in_child(self) -> None:
+        """The pool is closed, or will never be used."""
+
+    def close(self) -> None:
+        if not forks.busy.interrupted:
+            with forks.busy:
+                self._pool.close()

@@ -1,50 +1,93 @@
-"""Connections to PostgreSQL."""
+"""Connections to PostgreSQL. They keep no state, so a pooler may share them between clients."""
 
-from typing import Any
+import threading
+from typing import Any, NamedTuple, TypeAlias
 
 import psycopg
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 MOST_KEPT = 64
+IDLE_SECONDS = 5.0  # One unused connection is closed in each such span, down to none.
 WAIT_SECONDS = 0.25  # for a connection from the pool
 
 
-class Pool:
-    def __init__(self, arguments: dict[str, Any]) -> None:
-        self._arguments: dict[str, Any] = arguments | {"autocommit": True}
-        self._kept: ConnectionPool[psycopg.Connection[Any]] = ConnectionPool(
-            kwargs=self._arguments,
-            min_size=0,
-            max_size=MOST_KEPT,
-            close_returns=True,
-            timeout=WAIT_SECONDS,
-            reconnect_timeout=0,  # Backing off would keep requests failing after an outage.
-            num_workers=1,
-            open=True,
-        )
+class _Pooled(psycopg.Connection[Any]):
+    def add_notice_handler(self, callback: Any) -> None:
+        """SQLAlchemy would add one each time that it borrows the connection."""
 
-    def _borrow(self) -> psycopg.Connection[Any]:
-        """Closing the connection gives it back."""
+
+_Kept: TypeAlias = ConnectionPool[_Pooled]
+
+
+class _Answered(NamedTuple):
+    connection: _Pooled
+    cursor: psycopg.Cursor[Any]
+
+
+class Pool:
+    """Opens when it is used, also after `close`."""
+
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        # Behind a pooler, the next statement may reach a server that has not prepared it.
+        self._arguments: dict[str, Any] = {
+            **arguments,
+            "autocommit": True,
+            "prepare_threshold": None,
+        }
+        self._kept: _Kept | None = None
+        self._opening = threading.Lock()
+
+    def _opened(self) -> _Kept:
+        with self._opening:
+            if self._kept is None:
+                _Pooled.connect(**self._arguments).close()  # A wrong URL fails here, only once.
+                self._kept = ConnectionPool(
+                    connection_class=_Pooled,
+                    kwargs=self._arguments,
+                    min_size=0,
+                    max_size=MOST_KEPT,
+                    max_idle=IDLE_SECONDS,
+                    close_returns=True,
+                    timeout=WAIT_SECONDS,
+                    reconnect_timeout=0,  # Backing off would slow requests after an outage.
+                    num_workers=1,
+                    open=True,
+                )
+            return self._kept
+
+    def _take(self) -> _Pooled:
         try:
-            return self._kept.getconn()
+            return self._opened().getconn()
         except PoolTimeout:
             # The pool does not say why it has none. This raises the cause, if there is one.
-            return psycopg.connect(**self._arguments)
+            return _Pooled.connect(**self._arguments)
 
-    def _ask_once(self, query: str, arguments: tuple[Any, ...]) -> Any:
-        connection = self._borrow()
+    def _run(self, query: str, arguments: tuple[Any, ...], again: bool = True) -> _Answered:
+        connection = self._take()
         try:
-            return connection.execute(query, arguments).fetchone()
-        finally:
+            return _Answered(connection, connection.execute(query, arguments))
+        except BaseException as error:
+            was_cut = connection.broken and isinstance(error, psycopg.Error)
             connection.close()
+            if not (was_cut and again):
+                raise
+        self._opened().drain()  # What cut one connection has usually cut them all.
+        return self._run(query, arguments, again=False)
+
+    def borrow(self) -> psycopg.Connection[Any]:
+        """One that has just answered. Closing it gives it back."""
+        return self._run("", ()).connection
 
     def ask(self, query: str, *arguments: Any) -> Any:
         """The first row of a query that changes nothing, or None."""
+        connection, cursor = self._run(query, arguments)
         try:
-            return self._ask_once(query, arguments)
-        except psycopg.OperationalError:
-            self._kept.drain()  # What cut one connection has usually cut them all.
-            return self._ask_once(query, arguments)
+            return cursor.fetchone()
+        finally:
+            connection.close()
 
     def close(self) -> None:
-        self._kept.close()
+        with self._opening:
+            kept, self._kept = self._kept, None
+        if kept:
+            kept.close()

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import sqlalchemy as sa
 
 from enfold import migrations
+from enfold.engine import forks
 from enfold.engine.storage.transaction import Transaction
 from enfold.schema.errors import StorageError
 
@@ -21,11 +22,16 @@ class Latest(NamedTuple):
     version: int
 
 
+LATEST = f"SELECT {', '.join(Latest._fields)} FROM collections WHERE name = {{}}"
+
+
 class Store(ABC):
     is_local: ClassVar[bool]  # reading it never waits on a network
 
     def __init__(self, engine: sa.Engine, label: str) -> None:
         self._engine, self._label = engine, label
+        with forks.busy:
+            forks.inherited.add(self)
 
     def _failure(self, error: Exception) -> StorageError:
         cause = " ".join(str(getattr(error, "orig", error)).split())
@@ -58,7 +64,7 @@ class Store(ABC):
     @contextmanager
     def _connected(self) -> Iterator[sa.Connection]:
         try:
-            with self._engine.begin() as connection:
+            with forks.busy, self._engine.begin() as connection:
                 yield connection
         except sa.exc.DBAPIError as error:
             raise self._failure(error) from error
@@ -89,5 +95,12 @@ class Store(ABC):
     def check(self) -> None:
         """Raises StorageError if the database finds its own files damaged."""
 
-    def close(self) -> None:
-        self._engine.dispose()
+    @abstractmethod
+    def before_fork(self) -> None:
+        """Closes every connection. The next use opens new ones."""
+
+    @abstractmethod
+    def after_fork_in_child(self) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...

@@ -29,6 +29,12 @@ collections = sa.Table(
     sa.Column("model_digest", sa.Text),  # of the text model's weights
     sa.Column("lease_holder", sa.Text),  # who may train
     sa.Column("lease_until", sa.Double),
+    # Raised each time that the terms are numbered anew.
+    sa.Column("generation", sa.Integer, nullable=False, server_default="0"),
+    # Tombstones up to this version may be gone.
+    sa.Column("reclaimed_version", sa.BigInteger, nullable=False, server_default="0"),
+    # Until then, terms that no set holds may be waiting for the sets of a bulk load.
+    sa.Column("loading_until", sa.Double, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 

@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 import safetensors.numpy
 import sqlalchemy as sa
 
@@ -17,6 +18,7 @@ from enfold.schema.errors import NotFound, StorageError
 
 ENCODER_FORMAT = 1
 _IDS_PER_STATEMENT = 10_000
+_ROWS_PER_RUN = 256
 _SET_FIELDS = (sets.c.set_id, sets.c.metadata, sets.c.spellings, sets.c.elements)
 
 _PUT_SETS = """
@@ -42,12 +44,19 @@ class Head(NamedTuple):
     encoder_version: int
     trained_on: int
     model_digest: str | None
+    generation: int
+    reclaimed_version: int
+    loading_until: float
 
 
 class Weights(NamedTuple):
     family: str
     trained: bool
     arrays: dict[str, Array]
+
+
+def _tombstones_of(head: Head) -> tuple[sa.ColumnElement[bool], ...]:
+    return sets.c.collection_id == head.id, sets.c.set_id.is_(None)
 
 
 class Transaction:
@@ -107,6 +116,8 @@ class Transaction:
                 weights=safetensors.numpy.save(weights.arrays),
             )
         )
+        older = (encoders.c.collection_id == head.id, encoders.c.version < version)
+        self._execute(encoders.delete().where(*older))
         self.update(head, encoder_version=version)
 
     def encoder(self, head: Head) -> Weights:
@@ -128,6 +139,9 @@ class Transaction:
         return bool(
             self._execute(taking.values(lease_holder=holder, lease_until=now + seconds)).rowcount
         )
+
+    def end_leases(self) -> None:
+        self._execute(collections.update().values(lease_holder=None, lease_until=None))
 
     def add_terms(self, head: Head, rows: Sequence[dict[str, Any]]) -> None:
         """Numbers them from `head.term_count` on."""
@@ -183,5 +197,72 @@ class Transaction:
     def changes(self, head: Head, since: int) -> Iterator[Sequence[Any]]:
         """Runs of (seq, id, metadata, spellings, elements), written after version `since`."""
         later = (sets.c.collection_id == head.id, sets.c.version > since)
-        with self._execute(sa.select(sets.c.seq, *_SET_FIELDS).where(*later)) as result:
-            yield from result.partitions(256)
+        return self._runs(sa.select(sets.c.seq, *_SET_FIELDS).where(*later), _ROWS_PER_RUN)
+
+    def _runs(self, query: sa.Executable, size: int) -> Iterator[Sequence[Any]]:
+        with self._execute(query) as result:
+            yield from result.partitions(size)
+
+    def live_seqs(self, head: Head) -> Array:
+        """Ascending."""
+        live = (sets.c.collection_id == head.id, sets.c.set_id.is_not(None))
+        runs = self._runs(sa.select(sets.c.seq).where(*live), _IDS_PER_STATEMENT)
+        return np.sort(np.fromiter((seq for run in runs for (seq,) in run), np.int64))
+
+    def tombstones(self, head: Head) -> int:
+        counting = sa.select(sa.func.count()).where(*_tombstones_of(head))
+        return int(self._execute(counting).scalar_one())
+
+    def drop_tombstones(self, head: Head) -> None:
+        """The last stays, since SQLite would otherwise give its number to another set."""
+        ends = sa.select(sa.func.max(sets.c.seq), sa.func.max(sets.c.version))
+        last, version = self._execute(ends.where(*_tombstones_of(head))).one()
+        if last is not None:
+            self._execute(sets.delete().where(*_tombstones_of(head), sets.c.seq < last))
+            self.update(head, reclaimed_version=max(version, head.reclaimed_version))
+
+    def keep_terms(self, head: Head, kept: Array) -> None:
+        """Deletes the other terms, and numbers these by their places. `kept` is ascending.
+
+        It begins a generation. The sets keep their versions, since they hold what they held.
+        """
+        number_of = np.full(head.term_count, -1, "<i4")
+        number_of[kept] = np.arange(len(kept))
+        seqs = self.live_seqs(head)
+        for at in range(0, len(seqs), _ROWS_PER_RUN):
+            self._renumber_sets(head, seqs[at : at + _ROWS_PER_RUN].tolist(), number_of)
+        one = (terms.c.collection_id == head.id, terms.c.term == sa.bindparam("old"))
+        if unused := [{"old": term} for term in np.flatnonzero(number_of < 0).tolist()]:
+            self._execute(terms.delete().where(*one), unused)
+        # In this order, each term moves to a number that is free.
+        if moves := [
+            {"old": old, "new": new} for new, old in enumerate(kept.tolist()) if old > new
+        ]:
+            self._execute(terms.update().where(*one).values(term=sa.bindparam("new")), moves)
+        self.update(head, term_count=len(kept), generation=head.generation + 1)
+
+    def _renumber_sets(self, head: Head, seqs: list[int], number_of: Array) -> None:
+        changed: dict[int, bytes] = {}
+        chosen = sa.select(sets.c.seq, sets.c.elements).where(sets.c.seq.in_(seqs))
+        rows = self._execute(chosen).all()
+        numbers = number_of[np.frombuffer(b"".join(elements for _, elements in rows), "<i4")]
+        if (numbers < 0).any():
+            raise StorageError(f"the index of {head.name} miscounts a term; run `enfold check`")
+        packed, start = numbers.tobytes(), 0
+        for seq, elements in rows:
+            if (renumbered := packed[start : (start := start + len(elements))]) != elements:
+                changed[seq] = renumbered
+        if changed:
+            self._put_elements(changed)
+
+    def _put_elements(self, by_seq: dict[int, bytes]) -> None:
+        statement = "UPDATE sets SET elements = ? WHERE seq = ?"
+        self._connection.exec_driver_sql(statement, [(blob, seq) for seq, blob in by_seq.items()])
+
+    def all_rows(self, table: sa.Table) -> Iterator[Sequence[Any]]:
+        return self._runs(table.select(), _ROWS_PER_RUN)
+
+    def add_rows(self, table: sa.Table, rows: Sequence[Any]) -> None:
+        """Of what `all_rows` gave, into SQLite."""
+        statement = str(table.insert().compile(self._connection))
+        self._connection.exec_driver_sql(statement, list(map(tuple, rows)))

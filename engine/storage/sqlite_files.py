@@ -1,0 +1,88 @@
+"""Keeps other processes from deleting SQLite's log while this one has the database open.
+
+SQLite shows that it is there by POSIX locks, and a process loses those when it closes any
+descriptor of the file, as copying the file does. The next process to close the database then
+takes itself for the last, and deletes the log with all that is written to it afterwards. So the
+same bytes are also locked in a way that belongs to one descriptor, where the system has one.
+"""
+
+import fcntl
+import os
+import struct
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+# The first byte and the length of what each connection locks; see https://sqlite.org/walformat.html
+_SIGNS_OF_LIFE = {"": (0x4000_0002, 510), "-shm": (128, 1)}
+_SET_DESCRIPTOR_LOCK: int | None = getattr(fcntl, "F_OFD_SETLK", None)
+
+
+class _Identity(NamedTuple):
+    device: int
+    inode: int
+
+
+def _identities(path: Path) -> tuple[_Identity, ...]:
+    statuses = (Path(f"{path}{ending}").stat() for ending in ("", "-shm", "-wal"))
+    return tuple(_Identity(status.st_dev, status.st_ino) for status in statuses)
+
+
+class OpenFiles:
+    """One for each database in a process, since closing its descriptors drops SQLite's locks."""
+
+    def __init__(self, path: Path, identities: tuple[_Identity, ...]) -> None:
+        self._path, self._identities = path, identities
+        self._holders = 0
+        self._descriptors: dict[str, int] = {}
+        if _SET_DESCRIPTOR_LOCK is not None:
+            self._descriptors = {
+                end: os.open(f"{path}{end}", os.O_RDONLY) for end in _SIGNS_OF_LIFE
+            }
+        self._lock(fcntl.F_RDLCK)
+
+    @classmethod
+    def hold(cls, path: Path) -> "OpenFiles":
+        """The caller has the folder's lock, and a connection that has read."""
+        identities = _identities(path)
+        with _counting:
+            if identities not in _held:
+                _held[identities] = cls(path, identities)
+            files = _held[identities]
+            files._holders += 1
+            return files
+
+    def _lock(self, mode: int) -> None:
+        for ending, descriptor in self._descriptors.items():
+            assert _SET_DESCRIPTOR_LOCK is not None
+            request = struct.pack("hhqqi0q", mode, os.SEEK_SET, *_SIGNS_OF_LIFE[ending], 0)
+            fcntl.fcntl(descriptor, _SET_DESCRIPTOR_LOCK, request)
+
+    def are_in_place(self) -> bool:
+        """Once false, what this process writes is seen by no other, and is lost when it ends."""
+        try:
+            return _identities(self._path) == self._identities
+        except FileNotFoundError:
+            return False
+
+    @contextmanager
+    def letting_go(self) -> Iterator[None]:
+        """The holder closes its connections inside. The last of all empties the log."""
+        with _counting:
+            self._holders -= 1
+            if is_last := not self._holders:
+                del _held[self._identities]
+        # A log that has been replaced is out of date. The locks keep SQLite from applying it.
+        if is_last and self.are_in_place():
+            self._lock(fcntl.F_UNLCK)
+        try:
+            yield
+        finally:
+            for descriptor in self._descriptors.values() if is_last else ():
+                os.close(descriptor)
+
+
+_held: dict[tuple[_Identity, ...], OpenFiles] = {}
+_counting = threading.Lock()
