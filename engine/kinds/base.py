@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from enfold.engine.kinds.vocabulary import Vocabulary
+from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
 from enfold.engine.progress import Progress
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction, Weights
@@ -31,6 +32,7 @@ class Question(NamedTuple):
     rules: Settings
     within: bool
     field: str = "elements"
+    lexicon: CustomLexicon = NO_LEXICON
 
     def label(self, place: int) -> str:
         """Of a place in the elements followed by the staples."""

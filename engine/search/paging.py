@@ -28,6 +28,7 @@ def _asked(plan: Plan, matcher: Matcher, snapshot: Snapshot) -> object:
         request.filter and sorted(request.filter.items()),
         request.verify,
         request.min_recall,
+        *([snapshot.lexicon.digest] if snapshot.lexicon else []),
     )
 
 

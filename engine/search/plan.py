@@ -64,8 +64,17 @@ def _goal(request: SearchRequest, rules: Settings, kind: Kind) -> Goal:
 def plan_search(request: SearchRequest, snapshot: Snapshot, kind: Kind) -> Plan:
     rules = snapshot.head.settings.with_rules(request)
     goal, exclusion = _goal(request, rules, kind), None
+    question = Question(
+        request.elements, request.assume, rules, goal.within, lexicon=snapshot.lexicon
+    )
     if len(request.exclude):
         by_any_word = rules.model_copy(update={"match_words": "any"})
-        exclusion = Question(request.exclude, (), by_any_word, within=False, field="exclude")
-    question = Question(request.elements, request.assume, rules, goal.within)
+        exclusion = Question(
+            request.exclude,
+            (),
+            by_any_word,
+            within=False,
+            field="exclude",
+            lexicon=snapshot.lexicon,
+        )
     return Plan(request, question, exclusion, goal)

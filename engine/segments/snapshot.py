@@ -9,6 +9,7 @@ import numpy as np
 
 from enfold.engine.kinds.base import Coder, Kind
 from enfold.engine.kinds.vocabulary import tally
+from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
 from enfold.engine.segments.segment import MAX_BYTES, MAX_ROWS, Encode, Rows, Segment, encode_here
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.index import bitmaps
@@ -99,6 +100,7 @@ class Snapshot:
     version: int = 0  # of the last write that it holds
     # How many live sets hold each term.
     frequencies: Array = field(default_factory=lambda: np.zeros(0, np.int64))
+    lexicon: CustomLexicon = NO_LEXICON
 
     @cached_property
     def count(self) -> int:

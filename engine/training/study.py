@@ -70,7 +70,8 @@ class Study:
 
     def queries(self, draw: Callable[[Array], Any], sources: Array) -> list[Any]:
         drawn = [draw(self.sets.row(row)) for row in sources]
-        questions = [Question(elements, (), self.settings, False) for elements in drawn]
+        asking = Question((), (), self.settings, within=False, lexicon=self.snapshot.lexicon)
+        questions = [asking._replace(elements=elements) for elements in drawn]
         return list(self.kind.queries(questions, self.snapshot.frequencies))
 
     def _candidates(self, entrant: Entrant, query: Query) -> Candidates:
