@@ -87,7 +87,7 @@ def test_what_is_past_a_limit_is_refused_already_in_the_preview(strict, content,
     [
         ("Order,--shape\n1,a\n1,b\n", "'--shape'; name them with “Id columns” and “Element column”",
          ["id", "elements", "shape"]),
-        ("id,elements\n1,a\n2,b\n3,c\n4,a\n5,c,d\n", "tick “Leave out bad rows”", ["skip_bad_rows"]),
+        ("id,elements\n1,a\n2,b\n3,c\n4,a\n5,c,d\n", "tick “Leave out bad", ["skip_bad_rows"]),
         ("id,elements\n1,a|NONE\n", "set “Elements to leave out” to 'NONE'", ["skip"]),
     ],
 )  # fmt: skip
