@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from enfold.engine import budget
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, Where
+from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
 from enfold.engine.overlap import embed_overlap
 from enfold.engine.progress import Progress, silent
 from enfold.engine.search.cursors import Cursor, read_cursor, write_cursor
@@ -29,6 +30,7 @@ from enfold.schema.arrays import Array
 from enfold.schema.base import shown
 from enfold.schema.collections import CollectionInfo, ElementList, Rules, TrainingReport
 from enfold.schema.errors import InvalidInput, NotFound
+from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.sets import (
     ElementsRequest,
@@ -94,6 +96,24 @@ class Collection:
         with self.follower.write() as (transaction, head):
             transaction.update(head, settings=head.settings.with_rules(rules))
         return self.describe()
+
+    def set_lexicon(self, lexicon: Lexicon) -> LexiconInfo:
+        """Stand-ins are found at each search, so nothing is indexed again."""
+        custom = CustomLexicon.of(lexicon)
+        with self.follower.write() as (transaction, head):
+            if head.settings.kind == "vector":
+                raise InvalidInput("concepts: vectors have no names, so they take no lexicon")
+            transaction.put_lexicon(head, custom)
+        return LexiconInfo.of(lexicon)
+
+    def lexicon(self) -> Lexicon:
+        return Lexicon.model_construct(concepts=list(self.snapshot().lexicon.concepts))
+
+    def delete_lexicon(self) -> bool:
+        """Whether there was one."""
+        with self.follower.write() as (transaction, head):
+            transaction.put_lexicon(head, NO_LEXICON)
+        return bool(head.lexicon_digest)
 
     def insert(
         self, sets: Iterable[Any], where: Where = in_request, progress: Progress = silent

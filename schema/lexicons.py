@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from operator import not_
 from typing import Annotated, Literal, NoReturn, Self
 
 from pydantic import BaseModel, Field, PlainValidator, model_validator
@@ -26,7 +27,9 @@ def clean_name(value: object) -> str:
 
 
 Name = Annotated[str, PlainValidator(clean_name, json_schema_input_type=str | int)]
-Names = Annotated[list[Name], Field(default_factory=list, max_length=MAX_NAMES, strict=False)]
+Names = Annotated[
+    list[Name], Field(default_factory=list, max_length=MAX_NAMES, strict=False, exclude_if=not_)
+]
 
 
 class Concept(Request):
@@ -44,7 +47,7 @@ class Concept(Request):
     broader: Names
     made_from: Names
     counts_as: Names
-    replace: bool = False
+    replace: bool = Field(default=False, exclude_if=not_)
 
     def links(self, relation: Relation) -> list[str]:
         names: list[str] = getattr(self, relation)
@@ -111,9 +114,30 @@ class Lexicon(Request):
 
 
 class LexiconInfo(BaseModel):
-    """What was stored. `ambiguous` has the first few synonyms that name another concept too."""
+    """What was stored. `ambiguous` has the first 100 synonyms that another concept has too."""
 
     concepts: int
     synonyms: int
     links: int
+    ambiguous_count: int
     ambiguous: list[str]
+
+    @classmethod
+    def of(cls, lexicon: Lexicon) -> Self:
+        concepts = lexicon.concepts
+        names = {concept.name for concept in concepts}
+        claims = {(concept.name, synonym) for concept in concepts for synonym in concept.synonyms}
+        # Two concepts that call each other synonyms are one concept.
+        overruled = {
+            synonym
+            for name, synonym in claims
+            if synonym in names and (synonym, name) not in claims
+        }
+        ambiguous = sorted(overruled | shared_synonyms(concepts))
+        return cls(
+            concepts=len(concepts),
+            synonyms=sum(len(concept.synonyms) for concept in concepts),
+            links=sum(concept.link_count for concept in concepts),
+            ambiguous_count=len(ambiguous),
+            ambiguous=ambiguous[:100],
+        )

@@ -67,6 +67,8 @@ class Follower:
             snapshot = self.cache.load(snapshot) or snapshot
         if snapshot.version > head.version:
             return None
+        if snapshot.lexicon.digest != head.lexicon_digest:
+            snapshot = replace(snapshot, lexicon=transaction.lexicon(head))
         if snapshot.version < head.version:
             return snapshot.advanced(transaction, head, self._kind, self.encode, known)
         return snapshot if snapshot.head == head else replace(snapshot, head=head)

@@ -35,6 +35,8 @@ collections = sa.Table(
     sa.Column("reclaimed_version", sa.BigInteger, nullable=False, server_default="0"),
     # Until then, terms that no set holds may be waiting for the sets of a bulk load.
     sa.Column("loading_until", sa.Double, nullable=False, server_default="0"),
+    # Of its row in `lexicons`, or empty. A process reads that row only when this has changed.
+    sa.Column("lexicon_digest", sa.Text, nullable=False, server_default=""),
     sqlite_autoincrement=True,
 )
 
@@ -73,4 +75,11 @@ encoders = sa.Table(
     sa.Column("family", sa.Text, nullable=False),
     sa.Column("trained", sa.Boolean, nullable=False),
     sa.Column("weights", sa.LargeBinary, nullable=False),  # safetensors
+)
+
+lexicons = sa.Table(
+    "lexicons",
+    schema,
+    _part_of_collection(),
+    sa.Column("body", sa.Text, nullable=False),  # JSON, as the API has it
 )

@@ -9,8 +9,9 @@ import numpy as np
 import safetensors.numpy
 import sqlalchemy as sa
 
+from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
 from enfold.engine.storage.set_columns import SetColumns
-from enfold.engine.storage.tables import collections, encoders, sets, terms
+from enfold.engine.storage.tables import collections, encoders, lexicons, sets, terms
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
 from enfold.schema.collections import Settings
@@ -47,6 +48,7 @@ class Head(NamedTuple):
     generation: int
     reclaimed_version: int
     loading_until: float
+    lexicon_digest: str
 
 
 class Weights(NamedTuple):
@@ -95,7 +97,7 @@ class Transaction:
         return self.head(name)
 
     def drop(self, head: Head) -> None:
-        for table in (sets, terms, encoders):
+        for table in (sets, terms, encoders, lexicons):
             self._execute(table.delete().where(table.c.collection_id == head.id))
         self._execute(collections.delete().where(collections.c.id == head.id))
 
@@ -103,6 +105,18 @@ class Transaction:
         if "settings" in changes:
             changes["settings"] = changes["settings"].model_dump_json()
         self._execute(collections.update().where(collections.c.id == head.id).values(changes))
+
+    def put_lexicon(self, head: Head, lexicon: CustomLexicon) -> None:
+        self._execute(lexicons.delete().where(lexicons.c.collection_id == head.id))
+        if lexicon:
+            self._execute(lexicons.insert().values(collection_id=head.id, body=lexicon.json))
+        self.update(head, lexicon_digest=lexicon.digest)
+
+    def lexicon(self, head: Head) -> CustomLexicon:
+        if not head.lexicon_digest:
+            return NO_LEXICON
+        body = sa.select(lexicons.c.body).where(lexicons.c.collection_id == head.id)
+        return CustomLexicon(head.lexicon_digest, self._execute(body).scalar_one())
 
     def add_encoder(self, head: Head, weights: Weights) -> None:
         version = head.encoder_version + 1
