@@ -6,7 +6,8 @@ ENV PIP_NO_CACHE_DIR=1 PATH=/opt/enfold/bin:$PATH
 COPY . /source
 RUN python -m venv /opt/enfold && pip install --constraint /source/constraints.txt '/source[plots]'
 # The two FAISS packages overwrite each other's files, so only one may be there.
-RUN [ "$FAISS" = faiss-cpu ] || { pip uninstall --yes faiss-cpu && pip install "$FAISS"; }
+RUN [ "$FAISS" = faiss-cpu ] || { pip uninstall --yes faiss-cpu \
+    && pip install --constraint /source/constraints.txt "$FAISS"; }
 
 FROM python:3.11-slim
 # Triton compiles its launcher with the system's compiler.

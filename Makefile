@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip --quiet
 CUDA_TORCH := $(subst ==,===,$(shell grep ^torch== constraints.txt))
 USE_GPU := $(PIP) install --constraint constraints.txt faiss-gpu '$(CUDA_TORCH)' \
 	&& $(PIP) uninstall --yes faiss-cpu faiss-gpu \
-	&& $(PIP) install --no-deps faiss-gpu
+	&& $(PIP) install --no-deps --constraint constraints.txt faiss-gpu
 
 .PHONY: install install-gpu demo test lint bench
 

@@ -3,13 +3,13 @@
 import faiss
 import numpy as np
 
+from enfold.index import gpu_kmeans
 from enfold.index.geometry import nearest_exactly
 from enfold.index.jit import frozen
 from enfold.schema.arrays import Array, Ragged
 
 _UNIT_ROUNDOFF = 2.0**-24
 _CHUNK = 16_384
-_GPU_SCRATCH_BYTES = 1 << 29
 
 
 def _float32(points: Array) -> Array:
@@ -21,22 +21,20 @@ def kmeans(
 ) -> Array:
     """float64 [count, dim]. Centres repeat when there are fewer points than that.
 
-    It runs on the GPU of that number if FAISS is built for one. FAISS pages the points through it.
+    It runs on the GPU of that number if FAISS can use it, and otherwise on the CPU.
     """
     if len(points) <= count:
         return points[np.arange(count) % len(points)].astype(np.float64)
     mean = points.mean(axis=0, dtype=np.float64)
     centred = points - mean
     scale = float(np.abs(centred).max()) or 1.0
-    dim = points.shape[1]
-    means = faiss.Kmeans(dim, count, niter=rounds, seed=seed, min_points_per_centroid=1)
-    if gpu is not None and gpu < faiss.get_num_gpus():
-        # Its own `gpu` option would take every GPU, and up to 1.5 GiB of scratch memory on each.
-        resources = faiss.StandardGpuResources()
-        resources.setTempMemory(_GPU_SCRATCH_BYTES)
-        means.index = faiss.index_cpu_to_gpu(resources, gpu, means.index)
-    means.train(_float32(centred / scale))
-    centres: Array = mean + scale * means.centroids.astype(np.float64)
+    scaled = _float32(centred / scale)
+    found = None if gpu is None else gpu_kmeans.centroids(scaled, count, rounds, seed, gpu)
+    if found is None:
+        means = gpu_kmeans.untrained(points.shape[1], count, rounds, seed)
+        means.train(scaled)
+        found = means.centroids
+    centres: Array = mean + scale * found.astype(np.float64)
     return centres
 
 

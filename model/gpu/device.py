@@ -1,8 +1,9 @@
 """Choosing a torch device, fitting work into its memory, and encoding vectors on it."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import torch
@@ -16,18 +17,41 @@ CPU_ROOM = 1 << 31  # bytes
 MOST_NUMBERS = 1 << 25  # in one chunk
 _BYTES_PER_NUMBER = 128  # four float64 temporaries, in a quarter of the room
 
+log = logging.getLogger("enfold")
+
+
+def _fault_of(device: torch.device) -> str | None:
+    """torch calls a GPU available even if it was built with no kernels for it. So run some."""
+    if not torch.cuda.is_available():
+        return "it sees no CUDA"
+    try:
+        ones = torch.ones(2, 2, device=device)
+        (ones @ ones).sum().item()
+    except (RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError) as error:
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return None
+
+
+@cache
+def _if_usable(gpu: torch.device) -> torch.device:
+    if fault := _fault_of(gpu):
+        log.warning("torch %s cannot use %s (%s); using the CPU", torch.__version__, gpu, fault)
+    return torch.device("cpu") if fault else gpu
+
 
 def choose_device(name: str) -> torch.device:
     """`name` is auto, cpu, cuda or cuda:N."""
-    number = gpu_of(name)
-    if number is not None and torch.cuda.is_available():
-        return torch.device("cuda", number)
-    if names_gpu(name):
+    if (number := gpu_of(name)) is None:
+        return torch.device("cpu")
+    gpu = torch.device("cuda", number)
+    if not names_gpu(name):
+        return _if_usable(gpu)
+    if fault := _fault_of(gpu):
         raise ModelUnavailable(
             f"ENFOLD_DEVICE is {name}, but torch {torch.__version__} cannot use that GPU; "
-            "run `make install-gpu`, and check that the driver is new enough for its CUDA"
+            f"run `make install-gpu`, and check that its CUDA suits GPU and driver ({fault})"
         )
-    return torch.device("cpu")
+    return gpu
 
 
 def room(device: torch.device) -> int:

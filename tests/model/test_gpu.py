@@ -2,10 +2,10 @@
 
 import gc
 import json
+import os
 import subprocess
 import sys
 import weakref
-from types import SimpleNamespace
 
 import faiss
 import numpy as np
@@ -16,7 +16,7 @@ import enfold
 from enfold.engine.kinds.terms.text_model import load_embedder
 from enfold.engine.kinds.vectors import coders as vector_coders
 from enfold.engine.search import gpu as screening
-from enfold.index import geometry, neighbours
+from enfold.index import geometry, gpu_kmeans, neighbours
 from enfold.model import embedder
 from enfold.model.gpu import device, driver
 from enfold.model.gpu.dominance import DeviceCodes
@@ -196,25 +196,64 @@ def test_texts_are_embedded_in_batches_that_fit(monkeypatch):
         model.embed(texts)
 
 
-def test_k_means_takes_only_the_gpu_that_is_named(monkeypatch):
-    moved, points = [], np.random.default_rng(0).random((200, 3))
+@pytest.mark.parametrize("aborts", [False, True])
+def test_k_means_takes_the_named_gpu_and_outlives_an_abort(monkeypatch, capfd, caplog, aborts):
+    mocked = f"""
+import faiss, os, resource, runpy, types
+def to_gpu(resources, number, index):
+    print("on GPU", number, flush=True)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    return os.abort() if {aborts} else index
+faiss.StandardGpuResources = lambda: types.SimpleNamespace(setTempMemory=lambda _: None)
+faiss.index_cpu_to_gpu = to_gpu
+runpy.run_module("{gpu_kmeans.__name__}", run_name="__main__")
+"""
+    monkeypatch.setattr(faiss, "StandardGpuResources", object, raising=False)
+    monkeypatch.setattr(gpu_kmeans, "_COMMAND", (sys.executable, "-c", mocked))
+    monkeypatch.setattr(gpu_kmeans, "_failed", set())
+    points = np.random.default_rng(0).random((200, 3))
+    for _ in range(1 + aborts):  # A GPU that has failed is not tried again.
+        assert (neighbours.kmeans(points, 5, gpu=1) == neighbours.kmeans(points, 5)).all()
+    assert capfd.readouterr().out == "on GPU 1\n"
+    assert ("k-means runs on the CPU" in caplog.text) == aborts
 
-    def to_gpu(resources, number, index):
-        moved.append((number, faiss.IndexFlatL2(3)))
-        return moved[-1][1]
 
-    resources = SimpleNamespace(setTempMemory=lambda _: None)
-    monkeypatch.setattr(faiss, "get_num_gpus", lambda: 2)
-    monkeypatch.setattr(faiss, "StandardGpuResources", lambda: resources, raising=False)
-    monkeypatch.setattr(faiss, "index_cpu_to_gpu", to_gpu, raising=False)
-    assert (neighbours.kmeans(points, 5, gpu=1) == neighbours.kmeans(points, 5)).all()
-    assert [(number, index.ntotal) for number, index in moved] == [(1, 5)]
+def test_a_gpu_that_torch_has_no_kernels_for_is_not_taken(monkeypatch, caplog):
+    def no_kernels(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(driver, "gpu_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", no_kernels)
+    monkeypatch.setattr(device, "_if_usable", device._if_usable.__wrapped__)
+    assert device.choose_device("auto").type == "cpu" and "no kernel image" in caplog.text
+    with pytest.raises(enfold.ModelUnavailable, match="no kernel image"):
+        device.choose_device("cuda")
+    monkeypatch.setattr(torch, "ones", lambda *shape, device: torch.zeros(shape))
+    assert device.choose_device("auto") == torch.device("cuda", 0)
+
+
+@pytest.mark.parametrize(("platform", "told"), [("darwin", "TRUE 1"), ("linux", "None None")])
+def test_on_macos_openmp_is_told_to_share_the_process(platform, told):
+    names = ("KMP_DUPLICATE_LIB_OK", "OMP_NUM_THREADS")
+    script = f"""
+import os, sys, enfold
+sys.platform = {platform!r}
+import enfold.index
+assert "faiss" not in sys.modules
+print(*map(os.environ.get, {names}))
+"""
+    unset = {name: value for name, value in os.environ.items() if name not in names}
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], env=unset).decode().strip() == told
+    )
 
 
 def test_the_setting_names_a_gpu_that_the_driver_shows(monkeypatch):
     monkeypatch.setattr(driver, "gpu_count", lambda: 2)
     assert list(map(driver.gpu_of, ["cpu", "auto", "cuda", "cuda:1"])) == [None, 0, 0, 1]
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(device, "_if_usable", device._if_usable.__wrapped__)
     assert device.choose_device("auto").type == "cpu"
     with pytest.raises(
         enfold.ModelUnavailable, match="cannot use that GPU; run `make install-gpu`"
