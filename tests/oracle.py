@@ -1,4 +1,4 @@
-"""Brute force, written from the reference and sharing no search code with the engine."""
+"""Brute force, written from the reference and sharing no code and no default with the product."""
 
 import math
 import unicodedata
@@ -7,7 +7,25 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from enfold.engine.matching.words import NEGATED, PLAIN, Words
+from oracle_texts import hold_the_words, terms_agree
+
+_NO_RULES = dict.fromkeys(["min_similarity", "max_distance", "match_words", "ignore_case"])
+_OF_TERMS = _NO_RULES | {"multiset": False, "aliases": [], "never_match": []}
+DEFAULTS = {
+    "token": _OF_TERMS | {"ignore_case": False},
+    "text": _OF_TERMS
+    | {"ignore_case": True, "min_similarity": 0.8, "match_words": "auto", "strict_terms": True},
+    "vector": _NO_RULES | {"multiset": True, "metric": "l2", "dtype": "float32"},
+}
+
+
+def with_defaults(given):
+    kind = given.get("kind", "token")
+    settings = {"kind": kind} | DEFAULTS[kind]
+    if given.get("metric") == "cosine":
+        settings["min_similarity"] = 0.8
+    settings |= given
+    return {"one_to_one": settings["multiset"]} | settings
 
 
 def best_pairing(costs, one_to_one):
@@ -27,14 +45,6 @@ def best_pairing(costs, one_to_one):
 def cosine(left, right):
     left, right = np.asarray(left, float), np.asarray(right, float)
     return float(np.clip(left @ right / math.sqrt((left @ left) * (right @ right)), -1, 1))
-
-
-def _agree(query, stored):
-    if not {stem for stem in query.stems if stem[0].isnumeric()} <= set(stored.stems):
-        return False
-    if query.negation != PLAIN:
-        return stored.negation != PLAIN
-    return stored.negation != NEGATED and not set(stored.denied) & set(query.stems)
 
 
 def _sort_of(value):
@@ -79,9 +89,12 @@ def passes(metadata, conditions):
 
 @dataclass
 class Oracle:
-    settings: dict
+    settings: dict  # as given to the collection
     embed: object = None  # text -> (vector, readable)
     sets: dict = field(default_factory=dict)  # id -> (elements, metadata), in order of insertion
+
+    def __post_init__(self):
+        self.settings = with_defaults(self.settings)
 
     def key(self, element):
         if self.settings["kind"] == "vector":
@@ -134,13 +147,9 @@ class Oracle:
         (left, left_readable), (right, right_readable) = self.embed(query), self.embed(stored)
         similarity = cosine(left, right)
         matches = left_readable and right_readable and similarity >= threshold
-        wanted, held = Words.of(query), Words.of(stored)
-        if wanted.stems and rules["match_words"] == "any":
-            matches |= set(wanted.stems) <= set(held.stems)
-        if wanted.stems and rules["match_words"] == "suffix":
-            matches |= held.stems[-len(wanted.stems) :] == wanted.stems
+        matches |= hold_the_words(query, stored, rules["match_words"])
         if rules["strict_terms"]:
-            matches &= _agree(wanted, held)
+            matches &= terms_agree(query, stored)
         return 1 - similarity if matches else math.inf
 
     def rules(self, options):

@@ -59,8 +59,8 @@ def embedded(text):
     return vectors[0], bool(readable[0])
 
 
-def oracle_for(collection):
-    return Oracle(collection.info().model_dump(), embedded)
+def oracle_for(settings):
+    return Oracle(settings, embedded)
 
 
 def install(collection, encoder):

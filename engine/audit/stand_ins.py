@@ -1,14 +1,15 @@
-"""A query's stand-ins by brute force: from SQL, with no FAISS, word index or cache."""
+"""A query's stand-ins by brute force: each stored term is judged, with no FAISS, index or cache."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from enfold.engine.kinds.terms.query import EQUAL, Element, Links, TermQuery
-from enfold.engine.kinds.terms.text_model import load_embedder
-from enfold.engine.matching.words import NEGATED, PLAIN, Words
+from enfold.engine.kinds.terms.query import TermQuery
+from enfold.engine.matching.criteria import Criteria, criteria_of
+from enfold.engine.matching.links import EQUAL, Links
+from enfold.engine.matching.rulebook import Likeness, judge
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
@@ -17,6 +18,8 @@ from enfold.schema.arrays import Array, Ragged, offsets_of
 # Embedding a text again changes its last digits. This close to the threshold, the search is right.
 UNDECIDABLE = 1e-5
 
+EmbedAfresh = Callable[[Sequence[str]], tuple[Array, Array]]
+
 
 def _unit_vectors(rows: Sequence[Any]) -> Array:
     vectors = np.array([np.frombuffer(row.vector, "<f4") for row in rows], np.float64)
@@ -24,74 +27,50 @@ def _unit_vectors(rows: Sequence[Any]) -> Array:
     return unit
 
 
-def _terms_agree(wanted: Words, held: Words) -> bool:
-    if any(stem[0].isnumeric() and stem not in held.stems for stem in wanted.stems):
-        return False
-    if wanted.negation == PLAIN:
-        return held.negation != NEGATED and set(held.denied).isdisjoint(wanted.stems)
-    return held.negation != PLAIN
-
-
-class _Meanings:
-    """Which stored texts match a query's by similarity or by their words."""
-
-    def __init__(self, store: Store, head: Head, query: TermQuery, device: str) -> None:
+class _Texts:
+    def __init__(self, store: Store, head: Head, query: TermQuery, embed: EmbedAfresh) -> None:
         self._query, keys = query, [element.key for element in query.elements]
         stored = scans.terms_named(store, head, keys)
-        embedded = {row.key: (_unit_vectors([row])[0], row.readable) for row in stored}
-        if new := sorted(set(keys) - embedded.keys()):
-            vectors, readable = load_embedder(str(head.settings.text_model), device).embed(new)
-            embedded |= zip(new, zip(vectors, readable, strict=True), strict=True)
-        self._embedded = [embedded[key] for key in keys]
+        self._embedded = {row.key: (_unit_vectors([row])[0], row.readable) for row in stored}
+        if new := sorted(set(keys) - self._embedded.keys()):
+            self._embedded |= zip(new, zip(*embed(new), strict=True), strict=True)
 
-    def _by_words(self, wanted: Words, held: Sequence[Words]) -> list[bool]:
-        question, stems = self._query.question, wanted.stems
-        rule = question.rules.match_words
-        if rule == "off" or not stems:
-            return [False] * len(held)
-        if rule == "suffix" or (rule == "auto" and question.within):
-            return [words.stems[-len(stems) :] == stems for words in held]
-        return [all(stem in words.stems for stem in stems) for words in held]
-
-    def among(self, page: Sequence[Any]) -> Iterator[list[int]]:
-        """The terms of this page, for each element in turn."""
-        query, vectors = self._query, _unit_vectors(page)
-        held = [Words.of(row.key) for row in page]
-        terms, readable = np.array([(row.term, row.readable) for row in page]).T
-        searched = Ragged(query.offsets, query.links.terms)
-        for place, (vector, read) in enumerate(self._embedded):
-            element = query.elements[place]
-            wanted, margin = Words.of(element.key), vectors @ vector - element.threshold
-            close = np.abs(margin) < UNDECIDABLE
-            similar = np.where(close, np.isin(terms, searched.row(place)), margin > 0)
-            matching = (similar & (readable & read > 0)) | self._by_words(wanted, held)
-            yield [
-                page[at].term
-                for at in np.flatnonzero(matching).tolist()
-                if not query.question.rules.strict_terms or _terms_agree(wanted, held[at])
-            ]
+    def matching(self, place: int, page: Sequence[Any], criteria: Criteria) -> list[int]:
+        query, element = self._query, self._query.elements[place]
+        vector, readable = self._embedded[element.key]
+        cosines = _unit_vectors(page) @ vector
+        searched = Ragged(query.offsets, query.links.terms).row(place)
+        close = np.abs(cosines - element.threshold) < UNDECIDABLE
+        found = np.isin([row.term for row in page], searched)
+        reaches = np.where(close, found, cosines > element.threshold) & readable
+        similar = reaches & np.array([row.readable for row in page], np.bool_)
+        likenesses = map(Likeness, cosines.tolist(), similar.tolist())
+        return [
+            row.term
+            for row, likeness in zip(page, likenesses, strict=True)
+            if judge(element.key, row.key, criteria, likeness).matches
+        ]
 
 
-def _partners(query: TermQuery, element: Element, groups: list[list[str]] | None) -> set[str]:
-    keyed = ({query.kind.vocabulary.key(token) for token in group} for group in groups or ())
-    return {key for keys in keyed if element.key in keys for key in keys} - {element.key}
+def _matching_tokens(key: str, page: Sequence[Any], criteria: Criteria) -> list[int]:
+    # A vocabulary of tokens may be huge, and a token that no rule mentions matches only itself.
+    mentioned = (row for row in page if row.key == key or row.key in criteria.aliases)
+    return [row.term for row in mentioned if judge(key, row.key, criteria).matches]
 
 
 def relinked(
-    store: Store, head: Head, query: TermQuery, device: str, pause: Callable[[], None]
+    store: Store, head: Head, query: TermQuery, embed: EmbedAfresh | None, pause: Callable[[], None]
 ) -> TermQuery:
     """The query with its stand-ins found afresh, all at distance 0: only matching is audited."""
-    rules = query.question.rules
-    meanings = _Meanings(store, head, query, device) if rules.text_model else None
-    same = [{asked.key} | _partners(query, asked, rules.aliases) for asked in query.elements]
-    never = [_partners(query, asked, rules.never_match) for asked in query.elements]
-    found: list[set[int]] = [set() for _ in query.elements]
+    texts = _Texts(store, head, query, embed) if embed else None
+    criteria = criteria_of(query.question.rules, query.question.within)
+    found: list[list[int]] = [[] for _ in query.elements]
     for page in scans.term_pages(store, head):
-        term_of = {row.key: row.term for row in page}
-        meant = meanings.among(page) if meanings else iter(())
-        for place, terms in enumerate(found):
-            terms.update(next(meant, ()), (term_of[key] for key in same[place] & term_of.keys()))
-            terms.difference_update(map(term_of.get, never[place]))
+        for place, (element, terms) in enumerate(zip(query.elements, found, strict=True)):
+            if texts:
+                terms += texts.matching(place, page, criteria)
+            else:
+                terms += _matching_tokens(element.key, page, criteria)
             pause()
     links = Links.at_zero([term for terms in found for term in terms], EQUAL)
     return replace(query, offsets=offsets_of(list(map(len, found))), links=links, only_equals=False)

@@ -1,7 +1,7 @@
 """A query over tokens or texts: its elements, and the stored terms that may stand in for each."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
@@ -10,6 +10,7 @@ import numpy as np
 from enfold.engine import budget
 from enfold.engine.kinds.base import Explanation, Question
 from enfold.engine.kinds.vocabulary import Vocabulary
+from enfold.engine.matching.links import RULES, Links
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
 from enfold.index.verify.pairing import Goal, Matches, assign
@@ -17,9 +18,6 @@ from enfold.index.verify.terms import verify_terms
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.search import Match, Unknown
 
-RULES: tuple[Literal["equal", "alias", "similarity", "words"], ...]
-RULES = ("equal", "alias", "similarity", "words")
-EQUAL, ALIAS, SIMILARITY, WORDS = range(len(RULES))
 MOST_SUGGESTIONS = 32  # unknown elements of one query that are given a `nearest`
 _BYTES_PER_EXPLAINED_PAIR = 64
 
@@ -28,29 +26,6 @@ class Element(NamedTuple):
     spelling: str
     key: str
     threshold: float  # the least similarity; unused for tokens
-
-
-class Links(NamedTuple):
-    """The stand-ins of one element, or of several end to end."""
-
-    terms: Array  # int32
-    distances: Array  # float64
-    rules: Array  # uint8, places in RULES
-
-    @classmethod
-    def at_zero(cls, terms: Sequence[int], rule: int) -> "Links":
-        return cls(np.array(terms, np.int32), np.zeros(len(terms)), np.full(len(terms), rule, "u1"))
-
-    @classmethod
-    def join(cls, several: Sequence["Links"]) -> "Links":
-        return cls(*map(np.concatenate, zip(NO_LINKS, *several, strict=True)))
-
-    def without(self, terms: Sequence[int]) -> "Links":
-        kept = ~np.isin(self.terms, terms)
-        return Links(self.terms[kept], self.distances[kept], self.rules[kept])
-
-
-NO_LINKS = Links.at_zero([], EQUAL)
 
 
 class TermKind(Protocol):

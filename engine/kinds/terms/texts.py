@@ -2,21 +2,18 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from itertools import groupby
+from typing import Any, ClassVar
 
 import numpy as np
-from cachetools import LRUCache
 
-from enfold.engine import budget
 from enfold.engine.audit.stand_ins import relinked
 from enfold.engine.kinds.base import Encoder, Question
-from enfold.engine.kinds.terms.query import EQUAL, SIMILARITY, WORDS, Element, Links, TermQuery
+from enfold.engine.kinds.terms.query import TermQuery
 from enfold.engine.kinds.terms.text_model import TextModel, load_embedder
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.kinds.terms.tokens import TokenKind
-from enfold.engine.kinds.vocabulary import RefusedKey
-from enfold.engine.lookups import looked_up
-from enfold.engine.matching.words import WordIndex, Words
+from enfold.engine.matching.stand_ins import StandIns
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
 from enfold.engine.training.study import Recipe, Study
@@ -24,25 +21,9 @@ from enfold.engine.training.tables import TextRecipe
 from enfold.index import neighbours
 from enfold.index.geometry import cosines
 from enfold.schema.arrays import Array
-from enfold.schema.base import shown
 from enfold.schema.collections import NETWORKS, Settings
-from enfold.schema.errors import InvalidInput
 
-GRID = 2.0**-36  # Distances are multiples of this, so that their sums are exact in any order.
-CACHED_LINKS = 4_000_000
 TYPO_LIKENESS = 80  # out of 100
-_SEARCHED_TOGETHER = 256
-_BYTES_PER_LINK = 64  # with its copies in a query and its floor
-
-
-class _Asked(NamedTuple):
-    """All that an element's stand-ins depend on, before aliases and forbidden pairs."""
-
-    key: str
-    threshold: float
-    match_words: str
-    strict_terms: bool
-    known: int  # the size of the vocabulary
 
 
 class TextKind(TokenKind):
@@ -61,10 +42,7 @@ class TextKind(TokenKind):
         self.model = TextModel(str(settings.text_model), model_digest, device)
         vocabulary = vocabulary or TextVocabulary(bool(settings.ignore_case), self.model)
         super().__init__(settings, vocabulary)
-        self._words = WordIndex(self.vocabulary)
-        self._links: LRUCache[_Asked, Links] = LRUCache(
-            CACHED_LINKS, getsizeof=lambda links: min(CACHED_LINKS, 50 + len(links.terms))
-        )
+        self._stand_ins = StandIns(vocabulary, vocabulary)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TextKind, (self._settings, self.model.digest, self.model.device, self.vocabulary)
@@ -83,87 +61,21 @@ class TextKind(TokenKind):
         draw = self._table_recipe(study, device).draw
         return TextNetworkRecipe(study, draw, device, self.vocabulary.vectors)
 
-    @staticmethod
-    def _ask(elements: list[Element], question: Question, frequencies: Array) -> list[_Asked]:
-        rules = question.rules
-        words = str(rules.match_words)
-        if words == "auto":
-            words = "suffix" if question.within else "any"
-        strict, known = bool(rules.strict_terms), len(frequencies)
-        return [
-            _Asked(element.key, element.threshold, words, strict, known) for element in elements
-        ]
-
-    def _links_of(self, asked: _Asked, vector: Array, readable: bool, proposed: Array) -> Links:
-        """Decides in float64 among what FAISS proposed, and adds word matches and the element."""
-        vocabulary, words = self.vocabulary, Words.of(asked.key)
-        worded = np.zeros(0, np.int32)
-        if asked.match_words != "off":
-            worded = self._words.matching(words, asked.match_words == "suffix", asked.known)
-        itself = vocabulary.term_of.get(asked.key, asked.known)
-        terms = np.unique(np.concatenate([proposed, worded, np.array([itself], np.int32)]))
-        terms = terms[terms < asked.known]
-        similarity = cosines(vector, vocabulary.vectors, terms)
-        similar = (similarity >= asked.threshold) & vocabulary.readable[terms] & readable
-        kept = similar | np.isin(terms, worded)
-        if asked.strict_terms:
-            kept &= self._words.agreeing(words, terms)
-        equal = terms == itself
-        kept |= equal
-        distances = np.where(equal, 0, np.round((1 - similarity) / GRID) * GRID)
-        rules = np.where(equal, EQUAL, np.where(similar, SIMILARITY, WORDS)).astype(np.uint8)
-        return Links(terms[kept], distances[kept], rules[kept])
-
-    def _stand_ins(self, wanted: list[_Asked]) -> list[Links]:
-        with self._lock:
-            found = {asked: self._links[asked] for asked in wanted if asked in self._links}
-        new = sorted(set(wanted) - found.keys(), key=lambda asked: asked.threshold)
-        looked_up("stand_ins", len(found), len(new))
-        embedded = self.vocabulary.meanings([asked.key for asked in new]) if new else []
-        total = 0
-        for at in range(0, len(new), _SEARCHED_TOGETHER):
-            chunk, vectors = (
-                new[at : at + _SEARCHED_TOGETHER],
-                embedded[at : at + _SEARCHED_TOGETHER],
-            )
-            stored = self.vocabulary.vectors[: chunk[0].known]
-            queries = np.stack([vector for vector, _ in vectors])
-            proposed = neighbours.range_search(queries, stored, chunk[0].threshold)
-            for place, asked in enumerate(chunk):
-                found[asked] = self._links_of(asked, *vectors[place], proposed.row(place))
-                total += len(found[asked].terms)
-                budget.current().check_pairs(total, _BYTES_PER_LINK)
-                with self._lock:
-                    self._links[asked] = found[asked]
-        return [found[asked] for asked in wanted]
-
-    def linked(
-        self, elements: list[Element], size: int, question: Question, frequencies: Array
-    ) -> TermQuery:
-        try:
-            found = self._stand_ins(self._ask(elements, question, frequencies))
-        except RefusedKey as error:
-            raise InvalidInput(f"{question.field}: {shown(error.key)} {error}") from None
-        budget.current().check_pairs(sum(len(links.terms) for links in found), _BYTES_PER_LINK)
-        tolerance = 1 - min((element.threshold for element in elements[:size]), default=1)
-        return self._overruled(found, elements, size, question, frequencies, tolerance)
-
     def cost(self, question: Question, frequencies: Array) -> float:
         return math.inf  # A text may need the model, and any number of sets may need verifying.
 
     def queries(self, questions: Sequence[Question], frequencies: Array) -> list[TermQuery]:
-        wanted = [
-            asked
-            for question in questions
-            for asked in self._ask(self.elements(question)[0], question, frequencies)
-        ]
-        self._stand_ins(wanted)  # in one batch; each query then finds its own in the cache
+        # One batch for each set of rules. Each query then finds its stand-ins in the cache.
+        for _, alike in groupby(questions, lambda question: (question.rules, question.within)):
+            first, *others = alike
+            listed = [self.elements(question)[0] for question in (first, *others)]
+            self._links_of(list(set().union(*listed)), first, len(frequencies))
         return super().queries(questions, frequencies)
 
     def by_brute_force(
         self, query: TermQuery, store: Store, head: Head, pause: Callable[[], None]
     ) -> TermQuery:
-        return relinked(store, head, query, self.model.device, pause)
+        return relinked(store, head, query, self.model.embed, pause)
 
     def _resembling(self, key: str, count: int, known: int) -> list[int]:
         """Close spellings come first, since the model does not see through most typos."""

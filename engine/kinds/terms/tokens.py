@@ -20,16 +20,20 @@ from enfold.engine.kinds.terms.coders import (
     untrained_table,
 )
 from enfold.engine.kinds.terms.packer import TermPacker
-from enfold.engine.kinds.terms.query import ALIAS, EQUAL, Element, Links, TermQuery
-from enfold.engine.kinds.vocabulary import Vocabulary
+from enfold.engine.kinds.terms.query import Element, TermQuery
+from enfold.engine.kinds.vocabulary import RefusedKey, Vocabulary
+from enfold.engine.matching.criteria import criteria_of
+from enfold.engine.matching.links import EQUAL, Links
+from enfold.engine.matching.stand_ins import Asked, StandIns
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Weights
 from enfold.engine.training.study import Recipe, Study
 from enfold.engine.training.tables import TokenRecipe
 from enfold.engine.training.variants import OneHotRecipe, ProjectionRecipe
 from enfold.schema.arrays import Array, Ragged, offsets_of
-from enfold.schema.base import clean_token, each
+from enfold.schema.base import clean_token, each, shown
 from enfold.schema.collections import Settings, StoredElement
+from enfold.schema.errors import InvalidInput
 
 SECONDS_PER_TOKEN = 5e-6
 LEAST_LIKENESS = 60  # of a suggested spelling, out of 100
@@ -56,7 +60,7 @@ class TokenKind:
         self._settings = settings
         self._lock = threading.Lock()
         self._suggestions: LRUCache[tuple[str, int], list[int]] = LRUCache(4096)
-        self._partners_of: LRUCache[int, tuple[object, dict[str, set[str]]]] = LRUCache(8)
+        self._stand_ins = StandIns(self.vocabulary)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TokenKind, (self._settings, self.vocabulary)
@@ -133,58 +137,27 @@ class TokenKind:
     def linked(
         self, elements: list[Element], size: int, question: Question, frequencies: Array
     ) -> TermQuery:
-        equals = [self.terms([element.key], frequencies) for element in elements]
-        if question.rules.aliases:
-            found = [Links.at_zero(terms, EQUAL) for terms in equals]
-            return self._overruled(found, elements, size, question, frequencies, None)
-        offsets = offsets_of(list(map(len, equals)))
-        links = Links.at_zero([term for terms in equals for term in terms], EQUAL)
-        return TermQuery(self, question, frequencies, elements, size, offsets, links, True, None)
-
-    def terms(self, keys: Sequence[str], frequencies: Array) -> list[int]:
-        """Of those keys that the snapshot with these frequencies knows."""
-        known, term_of = len(frequencies), self.vocabulary.term_of
-        return [term for key in keys if (term := term_of.get(key, known)) < known]
-
-    def _partners(self, groups: list[list[str]] | None) -> dict[str, set[str]]:
-        """For each key, the other keys that share a group with it."""
-        with self._lock:
-            # The entry keeps the list alive, so no other list can have its id.
-            if id(groups) not in self._partners_of:
-                partners: dict[str, set[str]] = {}
-                for group in groups or ():
-                    keys = set(map(self.vocabulary.key, group))
-                    for key in keys:
-                        partners.setdefault(key, set()).update(keys - {key})
-                self._partners_of[id(groups)] = (groups, partners)
-            return self._partners_of[id(groups)][1]
-
-    def _overruled(
-        self,
-        found: list[Links],
-        elements: list[Element],
-        size: int,
-        question: Question,
-        frequencies: Array,
-        tolerance: float | None,
-    ) -> TermQuery:
-        """The query, with aliases added to what was found and forbidden pairs taken out."""
-        rules = question.rules
-        if rules.aliases or rules.never_match:
-            aliases, forbidden = self._partners(rules.aliases), self._partners(rules.never_match)
-            for place, element in enumerate(elements):
-                if same := self.terms(sorted(aliases.get(element.key, ())), frequencies):
-                    found[place] = Links.join(
-                        [found[place].without(same), Links.at_zero(same, ALIAS)]
-                    )
-                if never := self.terms(list(forbidden.get(element.key, ())), frequencies):
-                    found[place] = found[place].without(never)
-        offsets = offsets_of([len(links.terms) for links in found])
-        links = Links.join(found)
+        if self.has_distances or question.rules.aliases:
+            found = self._links_of(elements, question, len(frequencies))
+            offsets, links = offsets_of([len(links.terms) for links in found]), Links.join(found)
+        else:
+            known, term_of = len(frequencies), self.vocabulary.term_of
+            terms = [term_of.get(element.key, known) for element in elements]
+            offsets = offsets_of([term < known for term in terms])
+            links = Links.at_zero([term for term in terms if term < known], EQUAL)
+        least = min((element.threshold for element in elements[:size]), default=1)
+        tolerance = 1 - least if self.has_distances else None
         only_equals = not links.rules.any()
         return TermQuery(
             self, question, frequencies, elements, size, offsets, links, only_equals, tolerance
         )
+
+    def _links_of(self, elements: list[Element], question: Question, known: int) -> list[Links]:
+        asked = [Asked(element.key, element.threshold) for element in elements]
+        try:
+            return self._stand_ins.of(asked, criteria_of(question.rules, question.within), known)
+        except RefusedKey as error:
+            raise InvalidInput(f"{question.field}: {shown(error.key)} {error}") from None
 
     def cost(self, question: Question, frequencies: Array) -> float:
         # Suggesting a spelling for an unknown token reads the whole vocabulary.
@@ -203,7 +176,7 @@ class TokenKind:
     def by_brute_force(
         self, query: TermQuery, store: Store, head: Head, pause: Callable[[], None]
     ) -> TermQuery:
-        return relinked(store, head, query, "cpu", pause)
+        return relinked(store, head, query, None, pause)
 
     def _resembling(self, key: str, count: int, known: int) -> list[int]:
         """The terms most like `key`, the best first."""

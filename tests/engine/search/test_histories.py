@@ -33,7 +33,8 @@ def machine_for(world):
             super().__init__()
             self.folder = Path(tempfile.mkdtemp())
             self.handles = [enfold.open(self.folder), enfold.open(self.folder)]
-            self.oracle = oracle_for(self.handles[0].create_collection("c", **world.settings))
+            self.handles[0].create_collection("c", **world.settings)
+            self.oracle = oracle_for(world.settings)
 
         def teardown(self):
             for handle in self.handles:

@@ -1,0 +1,1 @@
+"""Reasons for two elements to match. Each is a `Source`."""

@@ -1,0 +1,135 @@
+"""Finding the stored terms that match each element of a query. Sources propose; judging decides."""
+
+import threading
+from collections.abc import Hashable, Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+from cachetools import LRUCache
+
+from enfold.engine import budget
+from enfold.engine.kinds.vocabulary import Vocabulary
+from enfold.engine.lookups import looked_up
+from enfold.engine.matching.criteria import Criteria
+from enfold.engine.matching.links import RULES, Links
+from enfold.engine.matching.pairs import Pair
+from enfold.engine.matching.rulebook import relation_of
+from enfold.engine.matching.shelf import Shelf, WordIndex
+from enfold.engine.matching.words import read
+from enfold.index import neighbours
+from enfold.index.geometry import cosines
+from enfold.schema.arrays import Array
+
+CACHED_LINKS = 4_000_000
+LINK_BYTES = 64  # with its copies in a query and its floor
+_PRODUCTS_AT_ONCE = 1 << 22  # in one call of FAISS, which the budget cannot stop
+_JUDGED_AT_ONCE = 1024
+_NO_TERMS = np.zeros(0, np.int32)
+
+
+class Texts(Protocol):
+    """The vectors of a collection's terms."""
+
+    vectors: Array
+    readable: Array
+
+    def meanings(self, keys: Sequence[str]) -> Sequence[tuple[Array, bool]]:
+        """Each key's vector, stored or not, and whether the model could read it."""
+
+
+class Asked(NamedTuple):
+    key: str
+    threshold: float  # the least similarity; unused for tokens
+
+
+class _Meaning(NamedTuple):
+    vector: Array
+    readable: bool
+    near: Array  # the terms that FAISS proposes
+
+
+class StandIns:
+    def __init__(self, vocabulary: Vocabulary, texts: Texts | None = None) -> None:
+        self._vocabulary, self._texts = vocabulary, texts
+        self._lock = threading.Lock()
+        self._index = WordIndex(vocabulary.keys)
+        self._links: LRUCache[tuple[Asked, Hashable], Links] = LRUCache(
+            CACHED_LINKS, getsizeof=lambda links: min(CACHED_LINKS, 50 + len(links.terms))
+        )
+
+    def of(self, elements: Sequence[Asked], criteria: Criteria, known: int) -> list[Links]:
+        """The links of each element, among the first `known` terms."""
+        context = criteria.key, known
+        with self._lock:
+            cached = {asked: self._links.get((asked, context)) for asked in elements}
+        found = {asked: links for asked, links in cached.items() if links is not None}
+        new = sorted(cached.keys() - found.keys(), key=lambda asked: asked.threshold)
+        looked_up("stand_ins", len(found), len(new))
+        if new:
+            shelf, count = self._shelf(criteria, known), 0
+            for asked, meaning in zip(new, self._meanings(new, criteria, known), strict=True):
+                found[asked] = links = self._find(asked, meaning, shelf, criteria, known)
+                budget.current().check_pairs(count := count + len(links.terms), LINK_BYTES)
+                with self._lock:
+                    self._links[asked, context] = links
+        listed = [found[asked] for asked in elements]
+        budget.current().check_pairs(sum(len(links.terms) for links in listed), LINK_BYTES)
+        return listed
+
+    def _shelf(self, criteria: Criteria, known: int) -> Shelf:
+        def caught_up() -> WordIndex:
+            self._index.catch_up(known)
+            return self._index
+
+        return Shelf(self._vocabulary.term_of, caught_up)
+
+    def _meanings(
+        self, elements: Sequence[Asked], criteria: Criteria, known: int
+    ) -> Iterator[_Meaning | None]:
+        """Of elements in the order of their thresholds."""
+        if self._texts is None:
+            yield from [None] * len(elements)
+            return
+        embedded = self._texts.meanings([asked.key for asked in elements])
+        if not known:
+            yield from (_Meaning(vector, readable, _NO_TERMS) for vector, readable in embedded)
+            return
+        step = max(1, min(256, _PRODUCTS_AT_ONCE // known))
+        for start in range(0, len(elements), step):
+            chunk = embedded[start : start + step]
+            queries = np.stack([vector for vector, _ in chunk])
+            stored = self._texts.vectors[:known]
+            near = neighbours.range_search(queries, stored, elements[start].threshold)
+            for place, (vector, readable) in enumerate(chunk):
+                yield _Meaning(vector, readable, near.row(place))
+
+    def _find(
+        self, asked: Asked, meaning: _Meaning | None, shelf: Shelf, criteria: Criteria, known: int
+    ) -> Links:
+        budget.current().check_time()
+        reading = read(asked.key)
+        proposed = relation_of(criteria).propose(reading, shelf, criteria)
+        by_rules = np.array(sorted(term for term in proposed if term < known), np.int32)
+        if meaning is None or self._texts is None:
+            alike = np.zeros(len(by_rules), np.bool_)
+            return self._judged(asked, criteria, by_rules, np.ones(len(by_rules)), alike)
+        terms = np.union1d(by_rules, meaning.near)
+        found = cosines(meaning.vector, self._texts.vectors, terms)
+        similar = (found >= asked.threshold) & self._texts.readable[terms] & meaning.readable
+        return self._judged(asked, criteria, terms, found, similar)
+
+    def _judged(
+        self, asked: Asked, criteria: Criteria, terms: Array, found: Array, similar: Array
+    ) -> Links:
+        judge, keys = relation_of(criteria).judge, self._vocabulary.keys
+        reading, kept, distances, rules = read(asked.key), [], [], []
+        pairs = zip(terms.tolist(), found.tolist(), similar.tolist(), strict=True)
+        for count, (term, cosine, is_similar) in enumerate(pairs, 1):
+            if count % _JUDGED_AT_ONCE == 0:
+                budget.current().check_time()
+            ruling = judge(Pair(reading, read(keys[term]), criteria, cosine, is_similar))
+            if ruling.matches:
+                kept.append(term)
+                distances.append(ruling.distance)
+                rules.append(RULES.index(ruling.by))
+        return Links(np.array(kept, np.int32), np.array(distances, float), np.array(rules, "u1"))
