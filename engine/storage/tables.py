@@ -37,6 +37,10 @@ collections = sa.Table(
     sa.Column("loading_until", sa.Double, nullable=False, server_default="0"),
     # Of its row in `lexicons`, or empty. A process reads that row only when this has changed.
     sa.Column("lexicon_digest", sa.Text, nullable=False, server_default=""),
+    # Users see versions raised by this, so all its writes follow those of its name's past holders.
+    sa.Column("version_offset", sa.BigInteger, nullable=False, server_default="0"),
+    # Of the last write to its saved searches.
+    sa.Column("searches_version", sa.BigInteger, nullable=False, server_default="0"),
     sqlite_autoincrement=True,
 )
 
@@ -82,4 +86,22 @@ lexicons = sa.Table(
     schema,
     _part_of_collection(),
     sa.Column("body", sa.Text, nullable=False),  # JSON, as the API has it
+)
+
+searches = sa.Table(
+    "searches",
+    schema,
+    _part_of_collection(),
+    sa.Column("search_id", sa.Text, primary_key=True),
+    sa.Column("version", sa.BigInteger, nullable=False),  # of the write that saved it
+    sa.Column("body", sa.Text, nullable=False),  # JSON
+    sa.Index("searches_by_version", "collection_id", "version"),
+)
+
+past_names = sa.Table(
+    "past_names",
+    schema,
+    sa.Column("name", sa.Text, primary_key=True),
+    # The last that users could see, before the collection was dropped or renamed.
+    sa.Column("version", sa.BigInteger, nullable=False),
 )

@@ -10,8 +10,17 @@ import safetensors.numpy
 import sqlalchemy as sa
 
 from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
+from enfold.engine.storage.search_rows import SearchRows
 from enfold.engine.storage.set_columns import SetColumns
-from enfold.engine.storage.tables import collections, encoders, lexicons, sets, terms
+from enfold.engine.storage.tables import (
+    collections,
+    encoders,
+    lexicons,
+    past_names,
+    searches,
+    sets,
+    terms,
+)
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
 from enfold.schema.collections import Settings
@@ -48,6 +57,8 @@ class Head(NamedTuple):
     generation: int
     reclaimed_version: int
     loading_until: float
+    version_offset: int
+    searches_version: int
     lexicon_digest: str
 
 
@@ -91,15 +102,40 @@ class Transaction:
                 name=name,
                 settings=settings.model_dump_json(),
                 model_digest=model_digest,
+                version_offset=self._past_version(name),
                 **counters,
             )
         )
         return self.head(name)
 
     def drop(self, head: Head) -> None:
-        for table in (sets, terms, encoders, lexicons):
+        self._give_up_name(head)
+        for table in (searches, sets, terms, encoders, lexicons):
             self._execute(table.delete().where(table.c.collection_id == head.id))
         self._execute(collections.delete().where(collections.c.id == head.id))
+
+    def _past_version(self, name: str) -> int:
+        past = sa.select(past_names.c.version).where(past_names.c.name == name)
+        return self._execute(past).scalar() or 0
+
+    def _give_up_name(self, head: Head) -> None:
+        self._execute(past_names.delete().where(past_names.c.name == head.name))
+        last = head.version_offset + head.version
+        self._execute(past_names.insert().values(name=head.name, version=last))
+
+    def rename(self, head: Head, name: str, replaced: Head | None) -> None:
+        """A write of its own. `replaced`, which has that name, leaves it its saved searches."""
+        version = head.version + 1
+        if replaced:
+            self.searches(head).take_over(replaced.id, version)
+            self.drop(replaced)
+        self._give_up_name(head)
+        offset = max(head.version_offset, self._past_version(name))
+        # A training under the old name cannot finish, so its lease ends too.
+        self.update(head, name=name, version=version, version_offset=offset, lease_holder=None)
+
+    def searches(self, head: Head) -> SearchRows:
+        return SearchRows(self._connection, head.id)
 
     def update(self, head: Head, **changes: Any) -> None:
         if "settings" in changes:
