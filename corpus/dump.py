@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import time
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Annotated, Any, NamedTuple
@@ -21,6 +22,7 @@ from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.transaction import ENCODER_FORMAT, Weights
+from enfold.engine.writing.bulk import LOADING_SECONDS
 from enfold.index import bitmaps
 from enfold.schema.base import CollectionName, Token, describe
 from enfold.schema.collections import Settings
@@ -81,9 +83,9 @@ def _header(snapshot: Snapshot) -> Header:
     )
 
 
-def _term_lines(collection: Collection, count: int) -> Iterator[bytes]:
-    vocabulary = collection.kind.vocabulary
-    for term in range(count):
+def _term_lines(snapshot: Snapshot) -> Iterator[bytes]:
+    vocabulary = snapshot.kind.vocabulary
+    for term in range(snapshot.head.term_count):
         fields = {"term": vocabulary.spellings[term]} | {
             name: base64.b64encode(value) if isinstance(value, bytes) else value
             for name, value in vocabulary.description(term).items()
@@ -91,7 +93,7 @@ def _term_lines(collection: Collection, count: int) -> Iterator[bytes]:
         yield to_json(fields) + b"\n"
 
 
-def _set_lines(collection: Collection, snapshot: Snapshot) -> Iterator[bytes]:
+def _set_lines(snapshot: Snapshot) -> Iterator[bytes]:
     """In the order of insertion. A replaced set keeps its place, though a later segment has it."""
     if not snapshot.count:
         return
@@ -103,7 +105,7 @@ def _set_lines(collection: Collection, snapshot: Snapshot) -> Iterator[bytes]:
     for some in np.array_split(order, -(-len(order) // _LINES_AT_ONCE)):
         for part, row in zip(parts[some].tolist(), rows[some].tolist(), strict=True):
             id, metadata, spellings = segments[part].record(row)
-            elements = collection.kind.show(segments[part].rows.elements.row(row), spellings)
+            elements = snapshot.kind.show(segments[part].rows.elements.row(row), spellings)
             fields = (to_json(id), to_json(elements), (metadata or "{}").encode())
             yield b'{"id":%s,"elements":%s,"metadata":%s}\n' % fields
 
@@ -112,8 +114,8 @@ def export(collection: Collection, file: IO[bytes], progress: Progress = silent)
     """Writes the collection as it is at one moment, and returns the number of its sets."""
     snapshot = collection.snapshot()
     file.write(_header(snapshot).model_dump_json().encode() + b"\n")
-    file.writelines(_term_lines(collection, snapshot.head.term_count))
-    for done, line in enumerate(_set_lines(collection, snapshot)):
+    file.writelines(_term_lines(snapshot))
+    for done, line in enumerate(_set_lines(snapshot)):
         file.write(line)
         if done % _LINES_AT_ONCE == 0:
             progress("Exporting", done, snapshot.count)
@@ -200,3 +202,4 @@ class Dump(NamedTuple):
                 head, Weights(header.encoder.family, header.encoder.trained, arrays)
             )
             transaction.update(head, trained_on=header.encoder.trained_on)
+            transaction.update(head, loading_until=time.time() + LOADING_SECONDS)

@@ -113,9 +113,10 @@ def _searched(
 
 def one_moment(collection: Collection, config: Config) -> tuple[Searcher, Need]:
     """Searches the collection as it is now, whatever is written later, and on any machine."""
-    kind, device = collection.kind, config.device
+    snapshot = collection.snapshot()
+    kind, device = snapshot.kind, config.device
     need: Need = "device" if kind.vocabulary.runs_model or names_gpu(device) else "state"
-    return partial(_searched, collection.snapshot(), kind, config.search_seconds, device), need
+    return partial(_searched, snapshot, kind, config.search_seconds, device), need
 
 
 def _tasks(staged: Staged) -> Iterator[list[JoinQuery]]:

@@ -268,6 +268,7 @@ class Load:
             self._store(collection, staged, folder, train and not collection.snapshot().trained)
             training = train_if_due(collection, self._progress) if train else None
             collection.tidy()
+            collection.reclaim_soon()
         finally:
             collection.follower.encode = encode_here
         done = self.checkpoint
@@ -305,4 +306,5 @@ class Load:
                 beside.submit(start_numba)  # SQL leaves the interpreter free for it.
         self._progress("Encoding", 0, None)
         writer.index(before_training)
+        writer.finish()
         self._progress("Encoding", 1, 1)

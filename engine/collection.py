@@ -1,6 +1,7 @@
 """All that can be done with one collection."""
 
 import threading
+import time
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -12,12 +13,14 @@ from pydantic_core import from_json
 from enfold.engine import budget
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, Where
+from enfold.engine.kinds.generations import Generations
 from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
 from enfold.engine.overlap import embed_overlap
 from enfold.engine.progress import Progress, silent
 from enfold.engine.search.cursors import Cursor, read_cursor, write_cursor
 from enfold.engine.search.run import Trace
 from enfold.engine.segments.follower import Follower
+from enfold.engine.segments.reclaiming import reclaim
 from enfold.engine.segments.segment import Record
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
@@ -29,7 +32,7 @@ from enfold.index import bitmaps
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
 from enfold.schema.collections import CollectionInfo, ElementList, Rules, TrainingReport
-from enfold.schema.errors import InvalidInput, NotFound
+from enfold.schema.errors import Conflict, InvalidInput, NotFound
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.sets import (
@@ -44,6 +47,7 @@ from enfold.schema.sets import (
 TRAIN_FROM = 256  # sets
 RETRAIN_AT_GROWTH = 4
 QUIET_SECONDS = 2.0  # without a write, so that training does not chase a bulk load
+RECLAIM_SECONDS = 1.0  # between two looks at what can be reclaimed
 MAX_EMBEDDED_NUMBERS = 1 << 24
 
 
@@ -52,18 +56,24 @@ class Collection:
         self,
         store: Store,
         head: Head,
-        kind: Kind,
+        kinds: Generations,
         folder: Path,
         config: Config,
         upkeep: tuple[Upkeep, Upkeep],
     ) -> None:
-        self.id, self.name, self.kind = head.id, head.name, kind
-        self._new_follower = partial(Follower, store, head, kind, folder)
+        self.id, self.name, self._kinds = head.id, head.name, kinds
+        self._new_follower = partial(Follower, store, head, kinds, folder)
         self._follower = self._new_follower()
         self._drift = Drift(store)
         self._store, self._config = store, config
         self._compactor, self._trainer = upkeep
         self._training = threading.Lock()
+        self._may_have_waste, self._next_reclaim = False, 0.0
+
+    @property
+    def kind(self) -> Kind:
+        """For a write. Whatever reads a snapshot uses `snapshot.kind`, which may be older."""
+        return self._kinds.newest
 
     @property
     def follower(self) -> Follower:
@@ -86,6 +96,26 @@ class Collection:
     def tidy(self) -> None:
         if self.follower.needs_compaction:
             self.follower.compact()
+
+    def _after_write(self, removed: int) -> None:
+        """`removed` sets were deleted or replaced."""
+        self._compactor.request(self.tidy)
+        if removed:
+            self.reclaim_soon()
+
+    def reclaim_soon(self) -> None:
+        self._may_have_waste = True
+        self._compactor.request(self.reclaim, self._next_reclaim - time.monotonic())
+
+    def reclaim(self) -> None:
+        """Does nothing unless this process has removed sets since the last time."""
+        if self._may_have_waste:
+            self._may_have_waste, self._next_reclaim = False, time.monotonic() + RECLAIM_SECONDS
+            try:
+                reclaim(self._store, self.follower)
+            except Conflict:
+                self._next_reclaim += 10 * RECLAIM_SECONDS
+                self.reclaim_soon()
 
     def describe(self) -> CollectionInfo:
         snapshot = self.snapshot()
@@ -118,7 +148,8 @@ class Collection:
     def insert(
         self, sets: Iterable[Any], where: Where = in_request, progress: Progress = silent
     ) -> InsertReply:
-        packer = self.kind.packer(self.snapshot().head.settings)
+        snapshot = self.snapshot()
+        packer = snapshot.kind.packer(snapshot.head.settings)
         return self.write(checked_batch(sets, packer, where, progress), progress)
 
     def write(self, batch: Batch, progress: Progress = silent) -> InsertReply:
@@ -128,14 +159,14 @@ class Collection:
             reply = batch.write(transaction, head)
             progress("Encoding", 0, None)
         progress("Encoding", 1, 1)
-        self._compactor.request(self.tidy)
+        self._after_write(reply.updated)
         self._trainer.request(self._train_if_outgrown, QUIET_SECONDS)
         return reply
 
     def delete(self, ids: Sequence[str]) -> int:
         with self.follower.write() as (transaction, head):
             deleted = transaction.delete_sets(head, ids)
-        self._compactor.request(self.tidy)
+        self._after_write(deleted)
         return deleted
 
     def delete_one(self, id: str) -> None:
@@ -145,9 +176,10 @@ class Collection:
     def _no_such_set(self, id: str) -> NotFound:
         return NotFound(f"id: {self.name} has no set {shown(id)}")
 
-    def _stored(self, record: Record, elements: Array) -> StoredSet:
+    @staticmethod
+    def _stored(kind: Kind, record: Record, elements: Array) -> StoredSet:
         id, metadata, spellings = record
-        shown_elements = self.kind.show(elements, spellings)
+        shown_elements = kind.show(elements, spellings)
         return StoredSet(id=id, elements=shown_elements, metadata=from_json(metadata or "{}"))
 
     def get(self, id: str) -> StoredSet:
@@ -156,9 +188,9 @@ class Collection:
             row = transaction.get_set(head, id)
             if row is None:
                 raise self._no_such_set(id)
-            self.kind.vocabulary.follow(transaction, head)
+            kind = self.follower.kind_at(transaction, head)
         record = Record(row.set_id, row.metadata or "", row.spellings or "")
-        return self._stored(record, self.kind.unpack([row.elements], head.settings).values)
+        return self._stored(kind, record, kind.unpack([row.elements], head.settings).values)
 
     def list_sets(self, request: ListRequest) -> SetPage:
         snapshot = self.snapshot()
@@ -170,7 +202,10 @@ class Collection:
             rows = bitmaps.first_rows(live, start, request.limit + 1)
             found += [(segment.seq[row], row, segment) for row in rows.tolist()]
         page = sorted(found)[: request.limit]
-        sets = [self._stored(at.record(row), at.rows.elements.row(row)) for _, row, at in page]
+        sets = [
+            self._stored(snapshot.kind, at.record(row), at.rows.elements.row(row))
+            for _, row, at in page
+        ]
         if len(found) == len(page):
             return SetPage(sets=sets, next_cursor=None)
         last = Cursor(
@@ -179,9 +214,11 @@ class Collection:
         return SetPage(sets=sets, next_cursor=write_cursor(question, last))
 
     def list_elements(self, request: ElementsRequest) -> ElementList:
-        frequencies = self.snapshot().frequencies
+        snapshot = self.snapshot()
         try:
-            return ElementList(elements=self.kind.like(request.like, request.limit, frequencies))
+            return ElementList(
+                elements=snapshot.kind.like(request.like, request.limit, snapshot.frequencies)
+            )
         except InvalidInput:
             raise
         except ValueError as error:
@@ -196,13 +233,14 @@ class Collection:
         return EmbedReply.model_construct(embeddings=embeddings, encoder=snapshot.encoder)
 
     def embed_overlap(self, request: OverlapRequest) -> OverlapReply:
-        return embed_overlap(request, self.snapshot().head, self.kind)
+        snapshot = self.snapshot()
+        return embed_overlap(request, snapshot.head, snapshot.kind)
 
     def train(self, progress: Progress = silent, weights: bytes | None = None) -> TrainingReport:
         from enfold.engine.training.run import retrain
 
         with self._training:
-            report = retrain(self._store, self.follower, self.kind, self._config, progress, weights)
+            report = retrain(self._store, self.follower, self._config, progress, weights)
             record_training(self._store, self.snapshot().head, report)
             return report
 

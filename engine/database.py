@@ -5,19 +5,24 @@ import logging
 import shutil
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from enfold.engine import forks
 from enfold.engine.collection import Collection
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, weights_of
+from enfold.engine.kinds.generations import Generations
 from enfold.engine.kinds.terms.texts import TextKind
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.kinds.vectors.kind import VectorKind
+from enfold.engine.progress import Progress, silent
 from enfold.engine.search.batches import limited, run_batch
 from enfold.engine.search.plan import Plan, plan_search
 from enfold.engine.search.run import Trace, run
 from enfold.engine.segments.snapshot import Snapshot
+from enfold.engine.storage.backup import back_up
 from enfold.engine.storage.sqlite import SQLiteStore
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
@@ -61,12 +66,24 @@ class Database:
         self.observers: list[Callable[[Trace], None]] = []  # of each search
         self._folder = config.data.expanduser().absolute()
         self.store = _open_store(config, self._folder)
+        self._closed = False
+        self._start()
+        with forks.busy:
+            forks.inherited.add(self)
+        atexit.register(self.close)
+
+    def _start(self) -> None:
         self._open: dict[str, Collection] = {}
         self._batch_turn = threading.Lock()
         self._opening = threading.Lock()
         self._upkeep = (Upkeep("compaction"), Upkeep("training"))
-        self._closed = False
-        atexit.register(self.close)
+
+    def before_fork(self) -> None:
+        """The store closes its own connections."""
+
+    def after_fork_in_child(self) -> None:
+        """The parent's threads are gone, and may have held locks, so collections open afresh."""
+        self._start()
 
     def _kind(self, settings: Settings, model_digest: str | None) -> Kind:
         if settings.kind == "text":
@@ -94,10 +111,10 @@ class Database:
         with self._opening, self.store.read() as transaction:
             head = transaction.head(name, id)
             if name not in self._open or self._open[name].id != id:
-                kind = self._kind(head.settings, head.model_digest)
+                kinds = Generations(partial(self._kind, head.settings, head.model_digest), head)
                 folder = self._cache_folder(head)
                 self._open[name] = Collection(
-                    self.store, head, kind, folder, self.config, self._upkeep
+                    self.store, head, kinds, folder, self.config, self._upkeep
                 )
             return self._open[name]
 
@@ -148,6 +165,11 @@ class Database:
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)
 
+    def backup(self, folder: Path, progress: Progress = silent) -> None:
+        if self._closed:
+            raise StorageError("the database is closed; open it again")
+        back_up(self.store, folder.expanduser().absolute(), progress)
+
     def _observed(self, trace: Trace, collection: Collection) -> Trace:
         collection.watch(trace)
         for observer in self.observers:
@@ -155,14 +177,14 @@ class Database:
         return trace
 
     def _run(self, plan: Plan, snapshot: Snapshot, collection: Collection) -> Trace:
-        with limited(self.config.search_seconds):
-            return self._observed(run(plan, snapshot, collection.kind), collection)
+        with forks.busy, limited(self.config.search_seconds):
+            return self._observed(run(plan, snapshot, snapshot.kind), collection)
 
     def traced(self, request: SearchRequest) -> Trace:
         id, version = self._latest(request.collection)
         collection = self._collection(request.collection, id)
         snapshot = collection.snapshot(version)
-        return self._run(plan_search(request, snapshot, collection.kind), snapshot, collection)
+        return self._run(plan_search(request, snapshot, snapshot.kind), snapshot, collection)
 
     def search(self, request: SearchRequest) -> SearchReply:
         return self.traced(request).reply
@@ -175,8 +197,8 @@ class Database:
         id, version = self._latest(request.collection)
         if collection.id != id or (snapshot := collection.follower.ready(version)) is None:
             return None
-        plan = plan_search(request, snapshot, collection.kind)
-        if plan.cost(snapshot, collection.kind) > QUICK_SECONDS:
+        plan = plan_search(request, snapshot, snapshot.kind)
+        if plan.cost(snapshot, snapshot.kind) > QUICK_SECONDS:
             return None
         return self._run(plan, snapshot, collection).reply
 
@@ -187,7 +209,8 @@ class Database:
         running, limits = {}, (self.config.search_seconds, self.config.device)
         for name, asked in by_collection.items():
             collection = self.collection(name)
-            traces = run_batch(asked, collection.snapshot(), collection.kind, *limits)
+            snapshot = collection.snapshot()
+            traces = run_batch(asked, snapshot, snapshot.kind, *limits)
             running[name] = collection, traces
         replies: list[SearchReply] = []
         # Threads that trade the interpreter between cores slow each other, so batches take turns.
@@ -195,7 +218,8 @@ class Database:
         try:
             for request in requests:
                 collection, traces = running[request.collection]
-                replies.append(self._observed(next(traces), collection).reply)
+                with forks.busy:
+                    replies.append(self._observed(next(traces), collection).reply)
         except EnfoldError as error:
             raise type(error)(f"searches[{len(replies)}]: {error}") from None
         finally:
@@ -213,6 +237,7 @@ class Database:
         self._closed = True
         for collection in list(self._open.values()):
             try:
+                collection.reclaim()
                 collection.tidy()
             except NotFound:
                 continue

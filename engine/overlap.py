@@ -90,9 +90,10 @@ def embed_overlap(request: OverlapRequest, head: Head, kind: Kind) -> OverlapRep
     sets = torch.tensor(terms)
     chunks = torch.split(sets, max(1, _NUMBERS_PER_CHUNK // max(k * n, layer.width * s * s)))
     embeddings = torch.cat([layer(chunk) for chunk in chunks])
+    ground_set = head.uid[:8] + (f".{head.generation}" if head.generation else "")
     return OverlapReply.model_construct(
         embeddings=[embedding.tolist() for embedding in embeddings],
-        layer=f"{LAYER_FORMAT}-{head.uid[:8]}-{n}-{k}-{s}-{layer.width}",
+        layer=f"{LAYER_FORMAT}-{ground_set}-{n}-{k}-{s}-{layer.width}",
         n=n,
         k=k,
         s=s,

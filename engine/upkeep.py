@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from enfold.engine import forks
 from enfold.schema.errors import Conflict, NotFound
 
 log = logging.getLogger("enfold")
@@ -26,12 +27,13 @@ class Upkeep:
     def request(self, chore: Callable[[], None], delay: float = 0) -> None:
         with self._changed:
             self._due[chore] = time.monotonic() + delay
-            if self._thread.ident is None:
+            if self._thread.ident is None and not self._stopping:
                 self._thread.start()
             self._changed.notify()
 
     def checkpoint(self, task: str, done: float, total: float | None) -> None:
-        """A `Progress` through which a chore learns that it should stop."""
+        """A `Progress` through which a chore learns that it should stop, or pauses for a fork."""
+        forks.busy.let_fork_pass()
         if self._stopping:
             raise Stopped
 
@@ -49,7 +51,8 @@ class Upkeep:
     def _work(self) -> None:
         while chore := self._next():
             try:
-                chore()
+                with forks.busy:
+                    chore()
             except (Stopped, Conflict, NotFound):
                 pass  # Closing, another process is at it, or the collection is gone.
             except Exception:

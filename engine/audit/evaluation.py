@@ -22,7 +22,7 @@ AUDITED_TOGETHER = 50
 
 def _study(collection: Collection) -> Study:
     snapshot = collection.snapshot()
-    study = Study(snapshot, collection.kind, seed=0) if snapshot.count else None
+    study = Study(snapshot, snapshot.kind, seed=0) if snapshot.count else None
     if study is None or not len(study.sets.values):
         raise InvalidInput(f"collection: {collection.name} has no elements to draw queries from")
     return study
@@ -33,7 +33,7 @@ def evaluate(
 ) -> Evaluation:
     collection, device = database.collection(name), database.config.device
     study = _study(collection)
-    draw = collection.kind.recipe(study, device).draw
+    draw = study.snapshot.kind.recipe(study, device).draw
     drawn = (draw(study.sets.row(row)) for row in study.sources(REPORTING, queries + 1))
     warm_up, *requests = (
         parse(SearchRequest, {"collection": name, "elements": elements, "min_recall": min_recall})

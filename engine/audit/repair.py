@@ -1,5 +1,6 @@
 """Comparing a collection's index with SQL, and building it again if they differ."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.index import bitmaps
 from enfold.schema.errors import Conflict
+
+ATTEMPTS = 3  # of a check that reclaiming overtakes
 
 
 class Findings(NamedTuple):
@@ -57,13 +60,13 @@ def _code_faults(collection: Collection, snapshot: Snapshot) -> dict[str, int]:
 
 def _rebuild(store: Store, collection: Collection) -> None:
     """The same weights under a new version, which makes every process drop what it holds."""
-    follower, kind = collection.follower, collection.kind
+    follower = collection.follower
     with store.read() as transaction:
         head = follower.head(transaction)
-        kind.vocabulary.follow(transaction, head)
+        kind = follower.kind_at(transaction, head)
         weights = transaction.encoder(head)
-        empty = Snapshot(head, kind.coder(weights), weights.trained)
-        fresh = empty.advanced(transaction, head, kind)
+        empty = Snapshot(head, kind, kind.coder(weights), weights.trained)
+        fresh = empty.advanced(transaction, head)
     with follower.swap(fresh) as (transaction, now):
         if now.encoder_version != head.encoder_version:
             raise Conflict(f"{head.name} was retrained during the repair; check it again")
@@ -72,6 +75,13 @@ def _rebuild(store: Store, collection: Collection) -> None:
 
 def check(store: Store, collection: Collection, progress: Progress = silent) -> Findings:
     """Writes may go on meanwhile. The sets that they change are not compared."""
+    for _ in range(ATTEMPTS - 1):
+        with suppress(scans.Reclaimed):
+            return _check(store, collection, progress)
+    return _check(store, collection, progress)
+
+
+def _check(store: Store, collection: Collection, progress: Progress) -> Findings:
     snapshot = collection.snapshot()
     faults = _set_faults(store, collection, snapshot, progress)
     if not any(faults.values()):

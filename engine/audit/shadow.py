@@ -9,6 +9,7 @@ from typing import TypeAlias
 from enfold.engine.audit.recall import Answer, Verdict, audit, is_auditable
 from enfold.engine.database import Database
 from enfold.engine.search.run import Trace
+from enfold.engine.storage.scans import Reclaimed
 from enfold.engine.upkeep import Stopped
 from enfold.schema.errors import NotFound
 
@@ -50,7 +51,7 @@ class Shadow:
                 raise Stopped
             self._working_since = time.thread_time()
 
-    def _gather(self) -> dict[str, list[Answer]]:
+    def _gather(self) -> dict[object, list[Answer]]:
         self._offered.clear()
         self._room = MATCHES_PER_ROUND
         while not (self._offered.wait(GATHER_SECONDS) or self._stopping.is_set()):
@@ -59,9 +60,9 @@ class Shadow:
             raise Stopped
         self._room, self._working_since = 0, time.thread_time()
         traces, self._gathered = self._gathered, []
-        by_collection: dict[str, list[Answer]] = {}
+        by_collection: dict[object, list[Answer]] = {}
         for trace in traces:
-            by_collection.setdefault(trace.snapshot.head.uid, []).append(Answer.of(trace))
+            by_collection.setdefault(trace.snapshot.kind, []).append(Answer.of(trace))
         return by_collection
 
     def _audit(self, answers: list[Answer]) -> None:
@@ -69,7 +70,7 @@ class Shadow:
         try:
             kind = database.collection(name).kind
             verdicts = audit(database.store, kind, answers, self._pause)
-        except NotFound:
+        except (NotFound, Reclaimed):
             return
         except Stopped:
             raise

@@ -62,7 +62,7 @@ class Names(Protocol):
     def found_in(self, sets: Ragged, rows: Array) -> list[str]:
         """The stored elements in `rows` that match an element."""
 
-    def anchor(self, elements: Array) -> list[int]:
+    def anchor(self, elements: Array) -> list[str]:
         """What a cursor must keep of a hit to find its distance again, if that can drift."""
 
     def by_brute_force(self, store: Store, head: Head, pause: Callable[[], None]) -> "Query":
@@ -175,6 +175,10 @@ class Packed(NamedTuple):
 
 class Packer(Protocol):
     """Turns the elements of one batch into rows of SQL."""
+
+    @property
+    def generation(self) -> int:
+        """That of the collection, in which what `prepare` gave can be stored."""
 
     def add(self, elements: Any) -> None:
         """Raises ValueError, with a message that starts at the field."""

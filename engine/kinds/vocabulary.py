@@ -1,4 +1,4 @@
-"""The distinct tokens or texts of a collection. Each has a number for good: its term."""
+"""The distinct tokens or texts of a collection. Each has a number: its term."""
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +12,7 @@ from enfold.engine.storage.transaction import Head, Transaction
 from enfold.index.pooling import frequencies
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.base import clean_token, fold_case
+from enfold.schema.errors import Conflict
 
 if TYPE_CHECKING:
     from enfold.engine.writing.workers import Workers
@@ -43,6 +44,7 @@ def appended(buffer: Array, used: int, rows: Array) -> Array:
 class Vocabulary:
     """Only grows, so every snapshot shares it and reads as many terms as its version had."""
 
+    generation = 0  # of the collection. The next numbers the terms anew, in another vocabulary.
     runs_model: ClassVar[bool] = False  # to describe a new term
     terms_per_batch: ClassVar[int] = 1 << 16  # of a bulk load
 
@@ -71,9 +73,20 @@ class Vocabulary:
 
     def follow(self, transaction: Transaction, head: Head) -> None:
         """Reads the terms that were stored since the last call."""
+        if head.generation != self.generation:
+            raise Conflict(f"{head.name} reclaimed unused terms meanwhile; try again")
         with self._lock:
             if head.term_count > len(self.keys):
                 self._extend(transaction.terms(head, len(self.keys)))
+
+    def for_writing(self, transaction: Transaction, head: Head) -> "Vocabulary":
+        """This one, or if the terms have been renumbered since, one with just their keys."""
+        vocabulary = self
+        if head.generation != self.generation:
+            vocabulary = Vocabulary(self._ignore_case)
+            vocabulary.generation = head.generation
+        vocabulary.follow(transaction, head)
+        return vocabulary
 
     def _extend(self, rows: Sequence[Any]) -> None:
         known, (keys, spellings, *_) = len(self.keys), zip(*rows, strict=True)
@@ -103,8 +116,8 @@ class Vocabulary:
         spelling_of: Mapping[str, str],
     ) -> dict[str, int]:
         """Writes those of the keys that no other writer has stored, and gives their terms."""
-        self.follow(transaction, head)
-        new = [key for key in described if key not in self.term_of]
+        known = self.for_writing(transaction, head).term_of
+        new = [key for key in described if key not in known]
         rows = [{"key": key, "spelling": spelling_of[key]} | described[key] for key in new]
         transaction.add_terms(head, rows)
         return {key: term for term, key in enumerate(new, head.term_count)}

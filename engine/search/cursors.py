@@ -2,6 +2,7 @@
 
 import base64
 import binascii
+from collections.abc import Sequence
 from typing import Annotated, Literal, NamedTuple
 
 import xxhash
@@ -21,7 +22,8 @@ class Cursor(NamedTuple):
     matched: _Count
     distance: Annotated[float, Field(ge=0)]
     seq: _Count
-    anchor: list[_Term]  # what `Query.anchor` gave for it
+    # The keys that `Names.anchor` gave for it. The first release wrote their terms.
+    anchor: Sequence[str | _Term]
 
 
 _WRITTEN: TypeAdapter[tuple[Literal[1], str, Cursor]] = TypeAdapter(tuple[Literal[1], str, Cursor])

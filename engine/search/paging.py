@@ -1,5 +1,7 @@
 """Where a page of hits starts and ends."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from enfold.engine.search.collectors import BEFORE_ALL, Ranked
@@ -14,6 +16,7 @@ from enfold.schema.collections import RULE_NAMES
 from enfold.schema.errors import InvalidInput
 
 _RULES_IN_ORDER = sorted(RULE_NAMES)
+_HAIR = 1e-4
 
 
 def _asked(plan: Plan, matcher: Matcher, snapshot: Snapshot) -> object:
@@ -32,15 +35,27 @@ def _asked(plan: Plan, matcher: Matcher, snapshot: Snapshot) -> object:
     )
 
 
-def _distance_now(anchor: list[int], matcher: Matcher, snapshot: Snapshot) -> float:
+def _terms_of(anchor: Sequence[str | int], snapshot: Snapshot) -> list[int]:
+    """Without those that have been reclaimed since."""
+    term_of = snapshot.kind.vocabulary.term_of
+    by_key = [term_of[key] for key in anchor if isinstance(key, str) and key in term_of]
+    by_number = [term for term in anchor if isinstance(term, int) and not snapshot.head.generation]
+    return by_key + by_number
+
+
+def _distance_now(last: Cursor, matcher: Matcher, snapshot: Snapshot) -> float:
     """The last hit's distance as this process works it out, which may differ by a hair."""
     query = matcher.query
-    if query.tolerance is None or snapshot.frequencies.size == 0:
+    if query.tolerance is None:
         raise InvalidInput("cursor: pass a reply's next_cursor unchanged")
-    terms = np.array(anchor, np.int32)
+    terms = np.array(_terms_of(last.anchor, snapshot), np.int32)
+    if not len(terms) or not snapshot.frequencies.size:
+        return last.distance
     sets = Ragged(frozen(np.array([0, len(terms)])), frozen(terms))
     anything = matcher.goal._replace(max_missing=UNLIMITED, min_overlap=0)
-    return float(query.verify(sets, np.zeros(1, np.int32), anything).distance[0])
+    distance = float(query.verify(sets, np.zeros(1, np.int32), anything).distance[0])
+    is_whole = len(terms) == len(last.anchor)
+    return distance if is_whole or abs(distance - last.distance) < _HAIR else last.distance
 
 
 def page_start(plan: Plan, matcher: Matcher, snapshot: Snapshot) -> Ranked:
@@ -48,12 +63,12 @@ def page_start(plan: Plan, matcher: Matcher, snapshot: Snapshot) -> Ranked:
     if plan.request.cursor is None:
         return BEFORE_ALL
     last = read_cursor(_asked(plan, matcher, snapshot), plan.request.cursor)
-    distance = _distance_now(last.anchor, matcher, snapshot) if last.anchor else last.distance
+    distance = _distance_now(last, matcher, snapshot) if last.anchor else last.distance
     return Ranked(last.missing, -last.matched, distance, last.seq)
 
 
 def cursor_after(last: Ranked, plan: Plan, matcher: Matcher, snapshot: Snapshot) -> str:
-    anchor: list[int] = []
+    anchor: list[str] = []
     if last.distance and (names := matcher.query.names):
         anchor = names.anchor(snapshot.parts[last.part].segment.rows.elements.row(last.row))
     cursor = Cursor(last.missing, last.matched, last.distance, last.seq, anchor)

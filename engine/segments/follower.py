@@ -1,22 +1,24 @@
 """Keeps a collection's snapshot up with the database, whichever process wrote to it."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from enfold.engine.kinds.base import Kind
+from enfold.engine.kinds.generations import Generations
 from enfold.engine.segments.cache import Cache, Pointer
 from enfold.engine.segments.segment import Encode, encode_here
 from enfold.engine.segments.snapshot import Added, Snapshot
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction
+from enfold.schema.errors import Conflict
 
 
 class Follower:
-    def __init__(self, store: Store, head: Head, kind: Kind, folder: Path) -> None:
-        self._store, self._kind = store, kind
+    def __init__(self, store: Store, head: Head, kinds: Generations, folder: Path) -> None:
+        self._store, self._kinds = store, kinds
         self._name, self._id = head.name, head.id
         self.folder, self.cache = folder, Cache(folder)
         self.encode: Encode = encode_here
@@ -27,7 +29,15 @@ class Follower:
         self._writing = threading.Lock()
 
     def head(self, transaction: Transaction) -> Head:
-        return transaction.head(self._name, self._id)
+        head = transaction.head(self._name, self._id)
+        self._kinds.at(head)  # so that within a write, the newest kind is the right one
+        return head
+
+    def kind_at(self, transaction: Transaction, head: Head) -> Kind:
+        """The kind that can read the sets in this transaction."""
+        kind = self._kinds.at(head)
+        kind.vocabulary.follow(transaction, head)
+        return kind
 
     def ready(self, version: int) -> Snapshot | None:
         """The snapshot, if it holds every acknowledged write up to `version`. Never waits."""
@@ -56,13 +66,13 @@ class Follower:
     ) -> Snapshot | None:
         """None if a snapshot was saved that is newer than this transaction."""
         head = self.head(transaction)
-        self._kind.vocabulary.follow(transaction, head)
+        kind = self.kind_at(transaction, head)
         if pointer and pointer.position > (head.encoder_version, head.version):
             self.cache.clear()
         snapshot = self._snapshot
         if snapshot is None or not snapshot.leads_to(head):
             weights = transaction.encoder(head)
-            snapshot = Snapshot(head, self._kind.coder(weights), weights.trained)
+            snapshot = Snapshot(head, kind, kind.coder(weights), weights.trained)
         if snapshot is not self._snapshot or pointer != self._seen:
             snapshot = self.cache.load(snapshot) or snapshot
         if snapshot.version > head.version:
@@ -70,7 +80,7 @@ class Follower:
         if snapshot.lexicon.digest != head.lexicon_digest:
             snapshot = replace(snapshot, lexicon=transaction.lexicon(head))
         if snapshot.version < head.version:
-            return snapshot.advanced(transaction, head, self._kind, self.encode, known)
+            return snapshot.advanced(transaction, head, self.encode, known)
         return snapshot if snapshot.head == head else replace(snapshot, head=head)
 
     @contextmanager
@@ -124,11 +134,23 @@ class Follower:
         The cache stays locked from before the commit until the snapshot is saved, so other
         processes wait for these segments and do not build their own.
         """
-        with self._acknowledging(), self.cache.lock:
+        with self._acknowledging(), self.cache.locked():
             with self._commit() as (transaction, head):
+                if head.generation != snapshot.head.generation:
+                    raise Conflict(f"{head.name} reclaimed unused terms meanwhile; try again")
                 yield transaction, head
-            encoded = snapshot.head._replace(encoder_version=head.encoder_version + 1)
-            self.cache.save(replace(snapshot, head=encoded))
+            self._save_after(head, snapshot)
+
+    def swap_for(self, write: Callable[[Transaction, Head], Snapshot]) -> None:
+        """Like `swap`, for a snapshot that can be made only by the write itself."""
+        with self._acknowledging(), self.cache.locked():
+            with self._commit() as (transaction, head):
+                snapshot = write(transaction, head)
+            self._save_after(head, snapshot)
+
+    def _save_after(self, head: Head, snapshot: Snapshot) -> None:
+        encoded = snapshot.head._replace(encoder_version=head.encoder_version + 1)
+        self.cache.save(replace(snapshot, head=encoded))
 
     def compact(self) -> None:
         """Builds merged segments beside the old ones, saves them, and moves over to them."""

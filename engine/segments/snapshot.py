@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,6 +95,7 @@ def _is_tidy(run: Sequence[Part]) -> bool:
 @dataclass(frozen=True)
 class Snapshot:
     head: Head
+    kind: Kind  # knows the terms by the numbers that they have in this snapshot
     coder: Coder
     trained: bool
     parts: tuple[Part, ...] = ()
@@ -136,11 +138,16 @@ class Snapshot:
     def leads_to(self, head: Head) -> bool:
         return self.head.encoder_version == head.encoder_version and self.version <= head.version
 
+    def _deleted(self, transaction: Transaction, head: Head) -> tuple[Array, Rows]:
+        """For when tombstones have been reclaimed unseen: the sets that SQL no longer has."""
+        held = np.concatenate([part.segment.rows.seq for part in self.parts])
+        gone = np.setdiff1d(held, transaction.live_seqs(head))
+        return gone, Rows.read([], self.kind, head.settings)
+
     def advanced(
         self,
         transaction: Transaction,
         head: Head,
-        kind: Kind,
         encode: Encode = encode_here,
         known: Added | None = None,
     ) -> "Snapshot":
@@ -153,7 +160,9 @@ class Snapshot:
             batches = iter([(known.rows.seq, known.rows)])
             build = Segment.postponed if known.to_be_reencoded else build
         else:
-            batches = _batches(transaction.changes(head, self.version), kind, head)
+            batches = _batches(transaction.changes(head, self.version), self.kind, head)
+            if self.parts and self.version < head.reclaimed_version:
+                batches = chain([self._deleted(transaction, head)], batches)
         for seqs, rows in batches:
             for place, part in enumerate(parts):
                 parts[place], gone = part.without(seqs)

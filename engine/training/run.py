@@ -10,7 +10,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from enfold.engine.config import Config
-from enfold.engine.kinds.base import Kind, weights_of
+from enfold.engine.kinds.base import weights_of
 from enfold.engine.progress import Progress
 from enfold.engine.segments.follower import Follower
 from enfold.engine.storage.store import Store
@@ -144,7 +144,6 @@ def _given(study: Study, recipe: Recipe, weights: bytes) -> Entrant:
 def retrain(
     store: Store,
     follower: Follower,
-    kind: Kind,
     config: Config,
     progress: Progress,
     weights: bytes | None = None,
@@ -159,6 +158,7 @@ def retrain(
 
     with lease.held():
         snapshot = follower.follow()
+        kind = snapshot.kind
         study = Study(snapshot, kind, snapshot.head.encoder_version) if snapshot.count else None
         if study is None or not len(study.sets.values):
             raise InvalidInput(f"collection: {snapshot.head.name} has no elements to train on yet")
@@ -174,7 +174,9 @@ def retrain(
         report("Training", 1, 1)
         if replaced:
             report("Re-encoding", 0, None)
-            snapshot = follower.follow().reencoded(winner.coder, follower.encode)
+            # If the terms were renumbered while the lease lapsed, the swap refuses the old ones.
+            snapshot = now if (now := follower.follow()).kind is kind else snapshot
+            snapshot = snapshot.reencoded(winner.coder, follower.encode)
             report("Re-encoding", 1, 1)
         with follower.swap(snapshot) if replaced else follower.write() as (transaction, head):
             lease.take(transaction)

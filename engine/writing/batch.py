@@ -77,6 +77,9 @@ class Batch:
 
     def write(self, transaction: Transaction, head: Head) -> InsertReply:
         stored = updated = 0
+        if self._packer.generation != head.generation:
+            self._ready = None
+            vars(self).pop("_records", None)
         for piece in self._ready or self._pieces(self._packer.pack(transaction, head)):
             updated += transaction.put_sets(head, piece)
             stored += len(piece.ids)

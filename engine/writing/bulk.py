@@ -1,5 +1,6 @@
 """Writing more sets than fit in memory: a transaction a batch, and a segment for many batches."""
 
+import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from enfold.engine.writing.batch import Batch
 from enfold.engine.writing.workers import Workers
 from enfold.schema.arrays import Ragged
 from enfold.schema.sets import InsertReply
+
+LOADING_SECONDS = 24 * 3600  # for which terms wait for the sets of a load that was interrupted
 
 
 class CleanSets(NamedTuple):
@@ -36,8 +39,7 @@ def store_terms(
     A vector depends on its batch. Batches are cut from all the texts and committed whole, so a
     run that was interrupted, or that runs on a cluster, embeds the same batches.
     """
-    collection.snapshot()
-    vocabulary = collection.kind.vocabulary
+    vocabulary = collection.snapshot().kind.vocabulary
     spelling_of = vocabulary.first_spellings(spellings)
     keys, step = list(spelling_of), vocabulary.terms_per_batch
     cuts = (keys[at : at + step] for at in range(0, len(keys), step))
@@ -47,6 +49,7 @@ def store_terms(
     described = vocabulary.describe_in_bulk(batches, workers, progress) if batches else ()
     for batch, descriptions in zip(batches, described, strict=True):
         with collection.follower.write() as (transaction, head):
+            transaction.update(head, loading_until=time.time() + LOADING_SECONDS)
             by_key = dict(zip(batch, descriptions, strict=True))
             vocabulary.store(transaction, head, by_key, spelling_of)
 
@@ -56,6 +59,7 @@ class BulkWriter:
 
     def __init__(self, collection: Collection, store: Store) -> None:
         self._collection, self._for_sqlite = collection, store.is_local
+        self._store = store
         self._settings = collection.snapshot().head.settings
         self._sets = self._bytes = 0  # that are not indexed yet
         self._added: dict[int, Rows] = {}  # by version: those of them that need not be read back
@@ -93,6 +97,11 @@ class BulkWriter:
         if not before_training:
             self._collection.tidy()
         self._sets = self._bytes = 0
+
+    def finish(self) -> None:
+        """The sets are all stored, so a term that none holds may now be reclaimed."""
+        with self._store.write() as transaction:
+            transaction.update(self._collection.follower.head(transaction), loading_until=0)
 
     def _take_added(self, before_training: bool) -> Added | None:
         """None if any write is missing between the first and the last."""

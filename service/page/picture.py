@@ -65,15 +65,15 @@ def pictures(
         return None
     snapshot = collection.snapshot()
     coder, settings = snapshot.coder, snapshot.head.settings
-    plan = plan_search(request, snapshot, collection.kind)
-    query = collection.kind.query(plan.question, snapshot.frequencies)
+    plan = plan_search(request, snapshot, snapshot.kind)
+    query = snapshot.kind.query(plan.question, snapshot.frequencies)
     codes = coder.embed(sets, settings).dense() if sets else ()
     if request.relation == "within":
         ceiling = coder.ceiling(query).maxima
         drawn = [(ceiling, list[Clause]()) for _ in codes]
     else:
         # Against the empty set, every element of the query is named as unpaired.
-        empty = collection.kind.unpack([b""], settings).values
+        empty = snapshot.kind.unpack([b""], settings).values
         names = query.explain(empty, "", Goal(max_missing=UNLIMITED)).unmatched
         floor = coder.floor(query, False)
         drawn = [_against(floor, code, names) for code in codes]

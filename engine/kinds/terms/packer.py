@@ -40,6 +40,10 @@ class TermPacker:
         self._keys: list[str] = []
         self._new: dict[str, Description] = {}
 
+    @property
+    def generation(self) -> int:
+        return self._vocabulary.generation
+
     def _number(self, value: object, place: int) -> int:
         given = str(value) if type(value) is int else value
         if type(given) is str and (number := self._number_of.get(given)) is not None:
@@ -84,6 +88,11 @@ class TermPacker:
         return None if self._new else self._packed({}, {})
 
     def pack(self, transaction: Transaction, head: Head) -> Packed:
+        before = self._vocabulary
+        self._vocabulary = before.for_writing(transaction, head)
+        if self._vocabulary is not before:  # Some that were stored may have been reclaimed.
+            stored = (key for key in self._keys if key not in self._new)
+            self._new |= {key: before.description(before.term_of[key]) for key in stored}
         spelling_of = self._vocabulary.first_spellings(self._spellings)
         added = self._vocabulary.store(transaction, head, self._new, spelling_of)
         return self._packed(added, spelling_of)

@@ -165,13 +165,13 @@ class TermQuery:
         terms = self.links.terms[np.isin(self.links.terms, sets.take(rows).values)]
         return self.kind.vocabulary.show(terms, "")
 
-    def anchor(self, elements: Array) -> list[int]:
+    def anchor(self, elements: Array) -> list[str]:
         # The last digits of a text's vector depend on the batch in which it was embedded, so
         # another process, or storing the text, can shift the distances of a query by a hair.
         if self.tolerance is None:
             return []
-        anchor: list[int] = elements[np.isin(elements, self.links.terms)].tolist()
-        return anchor
+        keys = self.kind.vocabulary.keys
+        return [keys[term] for term in elements[np.isin(elements, self.links.terms)].tolist()]
 
 
 _SIDES: tuple[Literal["left"], Literal["right"]] = ("left", "right")

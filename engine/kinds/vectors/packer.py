@@ -77,6 +77,8 @@ def equal_groups(points: Array) -> tuple[Array, Array]:
 
 
 class VectorPacker:
+    generation = 0  # There are no terms to renumber.
+
     def __init__(self, settings: Settings, start: Callable[[Settings], Encoder]) -> None:
         self._settings, self._dim, self._start = settings, settings.dim, start
         self._sets: list[Array] = []

@@ -41,7 +41,10 @@ def flip_a_bit(path):
 
 @pytest.mark.parametrize("damage", [truncate, flip_a_bit, Path.unlink])
 @pytest.mark.parametrize("while_open", [False, True])
-def test_a_damaged_index_file_is_rebuilt(tmp_path, damage, while_open):
+@pytest.mark.parametrize("is_mapped", [False, True])
+def test_a_damaged_index_file_is_rebuilt(tmp_path, monkeypatch, damage, while_open, is_mapped):
+    if is_mapped:
+        monkeypatch.setattr("enfold.engine.segments.index_files.LEAST_MAPPED_BYTES", 0)
     with enfold.open(tmp_path / "sound") as db:
         db.create_collection("c").insert(SETS)
         inside(db.collection("c")).follower.compact()
