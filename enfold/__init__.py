@@ -30,6 +30,7 @@ if TYPE_CHECKING:
         Unauthorized,
         Unreachable,
     )
+    from enfold.schema.lexicons import Concept, LexiconInfo
     from enfold.schema.overlap import OverlapReply
     from enfold.schema.search import Hit, SearchReply
     from enfold.schema.sets import EmbedReply, InsertReply, SetPage, StoredSet
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Collection",
     "CollectionInfo",
+    "Concept",
     "Conflict",
     "Database",
     "EmbedReply",
@@ -45,6 +47,7 @@ __all__ = [
     "Hit",
     "InsertReply",
     "InvalidInput",
+    "LexiconInfo",
     "ModelUnavailable",
     "NotFound",
     "OverlapReply",
@@ -71,6 +74,7 @@ _SOURCES = (
     "schema.sets",
     "schema.search",
     "schema.overlap",
+    "schema.lexicons",
     "facade",
 )
 

@@ -11,6 +11,7 @@ from enfold.schema.collections import (
     Settings,
     TrainingReport,
 )
+from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.search import SearchReply, SearchRequest
 from enfold.schema.sets import (
@@ -27,6 +28,12 @@ class CollectionBackend(Protocol):
     def describe(self) -> CollectionInfo: ...
 
     def change_rules(self, rules: Rules) -> CollectionInfo: ...
+
+    def set_lexicon(self, lexicon: Lexicon) -> LexiconInfo: ...
+
+    def lexicon(self) -> Lexicon: ...
+
+    def delete_lexicon(self) -> bool: ...
 
     def insert(
         self, sets: Iterable[Any], where: Callable[[int], str] = ..., progress: Progress = ...

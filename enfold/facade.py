@@ -15,6 +15,7 @@ from enfold.schema.collections import (
     TrainingReport,
 )
 from enfold.schema.errors import InvalidInput
+from enfold.schema.lexicons import Concept, Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.search import BatchRequest, Hit, SearchReply, SearchRequest
 from enfold.schema.sets import (
@@ -67,6 +68,22 @@ class Collection:
     def update(self, **rules: Any) -> CollectionInfo:
         """Changes matching rules. Nothing is indexed again."""
         return self._backend.change_rules(parse(Rules, rules))
+
+    def set_lexicon(self, concepts: Iterable[dict[str, Any] | Concept]) -> LexiconInfo:
+        """Replaces the collection's own lexicon. Nothing is indexed again.
+
+        Each concept is `{"name", "synonyms", "broader", "made_from"}`, and needs only its name.
+        """
+        lexicon = parse(Lexicon, {"concepts": list(_several(concepts, "concepts"))})
+        return self._backend.set_lexicon(lexicon)
+
+    def lexicon(self) -> list[Concept]:
+        """The collection's own concepts, without those of the built-in lexicons."""
+        return self._backend.lexicon().concepts
+
+    def delete_lexicon(self) -> bool:
+        """Returns whether there was one."""
+        return self._backend.delete_lexicon()
 
     def insert(self, sets: Iterable[dict[str, Any]]) -> InsertReply:
         """Adds or replaces sets, each `{"id", "elements", "metadata"}`: all of them, or none.

@@ -19,6 +19,7 @@ from enfold.schema.collections import (
     TrainingReport,
 )
 from enfold.schema.errors import EnfoldError, InvalidInput, TooLarge
+from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.search import BatchReply, SearchReply, SearchRequest
 from enfold.schema.sets import (
@@ -131,6 +132,17 @@ class RemoteCollection:
     def change_rules(self, rules: Rules) -> CollectionInfo:
         body = encoded(rules)
         return self._transport.call("PATCH", self._path, CollectionInfo, body, writes=True)
+
+    def set_lexicon(self, lexicon: Lexicon) -> LexiconInfo:
+        path, body = f"{self._path}/lexicon", lexicon.model_dump_json().encode()
+        return self._transport.call("PUT", path, LexiconInfo, body, writes=True)
+
+    def lexicon(self) -> Lexicon:
+        return self._transport.call("GET", f"{self._path}/lexicon", Lexicon)
+
+    def delete_lexicon(self) -> bool:
+        reply = self._transport.call("DELETE", f"{self._path}/lexicon", DeleteReply, writes=True)
+        return bool(reply.deleted)
 
     def insert(
         self,

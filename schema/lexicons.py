@@ -81,10 +81,14 @@ class Referents:
         return self._spelt.get(link) or self._caseless.get(fold_case(link), link)
 
 
-class Lexicon(Request):
-    """A collection's own concepts. They add to the built-in lexicons, and win over them."""
+class ConceptList(Request):
+    """The body of a lexicon, without the checks of the whole."""
 
     concepts: Annotated[list[Concept], Field(max_length=MAX_CONCEPTS, strict=False)]
+
+
+class Lexicon(ConceptList):
+    """A collection's own concepts. They add to the built-in lexicons, and win over them."""
 
     @model_validator(mode="after")
     def _refuse_too_many_names(self) -> Self:

@@ -15,11 +15,12 @@ from enfold.schema.collections import (
     TrainingReport,
     TrainingRequest,
 )
+from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.sets import DeleteReply, ElementsRequest, ListRequest, OneSet, SetPage, StoredSet
 from enfold.service.routes.bodies import body_of, read, takes
 from enfold.service.runtime import Runtime
 
-BODIES = (Settings, Rules, TrainingRequest)
+BODIES = (Settings, Rules, Lexicon, TrainingRequest)
 
 
 class _AnyId(PathConvertor):
@@ -70,6 +71,27 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         body = await body_of(request)
         return await runtime.training(
             lambda: database.collection(name).train(weights=read(TrainingRequest, body).decoded())
+        )
+
+    @app.put(
+        "/collections/{name}/lexicon", response_model=LexiconInfo, openapi_extra=takes(Lexicon)
+    )
+    async def set_lexicon(name: CollectionName, request: Request) -> Response:
+        """Replaces the collection's own lexicon. Nothing is indexed again."""
+        body = await body_of(request)
+        return await runtime.writing(
+            lambda: database.collection(name).set_lexicon(read(Lexicon, body))
+        )
+
+    @app.get("/collections/{name}/lexicon", response_model=Lexicon)
+    async def get_lexicon(name: CollectionName) -> Response:
+        """The collection's own concepts, without those of the built-in lexicons."""
+        return await runtime.reading(lambda: database.collection(name).lexicon())
+
+    @app.delete("/collections/{name}/lexicon", response_model=DeleteReply)
+    async def delete_lexicon(name: CollectionName) -> Response:
+        return await runtime.writing(
+            lambda: DeleteReply(deleted=int(database.collection(name).delete_lexicon()))
         )
 
     @app.get("/collections/{name}/elements", response_model=ElementList)

@@ -30,6 +30,10 @@ _SETS = [
 _SEARCH = _OF | {"elements": ["milk", "eggs"], "explain": True}
 _WITHIN = _OF | {"elements": ["milk", "eggs"], "relation": "within", "max_missing": 1}
 _FILTERED = _OF | {"elements": ["eggs"], "exclude": ["flour"], "filter": {"year": {"gte": 2025}}}
+_CONCEPTS = [
+    {"name": "aubergine", "synonyms": ["brinjal"], "broader": ["vegetable"]},
+    {"name": "flour", "made_from": ["wheat"]},
+]
 _ONE, _SET = "/collections/{name}", "/collections/{name}/sets/{id}"
 
 EXAMPLES = (
@@ -49,6 +53,8 @@ EXAMPLES = (
     Example("Look", "get", _SET, "Read a set"),
     Example("Look", "get", f"{_ONE}/elements", "List elements", query={"like": "mil"}),
     Example("Tune", "patch", _ONE, "Change the rules", {"aliases": [["aubergine", "eggplant"]]}),
+    Example("Tune", "put", f"{_ONE}/lexicon", "Set the lexicon", {"concepts": _CONCEPTS}),
+    Example("Tune", "get", f"{_ONE}/lexicon", "Read the lexicon"),
     Example("Tune", "post", f"{_ONE}/train", "Train the encoder", {"weights": None}),
     Example(
         "Tune",
@@ -64,6 +70,7 @@ EXAMPLES = (
         "Get the overlap embeddings of sets",
         _OF | {"sets": [["milk", "eggs"], ["milk", "flour"], ["eggs", "aubergine"]], "s": 1},
     ),
+    Example("Delete", "delete", f"{_ONE}/lexicon", "Delete the lexicon"),
     Example("Delete", "delete", _SET, "Delete a set"),
     Example("Delete", "post", "/containment/delete", "Delete sets", _OF | {"ids": ["order-2"]}),
     Example("Drop", "delete", _ONE, "Drop a collection"),

@@ -4,15 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import xxhash
-from pydantic import BaseModel
 
-from enfold.schema.lexicons import Concept, Lexicon
-
-
-class _Stored(BaseModel):
-    """A lexicon without the checks that it passed before it was stored."""
-
-    concepts: list[Concept]
+from enfold.schema.lexicons import Concept, ConceptList, Lexicon
 
 
 @dataclass(frozen=True)
@@ -35,7 +28,7 @@ class CustomLexicon:
     @property
     def concepts(self) -> Sequence[Concept]:
         """Parsed on each use, since the objects take ten times the memory of their JSON."""
-        return _Stored.model_validate_json(self.json).concepts
+        return ConceptList.model_validate_json(self.json).concepts
 
 
 NO_LEXICON = CustomLexicon("", '{"concepts":[]}')
