@@ -46,9 +46,9 @@ def blaming(source: InputFile, columns: Sequence[str] = ()) -> Iterator[None]:
 
 
 def _plan(source: InputFile, reading: Reading, kind: str | None) -> FilePlan:
-    warnings: list[str] = []
     with blaming(source):
         tables = open_tables(source, reading, kind == "text")
+    warnings = list(tables.warnings)
     with blaming(source, list(tables.sample.columns)):
         shape = find_shape(tables, reading, kind == "vector" if kind else None, warnings)
         if (shape.dim or 0) > MAX_DIM:

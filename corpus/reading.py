@@ -10,6 +10,7 @@ from enfold.schema.errors import InvalidInput
 
 Format: TypeAlias = Literal["csv", "tsv", "lines", "json", "jsonl", "xlsx", "parquet", "npz"]
 ShapeName: TypeAlias = Literal["long", "list", "rows", "one-hot"]
+DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 
 _NAMED = {"tab": "\t", "space": " ", "newline": "\n", "comma": ",", "semicolon": ";", "bar": "|"}
 
@@ -28,6 +29,10 @@ class Reading(Request):
     header: bool = True
     skip_lines: Annotated[int, Field(ge=0)] | None = None
     skip_bad_rows: bool = False
+    element_field: str | None = None  # of elements that are objects
+    decimal: Literal["point", "comma"] | None = None
+    dates: DateOrder | None = None
+    as_text: Annotated[tuple[str, ...], Field(strict=False)] = ()
     most_bytes: int | None = None  # that the files may unpack to
 
     @field_validator("separator")

@@ -1,5 +1,6 @@
 """Turning one piece of a file into rows of sets. This is the work that Ray can spread."""
 
+import datetime
 import json
 import re
 from collections.abc import Callable
@@ -11,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from enfold.corpus import cells
 from enfold.corpus.formats.pieces import (
     ABSENT,
     Column,
@@ -22,6 +22,8 @@ from enfold.corpus.formats.pieces import (
     lists_of,
 )
 from enfold.corpus.shapes import Shape
+from enfold.corpus.sizes.room import check_size
+from enfold.corpus.values import cells, lists
 from enfold.engine.kinds.vectors.packer import read_points, stored_dtype
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.base import clean_id, clean_token, fold_case, shown
@@ -40,10 +42,11 @@ _to_json = json.JSONEncoder(
 class PieceTask(NamedTuple):
     parse: Callable[[], Table]
     shape: Shape
+    room: int | None  # bytes that its sets may take, written out
 
 
 class Stray(NamedTuple):
-    """A cell that is no number, in a column of numbers."""
+    """A cell that stays a text, in a column of numbers or dates."""
 
     line: int
     text: str
@@ -53,16 +56,16 @@ class Parsed(NamedTuple):
     sets: Any  # an Arrow table: line, id unless they are numbered, elements, and fields
     faults: Faults  # of the rows that it leaves out
     texts: dict[str, Stray]  # the first of each column
+    size: int  # of its ids, tokens and metadata, written out
 
 
 class _Conversion:
-    def __init__(
-        self, table: Table, shape: Shape, settings: Settings, skip: frozenset[str]
-    ) -> None:
-        self._table, self._shape, self._settings = table, shape, settings
+    def __init__(self, task: PieceTask, settings: Settings, skip: frozenset[str]) -> None:
+        self._table, self._shape, self._settings = task.parse(), task.shape, settings
+        self._room, self._size = task.room, 0
         self._key = fold_case if settings.ignore_case else str
-        self._skip = set(map(self._key, skip))
-        self._faults = dict(table.faults)
+        self._skip = {self._key(cells.as_seen(token)) for token in skip}
+        self._faults = dict(self._table.faults)
         self._texts: dict[str, Stray] = {}
 
     def _column(self, name: str) -> Column:
@@ -91,8 +94,16 @@ class _Conversion:
                 self._faults.setdefault(line, problems[place])
         return cells.Distinct(results, places)
 
+    def _count_size(self, texts: list[str | None], places: Array) -> None:
+        """A column's name is written out for each row, so a short file can make long sets."""
+        if self._room is not None:
+            lengths = np.array([len(text or "") for text in texts], np.int64)
+            self._size += int(lengths[places].sum())
+            check_size(self._size, self._room)
+
     def _text_column(self, name: str, column: Column, read: Callable[[Any], str | None]) -> Any:
         results, places = self._each(name, column, read)
+        self._count_size(results, places)
         return pa.array(results, pa.string()).take(places)
 
     def _ids(self) -> Any:
@@ -115,10 +126,12 @@ class _Conversion:
             raise ValueError("is missing; write [] for a set with no elements")
         if cells.is_blank(value):
             return []
+        if isinstance(value, str) and shape.from_r:
+            return lists.r_vector(value)
         if isinstance(value, str) and shape.bracketed:
-            return cells.bracketed_list(value, of_numbers=self._settings.kind == "vector")
+            return lists.bracketed_list(value, of_numbers=self._settings.kind == "vector")
         if isinstance(value, str) and shape.separator:
-            return cells.separated_list(value, shape.separator)
+            return lists.separated_list(value, shape.separator)
         if shape.lists:
             raise ValueError(f"must be a list of elements, not {shown(value)}")
         return [value]
@@ -128,18 +141,19 @@ class _Conversion:
         if not isinstance(column, list):
             if hasattr(column, "value_lengths") and not pa.types.is_map(column.type):
                 return flattened(column)
-            if not (shape.separator or shape.bracketed):
+            written = shape.bracketed or shape.from_r
+            if not (shape.separator or written):
                 return FlatLists(np.arange(len(column) + 1), column)
-            plain = pa.types.is_string(column.type) and not shape.bracketed
+            plain = pa.types.is_string(column.type) and not written
             if plain and not pc.any(pc.match_substring(column, '"')).as_py():
                 return flattened(pc.split_pattern(column, shape.separator))
         results, places = self._each(name, column, self._list)
-        lists = [results[place] or () for place in places.tolist()]
-        values: Any = list(chain.from_iterable(lists))
+        rows = [results[place] or () for place in places.tolist()]
+        values: Any = list(chain.from_iterable(rows))
         if set(map(type, values)) == {str}:
             with suppress(UnicodeError):
                 values = pa.array(values)
-        return FlatLists(offsets_of(list(map(len, lists))), values)
+        return FlatLists(offsets_of(list(map(len, rows))), values)
 
     def _flagged(self) -> FlatLists:
         rows = []
@@ -149,29 +163,34 @@ class _Conversion:
         by_column = Ragged.of(rows)
         order = np.argsort(by_column.values, kind="stable")
         sizes = np.bincount(by_column.values, minlength=len(self._table.lines))
-        names = pa.array(self._shape.flags).take(by_column.row_of_value[order])
+        names = pa.DictionaryArray.from_arrays(by_column.row_of_value[order], self._shape.flags)
         return FlatLists(offsets_of(sizes), names)
 
     def _token(self, value: object) -> str | None:
         if type(value) is str and value.isascii() and value.isalnum():  # clean as it is
             token = value
-        elif cells.is_blank(value):
-            return None
         else:
+            if isinstance(value, dict):
+                value = cells.field_of(value, self._shape.field)
+            if type(value) is str and self._shape.tidy:
+                value = cells.as_seen(value)
+            if cells.is_blank(value):
+                return None
             token = clean_token(value if type(value) is str else cells.as_written(value))
         return None if self._skip and self._key(token) in self._skip else token
 
     def _tokens(self) -> Any:
         name = self._shape.elements
-        lists = self._flagged() if name is None else self._lists(name)
+        items = self._flagged() if name is None else self._lists(name)
         tokens, places = self._each(
             name or "elements",
-            lists.values,
+            items.values,
             self._token,
-            lambda at: np.searchsorted(lists.offsets, at, "right") - 1,
+            lambda at: np.searchsorted(items.offsets, at, "right") - 1,
         )
+        self._count_size(tokens, places)
         cleaned = pa.array(tokens, pa.string()).dictionary_encode()
-        numbers = Ragged(lists.offsets, cleaned.indices.fill_null(-1).to_numpy()[places])
+        numbers = Ragged(items.offsets, cleaned.indices.fill_null(-1).to_numpy()[places])
         if cleaned.null_count:
             numbers = numbers.where(numbers.values >= 0)
         values = pa.DictionaryArray.from_arrays(numbers.values, cleaned.dictionary, safe=False)
@@ -219,20 +238,30 @@ class _Conversion:
         values = pa.FixedSizeListArray.from_arrays(sets.values.reshape(-1), nothing.shape[1])
         return lists_of(sets.offsets, values)
 
+    def _typed(self, name: str, value: object) -> object:
+        """A cell of metadata as the number, date or list that it spells, or else as it is."""
+        form, untyped = self._shape.forms.get(name), self._shape.untyped
+        if not isinstance(value, str | datetime.datetime) or (form is None and not untyped):
+            return value
+        text = cells.as_seen(str(cells.as_written(value))).strip()
+        if form is not None and text:
+            if (typed := form.read(text)) is not None:
+                return typed
+            if name not in self._texts:
+                row = cells.values_of(self._column(name)).index(value)
+                self._texts[name] = Stray(int(self._table.lines[row]), text)
+        if untyped and (text in ("[]", "character(0)") or text.startswith(("['", '["', 'c("'))):
+            with suppress(ValueError):
+                return lists.bracketed_list(text)
+        return (text or None) if untyped else value
+
     def _field(self, name: str, alone: bool) -> Any:
         """With `alone`, a column named metadata holds the whole of it."""
-        numbers, column = self._shape.numbers, self._column(name)
-        point = (numbers or {}).get(name)
-        typed, start, texts = cells.typed_text(point), f",{_to_json(name)}:", []
+        start = f",{_to_json(name)}:"
 
-        def read(value: Any) -> str | None:
-            if numbers is not None:
-                if not value:
-                    return None
-                value = typed(text := value)
-                if point and isinstance(value, str):
-                    texts.append(text)
-            elif value is None or value != value:
+        def read(cell: Any) -> str | None:
+            value = self._typed(name, cell)
+            if value is None or value != value:
                 return None
             whole = alone and name == "metadata" and isinstance(value, dict)
             if not is_shallow(value, MAX_NESTING - (not whole)):
@@ -243,16 +272,14 @@ class _Conversion:
                 raise ValueError("must hold only finite numbers") from None
             return (f",{written[1:-1]}" if value else None) if whole else start + written
 
-        fields = self._text_column(name, column, read)
-        if texts:
-            line = self._table.lines[column.index(texts[0]).as_py()]
-            self._texts[name] = Stray(int(line), texts[0])
-        return fields
+        column = self._column(name)
+        if self._room is not None:  # Each distinct cell gets the name before any is counted.
+            check_size(len(start) * len(column), self._room)
+        return self._text_column(name, column, read)
 
     def _refuse_totals(self, sets: dict[str, Any]) -> None:
         """A spreadsheet's last row may add up the others. It has a label and no elements."""
-        untyped = self._shape.numbers is not None
-        if untyped and len(sets["line"]) and not len(sets["elements"][-1]):
+        if self._shape.untyped and len(sets["line"]) and not len(sets["elements"][-1]):
             for column in self._table.columns.values():
                 if _TOTAL.fullmatch(str(column[-1].as_py())):
                     self._faults[int(sets["line"][-1])] = "is a row of totals, not a set; remove it"
@@ -268,8 +295,8 @@ class _Conversion:
         table = pa.table(sets)
         if self._faults:
             table = table.filter(~np.isin(lines, list(self._faults)))
-        return Parsed(table, dict(sorted(self._faults.items())), self._texts)
+        return Parsed(table, dict(sorted(self._faults.items())), self._texts, self._size)
 
 
 def read_piece(settings: Settings, skip: frozenset[str], task: PieceTask) -> Parsed:
-    return _Conversion(task.parse(), task.shape, settings, skip).run()
+    return _Conversion(task, settings, skip).run()

@@ -1,26 +1,25 @@
 """Deciding from a file's first rows how it holds its sets. Where two ways fit, the user decides."""
 
-import re
+import datetime
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
-from enfold.corpus import cells
 from enfold.corpus.advice import option, use
 from enfold.corpus.formats.pieces import ELEMENTS, Column, Tables, find_column, listed, plain
 from enfold.corpus.reading import Reading, ShapeName, spelt
+from enfold.corpus.values import cells, lists
+from enfold.corpus.values.forms import Decision, Form, Texts, is_undecided
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
 LIST_SEPARATORS = "|;,"
 FEW_REPEATS = 0.1  # of the rows: so few repeated ids are mistakes, not a long table
-
-_LEADING_ZERO = re.compile(r"0[0-9]+")
-_GROUPED_BY_POINTS = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
-_LOCAL_NUMBER = re.compile(r"[-+(]?[$€£]?\d[\d.,' \xa0\u202f]*[%$€£)-]?")
+FURTHER_PIECES = 16  # that are read where the first rows leave a column's form open
 
 
 class Shape(NamedTuple):
@@ -32,7 +31,11 @@ class Shape(NamedTuple):
     bracketed: bool = False  # a text cell is a JSON or Python list
     lists: bool = False  # cells are lists, so that anything else is a mistake
     dim: int | None = None  # if the elements are vectors
-    numbers: dict[str, str] | None = None  # of text cells: the decimal mark of numeric columns
+    from_r: bool = False  # a text cell is a vector as R writes it
+    field: str | None = None  # that stands for an element that is an object, if one was asked for
+    tidy: bool = False  # characters that cannot be seen are taken out of the elements
+    untyped: bool = False  # every cell is a text
+    forms: Mapping[str, Form] = {}  # of the columns of metadata that hold numbers or dates
 
     def describe(self, columns: Sequence[str]) -> str:
         if self.elements is None:
@@ -65,14 +68,14 @@ def _elements_column(columns: dict[str, Column], reading: Reading) -> str | None
         return None
     if ELEMENTS in map(plain, columns):
         return find_column(ELEMENTS, list(columns), "elements")
-    lists = [name for name, column in columns.items() if any(map(_is_list, _filled(column[:20])))]
-    if len(lists) == 1 or len(columns) == 1:
-        return (lists or list(columns))[0]
+    nested = [name for name, column in columns.items() if any(map(_is_list, _filled(column[:20])))]
+    if len(nested) == 1 or len(columns) == 1:
+        return (nested or list(columns))[0]
     flags = cells.flag_columns(columns)
-    if reading.shape or lists or len(flags) < max(2, len(columns) / 2):
+    if reading.shape or nested or len(flags) < max(2, len(columns) / 2):
         raise InvalidInput(
             f"name the column that holds the elements with {option('elements')}: "
-            + listed(lists or columns)
+            + listed(nested or columns)
             + (f"; or {use('shape', 'one-hot')} for columns of 0 and 1" if flags else "")
         )
     return None
@@ -87,7 +90,7 @@ def _first_vector(values: list[Any], vectors: bool | None) -> _FirstVector | Non
     for value in values if vectors is not False else ():
         if isinstance(value, str) and (vectors or value.startswith("[[")):
             with suppress(ValueError):
-                value = cells.bracketed_list(value, of_numbers=True)
+                value = lists.bracketed_list(value, of_numbers=True)
         if _is_list(value) and value:
             if _is_list(value[0]):
                 return _FirstVector(len(value[0]), alone=False)
@@ -107,8 +110,8 @@ def _most_hold(texts: Sequence[str], mark: str) -> bool:
 
 
 def _are_bracketed(texts: Sequence[str]) -> bool:
-    bracketed = [text for text in texts if cells.is_bracketed(text)]
-    return 2 * len(bracketed) > len(texts) or any(text[:2] in ("['", '["') for text in bracketed)
+    bracketed = [text for text in texts if lists.is_bracketed(text)]
+    return 2 * len(bracketed) > len(texts) or any(map(lists.is_surely_list, bracketed))
 
 
 def _refuse_lists_in_long_table(texts: Sequence[str], delimiter: str | None) -> None:
@@ -124,7 +127,7 @@ def _refuse_lists_in_long_table(texts: Sequence[str], delimiter: str | None) -> 
 
 def _separator_of(texts: Sequence[str], some_repeat: bool, shape: ShapeName | None) -> str | None:
     """None if each cell is one element."""
-    separator = cells.commonest_separator(texts, LIST_SEPARATORS)
+    separator = lists.commonest_separator(texts, LIST_SEPARATORS)
     if separator is None:
         return "\n" if _most_hold(texts, "\n") else None
     split = [text for text in texts if separator in text]
@@ -144,6 +147,8 @@ def _of_texts(
     shape: Shape, texts: list[str], repeats: float, reading: Reading, delimiter: str | None
 ) -> Shape:
     """A text cell is one element, or a list of them. `repeats` is the share of repeated ids."""
+    if lists.are_from_r(texts):
+        return shape._replace(from_r=True, grouped=reading.shape == "long")
     if _are_bracketed(texts):
         return shape._replace(bracketed=True, grouped=reading.shape == "long")
     separator = reading.separator
@@ -188,32 +193,58 @@ def _of_column(shape: Shape, tables: Tables, reading: Reading, vectors: bool | N
     return _of_texts(shape, texts, repeats, reading, tables.delimiter)
 
 
-def _numbers(
-    columns: dict[str, Column], delimiter: str | None, warnings: list[str]
-) -> dict[str, str]:
-    """The columns in which most cells are numbers, and none is a code such as 007."""
-    numbers = {}
-    for name, column in columns.items():
-        texts = _filled(column)
-        commas = [text.rpartition(",")[2] for text in texts if "," in text]
-        # 1,234 alone could be a thousand and more.
-        point = "," if delimiter != "," and any(len(tail) != 3 for tail in commas) else "."
-        if any(map(_LEADING_ZERO.fullmatch, texts)):
-            continue
-        if 2 * sum(cells.number(text, point) is not None for text in texts) > len(texts):
-            numbers[name] = point
-        elif 2 * len(odd := list(filter(_LOCAL_NUMBER.fullmatch, texts))) > len(texts):
-            warnings.append(f"{shown(name)} is kept as text: {shown(odd[-1])} is no plain number.")
-    # Where commas may mark decimals, 1.234 could be a thousand and more.
-    for name in list(numbers) if delimiter == ";" or "," in numbers.values() else ():
-        pointed = [text for text in _filled(columns[name]) if "." in text]
-        if numbers[name] == "." and pointed and all(map(_GROUPED_BY_POINTS.fullmatch, pointed)):
-            del numbers[name]
-            warnings.append(
-                f"{shown(name)} is kept as text: the point in {shown(pointed[0])} could mark "
-                "decimals or thousands."
-            )
-    return numbers
+def _check_objects(shape: Shape, column: Column) -> None:
+    """Where elements are objects, one of their fields has to stand for them."""
+    for value in _filled(column[:100]):
+        with suppress(ValueError):
+            value = lists.bracketed_list(value) if shape.bracketed and type(value) is str else value
+        first = value[0] if _is_list(value) and value else value
+        if isinstance(first, dict):
+            try:
+                cells.field_of(first, shape.field)
+            except ValueError:
+                raise InvalidInput(
+                    f"the elements in {shown(shape.elements)} are objects; name the field to read "
+                    f"with {option('element_field')}: {listed(map(str, first))}"
+                ) from None
+            return
+
+
+def _texts_of(column: Column) -> list[str] | None:
+    """None if it holds something else. Times count, since they may be dates at midnight."""
+    if not isinstance(column, list) and pa.types.is_nested(column.type):
+        return None
+    values = _filled(column)
+    if not all(isinstance(value, str | datetime.datetime) for value in values):
+        return None
+    return [cells.as_seen(str(cells.as_written(value))).strip() for value in values]
+
+
+def _forms(
+    names: Sequence[str], tables: Tables, reading: Reading, warnings: list[str]
+) -> dict[str, Form]:
+    as_text = {
+        find_column(name, list(tables.sample.columns), "as_text") for name in reading.as_text
+    }
+    sampled = {
+        name: _texts_of(tables.sample.columns[name]) for name in names if name not in as_text
+    }
+    columns = {
+        name: Texts(texts)
+        for name, texts in sampled.items()
+        if texts or (tables.untyped and texts is not None)
+    }
+    undecided = [name for name in columns if is_undecided(columns[name])]
+    for piece in islice(tables.pieces(), FURTHER_PIECES) if undecided else ():
+        further = piece.parse().columns
+        for name in undecided:
+            columns[name].counts += Texts(_texts_of(further.get(name, [])) or ()).counts
+        if not (undecided := [name for name in undecided if is_undecided(columns[name])]):
+            break
+    decision = Decision(columns, reading, tables.delimiter, typed=not tables.untyped)
+    forms = decision.forms()
+    warnings += decision.warnings
+    return forms
 
 
 def find_shape(
@@ -231,7 +262,8 @@ def find_shape(
     others = {name: column for name, column in columns.items() if name not in ids}
     if not others or (reading.elements and plain(reading.elements) in map(plain, ids)):
         raise InvalidInput(f"{option('id')} and {option('elements')} must name different columns")
-    shape = Shape(ids, _elements_column(others, reading))
+    elements = _elements_column(others, reading)
+    shape = Shape(ids, elements, field=reading.element_field, tidy=True, untyped=tables.untyped)
 
     if shape.elements is None:
         shape = shape._replace(flags=cells.flag_columns(others), grouped=reading.shape == "long")
@@ -239,13 +271,12 @@ def find_shape(
             raise InvalidInput(f"none of {listed(others)} is a column of 0 and 1")
     else:
         shape = _of_column(shape, tables, reading, vectors)
+        _check_objects(shape, columns[str(elements)])
         if shape.grouped and not ids:
             raise InvalidInput(
                 f"each row has one element in {shown(shape.elements)}; name the column that says "
                 f"whose it is with {option('id')}, or {use('shape', 'list')} if each row is a set"
             )
-    if not tables.untyped:
-        return shape
     used = {shape.elements, *shape.flags}
-    metadata = {name: column for name, column in others.items() if name not in used}
-    return shape._replace(numbers=_numbers(metadata, tables.delimiter, warnings))
+    metadata = [name for name in others if name not in used]
+    return shape._replace(forms=_forms(metadata, tables, reading, warnings))

@@ -1,6 +1,7 @@
 """Files that have been read to the end and checked, and whose sets wait on disk to be stored."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice, pairwise
@@ -18,6 +19,9 @@ from enfold.corpus.grouping import Grouper, buckets_for, field_names, first_repe
 from enfold.corpus.plans import FilePlan, blaming
 from enfold.corpus.reading import Preview, Reading, ShownSet
 from enfold.corpus.rows import FIELD, Parsed, PieceTask, read_piece
+from enfold.corpus.sizes.room import check_size
+from enfold.corpus.values.cells import PLACEHOLDERS
+from enfold.corpus.values.numbers import NumberForm
 from enfold.engine.progress import Progress
 from enfold.engine.writing.bulk import CleanSets
 from enfold.engine.writing.workers import THREADS, Result, Workers, ahead
@@ -28,8 +32,10 @@ from enfold.schema.errors import InvalidInput
 from enfold.schema.files import replacing
 
 SHOWN_SETS, SHOWN_ELEMENTS, SHOWN_FAULTS = 5, 8, 10
-PLACEHOLDERS = frozenset(["none", "null", "nan", "n/a", "na", "#n/a", "-"])
+DOUBTED_AMONG = 10_000  # spellings
 
+_HALF_A_LIST = re.compile(r"""^\w*[\[({]+["']|["'][\])}]+$|^\[[^\]]*$|^[^\[]*\]$""")
+_WHOLE_FLOAT = re.compile(r"[0-9]+\.0")
 _LINE_BITS = 40  # A place is a file's number, then a line.
 
 
@@ -148,9 +154,10 @@ class Staged:
         for name in [name for name in notes["texts"] if name not in texts]:
             line, text = notes["texts"][name]
             texts.add(name)
+            kind = "numbers" if isinstance(plan.shape.forms[name], NumberForm) else "dates or times"
             self._warnings.append(
                 f"{plan.source.name}: {plan.tables.unit} {line}: {shown(text)} stays a text among "
-                f"the numbers of {shown(name)}, and so do others like it."
+                f"the {kind} of {shown(name)}, and so do others like it."
             )
         if self._faults and not self._reading.skip_bad_rows:
             more = self._bad_rows - len(self._faults)
@@ -158,9 +165,17 @@ class Staged:
             advice += f"Mend such rows, or {use('skip_bad_rows')}"
             raise InvalidInput("\n".join([*self._faults, advice]))
 
+    def _room(self) -> int | None:
+        """For all the sets, written out. Their metadata repeats the names of its columns."""
+        sources = [plan.source for plan in self._plans]
+        if self._reading.most_bytes is None:
+            return None
+        return sum((source.room or 0) + 4 * source.size for source in sources)
+
     def _read(self, workers: Workers, progress: Progress) -> list[Path]:
         total = sum(plan.source.size for plan in self._plans)
         found: list[_Piece] = []
+        room, size = self._room(), 0
         wanted: list[_Piece] = []  # those that no earlier load has left
 
         def tasks() -> Iterator[PieceTask]:
@@ -172,7 +187,7 @@ class Staged:
                         found.append(_Piece(path, file, done + piece.share * plan.source.size))
                         if not path.exists():
                             wanted.append(found[-1])
-                            yield PieceTask(piece.parse, plan.shape)
+                            yield PieceTask(piece.parse, plan.shape, room)
                 done += plan.source.size
 
         progress("Reading", 0, total)
@@ -186,6 +201,7 @@ class Staged:
                 noted += 1
 
         for number, parsed in enumerate(workers.map(work, tasks())):
+            check_size(size := size + parsed.size, room)
             self._keep(wanted[number], parsed)
             note_what_is_kept()
             progress("Reading", wanted[number].done, total)
@@ -287,10 +303,23 @@ class Staged:
         for key in sorted(PLACEHOLDERS & by_key.keys()):
             spelling = by_key[key][0]
             yield f"{spelling!r} is an element; if it means none, {use('skip', repr(spelling))}."
+        yield from self._doubts_of_splitting()
         if self._largest == 1 and self.count > 1:
             yield f"No set has more than one element; if cells hold lists, {use('separator')}."
         if self._empty:
             yield f"{self._empty:,} of the sets {'is' if self._empty == 1 else 'are'} empty."
+
+    def _doubts_of_splitting(self) -> Iterator[str]:
+        first = self.spellings[:DOUBTED_AMONG]
+        if len(halves := list(filter(_HALF_A_LIST.search, first))) > 0.1 * len(first):
+            yield (
+                f"Elements such as {shown(halves[0])} look like parts of lists in a form that is "
+                f"not known; save them as JSON lists, or {use('separator')}."
+            )
+        floats = filter(_WHOLE_FLOAT.fullmatch, first)
+        if twice := {text.removesuffix(".0") for text in floats}.intersection(first):
+            whole = min(twice)
+            yield f"'{whole}' and '{whole}.0' are different elements; save whole numbers alike."
 
     def _shown(self, fields: dict[str, Any]) -> ShownSet:
         elements = fields["elements"]

@@ -24,8 +24,10 @@ from enfold.corpus.formats.pieces import (
     listed,
     lists_of,
 )
-from enfold.corpus.formats.sources import InputFile
+from enfold.corpus.formats.sources import InputFile, check_archive
 from enfold.corpus.reading import Reading
+from enfold.corpus.sizes.room import check_size, try_reading
+from enfold.corpus.sizes.trial import CELL_BYTES
 from enfold.schema.arrays import Array
 from enfold.schema.errors import InvalidInput
 
@@ -60,6 +62,8 @@ def _opened(description: str, unit: str, read: Any) -> Tables:
 
 
 def open_parquet(source: InputFile) -> Tables:
+    try_reading(source.path, "Parquet", source.room)
+
     def read() -> Iterator[Piece]:
         with _read_as("Parquet"), pq.ParquetFile(source.path, pre_buffer=False) as file:
             about, start = file.metadata, 0
@@ -99,6 +103,11 @@ class _Stored(NamedTuple):
     def row_bytes(self) -> int:
         return int(math.prod(self.shape[1:]) * self.dtype.itemsize)
 
+    @property
+    def weight(self) -> int:
+        rows, *others = (max(1, length) for length in self.shape or (1,))
+        return rows * max(CELL_BYTES, math.prod(others) * max(4, int(self.dtype.itemsize)))
+
     def read(self, rows: int) -> Array:
         read = np.frombuffer(self.file.read(rows * self.row_bytes), self.dtype)
         native: Array = read.reshape(rows, *self.shape[1:]).astype(self.dtype.newbyteorder("="))
@@ -114,6 +123,7 @@ def _arrays(source: InputFile) -> Iterator[dict[str, _Stored]]:
             arrays = {ELEMENTS: _Stored.open(file)}
         else:
             archive = zipfile.ZipFile(file)
+            check_archive(archive, source.room)
             names = [name for name in archive.namelist() if name.endswith(".npy")]
             arrays = {name[:-4]: _Stored.open(archive.open(name)) for name in names}
         if pickled := [name for name, array in arrays.items() if array.dtype.hasobject]:
@@ -121,6 +131,8 @@ def _arrays(source: InputFile) -> Iterator[dict[str, _Stored]]:
                 f"{listed(pickled)} holds Python objects, which are unsafe to read; save numbers "
                 "or texts, with `offsets` if the sets differ in size"
             )
+        # An array of empty rows, or a header that is untrue, takes no room in the file.
+        check_size(sum(array.weight for array in arrays.values()), source.room)
         yield {name: array for name, array in arrays.items() if array.shape}
 
 

@@ -5,17 +5,24 @@ from collections.abc import Iterator
 from functools import partial
 
 from enfold.corpus.advice import use
-from enfold.corpus.cells import commonest_separator
 from enfold.corpus.formats.grids import LooseCells, NamedCells, split, whole_rows
 from enfold.corpus.formats.headers import HEADER_WITHIN, find_layout, header_place
 from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_BYTES, SAMPLE_ROWS, Piece, Table, Tables
 from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.formats.text import Block, blocks
 from enfold.corpus.reading import Reading, spelt
+from enfold.corpus.values.lists import commonest_separator
+from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
 DELIMITERS = "\t|;,"  # the least likely inside an element first
 _EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?\W*?\n')
+_MINING_FORMATS = {
+    "SPMF's utilities": re.compile(r"\d[\d ]*: ?-?[\d.]+ ?: ?[-\d. ]+(:\d+)?"),
+    "SPMF's marks of a sequence": re.compile(r"\d.* -1 -2"),
+    "SPMF's counts of a pattern": re.compile(r"\d.* #(SUP|UTIL): .*"),
+    "a label and values, as for LIBSVM,": re.compile(r"[\d.,]+( \d+:[-+\d.e]+)+"),
+}
 _QUOTED = re.compile(r'"[^"]*"')
 
 
@@ -61,6 +68,21 @@ def _of_lines(sample: Block, source: InputFile, reading: Reading, texts: bool) -
     return found
 
 
+def _refuse_mining_formats(sample: Block) -> None:
+    """Data mining tools put more than items on a line, and all of it would pass for elements."""
+    lines = [line.strip() for line in sample.text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]]
+    data = {number: line for number, line in enumerate(lines, sample.line) if line[:1].isdigit()}
+    for what, form in _MINING_FORMATS.items():
+        found = [number for number, line in data.items() if form.fullmatch(line)]
+        if 2 * len(found) > len(data) and 2 * len(found) > sum(
+            line[:1].isalpha() for line in lines
+        ):
+            raise InvalidInput(
+                f"line {found[0]}: {shown(data[found[0]])} has {what} besides its items; take "
+                f"them out, or {use('shape', 'rows')} to read every word as an element"
+            )
+
+
 def _parse(block: Block, delimiter: str, cells: NamedCells | LooseCells) -> Table:
     return cells.table(split(block, delimiter))
 
@@ -68,6 +90,8 @@ def _parse(block: Block, delimiter: str, cells: NamedCells | LooseCells) -> Tabl
 def open_delimited(source: InputFile, reading: Reading, texts: bool) -> Tables:
     after = reading.skip_lines or 0
     sample = next(blocks(source, reading.encoding, after, SAMPLE_BYTES), Block(1, "", 1))
+    if not (reading.shape or reading.named):
+        _refuse_mining_formats(sample)
     if hint := _EXCEL_HINT.match(sample.text):
         delimiter, after, sample = hint[1], after + 1, sample.after(after + 1)
     else:

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import unicodedata
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ import pyarrow.compute as pc
 
 from enfold.corpus.formats.pieces import ELEMENTS, Faults, Table, flattened, lists_of
 from enfold.corpus.formats.text import MAX_LINE, Block
+from enfold.corpus.values.cells import as_seen
 from enfold.schema.arrays import Array, offsets_of
 from enfold.schema.errors import InvalidInput
 
@@ -106,7 +106,7 @@ def whole_rows(blocks: Iterable[Block], delimiter: str) -> Iterator[Block]:
 
 def column_names(header: Sequence[str]) -> list[str]:
     """Up to the last that is given. Those without a name get their number."""
-    names = [unicodedata.normalize("NFC", cell.strip()) for cell in header]
+    names = [as_seen(cell).strip() for cell in header]
     while names and not names[-1]:
         names.pop()
     return [name or f"column {number}" for number, name in enumerate(names, 1)]

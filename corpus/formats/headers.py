@@ -7,10 +7,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from enfold.corpus.advice import option, use
-from enfold.corpus.cells import flag_columns
 from enfold.corpus.formats.grids import Grid, LooseCells, NamedCells, column_names
 from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS, find_column, listed, plain
 from enfold.corpus.reading import Reading, UnclearFile
+from enfold.corpus.values.cells import flag_columns
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
@@ -21,6 +21,7 @@ NUMBERED_FROM = 5
 _Rows = list[list[str]]
 _COUNT = re.compile(r"[0-9]{1,18}")
 _LETTER = re.compile(r"[^\W\d]")
+_COUNTED = re.compile(r"(\D*)([01])")
 _REMARK = re.compile(r"# |```")  # A hashtag has no space.
 
 
@@ -70,9 +71,12 @@ def _numbered(rows: _Rows, reading: Reading, after: int) -> GridLayout:
 
 
 def _likely_header(rows: _Rows) -> int:
-    """The first row that is about as full as the table is wide."""
-    filled = [sum(map(bool, row)) for row in rows[:HEADER_WITHIN]]
-    return next(place for place, count in enumerate(filled) if count >= 0.75 * max(filled))
+    """The first row that is about as full as most are wide. A broken row may be wider."""
+    top = rows[:HEADER_WITHIN]
+    widths = Counter(len(row) for row in top if len(row) > 1) or Counter([1])
+    usual = max(widths, key=lambda width: (widths[width], width))
+    full = max(sum(map(bool, row)) for row in top if len(row) == usual)
+    return next(place for place, row in enumerate(top) if sum(map(bool, row)) >= 0.75 * full)
 
 
 def _recurring(rows: _Rows) -> Callable[[Sequence[str]], float]:
@@ -81,18 +85,40 @@ def _recurring(rows: _Rows) -> Callable[[Sequence[str]], float]:
     return lambda row: sum(holders[cell] > 1 for cell in row) / max(1, sum(map(bool, row)))
 
 
-def _is_table(rows: _Rows, place: int) -> bool:
+def _have_gaps(rows: _Rows) -> bool:
+    """Padding leaves empty cells only at the end of a row."""
+    return any("" in row[: sum(map(bool, row))] for row in rows)
+
+
+def _words_move(rows: _Rows) -> bool:
+    """Elements turn up in any place of a row, and a table's values keep to their columns."""
+    places = {(cell, at) for row in rows for at, cell in enumerate(row) if _LETTER.search(cell)}
+    return len(places) > len({cell for cell, _ in places})
+
+
+def _counts(header: list[str]) -> bool:
+    if len(header) < 2 or not (first := _COUNTED.fullmatch(header[0])):
+        return False
+    return all(name == f"{first[1]}{number}" for number, name in enumerate(header, int(first[2])))
+
+
+def _is_table(grid: Grid, rows: _Rows, place: int) -> bool:
     """Rows of one width are a table, unless they are sets that a spreadsheet has padded."""
     header, *body = rows[place:]
-    if len(header) < 2 or sum(len(row) == len(header) for row in body) <= 0.75 * len(body):
+    fitting = [row for row in body if len(row) == len(header)]
+    if len(header) < 2 or not fitting:
         return False
-    sizes = [sum(map(bool, row)) for row in body]
-    gaps = any("" in row[:size] for row, size in zip(body, sizes, strict=True))
-    places = {(cell, at) for row in rows for at, cell in enumerate(row) if _LETTER.search(cell)}
-    words_move = len(places) > len({cell for cell, _ in places})
-    first = header if _recurring(rows)(rows[0]) == 0 else rows[0]
-    padded = not gaps and (len(set(sizes)) > 1 or words_move)
-    return not (padded and _recurring(rows)(first) >= 0.5)
+    recurring = _recurring(rows)
+    if len(fitting) <= 0.75 * len(body):  # Broken rows, or sets of which many have one size.
+        worded = all(_LETTER.search(cell) for cell in header if cell)
+        below = grid.lines[place : place + TITLE_WITHIN]
+        adjoins = below[-1] - below[0] < len(below) + len(grid.faults)  # A title has a gap below.
+        headed = worded and adjoins and not recurring(header) and not _words_move(fitting)
+        return headed and 2 * len(fitting) >= len(body)
+    sizes = {sum(map(bool, row)) for row in body}
+    first = header if recurring(rows[0]) == 0 else rows[0]
+    padded = not _have_gaps(body) and (len(sizes) > 1 or _words_move(rows))
+    return not (padded and recurring(first) >= 0.5)
 
 
 def _title_rows(grid: Grid, rows: _Rows) -> int:
@@ -128,6 +154,33 @@ def _are_numbered(rows: _Rows) -> bool:
     return counting and bool(others) and all(map(_LETTER.search, others))
 
 
+def _under_counting_header(grid: Grid, rows: _Rows, reading: Reading) -> GridLayout | None:
+    """Sets that pandas or R has padded, under the header 0,1,2 or V1,V2,V3 and beside its index."""
+    indexed = not rows[0][0]
+    header, *body = [row[indexed:] for row in rows]
+    if reading.shape not in (None, "rows") or reading.skip_lines is not None or not _counts(header):
+        return None
+    if not body or _usual_width(body) != len(header) or _have_gaps(body):
+        return None
+    line, padded = int(grid.lines[0]), any("" in row for row in body)
+    filled = {cell for row in body for cell in row if cell}
+    if not any(map(_LETTER.search, header + list(filled))):
+        if padded and header[0] == "0":
+            raise InvalidInput(
+                f"line {line}: counts from 0, as pandas' header does; {use('skip_lines', line)} to "
+                f"leave it out, or {use('skip_lines', 0)} if it is a set"
+            )
+        return None
+    in_words = any(map(_LETTER.search, filled))
+    are_sets = (
+        padded and (_words_move(body) or not in_words) and not flag_columns({"": list(filled)})
+    )
+    if not (reading.shape or are_sets):
+        return None
+    ids = {"id": 0} if indexed else {}
+    return GridLayout(LooseCells(ids), line, f"a header on line {line} that counts the columns")
+
+
 def _loose(grid: Grid, rows: _Rows, reading: Reading, after: int) -> GridLayout:
     if reading.skip_lines is None and reading.header and (titles := _title_rows(grid, rows)):
         raise InvalidInput(
@@ -151,20 +204,29 @@ def find_layout(grid: Grid, reading: Reading, after: int, may_be_table: bool = T
     if reading.named:
         place = header_place(grid, reading.named)
         return _headed(grid, likely if place is None else place, reading)
+    if counted := _under_counting_header(grid, rows, reading):
+        return counted
     if reading.shape == "rows" or not (may_be_table or reading.shape):
         return _loose(grid, rows, reading, after)
 
-    layout = _headed(grid, likely, reading)
-    columns = layout.cells.table(grid.after(layout.after).first(SAMPLE_ROWS)).columns
-    table = _is_table(rows, likely)
-    named = ELEMENTS in map(plain, columns) and (table or len(columns) <= 2)
-    if reading.shape or named or (table and len(flag_columns(columns)) > len(columns) / 2):
+    by_name = header_place(grid, ["id", ELEMENTS])
+    layout = _headed(grid, likely if by_name is None else by_name, reading)
+    table, names = _is_table(grid, rows, likely), column_names(rows[likely])
+    named = ELEMENTS in map(plain, names) and (table or len(names) <= 2)
+    if reading.shape or named or by_name is not None:
         return layout
     if table:
+        sample = layout.cells.table(grid.after(layout.after).first(SAMPLE_ROWS))
+        columns = sample.columns
+        if len(flag_columns(columns)) > len(columns) / 2:
+            return layout
+        broken = "".join(
+            f". Also, line {line}: {fault}" for line, fault in sorted(sample.faults.items())[:1]
+        )
         raise UnclearFile(
             f"it looks like a table with the columns {listed(columns)}; name them with "
             f"{option('id')} and {option('elements')}, or {use('shape', 'rows')} if each cell is "
-            "an element",
+            f"an element{broken}",
             columns,
         )
     if _are_numbered(rows[1:]):

@@ -50,6 +50,7 @@ class Tables(NamedTuple):
     pieces: Callable[[], Iterator[Piece]]
     untyped: bool = False  # every cell is a text
     delimiter: str | None = None
+    warnings: Sequence[str] = ()
 
 
 def plain(name: str) -> str:

@@ -25,6 +25,8 @@ from enfold.corpus.formats.pieces import (
 from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.formats.text import MAX_LINE, Block, blocks, stretches
 from enfold.corpus.reading import Reading
+from enfold.corpus.sizes.room import check_size
+from enfold.corpus.sizes.trial import CELL_BYTES
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
@@ -32,7 +34,7 @@ MAX_FIELDS = 2_000
 _OPENS_A_DOCUMENT = re.compile(r"\s*\[ *[\n{]")
 
 
-def parse_lines(block: Block) -> Table:
+def parse_lines(block: Block, room: int | None) -> Table:
     """A line is an object, whose fields are the columns, or a bare list of elements."""
     lines, records, faults = [], [], {}
     for line, text in enumerate(block.text.split("\n"), block.line):
@@ -50,23 +52,26 @@ def parse_lines(block: Block) -> Table:
     names = dict.fromkeys(chain.from_iterable(records))
     if len(names) > MAX_FIELDS:
         raise InvalidInput(f"its objects have over {MAX_FIELDS:,} different fields")
+    check_size(CELL_BYTES * len(names) * len(records), room)  # Each gets a cell for each field.
     columns = {name: [record.get(name, ABSENT) for record in records] for name in names}
     return Table(np.array(lines, np.int64), columns, faults)
 
 
-def _opened(description: str, unit: str, sample: Block | None, rest: Any) -> Tables:
+def _opened(
+    description: str, unit: str, sample: Block | None, rest: Any, room: int | None
+) -> Tables:
     first = (sample.text if sample else "").split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
     return Tables(
         description,
         unit,
-        parse_lines(Block(sample.line if sample else 1, "\n".join(first), 0)),
-        lambda: (Piece(partial(parse_lines, block), block.share) for block in rest()),
+        parse_lines(Block(sample.line if sample else 1, "\n".join(first), 0), room),
+        lambda: (Piece(partial(parse_lines, block, room), block.share) for block in rest()),
     )
 
 
 def open_lines(source: InputFile, encoding: str, after: int) -> Tables:
     read = partial(blocks, source, encoding, after)
-    return _opened("JSON Lines", "line", next(read(SAMPLE_BYTES), None), read)
+    return _opened("JSON Lines", "line", next(read(SAMPLE_BYTES), None), read, source.room)
 
 
 class _Utf8:
@@ -147,4 +152,4 @@ def open_json(source: InputFile, reading: Reading, start: str) -> Tables:
     if by_name or reading.skip_lines or _has_a_value_a_line(start):
         return open_lines(source, reading.encoding, reading.skip_lines or 0)
     read = partial(_items, source, reading.encoding)
-    return _opened("JSON", "item", next(read(SAMPLE_BYTES), None), read)
+    return _opened("JSON", "item", next(read(SAMPLE_BYTES), None), read, source.room)

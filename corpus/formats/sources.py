@@ -16,6 +16,8 @@ import xxhash
 
 from enfold.corpus.formats.pieces import listed
 from enfold.corpus.reading import Format
+from enfold.corpus.sizes.room import check_size, room_for
+from enfold.corpus.sizes.trial import CELL_BYTES
 from enfold.schema.errors import InvalidInput
 
 STANDARD_INPUT = Path("-")
@@ -36,6 +38,9 @@ _BY_SUFFIX: dict[str, Format] = {
 }
 _DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile)
 _MOST_NESTED = 3
+_MEMBER_BYTES = 1 << 14  # that each file of an archive counts for, however short
+_MOST_TRIED = 4  # Parquet files or workbooks in an archive, where each has to be tried first
+_SEPARATORS = b",;|\t\n\r "
 
 
 _Known = TypeVar("_Known")
@@ -49,6 +54,7 @@ class InputFile(NamedTuple):
     name: str  # for messages
     path: Path
     format: Format | None  # None for text whose name does not tell
+    room: int | None = None  # bytes that its cells may unpack to, if that is limited
 
     @property
     def size(self) -> int:
@@ -59,18 +65,32 @@ class InputFile(NamedTuple):
             return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
+def check_archive(archive: zipfile.ZipFile, room: int | None) -> None:
+    """The stated sizes hold, since no more than that of a deflated member is ever unpacked."""
+    if room is not None:
+        check_size(sum(member.file_size for member in archive.infolist()), room)
+        ways = {member.compress_type for member in archive.infolist()}
+        if not ways <= {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+            raise InvalidInput("is zipped in an unusual way; unpack it first")
+
+
 class _Unpacker:
-    def __init__(self, scratch: Path, most_bytes: int | None) -> None:
+    def __init__(self, scratch: Path, most_bytes: int | None, given: int) -> None:
         self._targets = (scratch / str(number) for number in count())
-        self._most_bytes, self._written = most_bytes, 0
+        self._most_weight = room_for(given)
+        self.room = None if most_bytes is None else min(most_bytes, self._most_weight)
+        self._written = self._weight = 0
 
     def copy(self, stream: IO[bytes]) -> Path:
         target = next(self._targets)
         with target.open("wb") as file:
             while block := stream.read(1 << 20):
                 self._written += file.write(block)
-                if self._most_bytes is not None and self._written > self._most_bytes:
-                    raise InvalidInput(f"unpacks to more than {self._most_bytes:,} bytes")
+                if self.room is not None:
+                    cells = len(block) - len(block.translate(None, _SEPARATORS))
+                    self._weight += len(block) + CELL_BYTES * cells
+                    check_size(self._written, self.room)
+                    check_size(self._weight, self._most_weight)
         return target
 
     def unpack(
@@ -96,6 +116,7 @@ class _Unpacker:
 
     def _members(self, name: str, path: Path, depth: int) -> Iterator[InputFile]:
         with zipfile.ZipFile(path) as archive:
+            check_archive(archive, self.room)
             members = [
                 member
                 for member in sorted(archive.namelist())
@@ -103,9 +124,6 @@ class _Unpacker:
             ]
             endings = {PurePath(member).suffix.lower() for member in members}
             if {"[Content_Types].xml", "content.xml"} & set(members) or endings == {".npy"}:
-                size = sum(member.file_size for member in archive.infolist())
-                if self._most_bytes is not None and size > self._most_bytes:
-                    raise InvalidInput(f"unpacks to more than {self._most_bytes:,} bytes")
                 yield InputFile(name, path, "npz" if endings == {".npy"} else "xlsx")
                 return
             if len(endings) != 1:
@@ -117,6 +135,7 @@ class _Unpacker:
                     stream = archive.open(member)
                 except RuntimeError as error:  # a password, or an unknown compression
                     raise InvalidInput(f"{error}; unpack it first") from None
+                self._weight += _MEMBER_BYTES
                 with stream:
                     copy = self.copy(stream)
                 yield from self.unpack(f"{name}: {member}", PurePath(member), copy, depth + 1)
@@ -124,7 +143,8 @@ class _Unpacker:
 
 def unpacked(paths: Sequence[Path], scratch: Path, most_bytes: int | None) -> list[InputFile]:
     """What cannot be read twice as it lies is copied into `scratch`."""
-    unpacker, sources = _Unpacker(scratch, most_bytes), list[InputFile]()
+    given = sum(path.stat().st_size for path in paths if path.is_file())
+    unpacker, sources = _Unpacker(scratch, most_bytes, given), list[InputFile]()
     for path in paths:
         name = "standard input" if path == STANDARD_INPUT else str(path)
         try:
@@ -140,4 +160,9 @@ def unpacked(paths: Sequence[Path], scratch: Path, most_bytes: int | None) -> li
             raise InvalidInput(f"{name}: is damaged or cut short ({error})") from None
         except (OSError, InvalidInput) as error:
             raise InvalidInput(f"{name}: {getattr(error, 'strerror', None) or error}") from None
-    return sources
+    if unpacker.room is None:
+        return sources
+    if sum(source.format in ("parquet", "xlsx") for source in sources) > _MOST_TRIED:
+        raise InvalidInput(f"{paths[0]}: holds many files; load it with `enfold index`")
+    total = sum(source.size for source in sources) or 1
+    return [source._replace(room=unpacker.room * source.size // total) for source in sources]

@@ -13,11 +13,14 @@ from enfold.corpus.formats.grids import Grid, LooseCells, NamedCells
 from enfold.corpus.formats.headers import HEADER_WITHIN, find_layout, header_place
 from enfold.corpus.formats.pieces import SAMPLE_ROWS, Piece, Table, Tables, listed, plain
 from enfold.corpus.formats.sources import InputFile
+from enfold.corpus.formats.zeros import Padded, has_formats, padded_cells
 from enfold.corpus.reading import Reading
+from enfold.corpus.sizes.room import try_reading
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
 CELLS_PER_PIECE = 1 << 18
+_FORMATS_UNSEEN = "A number that it shows with leading zeros is read without; xlsx keeps them."
 
 
 class _Row(NamedTuple):
@@ -34,9 +37,13 @@ def _text(value: object) -> str:
     return value.isoformat(" ") if isinstance(value, datetime.datetime) else str(value)
 
 
-def _rows(sheet: CalamineSheet, after: int) -> Iterator[_Row]:
-    # The rows start at the top of the sheet, and at the first column that is used.
-    return islice(map(_Row, count(1), sheet.iter_rows() if sheet.start else ()), after, None)
+def _rows(sheet: CalamineSheet, after: int, padded: Padded) -> Iterator[_Row]:
+    if sheet.start:
+        # The rows start at the top of the sheet, and at the first column that is used.
+        for row in islice(map(_Row, count(1), sheet.iter_rows()), after, None):
+            for column, text in padded.get(row.number, {}).items():
+                row.cells[column - sheet.start[1]] = text
+            yield row
 
 
 def _grid(rows: list[_Row]) -> Grid:
@@ -61,7 +68,7 @@ def _sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
     fitting = [
         sheet
         for sheet in filled
-        if header_place(_grid(list(islice(_rows(sheet, 0), HEADER_WITHIN))), reading.named)
+        if header_place(_grid(list(islice(_rows(sheet, 0, {}), HEADER_WITHIN))), reading.named)
         is not None
     ]
     if not filled:
@@ -73,17 +80,20 @@ def _sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
 
 
 def open_workbook(source: InputFile, reading: Reading) -> Tables:
+    try_reading(source.path, "a workbook", source.room)
     try:
         with source.path.open("rb") as file:
             sheet = _sheet(CalamineWorkbook.from_filelike(file), reading)
     except CalamineError as error:
         raise InvalidInput(f"cannot be read as a workbook ({error})") from None
+    formatted = has_formats(source.path)
+    padded = padded_cells(source.path, sheet.name) if formatted else {}
     after = reading.skip_lines or 0
-    grid = _grid(list(islice(_rows(sheet, after), SAMPLE_ROWS)))
+    grid = _grid(list(islice(_rows(sheet, after, padded), SAMPLE_ROWS)))
     layout = find_layout(grid, reading, after)
 
     def pieces() -> Iterator[Piece]:
-        rows = _rows(sheet, layout.after)
+        rows = _rows(sheet, layout.after, padded)
         while some := list(islice(rows, max(1, CELLS_PER_PIECE // sheet.width))):
             yield Piece(
                 partial(_parse, some, layout.cells), some[-1].number / (sheet.total_height + 1)
@@ -91,4 +101,6 @@ def open_workbook(source: InputFile, reading: Reading) -> Tables:
 
     description = f"the sheet {shown(sheet.name)}, with {layout.description}"
     sample = layout.cells.table(grid.after(layout.after))
-    return Tables(description.replace(" on line ", " in row "), "row", sample, pieces, untyped=True)
+    description = description.replace(" on line ", " in row ")
+    warnings = [] if formatted else [_FORMATS_UNSEEN]
+    return Tables(description, "row", sample, pieces, untyped=True, warnings=warnings)

@@ -42,6 +42,18 @@ SkipLines = Annotated[int | None, _flag(min=0, help="Pass over this many lines a
 SkipBadRows = Annotated[
     bool, _flag("--skip-bad-rows", help="Go on without them. The exit status is still 1.")
 ]
+ElementField = Annotated[
+    str | None, _flag(metavar="FIELD", help="Of elements that are objects. Default: name.")
+]
+DecimalMark = Annotated[
+    Literal["point", "comma"] | None, _flag(help="The decimal mark, where 1,234 leaves it open.")
+]
+Dates = Annotated[
+    Literal["dmy", "mdy", "ymd"] | None, _flag(help="Their order, where 01/02/2024 leaves it open.")
+]
+AsText = Annotated[
+    list[str] | None, _flag(metavar="COLUMN", help="Do not read numbers or dates in it.")
+]
 Ray = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT or auto.")
 ]

@@ -103,6 +103,10 @@ def index(
     no_header: files.NoHeader = False,
     skip_lines: files.SkipLines = None,
     skip_bad_rows: files.SkipBadRows = False,
+    element_field: files.ElementField = None,
+    decimal: files.DecimalMark = None,
+    dates: files.Dates = None,
+    as_text: files.AsText = None,
     kind: Annotated[
         Literal["token", "text", "vector"] | None,
         _setting(help="Default: token, or vector if the file has vectors."),

@@ -4,7 +4,6 @@ import ast
 import csv
 import datetime
 import gzip
-import io
 import json
 import random
 import zipfile
@@ -15,48 +14,14 @@ import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from table_files import as_csv, as_workbook, elements_of, read, zipped
 
 from enfold import InvalidInput
 from enfold.corpus import grouping
 from enfold.corpus.formats import pieces, text
-from enfold.corpus.load import preview, staged_files
+from enfold.corpus.load import preview
 from enfold.corpus.reading import Reading, UnclearFile
 from support import CORPORA, needs_corpora
-
-
-def read(*paths, settings=None, **flags):
-    """[(id, elements, metadata)]"""
-    with staged_files(paths, Reading(**flags), settings or {}) as (_, staged):
-        return [tuple(fields.values()) for fields in staged.sets()]
-
-
-def elements_of(*paths, **flags):
-    return [(id, elements) for id, elements, _ in read(*paths, **flags)]
-
-
-def as_csv(rows, **dialect):
-    written = io.StringIO()
-    csv.writer(written, **{"lineterminator": "\n"} | dialect).writerows(rows)
-    return written.getvalue()
-
-
-def as_workbook(**sheets):
-    book, written = openpyxl.Workbook(), io.BytesIO()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(written)
-    return written.getvalue()
-
-
-def zipped(members):
-    written = io.BytesIO()
-    with zipfile.ZipFile(written, "w") as archive:
-        for name, content in members.items():
-            archive.writestr(name, content)
-    return written.getvalue()
 
 
 @pytest.fixture

@@ -14,6 +14,13 @@ const SHAPES = {
   rows: "One element a cell (rows)",
   "one-hot": "0/1 columns (one-hot)",
 };
+const DECIMAL_MARKS = { "": "Work it out", point: "1,234.5 (point)", comma: "1.234,5 (comma)" };
+const DATE_ORDERS = {
+  "": "Work it out",
+  dmy: "31/01/24 (dmy)",
+  mdy: "01/31/24 (mdy)",
+  ymd: "24/01/31 (ymd)",
+};
 
 const listOf = (typed) => typed.split(",").map((item) => item.trim()).filter(Boolean);
 
@@ -28,6 +35,10 @@ const FIELDS = [
   { name: "format", label: "Format", example: "csv, tsv, lines, json, jsonl" },
   { name: "sheet", label: "Sheet of a workbook" },
   { name: "skip_lines", label: "Lines to pass over", type: "number", read: Number },
+  { name: "element_field", label: "Field of each object", example: "name" },
+  { name: "decimal", label: "Decimal mark", choices: DECIMAL_MARKS },
+  { name: "dates", label: "Order of dates", choices: DATE_ORDERS },
+  { name: "as_text", label: "Columns to keep as text", suggests: "upload-columns", read: listOf },
 ];
 const SWITCHES = [
   { name: "no_header", label: "No header row" },

@@ -1,0 +1,1 @@
+"""What the cells of a file mean: elements, lists, numbers and dates."""

@@ -1,0 +1,103 @@
+"""Dates and times as people and spreadsheets write them, read into ISO 8601, which sorts."""
+
+import datetime
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+import dateutil.parser
+
+from enfold.corpus.reading import DateOrder
+
+# The parser makes a date of nearly anything, so it gets only what has a day, a month and a year.
+_MONTH, _DAY = r"[^\W\d]{3,10}\.?", r"\d{1,2}(?:st|nd|rd|th|\.)?"
+_YEAR = r"(?:\d{4}|\d\d)"
+_NUMERIC = r"\d{4}([-/.])\d{1,2}\2\d{1,2}|\d{1,2}([-/])\d{1,2}\3\d\d|\d\d\.\d\d\.\d\d"
+_YEAR_LAST = r"\d{1,2}([-/.]) ?\d{1,2}\4 ?\d{4}"
+_WORDED = (
+    rf"(?:{_MONTH},? )?(?:{_DAY}[-/ ]?{_MONTH}[-/, ]*{_YEAR}|{_MONTH}[-/ ]{_DAY}[-/, ]+{_YEAR})"
+    rf"|\d{{4}}[-/ ]{_MONTH}[-/ ]{_DAY}"
+)
+_TIME = (
+    r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp][Mm])?(?: ?(?:Z|UTC|GMT|[-+]\d\d(?::?\d\d)?))?"
+)
+_MOMENT = re.compile(
+    rf"(?P<day>{_NUMERIC}|{_YEAR_LAST}|{_WORDED})(?:(?:T|,? +)(?P<time>\d{{1,2}}:.{{2,32}}))?"
+)
+_CLOCK = re.compile(_TIME)
+_TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d(?::\d\d(?: ?[AP]M)?| ?[AP]M)", re.IGNORECASE)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\d)?)?")
+_MIDNIGHT = "00:00:00"
+
+
+def looks_like_date(text: str) -> bool:
+    return _MOMENT.fullmatch(text) is not None
+
+
+def needs_order(text: str) -> bool:
+    """For a text that looks like a date: it is in numbers, and starts with no full year."""
+    return re.match(r"\d{1,2}[-/.] ?\d", text) is not None
+
+
+def has_short_year(text: str) -> bool:
+    """For a text that looks like a date."""
+    found = _MOMENT.fullmatch(text)
+    return found is not None and not re.search(r"\d{4}", found["day"])
+
+
+@lru_cache(1 << 16)
+def _day(text: str, order: DateOrder | None) -> str | None:
+    if order is None:
+        days = {_day(text, "dmy"), _day(text, "mdy")} - {None}
+        return days.pop() if len(days) == 1 else None
+    parts = re.findall(r"\d+", text)
+    try:
+        if len(parts) < 3:  # Its month is a word.
+            day = dateutil.parser.parse(text, default=datetime.datetime(1, 1, 1), ignoretz=True)
+            return day.date().isoformat() if day.year > 1 else None
+        # The parser would swap a day and a month that do not fit, where strptime refuses them.
+        fields = dict(zip("ymd" if len(parts[0]) == 4 else order, parts, strict=True))
+        year = "%Y" if len(fields["y"]) == 4 else "%y"
+        day = datetime.datetime.strptime("{y} {m} {d}".format(**fields), f"{year} %m %d")
+        return day.date().isoformat()
+    except (ValueError, OverflowError):
+        return None
+
+
+@lru_cache(1 << 17)
+def _time(text: str) -> str | None:
+    if not _CLOCK.fullmatch(text):
+        return None
+    try:
+        return datetime.time.fromisoformat(text).isoformat()  # far quicker, where it serves
+    except ValueError:
+        pass
+    try:
+        return dateutil.parser.parse(text).isoformat().partition("T")[2]
+    except (ValueError, OverflowError):
+        return None
+
+
+class DateForm(NamedTuple):
+    """How a column writes its dates."""
+
+    order: DateOrder | None  # None reads what only one order fits, such as 31/01/2024
+    timed: bool = False  # Its dates have times. If not, midnight only pads a date.
+
+    def read(self, text: str) -> str | None:
+        found = _MOMENT.fullmatch(text)
+        if not found or not (day := _day(found["day"], self.order)):
+            return None
+        time = _time(found["time"]) if found["time"] else _MIDNIGHT
+        if time == _MIDNIGHT and not self.timed:
+            return day
+        if found["time"] and time and _ISO.fullmatch(text):
+            return text
+        return time and f"{day}T{time}"
+
+
+class TimeForm(NamedTuple):
+    """A column of times of day. 3:45 is left alone, since it is as often a duration."""
+
+    def read(self, text: str) -> str | None:
+        return _time(text) if _TIME_OF_DAY.fullmatch(text) else None

@@ -1,0 +1,124 @@
+"""Lists that are written in one cell."""
+
+import ast
+import csv
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import from_json
+
+from enfold.corpus.advice import use
+from enfold.corpus.reading import spelt
+from enfold.schema.base import shown
+from enfold.schema.errors import InvalidInput
+
+_NO_ITEM = ("", "null", "NULL", "None", "nan")
+_BRACKETS = ("[]", "{}", "()")
+_QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*["]""")
+_QUOTED_ITEMS = re.compile(r"""\[\s*["']|\[\{|c\("|(frozenset|array)\([\[{]""")
+# How Python, NumPy and Spark print a collection: frozenset({'a'}), array(['a'], dtype=object).
+_CALL = re.compile(
+    r"(?:set|frozenset|array|WrappedArray|ArraySeq|List)\((.*?)(?:,\s*dtype=[^,]+)?\)", re.DOTALL
+)
+_R_VECTOR = re.compile(r"(?:c|list)\((.*)\)|(?:character|integer|numeric|logical)\(0\)", re.DOTALL)
+_R_ITEM = re.compile(
+    r"""\s*(?:[\w.]+ = )?("(?:[^"\\]|\\.)*"|-?[0-9.]+(?=L)|[^,"\s]+)L?\s*(?:,|$)"""
+)
+_R_RANGE = re.compile(r"([0-9]+):([0-9]+)")
+
+
+def commonest_separator(texts: Sequence[str], candidates: str) -> str | None:
+    """Earlier candidates are rarer inside elements, and so win unless they are seldom used."""
+    counts = {mark: count for mark in candidates if (count := sum(mark in text for text in texts))}
+    most = max(counts.values(), default=0)
+    present = [mark for mark, count in counts.items() if count > most / 20]
+    if present and counts[present[0]] < most / 2:
+        first, second = spelt(present[0]), spelt(max(present, key=counts.__getitem__))
+        raise InvalidInput(
+            f"either {first} or {second} could separate its elements; "
+            f"{use('separator', first)}, or {use('separator', second)}"
+        )
+    return present[0] if present else None
+
+
+def _is_r_vector(text: str) -> bool:
+    return _R_VECTOR.fullmatch(text) is not None
+
+
+def is_bracketed(text: str) -> bool:
+    return text[:1] + text[-1:] in _BRACKETS or bool(_CALL.fullmatch(text)) or _is_r_vector(text)
+
+
+def is_surely_list(text: str) -> bool:
+    """It starts as no name does, and as lists of quoted items do."""
+    return _QUOTED_ITEMS.match(text) is not None
+
+
+def are_from_r(texts: Sequence[str]) -> bool:
+    """R writes a vector of one item bare, so a few c(...) are enough to tell."""
+    vectors = list(filter(_is_r_vector, texts))
+    return any('"' in text or "," in text for text in vectors) or 2 * len(vectors) > len(texts)
+
+
+def _literal(source: str) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(source)
+
+
+def r_vector(text: str) -> list[Any]:
+    """c("a", "b"), character(0), or one item alone. NA is no item."""
+    text = text.strip()
+    if span := _R_RANGE.fullmatch(text):
+        raise ValueError(f"{shown(text)} may be R's range from {span[1]}; write out its items")
+    if not (vector := _R_VECTOR.fullmatch(text)):
+        if text.startswith("c("):
+            raise ValueError(f"{shown(text)} is an R vector that is never closed")
+        return [] if text in ("NA", "NULL") else [text.removeprefix('"').removesuffix('"')]
+    inner, items, end = (vector[1] or "").strip(), [], 0
+    with suppress(ValueError, SyntaxError):
+        while end < len(inner) and (item := _R_ITEM.match(inner, end)):
+            if item[1] not in ("NA", "NULL", "NA_character_"):
+                items.append(_literal(item[1]) if item[1][0] == '"' else item[1])
+            end = item.end()
+    if end < len(inner):
+        raise ValueError(f"{shown(text)} is not an R vector of texts or numbers")
+    return items
+
+
+def bracketed_list(text: str, of_numbers: bool = False) -> list[Any]:
+    """A list as JSON, Python, NumPy, R or PostgreSQL writes it."""
+    text = text.strip()
+    if not is_bracketed(text):
+        raise ValueError(f"{shown(text)} is not a list in brackets, as the others are")
+    if _is_r_vector(text):
+        if not of_numbers:
+            return r_vector(text)
+        text = text[text.index("(") :] if text.startswith(("c(", "list(")) else "[]"
+    elif call := _CALL.fullmatch(text):
+        text = call[1] if call[1][:1] + call[1][-1:] in _BRACKETS else f"[{call[1]}]"
+    inner = text[1:-1]
+    if not (of_numbers or re.search(r"""(^|,)\s*["'\[{]""", inner)):
+        items = inner.split(None if re.fullmatch(r"[\d\s]+", inner) else ",")
+        return [item.strip() for item in items if item.strip() not in _NO_ITEM]
+    with suppress(ValueError):
+        if isinstance(parsed := from_json(text), list):
+            return parsed
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        # NumPy leaves out the commas, and Python would join such neighbours into one text.
+        if not _QUOTED.sub("", inner).strip():
+            inner = ",".join(_QUOTED.findall(inner))
+        return list(_literal(f"[{inner}]"))
+    if text[0] == "{" and "'" not in inner and ":" not in inner:
+        return next(csv.reader([inner], escapechar="\\"))
+    raise ValueError(f"{shown(text)} is not a JSON or Python list")
+
+
+def separated_list(text: str, separator: str) -> list[str]:
+    """An item in quotes may hold the separator."""
+    if '"' in text and separator != "\n":
+        with suppress(csv.Error):
+            return next(csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True))
+    return text.split(separator)
