@@ -1,4 +1,4 @@
-"""A collection as one file of JSON Lines: a header, then its terms, then its sets."""
+"""A collection as one file of JSON Lines: a header, then its terms, its lexicon and its sets."""
 
 import base64
 import hashlib
@@ -19,6 +19,7 @@ from enfold.corpus.plans import FilePlan
 from enfold.corpus.shapes import Shape
 from enfold.engine.collection import Collection
 from enfold.engine.kinds.vocabulary import Vocabulary
+from enfold.engine.matching.lexicons import CustomLexicon
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.transaction import ENCODER_FORMAT, Weights
@@ -27,8 +28,9 @@ from enfold.index import bitmaps
 from enfold.schema.base import CollectionName, Token, describe
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Conflict, InvalidInput
+from enfold.schema.lexicons import Lexicon
 
-FORMAT = 1
+FORMAT = 2  # Format 1 has no lexicon.
 _MARK = b'{"enfold_dump":'
 _LINES_AT_ONCE = 1024
 
@@ -46,6 +48,7 @@ class Header(BaseModel):
     enfold_dump: int
     name: CollectionName
     terms: Annotated[int, Field(ge=0)]
+    concepts: Annotated[int, Field(ge=0)] = 0
     sets: Annotated[int, Field(ge=0)]
     settings: Settings
     model_digest: str | None
@@ -62,13 +65,14 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _header(snapshot: Snapshot) -> Header:
+def _header(snapshot: Snapshot, concepts: int) -> Header:
     head, encoder = snapshot.head, snapshot.coder.encoder
     weights = base64.b64encode(safetensors.numpy.save(encoder.arrays())).decode()
     return Header(
         enfold_dump=FORMAT,
         name=head.name,
         terms=head.term_count,
+        concepts=concepts,
         sets=snapshot.count,
         settings=head.settings,
         model_digest=head.model_digest,
@@ -113,8 +117,10 @@ def _set_lines(snapshot: Snapshot) -> Iterator[bytes]:
 def export(collection: Collection, file: IO[bytes], progress: Progress = silent) -> int:
     """Writes the collection as it is at one moment, and returns the number of its sets."""
     snapshot = collection.snapshot()
-    file.write(_header(snapshot).model_dump_json().encode() + b"\n")
+    concepts = snapshot.lexicon.concepts
+    file.write(_header(snapshot, len(concepts)).model_dump_json().encode() + b"\n")
     file.writelines(_term_lines(snapshot))
+    file.writelines(to_json(concept) + b"\n" for concept in concepts)
     for done, line in enumerate(_set_lines(snapshot)):
         file.write(line)
         if done % _LINES_AT_ONCE == 0:
@@ -149,7 +155,7 @@ class Dump(NamedTuple):
         return cls(source, header)
 
     def plan(self) -> FilePlan:
-        tables = open_lines(self.source, "utf-8", 1 + self.header.terms)
+        tables = open_lines(self.source, "utf-8", 1 + self.header.terms + self.header.concepts)
         description = f"a dump of the collection {self.header.name}"
         shape = Shape(["id"], ELEMENTS, lists=True, dim=self.header.settings.dim)
         return FilePlan(self.source, tables._replace(description=description), shape)
@@ -165,6 +171,21 @@ class Dump(NamedTuple):
         keys = {key(term["spelling"]) for term in self._terms()}
         if len(keys) != self.header.terms or not keys.issuperset(map(key, spellings)):
             raise InvalidInput(f"{self.source.name}: the dump lacks terms; it was cut or changed")
+        self._lexicon()
+
+    def _lexicon(self) -> Lexicon:
+        before = 1 + self.header.terms
+        with self.source.path.open("rb") as file:
+            lines = list(islice(file, before, before + self.header.concepts))
+        if len(lines) < self.header.concepts:
+            raise InvalidInput(f"{self.source.name}: the dump lacks concepts; it was cut short")
+        try:
+            return Lexicon.model_validate_json(b'{"concepts":[%s]}' % b",".join(lines))
+        except ValidationError as error:
+            cause = describe(error.errors())
+            raise InvalidInput(
+                f"{self.source.name}: the dump's lexicon is damaged ({cause})"
+            ) from None
 
     def _terms(self) -> Iterator[dict[str, Any]]:
         lengths = set()
@@ -182,7 +203,7 @@ class Dump(NamedTuple):
                 yield {"spelling": term.term, "readable": term.readable, "vector": vector}
 
     def begin(self, collection: Collection) -> None:
-        """Gives an unwritten collection the terms, in their order, and the encoder made for it."""
+        """Gives an unwritten collection the lexicon, the terms in their order, and the encoder."""
         header, kind = self.header, collection.kind
         with collection.follower.write() as (transaction, head):
             if head.version != 1:
@@ -192,6 +213,7 @@ class Dump(NamedTuple):
                     f"text_model: {head.settings.text_model!r} has other weights here than those "
                     "that embedded the dump; pass --text-model with a folder that has those"
                 )
+            transaction.put_lexicon(head, CustomLexicon.of(self._lexicon()))
             terms = self._terms()
             while rows := list(islice(terms, _LINES_AT_ONCE)):
                 keyed = [row | {"key": kind.vocabulary.key(row["spelling"])} for row in rows]

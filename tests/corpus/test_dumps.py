@@ -2,6 +2,7 @@
 
 import gzip
 import io
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,6 +45,8 @@ def filled(db, kind):
     collection.train()
     collection.insert([{"id": 2, "elements": sets[9]}])
     collection.delete(5)
+    if kind != "vector":
+        collection.set_lexicon([{"name": "é\n1", "synonyms": ["x, y"]}, {"name": "basil"}])
     return collection
 
 
@@ -51,7 +54,8 @@ def everything(collection, query):
     info = collection.info().model_dump(exclude={"name": True, "encoder": {"version"}})
     hits = collection.search(query, limit=99, explain=True).hits
     assert hits
-    return info, list(collection.iter_sets()), hits, collection.embed([query]).embeddings
+    codes = collection.embed([query]).embeddings
+    return info, list(collection.iter_sets()), hits, codes, collection.lexicon()
 
 
 def restored(path, name, query):
@@ -111,8 +115,9 @@ def test_an_empty_collection(kind):
         (lambda lines: lines[:3], "cut short"),
         (lambda lines: [*lines[:-1], lines[-1][:-9]], "is not JSON"),
         (lambda lines: [lines[0], b"{}\n", *lines[2:]], "line 2: the dump is damaged"),
+        (lambda lines: [*lines[:4], b"{}\n", *lines[5:]], "lexicon is damaged"),
         (lambda lines: [lines[0].replace(b'ts":"', b'ts":"A'), *lines[1:]], "encoder is damaged"),
-        (lambda lines: [lines[0].replace(b":1,", b":99,", 1), *lines[1:]], "upgrade Enfold"),
+        (lambda lines: [lines[0].replace(b":2,", b":99,", 1), *lines[1:]], "upgrade Enfold"),
         (lambda lines: [gzip.compress(b"".join(lines))[:-30]], "cut short"),
     ],
 )
@@ -120,10 +125,20 @@ def test_a_damaged_dump_restores_nothing(tmp_path, change, said):
     with enfold.open() as db:
         collection = db.create_collection("c")
         collection.insert(numbered([["a", "b", "c"]] * 41))
+        collection.set_lexicon([{"name": "a", "broader": ["letter"]}])
         dump.export(inside(collection), file := io.BytesIO())
         (tmp_path / "c.jsonl").write_bytes(b"".join(change(file.getvalue().splitlines(True))))
         done = command("index", "c.jsonl", "--collection", "again")
         assert done.returncode == 1 and said in done.stderr and len(db.collections()) == 1
+
+
+def test_a_dump_of_format_1_restores():
+    path = Path(__file__).parents[1] / "formats" / "dump-1.jsonl"
+    assert command("index", path, "--collection", "old").returncode == 0
+    with enfold.open() as db:
+        old = db.collection("old")
+        assert [hit.id for hit in old.search(["eggplant"]).hits] == ["2"]
+        assert old.get(1).metadata == {"year": 2024} and old.lexicon() == []
 
 
 def test_a_dump_never_mixes_with_a_collection_that_has_sets():
