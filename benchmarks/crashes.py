@@ -1,138 +1,256 @@
-"""Kills a process that writes, compacts and retrains, again and again, and checks what is left.
+"""Kills a process that writes, compacts, retrains and reclaims, and checks what is left.
 
-ENFOLD_DATABASE_URL chooses PostgreSQL. The database must hold no collection named `crashes`.
+A twin database takes the same acknowledged writes, and is never killed, retrained or reclaimed.
+After each kill the two must be equal, with or without the whole of the write that was under way.
+
+ENFOLD_DATABASE_URL chooses PostgreSQL. The database must be empty.
 """
 
 import argparse
 import multiprocessing
-import random
+import os
 import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import count
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any
+from random import Random
+from typing import Any, NamedTuple
+from unittest.mock import patch
+
+import numpy as np
 
 import enfold
 from enfold.engine.audit import repair
 from enfold.engine.config import Config
 from enfold.engine.database import Database
+from enfold.engine.progress import silent
+from enfold.engine.segments import reclaiming
 from enfold.engine.training.tables import TokenRecipe
+from enfold.engine.writing.bulk import BulkWriter, CleanSets, store_terms
+from enfold.engine.writing.workers import HERE
+from enfold.schema.arrays import Ragged
 
-NAME = "crashes"
-WORK = ("writing", "compacting", "retraining")
-IDS = 3000
-
-Model = dict[str, list[str]]
-Write = dict[str, list[str] | None]  # None deletes
-
-
-def _write_of(seed: int) -> Write:
-    rng = random.Random(seed)
-    ids = map(str, rng.sample(range(IDS), rng.choice([1, 30, 600])))
-    if rng.random() < 0.3:
-        return dict.fromkeys(ids)
-    # Each batch brings a token of its own, so that the vocabulary is written too.
-    return {id: [f"batch {seed}", *map(str, rng.sample(range(300), 5))] for id in ids}
+NAME, SPARES = "crashes", ("spare-1", "spare-2")
+IDS, TOKENS = 400, 60
+CHORES = ("compacting", "retraining", "reclaiming")
 
 
-def _applied(model: Model, write: Write) -> Model:
-    return {id: elements for id, elements in (model | write).items() if elements is not None}
+class Writer:
+    """Makes up the arguments of one write. The same seed gives the same ones."""
+
+    def __init__(self, database: Database, seed: int) -> None:
+        self._database, self._seed, self._rng = database, seed, Random(seed)
+        self.db = enfold.Database(database)
+        self.main = enfold.Collection(database, NAME)
+        self.spare, self.other_spare = self._rng.sample(SPARES, 2)
+
+    def token(self) -> str:
+        return str(self._rng.randrange(TOKENS))
+
+    def ids(self) -> list[str]:
+        return list(map(str, self._rng.sample(range(IDS), self._rng.choice([1, 10, 150]))))
+
+    def elements(self) -> list[str]:
+        """With a token of this write's own, so that terms are added and fall out of use."""
+        return [f"write {self._seed}", *map(str, self._rng.sample(range(TOKENS), 4))]
+
+    def sets(self) -> list[dict[str, Any]]:
+        return [
+            {"id": id, "elements": self.elements(), "metadata": {"group": self.token()}}
+            for id in self.ids()
+        ]
+
+    def points(self) -> list[dict[str, Any]]:
+        return [{"id": id, "elements": [[self._seed, self._rng.random()]]} for id in self.ids()]
+
+    def load(self) -> None:
+        """As `enfold index` writes: the terms first, then a batch that is not indexed at once."""
+        collection, ids, spellings = self._database.collection(NAME), self.ids(), self.elements()
+        store_terms(collection, spellings, HERE, silent)
+        writer = BulkWriter(collection, self._database.store)
+        elements = Ragged.of([np.arange(len(spellings), dtype=np.int32)] * len(ids))
+        writer.write(writer.prepared(CleanSets(ids, [None] * len(ids), elements, spellings)))
+        writer.index()
+        writer.finish()
 
 
-def _work(config: Config, seed: int, acknowledged: Connection, under_way: Any) -> None:
-    TokenRecipe.exam_size = TokenRecipe.queries_per_round = 10
-    TokenRecipe.rounds = TokenRecipe.steps_per_round = 1
-    collection = Database(config).collection(NAME)
-
-    def noted(work: str, chore: Callable[..., object], *arguments: object) -> None:
-        under_way[WORK.index(work)] = True
-        chore(*arguments)
-        under_way[WORK.index(work)] = False
-
-    def repeat(work: str, chore: Callable[[], object]) -> None:
-        while True:
-            noted(work, chore)
-            time.sleep(0.02)
-
-    collection.snapshot()
-    for chore in (("compacting", collection.follower.compact), ("retraining", collection.train)):
-        threading.Thread(target=repeat, args=chore, daemon=True).start()
-    while True:
-        write = _write_of(seed)
-        if None in write.values():
-            noted("writing", collection.delete, list(write))
-        else:
-            noted("writing", collection.insert, [{"id": id, "elements": write[id]} for id in write])
-        acknowledged.send(seed)
-        seed += 1
+WRITES: dict[str, Callable[[Writer], object]] = {
+    "insert": lambda by: by.main.insert(by.sets()),
+    "load": Writer.load,
+    "delete": lambda by: by.main.delete_many(by.ids()),
+    "rules": lambda by: by.main.update(aliases=[["alias", by.token()]]),
+    "set lexicon": lambda by: by.main.set_lexicon([{"name": "idea", "synonyms": [by.token()]}]),
+    "delete lexicon": lambda by: by.main.delete_lexicon(),
+    "create": lambda by: by.db.create_collection(by.spare, **_OF_POINTS),
+    "insert vectors": lambda by: by.db.collection(by.spare).insert(by.points()),
+    "drop": lambda by: by.db.drop_collection(by.spare),
+}
+STATE: dict[str, Callable[[enfold.Collection], object]] = {
+    "settings": lambda collection: collection.info().model_dump(exclude={"encoder"}),
+    "sets": lambda collection: list(collection.iter_sets()),
+    "lexicon": lambda collection: collection.lexicon(),
+}
+_OF_POINTS: dict[str, Any] = {"kind": "vector", "max_distance": 1, "auto_train": False}
+WORK = (*WRITES, *CHORES)
 
 
-def _check(folder: Path, model: Model, pending: Write) -> Model:
-    """What is stored: the model, with or without the whole of the write that was under way."""
-    with enfold.open(folder) as db:
-        collection = db.collection(NAME)
-        stored = {one.id: [str(token) for token in one.elements] for one in collection.iter_sets()}
-        assert stored in (model, _applied(model, pending)), "a write was lost or half applied"
-        for token in ("1", "2", *next(iter(stored.values()), [])):
-            found = {hit.id for hit in collection.iter_hits([token])}
-            assert found == {id for id in stored if token in stored[id]}, "a search is wrong"
-    with closing(Database(Config(data=folder))) as database:
+class Orders(NamedTuple):
+    config: Config
+    first_seed: int
+    acknowledged: Connection
+    under_way: Any  # a shared flag for each of WORK
+
+
+def _sort_of(seed: int) -> str:
+    return Random(f"sort {seed}").choice(list(WRITES))
+
+
+def _write(database: Database, seed: int) -> None:
+    with suppress(enfold.NotFound):  # A spare may not exist.
+        WRITES[_sort_of(seed)](Writer(database, seed))
+
+
+def _work(orders: Orders) -> None:
+    database = Database(orders.config)
+    collection = database.collection(NAME)
+    reclaiming.LEAST_WASTE, reclaiming.TOMBSTONES_PER_SET, reclaiming.UNUSED_TERMS_SHARE = 1, 0, 0
+    chores: dict[str, Callable[[], object]] = {
+        "compacting": collection.follower.compact,
+        "retraining": collection.train,
+        "reclaiming": lambda: reclaiming.reclaim(database.store, collection.follower),
+    }
+
+    @contextmanager
+    def noted(work: str) -> Iterator[None]:
+        orders.under_way[WORK.index(work)] = True
+        yield
+        orders.under_way[WORK.index(work)] = False
+
+    def repeat(*works: str) -> None:
+        rng = Random(orders.first_seed)
+        while work := rng.choice(works):
+            with noted(work), suppress(enfold.Conflict):
+                chores[work]()
+            time.sleep(0.01)
+
+    threading.excepthook = _give_up
+    # Terms are not reclaimed during a training, so those two take turns.
+    for works in (["compacting"], ["retraining", "reclaiming", "reclaiming"]):
+        threading.Thread(target=repeat, args=works, daemon=True).start()
+    for seed in count(orders.first_seed):
+        with noted(_sort_of(seed)):
+            _write(database, seed)
+        orders.acknowledged.send(seed)
+
+
+def _give_up(failure: threading.ExceptHookArgs) -> None:
+    threading.__excepthook__(failure)
+    os._exit(1)
+
+
+def _state(database: Database) -> dict[tuple[str, str], object]:
+    return {
+        (name, part): read(enfold.Collection(database, name))
+        for name in database.names()
+        for part, read in STATE.items()
+    }
+
+
+def _check(config: Config, twin: Database, pending: int) -> bool:
+    """Whether the write that was under way had been stored."""
+    with closing(Database(config)) as database:
+        with database.store.write() as transaction:
+            for name in (NAME, *SPARES):
+                transaction.find(name)  # A server may still be ending the killed transaction.
+            transaction.end_leases()  # as two minutes would
+        if was_stored := (found := _state(database)) != _state(twin):
+            _write(twin, pending)
+            assert found == _state(twin), f"a write was lost, or {pending} was half applied"
+        collection = enfold.Collection(database, NAME)
+        stored = list(collection.iter_sets())
+        for token in stored[0].elements[:2] if stored else ():
+            hits = {hit.id for hit in collection.iter_hits([token])}
+            assert hits == {one.id for one in stored if token in one.elements}, "a search is wrong"
         database.store.check()
-        assert not repair.check(database.store, database.collection(NAME)).faults
-    return stored
+        for name in database.names():
+            assert not repair.check(database.store, database.collection(name)).faults
+    return was_stored
+
+
+def _killed(config: Config, seed: int, rng: Random) -> tuple[list[int], list[str]]:
+    """Runs a writer and kills it. Gives the writes that it acknowledged, and the work cut short."""
+    processes = multiprocessing.get_context("fork")  # so that it starts with its kernels loaded
+    receiving, sending = processes.Pipe(duplex=False)
+    under_way = processes.RawArray("b", len(WORK))
+    worker = processes.Process(target=_work, args=[Orders(config, seed, sending, under_way)])
+    worker.start()
+    sending.close()
+    seeds: list[int] = []
+    with receiving, suppress(EOFError):
+        try:
+            seeds += (receiving.recv() for _ in range(rng.randint(1, 10)))
+            time.sleep(rng.uniform(0, 0.03))
+        finally:
+            worker.kill()
+            worker.join()
+        while True:
+            seeds.append(receiving.recv())
+    assert worker.exitcode == -9, "the writer failed by itself"
+    return seeds, [work for work, is_on in zip(WORK, under_way, strict=True) if is_on]
+
+
+def _start(database: Database) -> None:
+    enfold.Database(database).create_collection(NAME, encoder={"width": 64}, auto_train=False)
+    for seed, write in enumerate(WRITES.values(), -len(WRITES)):
+        with suppress(enfold.NotFound):
+            write(Writer(database, seed))
 
 
 def crash(folder: Path, rounds: int) -> Counter[str]:
     """Counts what was under way at the kills, and what was done before them."""
-    with enfold.open(folder) as db:
-        collection = db.create_collection(NAME, encoder={"width": 64}, auto_train=False)
-        model: Model = {str(id): ["first"] for id in range(IDS)}
-        collection.insert({"id": id, "elements": elements} for id, elements in model.items())
-    processes = multiprocessing.get_context("forkserver")
-    processes.set_forkserver_preload(
-        ["enfold.local", "enfold.engine.training.run", "torch._dynamo"]
-    )
-    rng, seed, counts = random.Random(0), 0, Counter[str]()
-    for _ in range(rounds):
-        receiving, sending = processes.Pipe(duplex=False)
-        under_way = processes.RawArray("b", len(WORK))
-        worker = processes.Process(
-            target=_work, args=(Config(data=folder), seed, sending, under_way)
-        )
-        worker.start()
-        sending.close()
-        seeds = [receiving.recv()]
-        time.sleep(rng.uniform(0, 1.5))
-        worker.kill()
-        worker.join()
-        assert worker.exitcode == -9, "the writer failed by itself"
-        try:
-            while True:
-                seeds.append(receiving.recv())
-        except EOFError:
-            pass
-        for done in seeds:
-            model = _applied(model, _write_of(done))
-        model, seed = _check(folder, model, _write_of(seeds[-1] + 1)), seeds[-1] + 2
-        counts.update(f"kills while {work}" for work, on in zip(WORK, under_way, strict=True) if on)
-        counts["acknowledged writes"] += len(seeds)
-    with enfold.open(folder) as db:
-        counts["encoders swapped in"] = db.collection(NAME).info().encoder.version - 1
-        db.drop_collection(NAME)
+    config, rng, seed, counts = Config(data=folder / "killed"), Random(0), 0, Counter[str]()
+    brief = {"exam_size": 10, "queries_per_round": 10, "rounds": 1, "steps_per_round": 1}
+    with (
+        patch.multiple(TokenRecipe, **brief),
+        patch.object(reclaiming, "LEAST_WASTE", 1 << 60),
+        closing(Database(Config(data=folder / "twin", database_url=None))) as twin,
+    ):
+        _start(twin)
+        with closing(Database(config)) as database:
+            assert not database.names(), "the database must be empty"
+            _start(database)
+            database.collection(NAME).train()
+        for _ in range(rounds):
+            seeds, cut_short = _killed(config, seed, rng)
+            for acknowledged in seeds:
+                _write(twin, acknowledged)
+            counts["stored, not yet acknowledged"] += _check(config, twin, seeds[-1] + 1)
+            counts["acknowledged writes"] += len(seeds)
+            counts.update(f"kills in {work}" for work in cut_short)
+            seed = seeds[-1] + 2
+    with closing(Database(config)) as database:
+        head = database.collection(NAME).snapshot().head
+        counts["renumberings of terms"] = head.generation
+        counts["trained encoders swapped in"] = head.encoder_version - head.generation - 1
+        for name in database.names():
+            database.drop(name)
     return counts
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--rounds", type=int, default=1000)
     rounds = parser.parse_args().rounds
     with tempfile.TemporaryDirectory() as folder:
         counts = crash(Path(folder), rounds)
-    print(f"{rounds} kills; nothing lost, half applied or revived. {dict(counts)}")
+    print(f"{rounds:,} kills; nothing lost, half applied or revived")
+    for name, number in sorted(counts.items()):
+        print(f"{number:8,}  {name}")
 
 
 if __name__ == "__main__":

@@ -5,12 +5,14 @@ import os
 import shutil
 import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 import enfold
-from benchmarks.crashes import crash
+from benchmarks import crashes
+from benchmarks.crashes import WRITES, crash
 from enfold.engine.storage.transaction import Transaction
 from support import ids, inside, metric, numbered, require, serving, wait_until
 
@@ -24,7 +26,18 @@ def post(http, route, **fields):
 
 def test_killing_a_writer_loses_nothing(each_database, tmp_path):
     counts = crash(tmp_path, rounds=4)
-    assert counts["kills while writing"] and counts["kills while retraining"]
+    assert counts["acknowledged writes"] >= 4 and any(counts[f"kills in {work}"] for work in WRITES)
+
+
+def test_the_kill_loop_notices_a_write_that_is_lost(tmp_path, monkeypatch):
+    tester, write = os.getpid(), crashes._write
+
+    def lose(database, seed):
+        return write(database, seed) if os.getpid() == tester else time.sleep(0.005)
+
+    monkeypatch.setattr(crashes, "_write", lose)
+    with pytest.raises(AssertionError, match="a write was lost"):
+        crash(tmp_path, rounds=4)
 
 
 def truncate(path):
