@@ -1,6 +1,7 @@
 """What the engine does, and what a connection to a service does in its place."""
 
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 from enfold.engine.progress import Progress
@@ -72,5 +73,7 @@ class Backend(Protocol):
     def search(self, request: SearchRequest) -> SearchReply: ...
 
     def search_batch(self, requests: Sequence[SearchRequest]) -> list[SearchReply]: ...
+
+    def backup(self, folder: Path) -> None: ...
 
     def close(self) -> None: ...

@@ -202,6 +202,15 @@ class Database:
     def drop_collection(self, name: str) -> None:
         self._engine.drop(parse(Named, {"name": name}).name)
 
+    def backup(self, path: str | os.PathLike[str]) -> None:
+        """Copies all collections, as they are at one moment, into a new data folder.
+
+        Writes may go on. A connection cannot do this; run `enfold backup` beside the service.
+        """
+        if not isinstance(path, str | os.PathLike) or not str(path) or "\0" in str(path):
+            raise InvalidInput("path: must name a new or empty folder")
+        self._engine.backup(Path(path))
+
     def close(self) -> None:
         """Writes are on disk without it. It also happens when the process ends."""
         self._engine.close()

@@ -4,6 +4,7 @@ import os
 import re
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -213,6 +214,12 @@ class RemoteDatabase:
     def search_batch(self, requests: Sequence[SearchRequest]) -> list[SearchReply]:
         body = encoded({"searches": requests})
         return self._transport.call("POST", "containment/search/batch", BatchReply, body).results
+
+    def backup(self, folder: Path) -> None:
+        raise InvalidInput(
+            "backup: a connection cannot reach the service's database; run `enfold backup` "
+            "on its host, or with its ENFOLD_DATABASE_URL"
+        )
 
     def close(self) -> None:
         self._transport.close()

@@ -2,7 +2,9 @@
 
 import json
 import math
+import os
 import random
+from functools import partial
 from time import sleep
 from typing import Any
 
@@ -79,13 +81,15 @@ class Transport:
         base = _base_url(url)
         self._url, self._timeout, self._retries = str(base).rstrip("/"), timeout, retries
         self._connecting = min(CONNECT_SECONDS, timeout or CONNECT_SECONDS)
-        self._client = httpx2.Client(
+        self._new_client = partial(
+            httpx2.Client,
             base_url=base,
             headers=headers,
             limits=httpx2.Limits(keepalive_expiry=IDLE_SECONDS),
             # A proxy's loopback is not ours.
             trust_env=base.host not in ("localhost", "127.0.0.1", "::1"),
         )
+        self._client, self._process = self._new_client(), os.getpid()
 
     def close(self) -> None:
         self._client.close()
@@ -108,6 +112,8 @@ class Transport:
         """
         if self._client.is_closed:
             raise StorageError("the database is closed; connect again")
+        if self._process != os.getpid():  # On a parent's sockets, a child would get its replies.
+            self._client, self._process = self._new_client(), os.getpid()
         timeout = httpx2.Timeout(None if patient else self._timeout, connect=self._connecting)
         attempt = 0
         while True:

@@ -42,6 +42,21 @@ def check(
             say(f"{name}: {sets:,} sets; " + (f"repaired ({listed})." if faults else "no faults."))
 
 
+def backup(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="A new or empty folder.")],
+    data: options.Data = None,
+) -> None:
+    """Copy all collections into a new data folder.
+
+    The copy shows one moment. The service may be running.
+
+    Example: enfold backup backups/monday
+    """
+    with options.opened(data) as database, progress_bars() as progress:
+        database.backup(folder, progress)
+    say(f"Copied to {folder}. Open it with --data.")
+
+
 def _plot(trials: Sequence["Trial"], name: str, path: Path) -> None:
     from matplotlib.figure import Figure
 
@@ -105,4 +120,4 @@ def eval(
         raise Exit(1)
 
 
-COMMANDS = (eval, check)
+COMMANDS = (eval, check, backup)

@@ -15,6 +15,7 @@ import pytest
 import enfold
 from enfold.engine import forks
 from enfold.engine.storage import sqlite_files
+from live import service
 from support import ids, numbered
 
 FORK = multiprocessing.get_context("fork")
@@ -196,6 +197,19 @@ def test_a_fork_gives_up_waiting_for_work_that_does_not_end(db, monkeypatch):
     code = ended(started(in_child))
     done.set()
     assert code == 0
+
+
+def test_a_child_does_not_get_its_parents_replies_from_a_service(tmp_path):
+    with service(tmp_path) as url, enfold.connect(url, timeout=20, retries=0) as db:
+        collection = db.create_collection("c")
+        collection.insert(numbered([["parent"], ["child"]]))
+
+        def ask_often(id, element):
+            assert all(collection.get(id).elements == [element] for _ in range(40))
+
+        child = started(lambda: ask_often(1, "child"))
+        ask_often(0, "parent")
+        assert ended(child) == 0
 
 
 def test_a_child_does_not_wait_for_its_parents_openmp_threads():

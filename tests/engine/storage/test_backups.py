@@ -1,0 +1,75 @@
+"""A backup is a data folder that shows one moment."""
+
+import pytest
+import sqlalchemy as sa
+
+import enfold
+from enfold.engine.storage.tables import schema
+from enfold.engine.storage.transaction import Transaction
+from support import ids, inside, numbered, run
+
+
+def rows_of(db):
+    store = db._engine.store
+    return {
+        table.name: store.fetch(table.select().order_by(*table.primary_key))
+        for table in schema.sorted_tables
+    }
+
+
+def test_a_backup_has_every_row_of_one_moment(each_database, db, tmp_path, monkeypatch):
+    tags = db.create_collection("tags", aliases=[["a", "b"]], ignore_case=True)
+    tags.insert(
+        [*numbered([["a"], ["A", "é"], []]), {"id": "m", "elements": [], "metadata": {"n": 1}}]
+    )
+    tags.delete(2)
+    db.create_collection("points", kind="vector", max_distance=1).insert(numbered([[[0.0, 1.0]]]))
+    before, cursor = rows_of(db), tags.search(["b"], limit=1).next_cursor
+    add_rows = Transaction.add_rows
+
+    def write_meanwhile(transaction, table, rows):
+        tags.insert([{"id": table.name, "elements": ["a", table.name]}])
+        add_rows(transaction, table, rows)
+
+    monkeypatch.setattr(Transaction, "add_rows", write_meanwhile)
+    db.backup(tmp_path / "backups" / "one")
+    assert [path.name for path in (tmp_path / "backups" / "one").iterdir()] == ["enfold.db"]
+    monkeypatch.delenv("ENFOLD_DATABASE_URL", raising=False)
+    with enfold.open(tmp_path / "backups" / "one") as copy:
+        assert rows_of(copy) == before != rows_of(db)
+        assert ids(copy.collection("tags").search(["b"], cursor=cursor)) == ["1"]
+        copy.collection("tags").insert([{"id": "next", "elements": ["a"]}])
+        assert ids(copy.collection("tags").search(["a"])) == ["0", "1", "next"]
+
+
+def test_a_training_under_way_does_not_hold_up_the_copy(db, tmp_path):
+    head = inside(db.create_collection("c")).snapshot().head
+    with db._engine.store.write() as transaction:
+        transaction.lease(head, "another host", 1000)
+    db.backup(tmp_path / "copy")
+    with enfold.open(tmp_path / "copy") as copy, copy._engine.store.write() as transaction:
+        assert transaction.lease(head, "this host", 1)
+
+
+def test_a_backup_replaces_nothing_and_leaves_nothing_if_it_fails(db, tmp_path, monkeypatch):
+    db.create_collection("c")
+    (tmp_path / "file").write_text("mine")
+    for taken in (tmp_path / "data", tmp_path / "file", "", None):
+        with pytest.raises(enfold.InvalidInput, match="new or empty folder"):
+            db.backup(taken)
+    with pytest.raises(enfold.StorageError, match="cannot write a backup"):
+        db.backup(tmp_path / "file" / "below")
+    monkeypatch.setattr(Transaction, "end_leases", lambda self: self._execute(sa.text("no")))
+    with pytest.raises(enfold.StorageError):
+        db.backup(tmp_path / "copy")
+    assert not list((tmp_path / "copy").iterdir()) and (tmp_path / "file").read_text() == "mine"
+
+
+def test_the_command_makes_one_and_a_connection_names_it(db, tmp_path):
+    db.create_collection("c").insert(numbered([["a"]]))
+    run("backup", tmp_path / "copy", "--data", tmp_path / "data")
+    with enfold.open(tmp_path / "copy") as copy:
+        assert copy.collection("c").get(0).elements == ["a"]
+    (remote := enfold.connect("http://127.0.0.1")).close()  # so that nothing can be sent
+    with pytest.raises(enfold.InvalidInput, match="enfold backup"):
+        remote.backup(tmp_path / "other")
