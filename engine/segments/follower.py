@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from enfold.engine import forks
 from enfold.engine.kinds.base import Kind
 from enfold.engine.kinds.generations import Generations
 from enfold.engine.segments.cache import Cache, Pointer
@@ -51,7 +52,7 @@ class Follower:
 
     def follow(self, known: Added | None = None) -> Snapshot:
         """A snapshot that holds every write committed before this call."""
-        with self._following:
+        with forks.busy, self._following:
             snapshot = None
             while snapshot is None:
                 # Read before the transaction begins, so it is ahead only of a restored database.
@@ -86,7 +87,7 @@ class Follower:
     @contextmanager
     def _acknowledging(self) -> Iterator[None]:
         """Searches keep the old snapshot until the write inside is indexed, and so never wait."""
-        with self._writing:
+        with forks.busy, self._writing:
             try:
                 yield
                 self.follow()
@@ -120,7 +121,7 @@ class Follower:
     @contextmanager
     def write_unindexed(self) -> Iterator[tuple[Transaction, Head]]:
         """A write that is left for the next search to index, as another process's would be."""
-        with self._writing:
+        with forks.busy, self._writing:
             try:
                 with self._commit() as opened:
                     yield opened

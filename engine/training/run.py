@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
+from enfold.engine import forks
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import weights_of
 from enfold.engine.progress import Progress
@@ -153,10 +154,11 @@ def retrain(
     lease = _Lease(store, follower.follow().head, follower.folder)
 
     def report(task: str, done: float, total: float | None) -> None:
+        forks.busy.let_fork_pass()
         lease.renew()
         progress(task, done, total)
 
-    with lease.held():
+    with forks.busy, lease.held():
         snapshot = follower.follow()
         kind = snapshot.kind
         study = Study(snapshot, kind, snapshot.head.encoder_version) if snapshot.count else None
