@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from enfold.cli import indexing, managing, searching, serving
+from enfold.cli import indexing, lexicons, managing, searching, serving
 from enfold.cli.terminal import complain, say, told
 from enfold.schema.errors import EnfoldError
 
@@ -51,7 +51,13 @@ def _before_any_command(
 
 
 app.callback(help=_help(_before_any_command))(_before_any_command)
-for command in (*serving.COMMANDS, *indexing.COMMANDS, *searching.COMMANDS, *managing.COMMANDS):
+for command in (
+    *serving.COMMANDS,
+    *indexing.COMMANDS,
+    *searching.COMMANDS,
+    *managing.COMMANDS,
+    *lexicons.COMMANDS,
+):
     app.command(command.__name__.rstrip("_"), help=_help(command))(command)
 
 

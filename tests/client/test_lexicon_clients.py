@@ -1,10 +1,12 @@
 """Storing a collection's own lexicon, from a folder and through a service on the same folder."""
 
+import json
+
 import pytest
 
 import enfold
 from enfold.engine.storage.transaction import Transaction
-from live import service
+from live import command, service
 from support import inside, numbered
 
 CONCEPTS = [
@@ -96,3 +98,23 @@ def test_it_is_read_once_indexes_nothing_and_goes_with_its_collection(
     assert written(collection.lexicon()) == CONCEPTS and len(reads) == 1
     db.drop_collection("c")
     assert db.create_collection("c").lexicon() == []
+
+
+@pytest.mark.parametrize("way", ["--data", "--url"])
+def test_the_command(tmp_path, way):
+    (table := tmp_path / "nuts.csv").write_text("word,synonyms,broader\nalmond,badam|amande,nut\n")
+    with enfold.open(tmp_path) as db, service(tmp_path) as url:
+        collection = db.create_collection("c")
+
+        def lexicon(*arguments):
+            return command("lexicon", "c", *arguments, way, url if way == "--url" else tmp_path)
+
+        assert "pass --name" in lexicon(table).stderr
+        loaded = lexicon(table, "--name", "word").stdout
+        assert loaded.endswith("c: 1 concepts, with 2 synonyms and 1 links.\n")
+        assert written(collection.lexicon()) == CONCEPTS[:1]
+        (saved := tmp_path / "saved.json").write_text(lexicon().stdout)
+        assert lexicon(saved, "--delete").returncode == 1
+        assert lexicon("--delete").stdout == "c: lexicon deleted.\n" and not collection.lexicon()
+        assert json.loads(lexicon(saved, "--json").stdout)["synonyms"] == 2
+        assert written(collection.lexicon()) == CONCEPTS[:1]

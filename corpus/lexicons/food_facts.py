@@ -1,0 +1,55 @@
+"""Open Food Facts' taxonomies: an object of entries by id, each with its names by language."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from enfold.corpus.lexicons.options import Found
+from enfold.corpus.lexicons.taxonomy import Entry, concepts_of, fit, refuse_language
+from enfold.schema.base import describe, fold_case, shown
+from enfold.schema.errors import InvalidInput
+
+_ANY_LANGUAGE = "xx"
+
+
+class _Published(BaseModel):
+    name: dict[str, str | None] = Field(default_factory=dict)
+    synonyms: dict[str, list[str]] = Field(default_factory=dict)
+    parents: list[str] = Field(default_factory=list)
+    allergens: dict[str, str] = Field(default_factory=dict)  # {"en": "en:milk, en:eggs"}
+
+    def entry(self, language: str) -> Entry:
+        fits = {tag: fit(tag, language) for tag in [*self.name, *self.synonyms]}
+        tags = [tag for rank in (0, 1) for tag in fits if fits[tag] == rank]
+        labels = [
+            label.strip()
+            for tag in (*tags, _ANY_LANGUAGE)
+            for label in (self.name.get(tag) or "", *self.synonyms.get(tag, ()))
+            if label.strip()
+        ]
+        ids = self.allergens.get("en", "").split(",")
+        allergens = [id.rpartition(":")[2].strip().replace("-", " ") for id in ids]
+        itself = {"", *map(fold_case, labels)}
+        return Entry(labels, self.parents, [name for name in allergens if name not in itself])
+
+
+def is_food_facts(document: Mapping[str, Any]) -> bool:
+    return any(
+        isinstance(entry, dict) and isinstance(entry.get("name"), dict)
+        for entry in document.values()
+    )
+
+
+def read_food_facts(document: Mapping[str, Any], language: str) -> Found:
+    entries, tags = {}, list[str]()
+    for id, fields in document.items():
+        try:
+            published = _Published.model_validate(fields)
+        except ValidationError as error:
+            raise InvalidInput(f"{shown(id)}: {describe(error.errors())}") from None
+        entries[id] = published.entry(language)
+        tags += published.name
+    if all(fit(tag, language) is None for tag in set(tags)):
+        raise refuse_language(language, tags)
+    return concepts_of(entries, "a taxonomy of Open Food Facts", language)
