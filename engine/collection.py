@@ -8,9 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pydantic_core import from_json
-
-from enfold.engine import budget
+from enfold.engine import budget, replies
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, Where
 from enfold.engine.kinds.generations import Generations
@@ -179,8 +177,10 @@ class Collection:
     @staticmethod
     def _stored(kind: Kind, record: Record, elements: Array) -> StoredSet:
         id, metadata, spellings = record
-        shown_elements = kind.show(elements, spellings)
-        return StoredSet(id=id, elements=shown_elements, metadata=from_json(metadata or "{}"))
+        replies.make_room(1)
+        shown_elements = replies.elements_of(kind, elements, spellings)
+        fields = replies.metadata_of(metadata or "{}")
+        return StoredSet(id=id, elements=shown_elements, metadata=fields)
 
     def get(self, id: str) -> StoredSet:
         with self._store.read() as transaction:

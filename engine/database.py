@@ -178,7 +178,7 @@ class Database:
 
     def _run(self, plan: Plan, snapshot: Snapshot, collection: Collection) -> Trace:
         with forks.busy, limited(self.config.search_seconds):
-            return self._observed(run(plan, snapshot, snapshot.kind), collection)
+            return self._observed(run(plan, snapshot, snapshot.kind, self.store), collection)
 
     def traced(self, request: SearchRequest) -> Trace:
         id, version = self._latest(request.collection)
@@ -210,7 +210,7 @@ class Database:
         for name, asked in by_collection.items():
             collection = self.collection(name)
             snapshot = collection.snapshot()
-            traces = run_batch(asked, snapshot, snapshot.kind, *limits)
+            traces = run_batch(asked, snapshot, snapshot.kind, *limits, self.store)
             running[name] = collection, traces
         replies: list[SearchReply] = []
         # Threads that trade the interpreter between cores slow each other, so batches take turns.

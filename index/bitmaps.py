@@ -33,11 +33,45 @@ def holds(bitmap: Array, row: int) -> bool:
 
 
 @kernel
-def from_rows(rows: Array, words: int) -> Array:
-    bitmap = np.zeros(words, np.uint64)
+def add_rows(rows: Array, bitmap: Array) -> None:
     for row in rows:
         bitmap[np.uint64(row >> 6)] |= ONE << np.uint64(row & 63)
+
+
+@kernel
+def add_bitmaps(several: Array, bitmap: Array) -> None:
+    for number in range(len(several)):
+        other = several[number]
+        for place in range(len(bitmap)):
+            bitmap[place] |= other[place]
+
+
+@kernel
+def from_rows(rows: Array, words: int) -> Array:
+    bitmap = np.zeros(words, np.uint64)
+    add_rows(rows, bitmap)
     return bitmap
+
+
+@kernel
+def count_each(offsets: Array, rows: Array, bitmap: Array) -> Array:
+    """For each run of `rows`, how many of them the bitmap holds."""
+    counts = np.zeros(len(offsets) - 1, np.int64)
+    for run in range(len(counts)):
+        for row in rows[offsets[run] : offsets[run + 1]]:
+            counts[run] += holds(bitmap, row)
+    return counts
+
+
+@kernel
+def numbers_at(planes: Array, rows: Array) -> Array:
+    """int32: the bit-sliced number of each row."""
+    numbers = np.zeros(len(rows), np.int32)
+    for bit in range(len(planes)):
+        plane = planes[bit]
+        for place, row in enumerate(rows):
+            numbers[place] += holds(plane, row) << bit
+    return numbers
 
 
 @kernel

@@ -46,6 +46,20 @@ class Candidates(NamedTuple):
             return self.proven_rows
         return bitmaps.to_rows(self.proven | bitmaps.from_rows(self.doubtful, len(self.proven)))
 
+    def bitmap(self, words: int) -> Array:
+        """Of all its rows. It must not be written to."""
+        if self.proven_count and not len(self.proven_rows):
+            if not len(self.doubtful):
+                return self.proven
+            return self.proven | bitmaps.from_rows(self.doubtful, words)
+        return bitmaps.from_rows(self.rows(), words)
+
+    def among(self, kept: Array) -> "Candidates":
+        """Only the rows that the bitmap `kept` has."""
+        doubtful = bitmaps.to_rows(bitmaps.from_rows(self.doubtful, len(kept)) & kept)
+        proven = self._replace(doubtful=bitmaps.NO_ROWS).bitmap(len(kept)) & kept
+        return Candidates(self.prefiltered, doubtful, bitmaps.count(proven), proven, self.met)
+
     def without_proof(self) -> "Candidates":
         """With every row left to verify."""
         return self._replace(doubtful=self.rows(), proven_count=0) if self.proven_count else self

@@ -2,8 +2,18 @@
 
 import numpy as np
 
-from enfold.index.jit import frozen, kernel
+from enfold.index.jit import frozen, kernel, prefetch
 from enfold.schema.arrays import SATURATED, Array, Codes, Ragged
+
+_AHEAD = 8  # sets whose elements are fetched before they are needed
+
+
+@kernel
+def prefetch_set(offsets: Array, elements: Array, rows: Array, place: int) -> None:
+    """For a loop over scattered rows that has come to `place`."""
+    last = len(rows) - 1
+    prefetch(offsets, rows[min(place + 2 * _AHEAD, last)])
+    prefetch(elements, offsets[rows[min(place + _AHEAD, last)]])
 
 
 @kernel
@@ -41,9 +51,10 @@ def pool(sets: Ragged, table: Array, width: int, summed: bool) -> Codes:
 
 
 @kernel
-def _frequencies(offsets: Array, elements: Array, distinct: int) -> Array:
+def _frequencies(offsets: Array, elements: Array, rows: Array, distinct: int) -> Array:
     counts, last_row = np.zeros(distinct, np.int64), np.full(distinct, -1, np.int32)
-    for row in range(len(offsets) - 1):
+    for place, row in enumerate(rows):
+        prefetch_set(offsets, elements, rows, place)
         for element in elements[offsets[row] : offsets[row + 1]]:
             counts[element] += last_row[element] != row
             last_row[element] = row
@@ -53,4 +64,9 @@ def _frequencies(offsets: Array, elements: Array, distinct: int) -> Array:
 def frequencies(sets: Ragged, distinct: int) -> Array:
     """How many sets hold each element."""
     least = int(sets.values.max(initial=-1)) + 1  # The kernel checks no bounds.
-    return _frequencies(frozen(sets.offsets), frozen(sets.values), max(distinct, least))
+    return frequencies_in(sets, np.arange(sets.rows, dtype=np.int32), max(distinct, least))
+
+
+def frequencies_in(sets: Ragged, rows: Array, distinct: int) -> Array:
+    """How many of these rows hold each element. All elements must be below `distinct`."""
+    return _frequencies(frozen(sets.offsets), frozen(sets.values), rows, distinct)

@@ -2,46 +2,19 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, PlainValidator, model_validator
+from pydantic import BaseModel, Field, model_validator
 
-from enfold.schema.base import CollectionName, QueryElements, Request, shown
+from enfold.schema.base import CollectionName, QueryElements, Request
 from enfold.schema.collections import Distance, Rules, Similarity
+from enfold.schema.filters import Filter
 from enfold.schema.sets import Limit
 
 MAX_QUERY_ELEMENTS = 10_000
 MAX_BATCH = 1_000
-BOUNDS = ("gt", "gte", "lt", "lte")
+MAX_PREFERENCES = 100
+MAX_FACET_FIELDS = 32
 
 Count = Annotated[int, Field(ge=0, le=1_000_000_000)]
-
-
-def _is_scalar(value: object) -> bool:
-    return value is None or (isinstance(value, str | int | float) and value == value)
-
-
-def _as_condition(value: object) -> dict[str, Any]:
-    """A condition in its long form, where equality is `in` with one value."""
-    if _is_scalar(value):
-        return {"in": [value]}
-    if not isinstance(value, dict) or not value:
-        raise ValueError('must be one value, or operators such as {"in": [...]} or {"gte": 2000}')
-    for operator, operand in value.items():
-        if operator == "in":
-            if not isinstance(operand, list | tuple) or not all(map(_is_scalar, operand)):
-                raise ValueError("in takes a list of strings, numbers or booleans")
-        elif operator not in BOUNDS:
-            raise ValueError(f"{shown(operator)} is not one of in, {', '.join(BOUNDS)}")
-        elif operand is None or isinstance(operand, bool) or not _is_scalar(operand):
-            raise ValueError(f"{operator} takes a number or a string")
-    return dict(sorted(value.items()))
-
-
-Condition = Annotated[
-    dict[str, Any],
-    PlainValidator(
-        _as_condition, json_schema_input_type=str | float | bool | dict[str, Any] | None
-    ),
-]
 
 
 class OwnThreshold(Request):
@@ -52,6 +25,26 @@ class OwnThreshold(Request):
     max_distance: Distance | None = None
 
 
+class Choice(Request):
+    """A query element in its longest form. A threshold here serves alternatives that have none."""
+
+    value: Any = None
+    any_of: QueryElements | None = None
+    required: bool = False
+    weight: Annotated[float, Field(ge=-1e9, le=1e9)] = 1.0
+    min_similarity: Similarity | None = None
+    max_distance: Distance | None = None
+
+
+class FacetRequest(Request):
+    """How many of the commonest values to count. `values` is for each field in `metadata`."""
+
+    elements: Limit | None = None
+    missing: Limit | None = None
+    metadata: Annotated[list[str], Field(max_length=MAX_FACET_FIELDS, strict=False)] | None = None
+    values: Limit = 100
+
+
 class SearchRequest(Rules):
     collection: CollectionName
     elements: QueryElements
@@ -60,7 +53,12 @@ class SearchRequest(Rules):
     min_overlap: Count | None = None
     assume: QueryElements = ()
     exclude: QueryElements = ()
-    filter: dict[str, Condition] | None = None
+    prefer: QueryElements = ()
+    filter: Filter | None = None
+    changed_since: Annotated[int, Field(ge=0, lt=2**62)] | None = None
+    sort: Annotated[str, Field(min_length=1)] | None = None
+    facets: FacetRequest | None = None
+    include_elements: bool = False
     closest: bool = False
     limit: Limit = 10
     cursor: str | None = None
@@ -78,7 +76,17 @@ class SearchRequest(Rules):
             raise ValueError("cursor: closest has one page; raise limit instead")
         if not self.verify and (self.closest or self.explain):
             raise ValueError("verify: closest and explain need verification; leave verify true")
+        if len(self.prefer) or self.sort or self.facets:
+            self._check_ranking()
         return self
+
+    def _check_ranking(self) -> None:
+        if len(self.prefer) > MAX_PREFERENCES:
+            raise ValueError(f"prefer: takes at most {MAX_PREFERENCES} elements")
+        if self.closest:
+            raise ValueError("closest: ranks by distance alone; leave out prefer, sort and facets")
+        if self.facets and not self.verify:
+            raise ValueError("verify: facets are exact, and need verification; leave verify true")
 
 
 class BatchRequest(Request):
@@ -105,6 +113,8 @@ class Hit(BaseModel):
     missing: int | None
     size: int
     metadata: dict[str, Any]
+    score: float | None = Field(default=None, exclude_if=_absent)
+    elements: list[Any] | None = Field(default=None, exclude_if=_absent)
     unmatched: list[str | int] | None = Field(default=None, exclude_if=_absent)
     matches: list[Match] | None = Field(default=None, exclude_if=_absent)
 
@@ -112,6 +122,26 @@ class Hit(BaseModel):
 class Unknown(BaseModel):
     element: str
     nearest: str | None
+
+
+class FacetCount(BaseModel):
+    value: str | bool | int | float
+    count: int
+
+
+class Facets(BaseModel):
+    """Counts of sets, over all the matches. The greatest come first."""
+
+    elements: list[FacetCount] | None = Field(default=None, exclude_if=_absent)
+    missing: list[FacetCount] | None = Field(default=None, exclude_if=_absent)
+    metadata: dict[str, list[FacetCount]] | None = Field(default=None, exclude_if=_absent)
+
+
+class SearchWarning(BaseModel):
+    """Something in the request that had no effect, and so is probably a mistake."""
+
+    code: str
+    message: str
 
 
 class Stats(BaseModel):
@@ -130,6 +160,9 @@ class SearchReply(BaseModel):
     guarantee: Literal["exact", "superset", "measured"]
     unknown: list[Unknown] | None
     excluded: list[str] | None = Field(default=None, exclude_if=_absent)
+    facets: Facets | None = Field(default=None, exclude_if=_absent)
+    warnings: list[SearchWarning] = Field(default_factory=list)
+    version: int = 0
     stats: Stats
 
 

@@ -9,11 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from fastapi import Response
+from fastapi import Request, Response
 from pydantic import BaseModel
 
 from enfold.engine import lookups
 from enfold.engine.audit.shadow import Shadow
+from enfold.engine.budget import Budget
 from enfold.engine.collection import Collection
 from enfold.engine.config import Config
 from enfold.engine.database import Database, refuse_other_settings
@@ -25,6 +26,8 @@ from enfold.schema.search import SearchRequest
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Metrics
 from enfold.service.routes.bodies import written
+
+WATCH_AFTER_SECONDS = 0.05  # Most searches have ended by then, and need no watching.
 
 log = logging.getLogger("enfold")
 
@@ -47,6 +50,12 @@ def _compile_kernels() -> None:
 
 async def _answer_on(threads: ThreadPoolExecutor, work: Callable[[], BaseModel]) -> Response:
     return await asyncio.get_running_loop().run_in_executor(threads, lambda: written(work()))
+
+
+async def _cancel_if_left(request: Request, budget: Budget) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
+    budget.cancel()
 
 
 class Runtime:
@@ -96,8 +105,32 @@ class Runtime:
             log.exception("warming up failed; the first requests will be slow")
         self.warm = True
 
-    async def reading(self, work: Callable[[], BaseModel]) -> Response:
-        return await _answer_on(self._readers, work)
+    def budget(self) -> Budget:
+        """For one request that reads. Its time runs from now."""
+        return Budget(self.database.config.search_seconds, self.policy.max_work_bytes)
+
+    async def reading(
+        self, work: Callable[[], BaseModel], request: Request | None = None
+    ) -> Response:
+        """With `request`, whose body has been read, the work ends when its client leaves."""
+        budget, watchers = self.budget(), []
+
+        def within_budget() -> BaseModel:
+            with budget:
+                budget.check_time()  # It may have waited for a thread.
+                return work()
+
+        def watch() -> None:
+            if request:
+                watchers.append(asyncio.create_task(_cancel_if_left(request, budget)))
+
+        timer = asyncio.get_running_loop().call_later(WATCH_AFTER_SECONDS, watch)
+        try:
+            return await _answer_on(self._readers, within_budget)
+        finally:
+            timer.cancel()
+            for watcher in watchers:
+                watcher.cancel()
 
     async def writing(self, work: Callable[[], BaseModel]) -> Response:
         return await _answer_on(self._writers, work)

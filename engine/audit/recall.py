@@ -7,8 +7,8 @@ import numpy as np
 from pydantic_core import from_json
 
 from enfold.engine.kinds.base import Kind, Query
+from enfold.engine.metadata.plain import satisfies
 from enfold.engine.search.run import Trace
-from enfold.engine.segments.filters import satisfies
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
@@ -25,6 +25,7 @@ class Answer(NamedTuple):
     head: Head
     query: Query
     exclusion: Query | None
+    required: Query | None
     goal: Goal
     guarantee: str
     seqs: Array  # of all its matches, not only the page's
@@ -39,6 +40,7 @@ class Answer(NamedTuple):
             head=trace.snapshot.head,
             query=trace.matcher.query,
             exclusion=trace.matcher.exclusion,
+            required=trace.matcher.required and trace.matcher.required.query,
             goal=trace.plan.goal,
             guarantee=trace.reply.guarantee,
             seqs=np.concatenate(seqs),
@@ -52,7 +54,7 @@ class Verdict(NamedTuple):
 
 
 def is_auditable(request: SearchRequest) -> bool:
-    return request.verify and not request.closest
+    return request.verify and not request.closest and request.changed_since is None
 
 
 def audit(
@@ -68,16 +70,19 @@ def audit(
 
     queries = [afresh(answer.query, answer.head) for answer in answers]
     exclusions = [answer.exclusion and afresh(answer.exclusion, answer.head) for answer in answers]
+    required = [answer.required and afresh(answer.required, answer.head) for answer in answers]
     truths = [[np.zeros(0, np.int64)] for _ in answers]
     newest = max((answer.head for answer in answers), key=lambda head: head.version)
     for page in scans.set_pages(store, newest):
         sets = Ragged(*map(frozen, kind.unpack([row.elements for row in page], newest.settings)))
         seqs, versions = np.array([(row.seq, row.version) for row in page]).T
-        for answer, query, exclusion, truth in zip(
-            answers, queries, exclusions, truths, strict=True
+        for answer, query, exclusion, musts, truth in zip(
+            answers, queries, exclusions, required, truths, strict=True
         ):
             rows = np.flatnonzero(versions <= answer.head.version).astype(np.int32)
             rows = query.verify(sets, rows, answer.goal).rows
+            if musts:
+                rows = musts.verify(sets, rows, Goal(one_to_one=answer.goal.one_to_one)).rows
             if exclusion:
                 rows = np.setdiff1d(rows, exclusion.verify(sets, rows, HOLDS_ANY).rows)
             if conditions := answer.request.filter:

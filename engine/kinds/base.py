@@ -1,6 +1,6 @@
 """The interface behind which the three kinds of element live."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 from enfold.engine.kinds.vocabulary import Vocabulary
@@ -9,7 +9,7 @@ from enfold.engine.progress import Progress
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction, Weights
 from enfold.index.layout import Layout
-from enfold.index.verify.pairing import Goal, Matches
+from enfold.index.verify.pairing import Goal, Groups, Matches
 from enfold.schema.arrays import Array, Ceiling, Codes, Floor, Ragged
 from enfold.schema.base import parse
 from enfold.schema.collections import Settings, StoredElement
@@ -56,8 +56,18 @@ class Explanation(NamedTuple):
 class Names(Protocol):
     """What a query can say only if its elements have names, as tokens and texts do."""
 
-    def unknown(self) -> list[Unknown]:
-        """The elements that no stored set matches."""
+    @property
+    def terms(self) -> Array:
+        """Those of the stored elements that match an element or a staple."""
+
+    def unknown(self, visible: Callable[[], Array] | None = None) -> list[Unknown]:
+        """The elements that no stored set matches.
+
+        `visible` gives the terms' frequencies in the sets from which suggestions may come.
+        """
+
+    def lacking(self, sets: Ragged, rows: Array, groups: Groups | None = None) -> dict[str, int]:
+        """For each element, how many of the rows hold nothing that matches it."""
 
     def found_in(self, sets: Ragged, rows: Array) -> list[str]:
         """The stored elements in `rows` that match an element."""
@@ -67,6 +77,13 @@ class Names(Protocol):
 
     def by_brute_force(self, store: Store, head: Head, pause: Callable[[], None]) -> "Query":
         """The query with its stand-ins found afresh from SQL, for an audit."""
+
+
+class Sameness(NamedTuple):
+    """Elements with one key collapse into the strictest, unless the collection has multisets."""
+
+    key: Hashable
+    strictness: float
 
 
 class Query(Protocol):
@@ -101,6 +118,24 @@ class Query(Protocol):
 
     @property
     def names(self) -> Names | None: ...
+
+
+class FlatQuery(Query, Protocol):
+    """What a kind makes: each element is one value. `Groups` may join values into elements."""
+
+    @property
+    def sameness(self) -> Sequence[Sameness]:
+        """Of each element."""
+
+    def widened(self, tolerance: float) -> "FlatQuery": ...
+
+    def verify(
+        self, sets: Ragged, rows: Array, goal: Goal, groups: Groups | None = None
+    ) -> Matches: ...
+
+    def explain(
+        self, elements: Array, spellings: str, goal: Goal, groups: Groups | None = None
+    ) -> Explanation: ...
 
 
 class Encoder(Protocol):
@@ -221,9 +256,9 @@ class Kind(Protocol):
 
     def show(self, elements: Array, spellings: str) -> list[Any]: ...
 
-    def query(self, question: Question, frequencies: Array) -> Query: ...
+    def query(self, question: Question, frequencies: Array) -> FlatQuery: ...
 
-    def queries(self, questions: Sequence[Question], frequencies: Array) -> Sequence[Query]:
+    def queries(self, questions: Sequence[Question], frequencies: Array) -> Sequence[FlatQuery]:
         """`query` for each, with the work that they share done in one go."""
 
     def cost(self, question: Question, frequencies: Array) -> float:

@@ -11,6 +11,7 @@ from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import plan_search
 from enfold.engine.search.run import Trace, run
 from enfold.engine.segments.snapshot import Snapshot
+from enfold.engine.storage.store import Store
 from enfold.model.gpu.driver import names_gpu
 from enfold.schema.errors import TooCostly
 from enfold.schema.search import SearchRequest
@@ -27,7 +28,11 @@ def _ahead(
     """For each request, as much as could be done for all at once."""
     with suppress(ValueError, TooCostly):  # The search at fault will say so itself, in its turn.
         plans = [plan_search(request, snapshot, kind) for request in requests]
-        queries = kind.queries([plan.question for plan in plans], snapshot.frequencies)
+        # Elements with choices are made into a query when their search runs.
+        questions = [
+            plan.question._replace(elements=()) if plan.choices else plan.question for plan in plans
+        ]
+        queries = kind.queries(questions, snapshot.frequencies)
         if names_gpu(device):
             return gpu.screened(plans, queries, snapshot, kind, device)
         return iter(queries)
@@ -35,12 +40,17 @@ def _ahead(
 
 
 def run_batch(
-    requests: Sequence[SearchRequest], snapshot: Snapshot, kind: Kind, seconds: float, device: str
+    requests: Sequence[SearchRequest],
+    snapshot: Snapshot,
+    kind: Kind,
+    seconds: float,
+    device: str,
+    store: Store | None = None,
 ) -> Iterator[Trace]:
     """Embeds at once. Each search runs when its trace is asked for, and fails only then."""
 
     def run_one(request: SearchRequest, ahead: Query | Matcher | None) -> Trace:
         with limited(seconds):
-            return run(plan_search(request, snapshot, kind), snapshot, kind, ahead)
+            return run(plan_search(request, snapshot, kind), snapshot, kind, store, ahead)
 
     return map(run_one, requests, _ahead(requests, snapshot, kind, device))

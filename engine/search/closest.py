@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from enfold.engine.kinds.base import Query
-from enfold.engine.search.collectors import Ranked, TopHits, collect
+from enfold.engine.search.collectors import collect
 from enfold.engine.search.execute import Found, Matcher, execute_all
+from enfold.engine.search.ranking import Ranked, TopHits
+from enfold.engine.search.stand_ins import Resolved
 from enfold.engine.search.stopwatch import Stopwatch
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.verify.pairing import Goal
@@ -19,7 +21,7 @@ WIDENINGS = 12  # doublings of the tolerance, after which it is dropped altogeth
 class Closest(NamedTuple):
     snapshot: Snapshot
     goal: Goal
-    exclusion: Query | None
+    resolved: Resolved
     limit: int
     watch: Stopwatch
 
@@ -53,7 +55,7 @@ class Closest(NamedTuple):
     def _execute(
         self, query: Query, goal: Goal, allowed: Sequence[Array]
     ) -> tuple[Matcher, list[Found]]:
-        matcher = Matcher.of(self.snapshot.coder, query, goal, self.exclusion)
+        matcher = self.resolved._replace(query=query).matcher(self.snapshot, goal)
         matcher = matcher._replace(takes_proofs=False)  # They rank by overlap, and this does not.
         self.watch.lap("floor")
         return matcher, execute_all(matcher, self.snapshot, allowed, self.watch)

@@ -9,6 +9,7 @@ import xxhash
 from pydantic import Field, TypeAdapter, ValidationError
 from pydantic_core import to_json
 
+from enfold.engine.metadata.values import Scalar
 from enfold.schema.errors import InvalidInput
 
 _Count = Annotated[int, Field(ge=0, lt=2**62)]
@@ -22,11 +23,16 @@ class Cursor(NamedTuple):
     matched: _Count
     distance: Annotated[float, Field(ge=0)]
     seq: _Count
-    # The keys that `Names.anchor` gave for it. The first release wrote their terms.
+    # The keys that `Names.anchor` gave for it. Version 1 has their terms.
     anchor: Sequence[str | _Term]
+    score: float = 0.0
+    sorted_by: Scalar | None = None  # its value in the field that `sort` names
 
 
-_WRITTEN: TypeAdapter[tuple[Literal[1], str, Cursor]] = TypeAdapter(tuple[Literal[1], str, Cursor])
+FORMAT = 2  # Version 1 has no `score` and no `sorted_by`.
+_WRITTEN: TypeAdapter[tuple[Literal[1, 2], str, Cursor]] = TypeAdapter(
+    tuple[Literal[1, 2], str, Cursor], config={"allow_inf_nan": False}
+)
 
 
 def _fingerprint(question: object) -> str:
@@ -35,7 +41,8 @@ def _fingerprint(question: object) -> str:
 
 def write_cursor(question: object, cursor: Cursor) -> str:
     """`question` is all that decides the answer, as plain values."""
-    return base64.urlsafe_b64encode(to_json((1, _fingerprint(question), tuple(cursor)))).decode()
+    written = to_json((FORMAT, _fingerprint(question), tuple(cursor)))
+    return base64.urlsafe_b64encode(written).decode()
 
 
 def read_cursor(question: object, text: str) -> Cursor:

@@ -13,6 +13,8 @@ from enfold.engine.kinds.base import Coder, Query
 from enfold.engine.search.screen import Screen, screen_for
 from enfold.engine.search.stopwatch import Stopwatch
 from enfold.engine.segments.snapshot import Snapshot
+from enfold.index import bitmaps
+from enfold.index.jit import frozen
 from enfold.index.layout import Candidates, Layout
 from enfold.index.verify.pairing import HOLDS_ANY, NO_MATCHES, Goal, Matches
 from enfold.schema.arrays import Array, DeviceVerdict, Ragged
@@ -26,6 +28,7 @@ class Matcher(NamedTuple):
     screen: Screen
     exclusion: Query | None = None
     verifies: bool = True
+    required: "Matcher | None" = None  # of the elements that every match must hold
     takes_proofs: bool = True  # False verifies every candidate, even a proven one.
     verdicts: Mapping[Layout, DeviceVerdict] | None = None  # of dominance that the GPU did ahead
 
@@ -56,14 +59,47 @@ class Found(NamedTuple):
         """Of all the matches, ascending."""
         return self.candidates._replace(doubtful=self.verified.rows).rows()
 
+    def bitmap(self, words: int) -> Array:
+        """Of all the matches."""
+        return frozen(self.candidates._replace(doubtful=self.verified.rows).bitmap(words))
 
-def _dominance(matcher: Matcher, layout: Layout, allowed: Array) -> Candidates:
+    def proven(self, size: int, within: bool) -> Matches:
+        """The proven rows, one by one. `size` is the query's."""
+        rows = self.candidates._replace(doubtful=bitmaps.NO_ROWS).rows()
+        if len(planes := self.candidates.met):
+            matched = bitmaps.numbers_at(frozen(planes), rows)
+        else:
+            matched = np.full(len(rows), size, np.int32)
+        missing = size - matched if len(planes) and not within else np.zeros(len(rows), np.int32)
+        return Matches(rows, matched, missing, np.zeros(len(rows)))
+
+
+def _screened(matcher: Matcher, layout: Layout, allowed: Array) -> Candidates:
     if not matcher.verdicts or layout not in matcher.verdicts:
         return matcher.screen.candidates(layout, allowed)
     verdict = matcher.verdicts[layout]
     passed = verdict.passed & allowed
     offered = Candidates.split(allowed, passed, verdict.doubtful & passed, verdict.met)
     return matcher.screen.judged(offered, layout)
+
+
+def _dominance(matcher: Matcher, layout: Layout, sets: Ragged, allowed: Array) -> Candidates:
+    screen, required, words = matcher.screen, matcher.required, len(allowed)
+    if required:
+        holding = required.screen.candidates(layout, allowed)
+        allowed = frozen(holding.bitmap(words))
+    candidates = _screened(matcher, layout, allowed)
+    if matcher.goal.or_complete:
+        # The floor asks for one pair. A set of staples alone has none, and lies under the ceiling.
+        complete = Screen(None, 0, ceiling=screen.ceiling).candidates(layout, allowed)
+        rows = bitmaps.to_rows(candidates.bitmap(words) | complete.bitmap(words))
+        candidates = candidates._replace(
+            doubtful=rows, prefiltered=max(len(rows), candidates.prefiltered)
+        )
+    if required and len(holding.doubtful):
+        held = execute(required, layout, sets, frozen(candidates.bitmap(words)))
+        candidates = candidates.among(held.bitmap(words))
+    return candidates
 
 
 def _verified(query: Query, sets: Ragged, rows: Array, goal: Goal) -> Matches:
@@ -89,7 +125,7 @@ def execute(
 ) -> Found:
     """The matches among the allowed rows of one segment, given its codes and its elements."""
     watch = watch or Stopwatch()
-    candidates = _dominance(matcher, layout, allowed)
+    candidates = _dominance(matcher, layout, sets, allowed)
     if matcher.exclusion or not (matcher.verifies and matcher.takes_proofs):
         candidates = candidates.without_proof()
     watch.lap("dominance")

@@ -10,6 +10,7 @@ from enfold.engine.kinds.base import Kind, Query
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan
 from enfold.engine.search.screen import Screen
+from enfold.engine.search.stand_ins import resolve
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.layout import Layout
 from enfold.index.planes import sliced
@@ -50,8 +51,7 @@ def _matcher(plan: Plan, query: Query, snapshot: Snapshot, kind: Kind) -> Matche
     if request.closest or request.min_recall < 1:  # These find their tolerance as they go.
         return None
     try:
-        exclusion = plan.exclusion and kind.query(plan.exclusion, snapshot.frequencies)
-        matcher = Matcher.of(snapshot.coder, query, plan.goal, exclusion, request.verify)
+        matcher = resolve(plan, snapshot, kind, query).matcher(snapshot, plan.goal, request.verify)
     except (InvalidInput, TooCostly):  # The search will say so itself, in its turn.
         return None
     floor = matcher.screen.floor

@@ -3,20 +3,23 @@
 from collections.abc import Sequence
 from typing import Any
 
-from pydantic_core import from_json
-
-from enfold.engine import budget
-from enfold.engine.search.collectors import Ranked
+from enfold.engine import budget, replies
+from enfold.engine.kinds.base import Kind
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan
+from enfold.engine.search.ranking import Ranked
 from enfold.engine.segments.snapshot import Snapshot
 
 
 def hits_of(
-    page: Sequence[Ranked], plan: Plan, matcher: Matcher, snapshot: Snapshot
+    page: Sequence[Ranked], plan: Plan, matcher: Matcher, snapshot: Snapshot, kind: Kind
 ) -> list[dict[str, Any]]:
     """The fields of a `Hit` for each."""
     request, hits = plan.request, []
+    is_plain = request.verify and not (
+        plan.preferred or request.explain or request.include_elements
+    )
+    replies.make_room(len(page))
     for match in page:
         segment, row = snapshot.parts[match.part].segment, match.row
         id, metadata, spellings = segment.record(row)
@@ -26,13 +29,20 @@ def hits_of(
             "matched": match.matched,
             "missing": match.missing,
             "size": segment.size(row),
-            "metadata": from_json(metadata) if metadata else {},
+            "metadata": replies.metadata_of(metadata) if metadata else {},
         }
-        if request.explain:
-            budget.current().check_time()
-            elements = segment.rows.elements.row(row)
-            hit["matches"], hit["unmatched"] = matcher.query.explain(elements, spellings, plan.goal)
-        elif not request.verify:
-            hit.update(distance=None, matched=None, missing=None)
         hits.append(hit)
+        if is_plain:
+            continue
+        budget.current().check_time()
+        elements = segment.rows.elements.row(row)
+        if plan.preferred:
+            hit["score"] = 0.0 - match.minus_score
+        if request.include_elements:
+            hit["elements"] = replies.elements_of(kind, elements, spellings)
+        if request.explain:
+            hit["matches"], hit["unmatched"] = matcher.query.explain(elements, spellings, plan.goal)
+            replies.count_explanation(hit["matches"], hit["unmatched"])
+        if not request.verify:
+            hit.update(distance=None, matched=None, missing=None)
     return hits

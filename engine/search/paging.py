@@ -4,24 +4,37 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from enfold.engine.search.collectors import BEFORE_ALL, Ranked
 from enfold.engine.search.cursors import Cursor, read_cursor, write_cursor
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan
+from enfold.engine.search.ranking import BEFORE_ALL, Ranked, Sort
+from enfold.engine.search.stand_ins import Preference
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.jit import frozen
 from enfold.index.verify.pairing import UNLIMITED
 from enfold.schema.arrays import Ragged
-from enfold.schema.collections import RULE_NAMES
 from enfold.schema.errors import InvalidInput
 
-_RULES_IN_ORDER = sorted(RULE_NAMES)
+# Those of the first release, whose cursors must still be read.
+_RULES_IN_ORDER = (
+    "aliases",
+    "match_words",
+    "max_distance",
+    "min_similarity",
+    "never_match",
+    "one_to_one",
+    "strict_terms",
+)
 _HAIR = 1e-4
 
 
-def _asked(plan: Plan, matcher: Matcher, snapshot: Snapshot) -> object:
+def _asked(
+    plan: Plan, matcher: Matcher, preferences: Sequence[Preference], snapshot: Snapshot
+) -> object:
     """All that decides which sets match, and in what order. Cursors in use depend on its form."""
     request, goal, rules = plan.request, plan.goal, vars(plan.question.rules)
+    preferred = [(one.matcher.query.identity, one.weight) for one in preferences]
+    is_ranked = preferred or request.sort or request.changed_since is not None
     return (
         snapshot.head.uid,
         matcher.query.identity,
@@ -32,6 +45,7 @@ def _asked(plan: Plan, matcher: Matcher, snapshot: Snapshot) -> object:
         request.verify,
         request.min_recall,
         *([snapshot.lexicon.digest] if snapshot.lexicon else []),
+        *([preferred, request.sort, request.changed_since] if is_ranked else []),
     )
 
 
@@ -58,18 +72,32 @@ def _distance_now(last: Cursor, matcher: Matcher, snapshot: Snapshot) -> float:
     return distance if is_whole or abs(distance - last.distance) < _HAIR else last.distance
 
 
-def page_start(plan: Plan, matcher: Matcher, snapshot: Snapshot) -> Ranked:
+def page_start(
+    plan: Plan, matcher: Matcher, preferences: Sequence[Preference], snapshot: Snapshot
+) -> Ranked:
     """The last hit of the page before."""
     if plan.request.cursor is None:
         return BEFORE_ALL
-    last = read_cursor(_asked(plan, matcher, snapshot), plan.request.cursor)
+    last = read_cursor(_asked(plan, matcher, preferences, snapshot), plan.request.cursor)
     distance = _distance_now(last, matcher, snapshot) if last.anchor else last.distance
-    return Ranked(last.missing, -last.matched, distance, last.seq)
+    lead = Sort.read(plan.request.sort).lead(last.sorted_by) if plan.request.sort else ()
+    return Ranked(lead, last.missing, -last.score, -last.matched, distance, last.seq)
 
 
-def cursor_after(last: Ranked, plan: Plan, matcher: Matcher, snapshot: Snapshot) -> str:
-    anchor: list[str] = []
+def cursor_after(
+    last: Ranked,
+    plan: Plan,
+    matcher: Matcher,
+    preferences: Sequence[Preference],
+    snapshot: Snapshot,
+) -> str:
+    segment, anchor, value = snapshot.parts[last.part].segment, list[str](), None
+    if plan.request.sort:
+        sort = Sort.read(plan.request.sort)
+        value = sort.value(segment.metadata.field(sort.field), last.row)
     if last.distance and (names := matcher.query.names):
-        anchor = names.anchor(snapshot.parts[last.part].segment.rows.elements.row(last.row))
-    cursor = Cursor(last.missing, last.matched, last.distance, last.seq, anchor)
-    return write_cursor(_asked(plan, matcher, snapshot), cursor)
+        anchor = names.anchor(segment.rows.elements.row(last.row))
+    cursor = Cursor(
+        last.missing, last.matched, last.distance, last.seq, anchor, -last.minus_score, value
+    )
+    return write_cursor(_asked(plan, matcher, preferences, snapshot), cursor)

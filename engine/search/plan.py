@@ -1,10 +1,11 @@
 """Step 1 of a search: what it asks, as a frozen value. Making one embeds and reads nothing."""
 
 import math
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from typing import NamedTuple
 
 from enfold.engine.kinds.base import Kind, Question
+from enfold.engine.kinds.choices import Wanted, has_choices, read_wanted
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.verify.pairing import UNLIMITED, Goal
 from enfold.schema.collections import Settings
@@ -30,17 +31,25 @@ class Plan(NamedTuple):
     question: Question
     exclusion: Question | None
     goal: Goal
+    choices: list[Wanted] | None = None  # the question's elements, if any has any_of or required
+    preferred: Sequence[Wanted] = ()
+
+    @property
+    def is_narrowed(self) -> bool:
+        """Something besides its plain elements may take sets out."""
+        request = self.request
+        return bool(request.filter or request.changed_since or self.exclusion or self.choices)
 
     @property
     def shows_leakage(self) -> bool:
         """Only dominance and verification take sets out, so their counts measure the encoder."""
-        request = self.request
-        return request.verify and not (request.closest or request.filter or self.exclusion)
+        return self.request.verify and not (self.request.closest or self.is_narrowed)
 
     def cost(self, snapshot: Snapshot, kind: Kind) -> float:
         """Roughly its seconds, or inf if they cannot be foreseen."""
         request = self.request
-        if any(_is_used(request, field) for field in request.model_fields_set - _COUNTED):
+        uncounted = request.model_fields_set - _COUNTED
+        if self.choices or any(_is_used(request, field) for field in uncounted):
             return math.inf
         layouts = (part.segment.layout for part in snapshot.parts)
         if self.goal.within and not all(layout.is_ready_below for layout in layouts):
@@ -56,9 +65,13 @@ def _goal(request: SearchRequest, rules: Settings, kind: Kind) -> Goal:
         # Where elements are only equal or not, the closest sets are those that lack the fewest.
         unlimited = min_overlap is not None or (request.closest and not kind.has_distances)
         max_missing = UNLIMITED if unlimited else 0
+    within, or_complete = request.relation == "within", False
     if min_overlap is None:
-        min_overlap = int(max_missing > 0)
-    return Goal(request.relation == "within", bool(rules.one_to_one), max_missing, min_overlap)
+        # A near miss shares something with the query. A set that misses nothing need not, or
+        # allowing one more missing element would remove it.
+        min_overlap = int(max_missing > 0 and (within or len(request.elements) > 0))
+        or_complete = within and max_missing > 0
+    return Goal(within, bool(rules.one_to_one), max_missing, min_overlap, or_complete=or_complete)
 
 
 def plan_search(request: SearchRequest, snapshot: Snapshot, kind: Kind) -> Plan:
@@ -77,4 +90,8 @@ def plan_search(request: SearchRequest, snapshot: Snapshot, kind: Kind) -> Plan:
             field="exclude",
             lexicon=snapshot.lexicon,
         )
-    return Plan(request, question, exclusion, goal)
+    choices = None
+    if has_choices(request.elements):
+        choices = read_wanted(request.elements, "elements", refused="weight")
+    preferred = read_wanted(request.prefer, "prefer", "required") if len(request.prefer) else ()
+    return Plan(request, question, exclusion, goal, choices, preferred)

@@ -1,17 +1,23 @@
 """One search, from its plan to its reply."""
 
+from functools import partial
 from typing import Literal, NamedTuple
 
 from enfold.engine.kinds.base import Kind, Query
 from enfold.engine.search.closest import Closest
-from enfold.engine.search.collectors import Counts, Funnel, TopHits, collect
+from enfold.engine.search.collectors import Counts, Funnel, collect
 from enfold.engine.search.execute import Found, Matcher, execute_all
+from enfold.engine.search.facets import facets_of
 from enfold.engine.search.hits import hits_of
 from enfold.engine.search.paging import cursor_after, page_start
 from enfold.engine.search.plan import Plan
+from enfold.engine.search.ranking import Sort, TopHits
+from enfold.engine.search.scope import allowed_rows, frequencies_among, version_of
+from enfold.engine.search.stand_ins import Resolved, preferences, resolve
 from enfold.engine.search.stopwatch import Stopwatch
+from enfold.engine.search.warnings import warnings_of
 from enfold.engine.segments.snapshot import Snapshot
-from enfold.index.jit import frozen
+from enfold.engine.storage.store import Store
 from enfold.schema.arrays import Array
 from enfold.schema.search import SearchReply
 
@@ -36,77 +42,93 @@ class _Outcome(NamedTuple):
     guarantee: Literal["exact", "superset", "measured"]
 
 
-def _allowed(plan: Plan, snapshot: Snapshot, watch: Stopwatch) -> list[Array]:
-    """For each part, a bitmap of the live rows that pass the filter."""
-    if not (conditions := plan.request.filter):
-        return [part.live for part in snapshot.parts]
-    allowed = [
-        frozen(part.segment.metadata.matching(conditions, part.live)) for part in snapshot.parts
-    ]
-    watch.lap("filter")
-    return allowed
-
-
 def _find_closest(
-    plan: Plan, query: Query, exclusion: Query | None, snapshot: Snapshot, watch: Stopwatch
+    plan: Plan, resolved: Resolved, snapshot: Snapshot, allowed: list[Array], watch: Stopwatch
 ) -> _Outcome:
     request, shortcuts, shortlist = plan.request, snapshot.coder.shortcuts, None
-    closest = Closest(snapshot, plan.goal, exclusion, request.limit, watch)
-    if shortcuts and request.min_recall < 1 and not (request.filter or exclusion):
+    closest = Closest(snapshot, plan.goal, resolved, request.limit, watch)
+    if shortcuts and request.min_recall < 1 and not plan.is_narrowed:
         asked = (plan.goal, request.min_recall, request.limit)
-        shortlist = shortcuts.shortlist(query, snapshot, *asked, closest.rows)
-    matcher, found = closest.find(query, shortlist or _allowed(plan, snapshot, watch))
+        shortlist = shortcuts.shortlist(resolved.query, snapshot, *asked, closest.rows)
+    matcher, found = closest.find(resolved.query, shortlist or allowed)
     return _Outcome(matcher, found, "measured" if shortlist else "exact")
 
 
 def _find(
-    plan: Plan, snapshot: Snapshot, kind: Kind, watch: Stopwatch, ahead: Query | Matcher | None
+    plan: Plan,
+    snapshot: Snapshot,
+    kind: Kind,
+    allowed: list[Array],
+    watch: Stopwatch,
+    ahead: Query | Matcher | None,
 ) -> _Outcome:
-    request, coder, frequencies = plan.request, snapshot.coder, snapshot.frequencies
+    request, shortcuts = plan.request, snapshot.coder.shortcuts
     guarantee: Literal["exact", "superset", "measured"] = "exact" if request.verify else "superset"
     if isinstance(ahead, Matcher):
-        matcher = ahead
-    else:
-        query = ahead or kind.query(plan.question, frequencies)
-        exclusion = plan.exclusion and kind.query(plan.exclusion, frequencies)
-        watch.lap("stand_ins")
-        if request.closest:
-            return _find_closest(plan, query, exclusion, snapshot, watch)
-        if request.min_recall < 1 and request.verify and coder.shortcuts:
-            narrowed = coder.shortcuts.narrowed(query, snapshot, plan.goal, request.min_recall)
-            query, guarantee = (narrowed, "measured") if narrowed else (query, guarantee)
-        matcher = Matcher.of(coder, query, plan.goal, exclusion, request.verify)
-        watch.lap("floor")
-    allowed = _allowed(plan, snapshot, watch)
+        return _Outcome(ahead, execute_all(ahead, snapshot, allowed, watch), guarantee)
+    resolved = resolve(plan, snapshot, kind, ahead)
+    watch.lap("stand_ins")
+    if request.closest:
+        return _find_closest(plan, resolved, snapshot, allowed, watch)
+    if shortcuts and request.min_recall < 1 and request.verify and not plan.choices:
+        narrowed = shortcuts.narrowed(resolved.query, snapshot, plan.goal, request.min_recall)
+        if narrowed:
+            resolved, guarantee = resolved._replace(query=narrowed), "measured"
+    matcher = resolved.matcher(snapshot, plan.goal, request.verify)
+    watch.lap("floor")
     return _Outcome(matcher, execute_all(matcher, snapshot, allowed, watch), guarantee)
 
 
-def run(plan: Plan, snapshot: Snapshot, kind: Kind, ahead: Query | Matcher | None = None) -> Trace:
-    """`ahead` is what a batch has already made of the plan."""
-    request, watch = plan.request, Stopwatch()
-    matcher, found, guarantee = _find(plan, snapshot, kind, watch, ahead)
+def run(
+    plan: Plan,
+    snapshot: Snapshot,
+    kind: Kind,
+    store: Store | None = None,
+    ahead: Query | Matcher | None = None,
+) -> Trace:
+    """Only `changed_since` needs `store`. `ahead` is what a batch has already made of the plan."""
+    request, watch, visible = plan.request, Stopwatch(), None
+    allowed = allowed_rows(request, snapshot, store)
+    if request.filter:
+        visible = partial(frequencies_among, snapshot, allowed)
+        watch.lap("filter")
+    matcher, found, guarantee = _find(plan, snapshot, kind, allowed, watch, ahead)
+    query, preferred = matcher.query, preferences(plan, snapshot, kind) if plan.preferred else ()
 
     funnel = collect(_COUNTS, snapshot, found)
-    # One more than the page holds, to know whether there is a next one.
-    wanted, after = request.limit and request.limit + 1, page_start(plan, matcher, snapshot)
-    top = TopHits(wanted, matcher.query.size, plan.goal.within, not request.closest, after)
+    top = TopHits(
+        request.limit and request.limit + 1,  # One more shows whether there is a next page.
+        query.size,
+        plan.goal.within,
+        by_overlap=not request.closest,
+        after=page_start(plan, matcher, preferred, snapshot),
+        sort=Sort.read(request.sort) if request.sort else None,
+        preferences=preferred,
+    )
     ranked = collect(top, snapshot, found)
 
-    page, names = ranked[: request.limit], matcher.query.names
-    has_more = len(ranked) > len(page) and not request.closest
-    fields = {
-        "hits": hits_of(page, plan, matcher, snapshot),
+    page, names = ranked[: request.limit], query.names
+    fields: dict[str, object] = {
+        "hits": hits_of(page, plan, matcher, snapshot, kind),
         "total": None if request.closest else funnel.matched,
-        "next_cursor": cursor_after(page[-1], plan, matcher, snapshot) if has_more else None,
+        "next_cursor": None,
         "guarantee": guarantee,
-        "unknown": names.unknown() if names else None,
-        "excluded": plan.exclusion and sorted({name for at in found for name in at.excluded}),
-        "stats": {
-            "sets": funnel.sets,
-            "prefiltered": funnel.prefiltered,
-            "dominated": funnel.dominated,
-            "took_ms": round(1000 * watch.elapsed, 3),
-        },
+        "unknown": names.unknown(visible) if names else None,
+        "version": version_of(snapshot),
+    }
+    if len(ranked) > len(page) and not request.closest:
+        fields["next_cursor"] = cursor_after(page[-1], plan, matcher, preferred, snapshot)
+    if plan.exclusion:
+        fields["excluded"] = sorted({name for in_part in found for name in in_part.excluded})
+    if request.facets:
+        fields["facets"] = facets_of(request.facets, query, plan.goal, snapshot, kind, found)
+    if plan.exclusion or request.filter or request.sort or request.facets:
+        fields["warnings"] = warnings_of(request, matcher.exclusion, snapshot, visible)
+    fields["stats"] = {
+        "sets": funnel.sets,
+        "prefiltered": funnel.prefiltered,
+        "dominated": funnel.dominated,
+        "took_ms": round(1000 * watch.elapsed, 3),
     }
     reply = SearchReply.model_validate(fields)
     watch.lap("reply")

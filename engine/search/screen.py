@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from enfold.engine.kinds.base import Coder, Query
+from enfold.engine.kinds.choices import ChoiceQuery
 from enfold.index import bitmaps
 from enfold.index.jit import frozen
 from enfold.index.layout import Candidates, Layout
@@ -48,16 +49,26 @@ class Screen(NamedTuple):
         return offered._replace(met=layout.size_planes)
 
 
+def floor_of(coder: Coder, query: Query, whole: bool) -> Floor:
+    return query.floor(coder) if isinstance(query, ChoiceQuery) else coder.floor(query, whole)
+
+
+def ceiling_of(coder: Coder, query: Query) -> Ceiling:
+    return query.ceiling(coder) if isinstance(query, ChoiceQuery) else coder.ceiling(query)
+
+
 def screen_for(coder: Coder, query: Query, goal: Goal) -> Screen:
     if not goal.within:
         need = max(query.size - goal.max_missing, goal.min_overlap)
-        floor = coder.floor(query, need == query.size)
+        floor = floor_of(coder, query, need == query.size)
         return Screen(floor, len(floor.exact) if need == query.size else need)
 
-    ceiling = coder.ceiling(query)
+    ceiling = ceiling_of(coder, query)
     # Each pair meets a clause of the floor, and a clause of its own if elements pair only once.
     need, spare = min(goal.min_overlap, 1), UNLIMITED
     if query.pairs_once:
         need, spare = goal.min_overlap, goal.max_missing + query.staples
-    overlap = coder.floor(query, False) if need or (goal.max_missing and query.pairs_once) else None
+    overlap = (
+        floor_of(coder, query, False) if need or (goal.max_missing and query.pairs_once) else None
+    )
     return Screen(overlap, need, spare, ceiling, goal.max_missing)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from enfold.engine.kinds.base import Coder, Kind
-from enfold.engine.segments.filters import MetadataIndex
+from enfold.engine.metadata.index import MetadataIndex
 from enfold.index.jit import frozen
 from enfold.index.layout import Layout
 from enfold.schema.arrays import Array, Codes, Ragged, offsets_of

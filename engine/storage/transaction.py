@@ -249,6 +249,12 @@ class Transaction:
         later = (sets.c.collection_id == head.id, sets.c.version > since)
         return self._runs(sa.select(sets.c.seq, *_SET_FIELDS).where(*later), _ROWS_PER_RUN)
 
+    def written_between(self, head: Head, since: int, until: int) -> Iterator[list[int]]:
+        """Runs of the sequence numbers of the sets last written after `since`, up to `until`."""
+        between = (sets.c.collection_id == head.id, sets.c.version > since, sets.c.version <= until)
+        for run in self._runs(sa.select(sets.c.seq).where(*between), _IDS_PER_STATEMENT):
+            yield [seq for (seq,) in run]
+
     def _runs(self, query: sa.Executable, size: int) -> Iterator[Sequence[Any]]:
         with self._execute(query) as result:
             yield from result.partitions(size)

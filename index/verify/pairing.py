@@ -20,9 +20,29 @@ class Goal(NamedTuple):
     max_missing: int = 0
     min_overlap: int = 0
     max_total: float = np.inf  # of the distances; sets beyond it may be left out
+    or_complete: bool = False  # A set that misses nothing matches whatever its overlap.
 
 
 HOLDS_ANY = Goal(max_missing=UNLIMITED, min_overlap=1)
+
+
+class Groups(NamedTuple):
+    """How a query's values make up its elements. One with `any_of` has several."""
+
+    offsets: Array  # int64 [elements + 1], into the values
+    required: Array  # bool [elements]: one-to-one pairing leaves these out last
+
+    @classmethod
+    def singles(cls, size: int) -> "Groups":
+        return cls(np.arange(size + 1), np.zeros(size, np.bool_))
+
+    @property
+    def size(self) -> int:
+        return len(self.required)
+
+    @property
+    def element_of_value(self) -> Array:
+        return np.repeat(np.arange(self.size), np.diff(self.offsets))
 
 
 class Matches(NamedTuple):
@@ -36,6 +56,21 @@ class Matches(NamedTuple):
 
 
 NO_MATCHES = Matches(NO_ROWS, NO_ROWS, NO_ROWS, np.zeros(0))
+
+
+@kernel
+def is_met(goal: Goal, pairs: int, missing: int) -> bool:
+    enough = pairs >= goal.min_overlap or (goal.or_complete and missing == 0)
+    return enough and missing <= goal.max_missing
+
+
+@kernel
+def favouring(costs: Array, is_favoured: Array) -> Array:
+    """Costs under which `assign` takes all the favoured edges that it can."""
+    if is_favoured.all() or not is_favoured.any():
+        return costs
+    most_pairs = min(len(costs), 1 << 14)  # No query has more elements.
+    return costs + ~is_favoured * ((most_pairs + 1) * costs.max() or 1.0)
 
 
 @kernel

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from enfold.index.allowance import check_deadline, grown
-from enfold.index.jit import kernel, prefetch
-from enfold.index.verify.pairing import Goal, assign
+from enfold.index.jit import kernel
+from enfold.index.pooling import prefetch_set
+from enfold.index.verify.pairing import Goal, assign, favouring, is_met
 from enfold.schema.arrays import Array
 
-_AHEAD = 8  # candidates whose elements are fetched before they are needed
 _STEPS_PER_LOOK = 100_000  # at the clock
 
 
@@ -49,15 +49,6 @@ def _link_table(offsets: Array, terms: Array, distances: Array, size: int) -> _L
 
 
 @kernel
-def _span(offsets: Array, elements: Array, rows: Array, place: int) -> tuple[int, int]:
-    """Where a candidate's elements start and end."""
-    last = len(rows) - 1
-    prefetch(offsets, rows[min(place + 2 * _AHEAD, last)])
-    prefetch(elements, offsets[rows[min(place + _AHEAD, last)]])
-    return offsets[rows[place]], offsets[rows[place] + 1]
-
-
-@kernel
 def _pair_each_asked(
     offsets: Array,
     elements: Array,
@@ -72,7 +63,8 @@ def _pair_each_asked(
     paired_in, least = np.full(size, -1, np.int64), np.empty(size)
     mask, steps = len(head) - 1, 0
     for place in range(len(rows)):
-        first, end = _span(offsets, elements, rows, place)
+        prefetch_set(offsets, elements, rows, place)
+        first, end = offsets[rows[place]], offsets[rows[place] + 1]
         pairs, staples, total = 0, 0, 0.0
         for at in range(first, end):
             term = elements[np.uint64(at)]
@@ -109,7 +101,8 @@ def _pair_each_stored(
     head, following, element_of, terms, distances, size = table
     mask, steps = len(head) - 1, 0
     for place in range(len(rows)):
-        first, end = _span(offsets, elements, rows, place)
+        prefetch_set(offsets, elements, rows, place)
+        first, end = offsets[rows[place]], offsets[rows[place] + 1]
         pairs, staples, total = 0, 0, 0.0
         for at in range(first, end):
             term = elements[np.uint64(at)]
@@ -138,6 +131,7 @@ def _pair_optimally(
     elements: Array,
     rows: Array,
     table: _LinkTable,
+    required: Array,
     goal: Goal,
     tally: _Tally,
     allowance: Array,
@@ -147,7 +141,8 @@ def _pair_optimally(
     starts, targets, costs = np.zeros(64, np.int64), np.empty(64, np.int32), np.empty(64)
     mask, steps = len(head) - 1, 0
     for place in range(len(rows)):
-        first, end = _span(offsets, elements, rows, place)
+        prefetch_set(offsets, elements, rows, place)
+        first, end = offsets[rows[place]], offsets[rows[place] + 1]
         pairs, staples, total, linked, edges = 0, 0, 0.0, 0, 0
         for at in range(first, end):
             term = elements[np.uint64(at)]
@@ -169,8 +164,11 @@ def _pair_optimally(
                     starts = grown(starts, allowance)
                 starts[linked] = edges
         contained = end - first - staples if goal.within else size
-        if linked >= max(goal.min_overlap, contained - goal.max_missing):
-            for edge in assign(starts[: linked + 1], targets, costs, size, allowance):
+        if is_met(goal, linked, max(0, contained - linked)):
+            ranked = costs[:edges]
+            if len(required):
+                ranked = favouring(ranked, required[targets[:edges]])
+            for edge in assign(starts[: linked + 1], targets, ranked, size, allowance):
                 if edge >= 0:
                     pairs += 1
                     total += costs[edge]
@@ -190,7 +188,7 @@ def _meeting(
     kept, missing, found = np.empty(len(rows), np.int32), staples, 0
     for place, row in enumerate(rows):
         contained = offsets[row + 1] - offsets[row] - staples[place] if goal.within else size
-        if pairs[place] >= max(goal.min_overlap, contained - goal.max_missing):
+        if is_met(goal, pairs[place], contained - pairs[place]):
             kept[found], missing[found] = row, contained - pairs[place]
             pairs[found], total[found] = pairs[place], total[place]
             found += 1
@@ -206,20 +204,22 @@ def verify_terms(
     terms: Array,
     distances: Array,
     size: int,
+    required: Array,
     interchangeable: bool,
     goal: Goal,
     allowance: Array,
 ) -> tuple[Array, Array, Array, Array]:
     """The fields of `Matches` for those of `rows` that meet the goal.
 
-    The first `size` lists of stand-ins are the query's, and any others are staples. Distances lie
-    on a grid, so their sums are exact. `interchangeable` says that all are 0 and that two lists
-    are equal or disjoint, which makes taking any free query element optimal.
+    The first `size` lists of stand-ins are the query's, and any others are staples. `required` is
+    that of `Groups`, or empty. Distances lie on a grid, so their sums are exact.
+    `interchangeable` says that all are 0 and that two lists are equal or disjoint, which makes
+    taking any free query element optimal.
     """
     table, count = _link_table(stand_in_offsets, terms, distances, size), len(rows)
     tally = _Tally(np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count))
     if goal.one_to_one and not interchangeable:
-        _pair_optimally(offsets, elements, rows, table, goal, tally, allowance)
+        _pair_optimally(offsets, elements, rows, table, required, goal, tally, allowance)
     elif goal.within and not goal.one_to_one:
         _pair_each_stored(offsets, elements, rows, table, tally, allowance)
     else:

@@ -7,7 +7,7 @@ import numpy as np
 from enfold.index.allowance import check_deadline, grown
 from enfold.index.geometry import dot
 from enfold.index.jit import kernel, lowest_bit, summing_kernel
-from enfold.index.verify.pairing import Goal, assign
+from enfold.index.verify.pairing import Goal, Groups, assign, favouring, is_met
 from enfold.schema.arrays import Array
 
 _STRIDE = 32  # axes between two looks at whether a distance is already too great
@@ -101,7 +101,19 @@ def _squares(points: Array, wanted: bool) -> Array:
 
 
 @kernel
-def pair(stored: Array, probes: Probes, goal: Goal, allowance: Array) -> tuple[Array, Array]:
+def _ranked(starts: Array, targets: Array, costs: Array, required: Array, within: bool) -> Array:
+    """The costs of the edges, such that required elements are paired first."""
+    if not required.any():
+        return costs
+    if within:
+        return favouring(costs, required[targets])
+    return favouring(costs, np.repeat(required, np.diff(starts)))
+
+
+@kernel
+def pair(
+    stored: Array, probes: Probes, groups: Groups, goal: Goal, allowance: Array
+) -> tuple[Array, Array]:
     """For each element of the contained side, its partner and their distance.
 
     The partner is -1 for a missing element and -2 for a staple. Both arrays are empty as soon
@@ -109,25 +121,23 @@ def pair(stored: Array, probes: Probes, goal: Goal, allowance: Array) -> tuple[A
     """
     points, thresholds, size, cosine = probes
     contained, others = (stored, points) if goal.within else (points[:size], stored)
+    count = len(stored) if goal.within else len(groups.required)
     squares = _squares(others, cosine)
-    partner = np.full(len(contained), -1, np.int64)
-    distance = np.zeros(len(contained))
+    partner, distance = np.full(count, -1, np.int64), np.zeros(count)
     measured, near, nearby = np.empty(len(others)), np.arange(len(others)), len(others)
     sifted = not cosine and others.shape[1] < _FEW_AXES
     axes, marks = _first_axes(others, sifted), np.zeros(-(-len(others) // 8) * 8, np.uint8)
-    starts = np.zeros(len(contained) + 1, np.int64)
-    targets, costs = np.empty(256, np.int32), np.empty(256)
+    starts, targets, costs = np.zeros(count + 1, np.int64), np.empty(256, np.int32), np.empty(256)
     widest = thresholds.max() if len(thresholds) else 0.0
-    failed, bound, edges = 0, 0.0, 0
-    for element in range(len(contained)):
-        if element % 64 == 0:
+    failed, bound, edges, element, closest = 0, 0.0, 0, 0, np.inf
+    for place in range(len(contained)):
+        if place % 64 == 0:
             check_deadline(allowance)
-        limit = widest if goal.within else thresholds[element]
-        point, beyond = contained[element], limit * limit * (1 + 1e-9)
+        limit = widest if goal.within else thresholds[place]
+        point, beyond = contained[place], limit * limit * (1 + 1e-9)
         if sifted:
             nearby = _sift(point, axes, beyond, marks, near)
         _measure(point, others, near[:nearby], squares, beyond, measured)
-        closest = np.inf
         for at in range(nearby):
             other, value = near[at], measured[at]
             threshold = thresholds[other] if goal.within else limit
@@ -136,6 +146,8 @@ def pair(stored: Array, probes: Probes, goal: Goal, allowance: Array) -> tuple[A
             if goal.within and other >= size:
                 partner[element], distance[element], edges = -2, 0.0, starts[element]
                 break
+            if goal.within and size > len(groups.required):  # from a value to its element
+                other = np.searchsorted(groups.offsets, other, side="right") - 1
             apart = 1 - value if cosine else value
             if apart < closest:
                 closest = apart
@@ -145,19 +157,19 @@ def pair(stored: Array, probes: Probes, goal: Goal, allowance: Array) -> tuple[A
                     targets, costs = grown(targets, allowance), grown(costs, allowance)
                 targets[edges], costs[edges] = other, apart
                 edges += 1
-        starts[element + 1] = edges
+        if not goal.within and place + 1 < groups.offsets[element + 1]:
+            continue  # The element has more alternatives.
         failed += partner[element] == -1
         bound += distance[element]
         if failed > goal.max_missing or bound > goal.max_total:
             return partner[:0], distance[:0]
+        element, closest = element + 1, np.inf
+        starts[element] = edges
     if goal.one_to_one:
-        chosen = assign(starts, targets, costs, len(others), allowance)
-        for element in range(len(contained)):
-            if chosen[element] >= 0:
-                partner[element], distance[element] = (
-                    targets[chosen[element]],
-                    costs[chosen[element]],
-                )
+        ranked = _ranked(starts, targets[:edges], costs[:edges], groups.required, goal.within)
+        for element, edge in enumerate(assign(starts, targets, ranked, len(others), allowance)):
+            if edge >= 0:
+                partner[element], distance[element] = targets[edge], costs[edge]
             elif partner[element] >= 0:
                 partner[element], distance[element] = -1, 0.0
     return partner, distance
@@ -165,7 +177,13 @@ def pair(stored: Array, probes: Probes, goal: Goal, allowance: Array) -> tuple[A
 
 @kernel
 def verify_vectors(
-    offsets: Array, elements: Array, rows: Array, probes: Probes, goal: Goal, allowance: Array
+    offsets: Array,
+    elements: Array,
+    rows: Array,
+    probes: Probes,
+    groups: Groups,
+    goal: Goal,
+    allowance: Array,
 ) -> tuple[Array, Array, Array, Array]:
     """The fields of `Matches` for those of `rows` that meet the goal."""
     kept = np.empty(len(rows), np.int32)
@@ -175,14 +193,14 @@ def verify_vectors(
     found = 0
     for row in rows:
         stored = elements[offsets[row] : offsets[row + 1]]
-        partner, apart = pair(stored, probes, goal, allowance)
-        if len(partner) < (len(stored) if goal.within else probes.size):
+        partner, apart = pair(stored, probes, groups, goal, allowance)
+        if len(partner) < (len(stored) if goal.within else len(groups.required)):
             continue
         pairs = failed = 0
         for other in partner:
             pairs += other >= 0
             failed += other == -1
-        if failed <= goal.max_missing and pairs >= goal.min_overlap:
+        if is_met(goal, pairs, failed):
             kept[found], matched[found], missing[found] = row, pairs, failed
             # Sorted, so that sets with the same pairs in another order tie exactly.
             distance[found] = np.sort(apart).sum()

@@ -23,6 +23,9 @@ def check_elements(policy: Policy, elements: Any, field: str) -> None:
     if len(elements) > policy.max_elements:
         raise _refusal(field, len(elements), "elements", policy, "max_elements")
     for place, element in enumerate(elements):
+        if type(element) is dict and type(alternatives := element.get("any_of")) is list:
+            flat = [None if type(one) is dict and "any_of" in one else one for one in alternatives]
+            check_elements(policy, flat, f"{field}[{place}].any_of")
         value = element.get("value") if type(element) is dict else element
         if type(value) is str and len(value) > policy.max_text_length:
             raise _refusal(f"{field}[{place}]", len(value), "characters", policy, "max_text_length")
@@ -49,7 +52,8 @@ def check_sets(policy: Policy, sets: Sequence[Any]) -> None:
 
 def check_search(policy: Policy, search: SearchRequest, prefix: str = "") -> SearchRequest:
     check_elements(policy, search.elements, f"{prefix}elements")
-    if search.assume or search.exclude:
+    if search.assume or search.exclude or search.prefer:
+        check_elements(policy, search.prefer, f"{prefix}prefer")
         check_elements(policy, search.assume, f"{prefix}assume")
         check_elements(policy, search.exclude, f"{prefix}exclude")
     if search.limit > policy.max_hits:

@@ -69,4 +69,4 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
             check_search(runtime.policy, asked.search, "search.")
             return _details(runtime.database.collection(asked.search.collection), asked)
 
-        return await runtime.reading(work)
+        return await runtime.reading(work, request)

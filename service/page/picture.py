@@ -8,6 +8,8 @@ from pydantic import BaseModel
 
 from enfold.engine.collection import Collection
 from enfold.engine.search.plan import plan_search
+from enfold.engine.search.screen import ceiling_of, floor_of
+from enfold.engine.search.stand_ins import resolve
 from enfold.index.verify.pairing import UNLIMITED, Goal
 from enfold.schema.arrays import NO_COORDINATE, Array, Floor
 from enfold.schema.search import SearchRequest
@@ -66,16 +68,16 @@ def pictures(
     snapshot = collection.snapshot()
     coder, settings = snapshot.coder, snapshot.head.settings
     plan = plan_search(request, snapshot, snapshot.kind)
-    query = snapshot.kind.query(plan.question, snapshot.frequencies)
+    query = resolve(plan, snapshot, snapshot.kind).query
     codes = coder.embed(sets, settings).dense() if sets else ()
     if request.relation == "within":
-        ceiling = coder.ceiling(query).maxima
+        ceiling = ceiling_of(coder, query).maxima
         drawn = [(ceiling, list[Clause]()) for _ in codes]
     else:
         # Against the empty set, every element of the query is named as unpaired.
         empty = snapshot.kind.unpack([b""], settings).values
         names = query.explain(empty, "", Goal(max_missing=UNLIMITED)).unmatched
-        floor = coder.floor(query, False)
+        floor = floor_of(coder, query, False)
         drawn = [_against(floor, code, names) for code in codes]
     return [
         Picture(width=len(code), code=_sparse(code), bound=_sparse(bound), clauses=clauses)

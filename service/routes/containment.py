@@ -40,11 +40,12 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         """The stored sets that contain the given elements, or lie within them."""
         body = await body_of(request)
         if len(body) > QUICK_BYTES or not runtime.warm:
-            return await runtime.reading(lambda: database.search(search_in(body)))
+            return await runtime.reading(lambda: database.search(search_in(body)), request)
         asked = search_in(body)
-        if reply := database.search_if_quick(asked):
-            return written(reply)
-        return await runtime.reading(lambda: database.search(asked))
+        with runtime.budget():
+            if reply := database.search_if_quick(asked):
+                return written(reply)
+        return await runtime.reading(lambda: database.search(asked), request)
 
     app.router.add_api_route(
         "/containment/search",
@@ -67,7 +68,7 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
             limits.check_searches(policy, searches)
             return BatchReply(results=database.search_batch(searches))
 
-        return await runtime.reading(work)
+        return await runtime.reading(work, request)
 
     @app.post("/containment/insert", response_model=InsertReply, openapi_extra=takes(InsertRequest))
     async def insert(request: Request) -> Response:
@@ -104,4 +105,4 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
                 limits.check_elements(policy, elements, f"sets[{place}]")
             return database.collection(asked.collection).embed(asked.sets)
 
-        return await runtime.reading(work)
+        return await runtime.reading(work, request)

@@ -25,4 +25,4 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
             runtime.metrics.observe_overlap(asked.collection, reply)
             return reply
 
-        return await runtime.reading(work)
+        return await runtime.reading(work, request)

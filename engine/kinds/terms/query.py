@@ -2,30 +2,39 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Explanation, Question
+from enfold.engine.kinds.base import Explanation, Question, Sameness
 from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.matching.links import RULES, Links
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
-from enfold.index.verify.pairing import Goal, Matches, assign
+from enfold.index.verify.pairing import Goal, Groups, Matches, assign, favouring
 from enfold.index.verify.terms import verify_terms
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.search import Match, Unknown
 
 MOST_SUGGESTIONS = 32  # unknown elements of one query that are given a `nearest`
 _BYTES_PER_EXPLAINED_PAIR = 64
+_NONE_REQUIRED = np.zeros(0, np.bool_)
 
 
 class Element(NamedTuple):
     spelling: str
     key: str
     threshold: float  # the least similarity; unused for tokens
+
+
+class _Pairs(NamedTuple):
+    places: Array  # of each pair's element in the stored set
+    elements: Array  # of the query
+    links: Array
+    staples: Array  # the places of the stored elements that staples took out
 
 
 class TermKind(Protocol):
@@ -90,50 +99,73 @@ class TermQuery:
         elements += self.elements[self.size :]
         return self.kind.linked(elements, self.size, self.question, self.frequencies)
 
-    def verify(self, sets: Ragged, rows: Array, goal: Goal) -> Matches:
-        stand_ins = (self.offsets, self.links.terms, self.links.distances, self.size)
-        pairing = (self.only_equals, goal, budget.current().allowance)
+    @property
+    def sameness(self) -> list[Sameness]:
+        return [Sameness(element.key, element.threshold) for element in self.elements[: self.size]]
+
+    def _grouped_offsets(self, groups: Groups) -> Array:
+        """Of the links of each group, and then of each staple."""
+        return np.append(self.offsets[groups.offsets], self.offsets[self.size + 1 :])
+
+    def _names(self, groups: Groups) -> list[str]:
+        spelt = [element.spelling for element in self.elements]
+        return [" or ".join(spelt[start:end]) for start, end in pairwise(groups.offsets.tolist())]
+
+    def verify(
+        self, sets: Ragged, rows: Array, goal: Goal, groups: Groups | None = None
+    ) -> Matches:
+        offsets, size, required = self.offsets, self.size, _NONE_REQUIRED
+        if groups:
+            offsets, size, required = self._grouped_offsets(groups), groups.size, groups.required
+        stand_ins = (offsets, self.links.terms, self.links.distances, size, required)
+        pairing = (self.only_equals and size == self.size, goal, budget.current().allowance)
         return Matches(*verify_terms(sets.offsets, sets.values, rows, *stand_ins + pairing))
 
-    def _pairs(self, stored: Array, goal: Goal) -> tuple[Array, Array, Array, Array]:
-        """The stored place, query place and link of each pair, and the places of staples."""
+    def _pairs(self, stored: Array, goal: Goal, groups: Groups) -> _Pairs:
         by_term = np.argsort(self.links.terms, kind="stable")
         first, end = (np.searchsorted(self.links.terms[by_term], stored, side) for side in _SIDES)
         budget.current().check_pairs((end - first).sum(), _BYTES_PER_EXPLAINED_PAIR)
         starts = offsets_of(end - first)
         link = by_term[np.repeat(first - starts[:-1], end - first) + np.arange(starts[-1])]
         place = Ragged(starts, link).row_of_value
-        element = np.searchsorted(self.offsets, link, "right") - 1
-        staples = np.unique(place[element >= self.size])
+        element = np.searchsorted(self._grouped_offsets(groups), link, "right") - 1
+        staples = np.unique(place[element >= groups.size])
         kept = ~np.isin(place, staples)
         place, element, link = place[kept], element[kept], link[kept]
         costs = self.links.distances[link]
         if goal.one_to_one:
-            starts = offsets_of(kept)[starts]
+            edges = (element.astype(np.int32), favouring(costs, groups.required[element]))
             allowance = budget.current().allowance
-            chosen = assign(starts, element.astype(np.int32), costs, self.size, allowance)
+            chosen = assign(offsets_of(kept)[starts], *edges, groups.size, allowance)
             chosen = chosen[chosen >= 0]
         else:
             contained = place if goal.within else element
             order = np.lexsort((self.links.rules[link], costs, contained))
             chosen = order[np.unique(contained[order], return_index=True)[1]]
         chosen = chosen[np.argsort(element[chosen], kind="stable")]
-        return place[chosen], element[chosen], link[chosen], staples
+        return _Pairs(place[chosen], element[chosen], link[chosen], staples)
 
-    def explain(self, elements: Array, spellings: str, goal: Goal) -> Explanation:
-        stored = self.kind.vocabulary.show(elements, spellings)
-        asked = [element.spelling for element in self.elements[: self.size]]
-        places, paired, links, staples = self._pairs(elements, goal)
+    def explain(
+        self, elements: Array, spellings: str, goal: Goal, groups: Groups | None = None
+    ) -> Explanation:
+        groups, stored = (
+            groups or Groups.singles(self.size),
+            self.kind.vocabulary.show(elements, spellings),
+        )
+        places, paired, links, staples = self._pairs(elements, goal, groups)
+        values = np.searchsorted(self.offsets, links, "right") - 1
         matches = [
             Match(
-                query=asked[element],
+                query=self.elements[value].spelling,
                 stored=stored[place],
                 distance=self.links.distances[link],
                 by=RULES[self.links.rules[link]],
             )
-            for place, element, link in zip(places, paired, links, strict=True)
+            for place, value, link in zip(places, values, links, strict=True)
         ]
-        contained, settled = (stored, {*places, *staples}) if goal.within else (asked, {*paired})
+        contained, settled = stored, {*places, *staples}
+        if not goal.within:
+            contained, settled = self._names(groups), {*paired}
         return Explanation(
             matches, [name for at, name in enumerate(contained) if at not in settled]
         )
@@ -145,7 +177,21 @@ class TermQuery:
     def by_brute_force(self, store: Store, head: Head, pause: Callable[[], None]) -> "TermQuery":
         return self.kind.by_brute_force(self, store, head, pause)
 
-    def unknown(self) -> list[Unknown]:
+    @property
+    def terms(self) -> Array:
+        return self.links.terms
+
+    def lacking(self, sets: Ragged, rows: Array, groups: Groups | None = None) -> dict[str, int]:
+        groups, lacking = groups or Groups.singles(self.size), dict[str, int]()
+        for name, (start, end) in zip(self._names(groups), pairwise(groups.offsets), strict=True):
+            links = Links(*(field[self.offsets[start] : self.offsets[end]] for field in self.links))
+            offsets = np.array([0, len(links.terms)])
+            alone = replace(self, size=1, offsets=offsets, links=links)
+            without = len(rows) - len(alone.verify(sets, rows, Goal()).rows)
+            lacking[name] = max(without, lacking.get(name, 0))
+        return lacking
+
+    def unknown(self, visible: Callable[[], Array] | None = None) -> list[Unknown]:
         held = self.frequencies[self.links.terms]
         if self.only_equals and np.count_nonzero(held) == len(self.elements):
             return []
@@ -153,10 +199,11 @@ class TermQuery:
         lost = {
             self.elements[place].key: self.elements[place] for place in np.flatnonzero(alive == 0)
         }
+        frequencies = visible() if lost and visible else self.frequencies
         return [
             Unknown(
                 element=element.spelling,
-                nearest=self.kind.nearest(key, self.frequencies) if n < MOST_SUGGESTIONS else None,
+                nearest=self.kind.nearest(key, frequencies) if n < MOST_SUGGESTIONS else None,
             )
             for n, (key, element) in enumerate(lost.items())
         ]

@@ -8,11 +8,11 @@ import numpy as np
 import xxhash
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Explanation, Question, value_and_threshold
+from enfold.engine.kinds.base import Explanation, Question, Sameness, value_and_threshold
 from enfold.engine.kinds.vectors.packer import equal_groups, read_points
 from enfold.index.geometry import unit
 from enfold.index.jit import frozen
-from enfold.index.verify.pairing import Goal, Matches
+from enfold.index.verify.pairing import Goal, Groups, Matches
 from enfold.index.verify.vectors import Probes, pair, verify_vectors
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.errors import InvalidInput
@@ -94,15 +94,28 @@ class VectorQuery:
         thresholds[: self.size] = max(-1, 1 - tolerance) if self.probes.cosine else tolerance
         return replace(self, probes=self.probes._replace(thresholds=thresholds))
 
-    def verify(self, sets: Ragged, rows: Array, goal: Goal) -> Matches:
-        return Matches(*verify_vectors(*sets, rows, self.probes, goal, budget.current().allowance))
+    @property
+    def sameness(self) -> list[Sameness]:
+        points, thresholds, size, cosine = self.probes
+        strictness = (thresholds if cosine else -thresholds).tolist()
+        return [Sameness((points[at] + 0.0).tobytes(), strictness[at]) for at in range(size)]
 
-    def explain(self, elements: Array, spellings: str, goal: Goal) -> Explanation:
-        partners, distances = pair(elements, self.probes, goal, budget.current().allowance)
-        matches = []
+    def verify(
+        self, sets: Ragged, rows: Array, goal: Goal, groups: Groups | None = None
+    ) -> Matches:
+        asked = (self.probes, groups or Groups.singles(self.size), goal)
+        allowance = budget.current().allowance
+        return Matches(*verify_vectors(sets.offsets, sets.values, rows, *asked, allowance))
+
+    def explain(
+        self, elements: Array, spellings: str, goal: Goal, groups: Groups | None = None
+    ) -> Explanation:
+        groups = groups or Groups.singles(self.size)
+        partners, distances = pair(elements, self.probes, groups, goal, budget.current().allowance)
+        values, matches = Ragged(groups.offsets, self.probes.points), []
         for place in np.flatnonzero(partners >= 0):
             asked, stored = (partners[place], place) if goal.within else (place, partners[place])
-            equal = (self.probes.points[asked] == elements[stored]).all()
+            equal = (values.row(int(asked)) == elements[stored]).all(axis=1).any()
             matches.append(
                 Match(
                     query=int(self.positions[asked]),

@@ -1,0 +1,1 @@
+"""The metadata of a segment's sets, indexed for filters, sorting and facets."""

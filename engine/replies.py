@@ -1,0 +1,42 @@
+"""What a reply takes from its request's budget: its objects, and the JSON made of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_core import from_json
+
+from enfold.engine import budget
+from enfold.engine.kinds.base import Kind
+from enfold.schema.arrays import Array
+from enfold.schema.search import Match
+
+_BYTES_PER_RECORD = 900  # such as a hit or a pair
+_BYTES_PER_VALUE = 80
+_BYTES_PER_CHARACTER = 4  # once in a string, and in the JSON while that grows and is copied
+_SMALLER = "ask for fewer or smaller sets at a time"
+
+
+def make_room(records: int, values: int = 0, characters: int = 0) -> None:
+    nbytes = _BYTES_PER_RECORD * records + _BYTES_PER_VALUE * values
+    budget.current().take(nbytes + _BYTES_PER_CHARACTER * characters, _SMALLER)
+
+
+def _characters(values: Sequence[Any]) -> int:
+    return sum(len(value) for value in values if isinstance(value, str))
+
+
+def metadata_of(json: str) -> Any:
+    make_room(0, json.count(",") + 2 * (json.count("{") + json.count("[")), len(json))
+    return from_json(json)
+
+
+def elements_of(kind: Kind, elements: Array, spellings: str) -> list[Any]:
+    make_room(0, elements.size)
+    shown = kind.show(elements, spellings)
+    make_room(0, characters=_characters(shown))
+    return shown
+
+
+def count_explanation(matches: Sequence[Match], unmatched: Sequence[str | int]) -> None:
+    named = [name for match in matches for name in (match.query, match.stored)]
+    make_room(len(matches), len(unmatched), _characters(named) + _characters(unmatched))

@@ -1,0 +1,61 @@
+"""The sets that a search may see: live ones that pass its filter and `changed_since`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from enfold.engine import budget
+from enfold.engine.segments.snapshot import Part, Snapshot
+from enfold.engine.storage.store import Store
+from enfold.index import bitmaps
+from enfold.index.jit import frozen
+from enfold.index.pooling import frequencies_in
+from enfold.schema.arrays import Array
+from enfold.schema.errors import InvalidInput
+from enfold.schema.search import SearchRequest
+
+
+def version_of(snapshot: Snapshot) -> int:
+    """As replies give it, and as `changed_since` takes it."""
+    return snapshot.head.version_offset + snapshot.version
+
+
+def _holding(part: Part, seqs: Array) -> Array:
+    return part.live ^ part.without(seqs)[0].live
+
+
+def _written_since(version: int, snapshot: Snapshot, store: Store | None) -> list[Array]:
+    if store is None:
+        raise InvalidInput("changed_since: applies only to a search of a stored collection")
+    since = version - snapshot.head.version_offset
+    if since <= 0:
+        return [part.live for part in snapshot.parts]
+    runs = [np.zeros(0, np.int64)]
+    with store.read() as transaction:
+        for run in transaction.written_between(snapshot.head, since, snapshot.version):
+            budget.current().check_time()
+            runs.append(np.array(run, np.int64))
+    seqs = np.concatenate(runs)
+    return [_holding(part, seqs) for part in snapshot.parts]
+
+
+def allowed_rows(request: SearchRequest, snapshot: Snapshot, store: Store | None) -> list[Array]:
+    """A bitmap for each part."""
+    if request.changed_since is None:
+        allowed = [part.live for part in snapshot.parts]
+    else:
+        allowed = list(map(frozen, _written_since(request.changed_since, snapshot, store)))
+    if not request.filter:
+        return allowed
+    return [
+        frozen(part.segment.metadata.matching(request.filter, rows))
+        for part, rows in zip(snapshot.parts, allowed, strict=True)
+    ]
+
+
+def frequencies_among(snapshot: Snapshot, allowed: Sequence[Array]) -> Array:
+    """How many of the allowed sets hold each term."""
+    counts = np.zeros(len(snapshot.frequencies), np.int64)
+    for part, rows in zip(snapshot.parts, allowed, strict=True):
+        counts += frequencies_in(part.segment.rows.elements, bitmaps.to_rows(rows), len(counts))
+    return counts
