@@ -50,20 +50,26 @@ def _columns(present: list[str], chosen: Mapping[str, str]) -> dict[str, str]:
 
 def _opened(source: InputFile, reading: LexiconReading) -> Tables:
     """The readers find the header by one of its cells, so each usual heading is tried in turn."""
-    chosen, errors = reading.columns, list[InvalidInput]()
+    chosen, present = reading.columns, list[str]()
     for heading in [chosen["name"]] if "name" in chosen else HEADINGS["name"]:
         try:
             by_heading = reading.table.model_copy(update={"elements": heading})
             tables = open_tables(source, by_heading, texts=True)
-        except InvalidInput as error:
-            errors.append(error)
+        except UnclearFile as error:
+            present = present or error.columns
+            continue
+        except InvalidInput:
             continue
         present = list(tables.sample.columns)
         if not tables.untyped or _columns(present, chosen).keys() & _LISTS:
             return tables
-        errors.insert(0, UnclearFile("", present))
-    unclear = [error for error in errors if isinstance(error, UnclearFile)]
-    raise _lacking(unclear[0].columns, chosen) if unclear else errors[0]
+    if present:
+        raise _lacking(present, chosen)
+    # Read with nothing to guess, a file fails only for a fault of its own, such as its encoding.
+    unguessed = {"shape": "rows", "separator": ",", "skip_lines": 0}
+    open_tables(source, reading.table.model_copy(update=unguessed), texts=True)
+    heading = shown(chosen.get("name", "name"))
+    raise InvalidInput(f"it has no column {heading}; {use('name')} with the heading of the names")
 
 
 def _lacking(present: list[str], chosen: Mapping[str, str]) -> InvalidInput:

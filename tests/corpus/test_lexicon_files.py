@@ -153,6 +153,7 @@ def test_a_cycle_is_refused_or_cut(read):
         ("a.csv", "name,synonyms\na,b\n,c\n", "line 3: has no name"),
         ("a.csv", "name,synonyms\na,b\nc,d,e\nf,g\n", "line 3: has 3 cells"),
         ("a.csv", "word,other\na,b\n", "'word', 'other' is a column of names; pass --name"),
+        ("a.csv", "word,also\na,b|c\nd,e\nf,g\n", "no column 'name'; pass --name"),
         ("a.csv", "name,synonims\na,b\n", "'synonims' holds synonyms or links"),
         ("a.csv", b"name,synonyms\ncaf\xe9,b\n", "--encoding"),
         ("a.csv", f"name,synonyms\na,{'b' * 513}\n", r"line 2: synonyms\[0\]: must be at most"),
