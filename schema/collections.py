@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from enfold.schema.base import Request, Token
 from enfold.schema.errors import InvalidInput
+from enfold.schema.lexicons import BuiltinName
 
 DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_DIM = 8192
@@ -18,7 +19,7 @@ AliasGroup = Annotated[list[Token], Field(min_length=2, strict=False)]
 Pair = Annotated[list[Token], Field(min_length=2, max_length=2, strict=False)]
 
 # The fields that apply to each sort of element, with their defaults.
-_TERMS: dict[str, Any] = {"multiset": False, "aliases": [], "never_match": []}
+_TERMS: dict[str, Any] = {"multiset": False, "aliases": [], "never_match": [], "lexicons": []}
 _VECTORS: dict[str, Any] = {"multiset": True, "dim": None, "metric": "l2", "dtype": "float32"}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "tokens": _TERMS | {"ignore_case": False},
@@ -29,11 +30,33 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "min_similarity": 0.8,
         "match_words": "auto",
         "strict_terms": True,
+        "typos": True,
+        "ignore_amounts": False,
+        "mirror_within": True,
     },
     "vectors under l2": _VECTORS | {"max_distance": None},
     "vectors under cosine": _VECTORS | {"min_similarity": 0.8},
 }
 _OF_SOME_KINDS = frozenset().union(*_DEFAULTS.values())
+
+Preset = Literal["ingredients", "skills"]
+PRESETS: dict[str, dict[str, Any]] = {
+    "ingredients": {
+        "lexicons": ["food"],
+        "match_words": "head",
+        "ignore_amounts": True,
+        "min_similarity": 0.85,
+    },
+    "skills": {"lexicons": ["tech"], "min_similarity": 0.75, "ignore_amounts": True},
+}
+# The rules that release 0.1 lacked, at the values under which its collections answer as they did.
+LATER_RULES: dict[str, Any] = {
+    "typos": False,
+    "lexicons": [],
+    "ignore_amounts": False,
+    "mirror_within": False,
+}
+_LATER_FIELDS = frozenset({*LATER_RULES, "preset"})
 
 
 class Rules(Request):
@@ -42,10 +65,14 @@ class Rules(Request):
     min_similarity: Similarity | None = None
     max_distance: Distance | None = None
     one_to_one: bool | None = None
-    match_words: Literal["auto", "any", "suffix", "off"] | None = None
+    match_words: Literal["auto", "any", "head", "suffix", "off"] | None = None
     strict_terms: bool | None = None
     aliases: list[AliasGroup] | None = None
     never_match: list[Pair] | None = None
+    typos: bool | None = None
+    lexicons: Annotated[list[BuiltinName], Field(max_length=8, strict=False)] | None = None
+    ignore_amounts: bool | None = None
+    mirror_within: bool | None = None
 
 
 RULE_NAMES = frozenset(Rules.model_fields)
@@ -104,6 +131,7 @@ class Settings(Rules):
     dtype: Literal["float32", "float64"] | None = None
     encoder: EncoderChoice = EncoderChoice()
     auto_train: bool = True
+    preset: Preset | None = Field(default=None, exclude_if=lambda preset: preset is None)
 
     @property
     def holds(self) -> str:
@@ -114,6 +142,15 @@ class Settings(Rules):
             if name not in _DEFAULTS[self.holds] and getattr(given, name) is not None:
                 raise InvalidInput(f"{name}: does not apply to {self.holds}; leave it out")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_earlier_rules(cls, given: Any) -> Any:
+        """Release 0.1 wrote every field that it had, to its database and to dumps."""
+        if isinstance(given, dict) and given.keys() == cls.model_fields.keys() - _LATER_FIELDS:
+            applying = _DEFAULTS.get(f"{given['kind']}s", {}).keys() & LATER_RULES.keys()
+            return given | {name: LATER_RULES[name] for name in applying}
+        return given
+
     @model_validator(mode="after")
     def _fit_the_kind(self) -> Self:
         self._refuse_foreign(self)
@@ -121,16 +158,29 @@ class Settings(Rules):
             raise ValueError(
                 "max_distance: vectors under l2 need the greatest distance that matches"
             )
+        if self.preset and self.kind == "vector":
+            raise ValueError("preset: does not apply to vectors; leave it out")
         self.encoder.check(self.kind)
         return self
+
+    def _filled(self, values: dict[str, Any]) -> Self:
+        """With those values that apply to the kind and are not given."""
+        applying = values.keys() & {*_DEFAULTS[self.holds], "one_to_one"}
+        return self.model_copy(
+            update={name: values[name] for name in applying if getattr(self, name) is None}
+        )
+
+    def with_preset(self) -> Self:
+        """With the preset's rules in its place."""
+        if self.preset is None:
+            return self
+        return self._filled(PRESETS[self.preset]).model_copy(update={"preset": None})
 
     def completed(self) -> Self:
         """With every default filled in."""
         defaults = _DEFAULTS[self.holds].copy()
         defaults["one_to_one"] = defaults["multiset"] if self.multiset is None else self.multiset
-        return self.model_copy(
-            update={name: value for name, value in defaults.items() if getattr(self, name) is None}
-        )
+        return self.with_preset()._filled(defaults)
 
     def with_rules(self, rules: Rules) -> Self:
         names = rules.model_fields_set & RULE_NAMES
@@ -170,6 +220,10 @@ class CollectionInfo(BaseModel):
     strict_terms: bool | None
     aliases: list[list[str]] | None
     never_match: list[list[str]] | None
+    typos: bool | None = None
+    lexicons: list[str] | None = None
+    ignore_amounts: bool | None = None
+    mirror_within: bool | None = None
 
 
 class CollectionList(BaseModel):

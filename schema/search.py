@@ -103,7 +103,9 @@ class Match(BaseModel):
     query: str | int
     stored: str | int
     distance: float
-    by: Literal["equal", "alias", "similarity", "words", "distance"]
+    by: Literal[
+        "equal", "alias", "similarity", "words", "spelling", "synonym", "narrower", "distance"
+    ]
 
 
 class Hit(BaseModel):
@@ -117,6 +119,7 @@ class Hit(BaseModel):
     elements: list[Any] | None = Field(default=None, exclude_if=_absent)
     unmatched: list[str | int] | None = Field(default=None, exclude_if=_absent)
     matches: list[Match] | None = Field(default=None, exclude_if=_absent)
+    assumed: list[Match] | None = Field(default=None, exclude_if=_absent)
 
 
 class Unknown(BaseModel):

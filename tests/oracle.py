@@ -7,14 +7,16 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from oracle_texts import hold_the_words, terms_agree
+import oracle_texts
 
 _NO_RULES = dict.fromkeys(["min_similarity", "max_distance", "match_words", "ignore_case"])
+_NO_RULES["mirror_within"] = True
 _OF_TERMS = _NO_RULES | {"multiset": False, "aliases": [], "never_match": []}
 DEFAULTS = {
     "token": _OF_TERMS | {"ignore_case": False},
     "text": _OF_TERMS
-    | {"ignore_case": True, "min_similarity": 0.8, "match_words": "auto", "strict_terms": True},
+    | {"ignore_case": True, "min_similarity": 0.8, "match_words": "auto", "strict_terms": True}
+    | {"typos": True, "ignore_amounts": False},
     "vector": _NO_RULES | {"multiset": True, "metric": "l2", "dtype": "float32"},
 }
 
@@ -92,6 +94,7 @@ class Oracle:
     settings: dict  # as given to the collection
     embed: object = None  # text -> (vector, readable)
     sets: dict = field(default_factory=dict)  # id -> (elements, metadata), in order of insertion
+    concepts: tuple = ()  # of the collection's own lexicon
 
     def __post_init__(self):
         self.settings = with_defaults(self.settings)
@@ -139,26 +142,19 @@ class Oracle:
                 return 1 - similarity if similarity >= threshold else math.inf
             apart = math.sqrt(sum((a - b) * (a - b) for a, b in zip(query, stored, strict=True)))
             return apart if apart <= -threshold else math.inf
-        for rule, distance in (("never_match", math.inf), ("aliases", 0.0)):
-            if any({query, stored} <= set(map(self.key, group)) for group in rules[rule]):
-                return distance
-        if rules["kind"] == "token":
-            return math.inf
-        (left, left_readable), (right, right_readable) = self.embed(query), self.embed(stored)
-        similarity = cosine(left, right)
-        matches = left_readable and right_readable and similarity >= threshold
-        matches |= hold_the_words(query, stored, rules["match_words"])
-        if rules["strict_terms"]:
-            matches &= terms_agree(query, stored)
-        return 1 - similarity if matches else math.inf
+        likeness = None
+        if rules["kind"] == "text":
+            (left, left_readable), (right, right_readable) = self.embed(query), self.embed(stored)
+            similarity = cosine(left, right)
+            likeness = similarity, left_readable and right_readable and similarity >= threshold
+        return oracle_texts.distance(query, stored, rules, self.concepts, self.key, likeness)
 
-    def rules(self, options):
+    def rules(self, options, purpose=None):
         rules = self.settings | {
             name: options[name] for name in options.keys() & self.settings.keys()
         }
-        if rules["match_words"] == "auto":
-            rules["match_words"] = "suffix" if options.get("relation") == "within" else "any"
-        return rules
+        purpose = purpose or ("closest" if options.get("closest") else "search")
+        return oracle_texts.for_purpose(rules, options.get("relation") == "within", purpose)
 
     def unknown(self, elements, **options):
         rules = self.rules(options)
@@ -175,7 +171,7 @@ class Oracle:
         query = self._asked(elements, rules, not rules["multiset"])
         staples = self._asked(options.get("assume", []), rules, False)
         banned = self._asked(options.get("exclude", []), rules, not rules["multiset"])
-        by_words = rules | {"match_words": "any"}
+        by_words, strictly = self.rules(options, "exclusion"), self.rules(options, "staples")
         unlimited = "min_overlap" in options
         if options.get("closest"):
             query = [(key, -math.inf) for key, _ in query]
@@ -192,7 +188,7 @@ class Oracle:
                 continue
             if any(held_by(element, banned, by_words) for element in stored):
                 continue
-            stored = [element for element in stored if not held_by(element, staples, rules)]
+            stored = [element for element in stored if not held_by(element, staples, strictly)]
             costs = np.array(
                 [[self.distance(one, element, rules) for element in stored] for one in query]
             )

@@ -21,6 +21,9 @@ def check_world(db, world, weights, data, searches=8):
             install(collection, bad_encoder(collection, data.draw(st.integers(0, 99))))
         collection.insert(sets[:3])  # These may hold what the encoder never saw.
         oracle = oracle_for(world.settings)
+        if world.concepts:
+            collection.set_lexicon(world.concepts)
+            oracle.concepts = world.concepts
         oracle.insert(sets[3:] + sets[:3])
         for _ in range(searches):
             elements, options = data.draw(world.searches(stored))

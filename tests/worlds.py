@@ -1,6 +1,6 @@
 """Small worlds of each kind, in which elements collide and distances land on the threshold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hypothesis import strategies as st
 
@@ -10,6 +10,7 @@ TEXTS = [
         "tomatoes",
         "Tomatoes",
         "tomatos",
+        "tomatto",
         "plum tomatoes",
         "tomato paste",
         "soy sauce",
@@ -24,6 +25,7 @@ class World:
     settings: dict
     element: st.SearchStrategy
     thresholds: dict
+    concepts: tuple = ()  # of its own lexicon
 
     def sets(self, most=6):
         return st.lists(self.element, max_size=most)
@@ -39,8 +41,9 @@ class World:
                 st.lists(self.element, min_size=2, max_size=2), max_size=2
             )
         if self.settings["kind"] == "text":
-            optional["match_words"] = st.sampled_from(["auto", "any", "suffix", "off"])
-            optional["strict_terms"] = st.booleans()
+            optional["match_words"] = st.sampled_from(["auto", "any", "head", "suffix", "off"])
+            for name in ("strict_terms", "typos", "ignore_amounts", "mirror_within"):
+                optional[name] = st.booleans()
         return st.fixed_dictionaries({}, optional=optional)
 
     @st.composite
@@ -115,4 +118,25 @@ WORLDS = {
     ),
     "cells": _world("vector", _lattice(40, 1000), _DISTANCES, dim=40, max_distance=1),
     "cells by cosine": _world("vector", _lattice(9).filter(any), _COSINES, dim=9, metric="cosine"),
+}
+
+_CONCEPTS = (
+    {"name": "nut"},
+    {"name": "almond", "synonyms": ["badam"], "broader": ["nut"]},
+    {"name": "marzipan", "made_from": ["almond"]},
+    {"name": "milk"},
+    {"name": "almond milk", "made_from": ["almond"]},
+)
+_NAMES = ["nut", "almond", "badam", "marzipan", "milk", "almond milk", "Almond", "İce", "ice"]
+_PHRASES = [
+    *["nuts", "sliced almonds", "almnods", "badam", "marzipan", "milk", "almond milk"],
+    *["almondmilk", "badam milk", "nut oil", "almond oil", "2 cups milk, warm", "two cups milk"],
+    *["milk, no almonds", "almond", "sliced almnods"],
+]
+LEXICON_WORLDS = {
+    name: replace(world, concepts=_CONCEPTS)
+    for name, world in {
+        "tokens": _world("token", st.sampled_from(_NAMES), ignore_case=True),
+        "texts": _world("text", st.sampled_from(_PHRASES), _SIMILARITIES),
+    }.items()
 }

@@ -14,56 +14,64 @@ from benchmarks.speed.report import Report
 from benchmarks.speed.systems import Answer, Entry
 from benchmarks.speed.term_peers import Postgres, array_of
 from benchmarks.speed.terms import Corpus, Terms
-from enfold.engine.matching.words import NEGATED, PLAIN, Words
+from enfold.engine.matching.criteria import criteria_of
+from enfold.engine.matching.lexicons import NO_LEXICON
+from enfold.engine.matching.rulebook import Likeness, judge
 from enfold.schema.arrays import Array
 from enfold.schema.base import clean_token, fold_case
 
 SIMILARITY = 0.8
 _TERMS = """
     CREATE EXTENSION vector;
-    CREATE TABLE terms (term integer PRIMARY KEY, readable boolean, stems text[], numbers text[],
-                        denied text[], negation integer, embedding vector(384));
+    CREATE TABLE terms (term integer PRIMARY KEY, stems text[], flipped integer[],
+                        embedding vector(384));
     ALTER TABLE terms ALTER embedding SET STORAGE PLAIN
 """
-# Enfold's default rules. The scan is exact, since an HNSW index would lose matches.
+# The scan is exact, since an HNSW index would lose matches. It finds similar texts and shared
+# words. Typos and vetoes are beyond SQL, so PostgreSQL is told where they flip that answer.
 _STAND_INS = f"""
-    SELECT array_agg(t.term) FROM terms q, terms t WHERE q.term = ANY(%s::integer[]) AND (
-        t.term = q.term OR (
-            (q.embedding <=> t.embedding <= {1 - SIMILARITY} AND q.readable AND t.readable
-                OR t.stems @> q.stems AND q.stems <> '{{}}')
-            AND t.stems @> q.numbers
-            AND CASE q.negation
-                WHEN {PLAIN} THEN t.negation <> {NEGATED} AND NOT t.denied && q.stems
-                ELSE t.negation <> {PLAIN} END))
+    SELECT array_agg(t.term) FROM terms q, terms t WHERE q.term = ANY(%s::integer[])
+        AND (q.embedding <=> t.embedding <= {1 - SIMILARITY} OR t.stems @> q.stems)
+            <> (t.term = ANY(q.flipped))
     GROUP BY q.term
 """
 
 
 class Meanings:
-    """Brute force over the vectors that Enfold stored."""
+    """Brute force over the vectors that Enfold stored: every pair is judged."""
 
     def __init__(self, ours: Enfold, corpus: Corpus) -> None:
-        vocabulary = ours.collection._backend.kind.vocabulary
+        stored = ours.collection._backend
+        vocabulary = stored.kind.vocabulary
         terms = [vocabulary.term_of[spelling] for spelling in corpus.spellings]
-        self.vectors, self.readable = vocabulary.vectors[terms], vocabulary.readable[terms]
-        self.words, self._corpus = list(map(Words.of, corpus.spellings)), corpus
-        self._unit = self.vectors.astype(np.float64)
+        self.vectors, self._readable = vocabulary.vectors[terms], vocabulary.readable[terms]
+        self._criteria = criteria_of(stored.snapshot().head.settings, NO_LEXICON, False, "search")
+        self.stems = [set(self._criteria.reader.read(key).stems) for key in corpus.spellings]
+        self._corpus, self._unit = corpus, self.vectors.astype(np.float64)
         self._unit /= np.linalg.norm(self._unit, axis=1, keepdims=True)
+        self._asked: dict[int, Array] = {}
 
     def distances(self, term: int) -> Array:
         """To each stored text; infinite where it is no stand-in."""
-        cosines, wanted = self._unit @ self._unit[term], self.words[term]
-        similar = (cosines >= SIMILARITY) & self.readable & self.readable[term]
-        distances = np.full(len(cosines), np.inf)
-        stems, numbers = set(wanted.stems), {stem for stem in wanted.stems if stem[0].isnumeric()}
-        for other, held in enumerate(self.words):
-            if similar[other] or (stems and stems.issubset(held.stems)):
-                plain = held.negation != NEGATED and stems.isdisjoint(held.denied)
-                agrees = plain if wanted.negation == PLAIN else held.negation != PLAIN
-                if agrees and numbers.issubset(held.stems):
-                    distances[other] = round((1 - cosines[other]) * 2**36) / 2**36
-        distances[term] = 0
-        return distances
+        if term not in self._asked:
+            cosines, keys = self._unit @ self._unit[term], self._corpus.spellings
+            similar = (cosines >= SIMILARITY) & self._readable & self._readable[term]
+            likenesses = map(Likeness, cosines.tolist(), similar.tolist())
+            rulings = (
+                judge(keys[term], key, self._criteria, likeness)
+                for key, likeness in zip(keys, likenesses, strict=True)
+            )
+            self._asked[term] = np.array([at.distance if at.matches else np.inf for at in rulings])
+        return self._asked[term]
+
+    def flipped(self, term: int) -> list[int]:
+        """The terms on which the rules differ from cosine and words, if this one was asked for."""
+        if term not in self._asked:
+            return []
+        by_words = [self.stems[term] <= stems for stems in self.stems]
+        plain = (self._unit @ self._unit[term] >= SIMILARITY) | by_words
+        flipped: list[int] = np.flatnonzero(plain != np.isfinite(self._asked[term])).tolist()
+        return flipped
 
     def matches(self, query: Terms) -> Array:
         """In the order of hits."""
@@ -78,10 +86,8 @@ class Meanings:
 def _with_pgvector(server: Postgres, meanings: Meanings) -> dict[str, Entry]:
     server.connection.execute(_TERMS)
     with server.connection.cursor().copy("COPY terms FROM STDIN") as copy:
-        for term, (stems, negation, denied) in enumerate(meanings.words):
-            numbers = [stem for stem in stems if stem[0].isnumeric()]
-            words = (bool(meanings.readable[term]), list(stems), numbers, list(denied), negation)
-            copy.write_row((term, *words, str(meanings.vectors[term].tolist())))
+        for term, (stems, vector) in enumerate(zip(meanings.stems, meanings.vectors, strict=True)):
+            copy.write_row((term, list(stems), meanings.flipped(term), str(vector.tolist())))
     server.connection.execute("VACUUM ANALYZE terms")
 
     def stand_ins(query: Terms) -> list[str]:

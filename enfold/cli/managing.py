@@ -78,6 +78,10 @@ def rules(
     one_to_one: options.OneToOne = None,
     match_words: options.MatchWords = None,
     strict_terms: options.StrictTerms = None,
+    typos: options.Typos = None,
+    lexicons: options.Lexicons = None,
+    ignore_amounts: options.IgnoreAmounts = None,
+    mirror_within: options.MirrorWithin = None,
     aliases: options.Aliases = None,
     never_match: options.NeverMatch = None,
     as_json: options.AsJson = False,
@@ -86,7 +90,8 @@ def rules(
 ) -> None:
     """Change a collection's matching rules.
 
-    --alias and --never-match may be repeated. They replace the stored list, and '' empties it.
+    --alias, --never-match and --lexicon may be repeated.
+    They replace the stored list, and '' empties it.
 
     Example: enfold rules recipes --alias aubergine=eggplant --never-match scallion=scallops
     """

@@ -35,9 +35,16 @@ MinSimilarity = Annotated[float | None, _rule(help="The least cosine that matche
 MaxDistance = Annotated[float | None, _rule(help="The greatest distance that matches.")]
 OneToOne = Annotated[bool | None, _rule(help="Each element needs a partner of its own.")]
 MatchWords = Annotated[
-    Literal["auto", "any", "suffix", "off"] | None, _rule(help="How texts match by their words.")
+    Literal["auto", "any", "head", "suffix", "off"] | None,
+    _rule(help="How texts match by their words."),
 ]
 StrictTerms = Annotated[bool | None, _rule(help="Numbers and negations must agree.")]
+Typos = Annotated[bool | None, _rule(help="A misspelt word matches its right spelling.")]
+Lexicons = Annotated[list[str] | None, _rule("--lexicon", help="A built-in one: food or tech.")]
+IgnoreAmounts = Annotated[bool | None, _rule(help="Amounts and remarks do not count.")]
+MirrorWithin = Annotated[
+    bool | None, _rule(help="With --within, the stored text is the wanted one.")
+]
 Aliases = Annotated[list[str] | None, _rule("--alias", help="Elements that match: A=B.")]
 NeverMatch = Annotated[list[str] | None, _rule(help="Two elements that never match: A=B.")]
 
@@ -114,5 +121,6 @@ def rules(arguments: dict[str, Any]) -> dict[str, Any]:
     """The matching rules among a command's arguments, as a request has them."""
     from enfold.schema.collections import RULE_NAMES
 
-    found = {name: arguments[name] for name in RULE_NAMES}
+    found = {name: arguments.get(name) for name in RULE_NAMES}
+    found["lexicons"] = list(filter(None, found["lexicons"])) if found["lexicons"] else None
     return given(**found | {name: _groups(found[name]) for name in ("aliases", "never_match")})

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from enfold.engine.kinds.terms.query import TermQuery
-from enfold.engine.matching.criteria import Criteria, criteria_of
+from enfold.engine.matching.criteria import Criteria, criteria_of, purpose_of
 from enfold.engine.matching.links import EQUAL, Links
 from enfold.engine.matching.rulebook import Likeness, judge
+from enfold.engine.matching.text.folding import undotted
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
@@ -54,7 +55,14 @@ class _Texts:
 
 def _matching_tokens(key: str, page: Sequence[Any], criteria: Criteria) -> list[int]:
     # A vocabulary of tokens may be huge, and a token that no rule mentions matches only itself.
-    mentioned = (row for row in page if row.key == key or row.key in criteria.aliases)
+    plain, reader = undotted(key), criteria.reader
+    mentioned = (
+        row
+        for row in page
+        if undotted(row.key) == plain
+        or row.key in criteria.aliases
+        or (reader.concepts and reader.read(row.key).mentions)
+    )
     return [row.term for row in mentioned if judge(key, row.key, criteria).matches]
 
 
@@ -63,10 +71,15 @@ def relinked(
 ) -> TermQuery:
     """The query with its stand-ins found afresh, all at distance 0: only matching is audited."""
     texts = _Texts(store, head, query, embed) if embed else None
-    criteria = criteria_of(query.question.rules, query.question.within)
+    question = query.question
+    asked, staples = (
+        criteria_of(question.rules, question.lexicon, question.within, purpose)
+        for purpose in (purpose_of(question.field), "staples")
+    )
     found: list[list[int]] = [[] for _ in query.elements]
     for page in scans.term_pages(store, head):
         for place, (element, terms) in enumerate(zip(query.elements, found, strict=True)):
+            criteria = asked if place < query.size else staples
             if texts:
                 terms += texts.matching(place, page, criteria)
             else:

@@ -51,6 +51,7 @@ def value_and_threshold(element: dict[str, Any], rule: str | None) -> tuple[Any,
 class Explanation(NamedTuple):
     matches: list[Match]
     unmatched: list[str | int]  # the contained side's unpaired elements
+    assumed: list[Match] | None = None  # the pairs that staples made, if it has staples with names
 
 
 class Names(Protocol):

@@ -113,10 +113,12 @@ class ChoiceQuery:
         def placed(name: str | int) -> str | int:
             return name if isinstance(name, str) else self.wanted[name].place
 
-        matches, unmatched = self.flat.explain(elements, spellings, goal, self.groups)
+        matches, unmatched, assumed = self.flat.explain(elements, spellings, goal, self.groups)
         for match in matches:
             match.query = placed(match.query)
-        return Explanation(matches, unmatched if goal.within else list(map(placed, unmatched)))
+        return Explanation(
+            matches, unmatched if goal.within else list(map(placed, unmatched)), assumed
+        )
 
     @property
     def names(self) -> Names | None:

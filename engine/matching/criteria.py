@@ -1,30 +1,58 @@
 """All that decides whether two elements match, apart from the elements and their threshold."""
 
 import threading
-from collections.abc import Hashable
-from typing import NamedTuple
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import Literal, NamedTuple, TypeAlias
 
 from cachetools import LRUCache
 
+from enfold.engine import budget
 from enfold.engine.matching.groups import NO_GROUPS, Groups
+from enfold.engine.matching.lexicons import CustomLexicon, graph_of
+from enfold.engine.matching.text.concepts import Concepts
+from enfold.engine.matching.text.reading import Reader, TextReader, TokenReader
+from enfold.engine.matching.text.usages import usage_of
+from enfold.engine.matching.text.words import name_key
 from enfold.schema.base import fold_case
 from enfold.schema.collections import Settings
 
+Purpose: TypeAlias = Literal["search", "closest", "exclusion", "staples"]
 CACHED_NAMES = 200_000  # of aliases and forbidden pairs, over all collections and requests
 
 
 class Criteria(NamedTuple):
+    purpose: Purpose
+    stored_wants: bool  # The stored element is the wanted one, and the query has the other.
     is_text: bool
+    ignore_case: bool
     match_words: str  # never "auto"
     strict_terms: bool
     aliases: Groups
     never_match: Groups
+    reader: Reader
+    reader_key: Hashable
 
     @property
     def key(self) -> Hashable:
-        """Equal for equal criteria. A cache that keeps it keeps no list alive."""
+        """Equal for equal criteria. A cache that keeps it keeps no list or lexicon alive."""
         lists = self.aliases.digest, self.never_match.digest
-        return self._replace(aliases=NO_GROUPS, never_match=NO_GROUPS), lists
+        return self._replace(aliases=NO_GROUPS, never_match=NO_GROUPS, reader=_NO_READER), lists
+
+    def covering(self, concept: int) -> set[int]:
+        """The wanted concepts that having this one satisfies."""
+        concepts = self.reader.concepts
+        assert concepts
+        return (concepts.contents if self.purpose == "exclusion" else concepts.broader)(concept)
+
+    def covered(self, concept: int) -> set[int]:
+        """The concepts that satisfy wanting this one."""
+        assert self.reader.concepts
+        graph = self.reader.concepts.graph
+        return (graph.containing if self.purpose == "exclusion" else graph.narrower)(concept)
+
+
+_NO_READER = TokenReader(None, str)
 
 
 class _Listed(NamedTuple):
@@ -50,15 +78,67 @@ def _groups(given: list[list[str]] | None, ignore_case: bool) -> Groups:
     return entry.groups
 
 
-def criteria_of(rules: Settings, within: bool) -> Criteria:
+def _concepts(
+    builtins: tuple[str, ...], custom: CustomLexicon, key: Callable[[str], str]
+) -> Concepts | None:
+    if not (builtins or custom):
+        return None
+    with budget.current().paused():
+        return Concepts(graph_of(builtins, custom, key))
+
+
+@lru_cache(16)
+def _text_reader(
+    builtins: tuple[str, ...], custom: CustomLexicon, typos: bool, ignore_amounts: bool
+) -> TextReader:
+    concepts = _concepts(builtins, custom, name_key)
+    return TextReader(typos, ignore_amounts, usage_of(builtins), concepts)
+
+
+@lru_cache(16)
+def _token_reader(
+    builtins: tuple[str, ...], custom: CustomLexicon, ignore_case: bool
+) -> TokenReader:
+    """A built-in lexicon cannot know a collection's spellings, so it takes them as texts are."""
+    key: Callable[[str], str] = name_key if builtins else fold_case if ignore_case else str
+    return TokenReader(_concepts(builtins, custom, key), key)
+
+
+def _word_rule(rules: Settings, within: bool, purpose: Purpose) -> str:
+    rule = rules.match_words or "off"
+    if purpose == "exclusion":
+        return "any"
+    if within and not rules.mirror_within:
+        return "suffix" if rule == "auto" else rule
+    if purpose == "staples" and rule in ("auto", "any"):
+        return "head"
+    return "any" if rule == "auto" else rule
+
+
+def criteria_of(
+    rules: Settings, lexicon: CustomLexicon, within: bool, purpose: Purpose
+) -> Criteria:
     """`rules` are a collection's settings, with any that the request overrides."""
-    match_words = rules.match_words or "off"
-    if match_words == "auto":
-        match_words = "suffix" if within else "any"
+    is_text, ignore_case = rules.kind == "text", bool(rules.ignore_case)
+    builtins = tuple(sorted(set(rules.lexicons or ())))
+    flags = bool(rules.typos), bool(rules.ignore_amounts)
+    stored_wants = within and purpose != "exclusion" and rules.mirror_within is not False
     return Criteria(
-        is_text=rules.kind == "text",
-        match_words=match_words,
+        purpose="search" if purpose == "staples" and not stored_wants else purpose,
+        stored_wants=stored_wants,
+        is_text=is_text,
+        ignore_case=ignore_case,
+        match_words=_word_rule(rules, within, purpose),
         strict_terms=bool(rules.strict_terms),
-        aliases=_groups(rules.aliases, bool(rules.ignore_case)),
-        never_match=_groups(rules.never_match, bool(rules.ignore_case)),
+        aliases=_groups(rules.aliases, ignore_case),
+        never_match=_groups(rules.never_match, ignore_case),
+        reader=_text_reader(builtins, lexicon, *flags)
+        if is_text
+        else _token_reader(builtins, lexicon, ignore_case),
+        reader_key=(builtins, lexicon.digest, flags),
     )
+
+
+def purpose_of(field: str) -> Purpose:
+    """Of the elements in this field of a request."""
+    return "exclusion" if field == "exclude" else "search"

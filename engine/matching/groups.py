@@ -1,9 +1,12 @@
 """The lists of `aliases` and `never_match`, in memory that is linear in their length."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 import xxhash
 from pydantic_core import to_json
+
+from enfold.engine.matching.shelf import FeatureIndex
+from enfold.engine.matching.text.reading import Reader
 
 
 class Groups:
@@ -17,6 +20,7 @@ class Groups:
             for member in members:
                 self._groups_of.setdefault(member, set()).add(number)
         self.keys: Sequence[str] = list(self._groups_of)
+        self._index: tuple[Hashable, FeatureIndex] = None, FeatureIndex(())
 
     def __bool__(self) -> bool:
         return bool(self.members)
@@ -28,6 +32,18 @@ class Groups:
         """The members of all groups that hold one of the keys."""
         groups = {number for key in keys for number in self._groups_of.get(key, ())}
         return {member for number in groups for member in self.members[number]}
+
+    def reach(self, key: str) -> int:
+        """The size of its largest group."""
+        return max((len(self.members[at]) for at in self._groups_of.get(key, ())), default=0)
+
+    def index(self, reader: Reader, reader_key: Hashable) -> FeatureIndex:
+        """Of `keys`, as this reader reads them."""
+        indexed_for, index = self._index
+        if indexed_for != reader_key:
+            self._index = reader_key, (index := FeatureIndex(self.keys))
+        index.catch_up(reader, len(self.keys))
+        return index
 
     def are_partners(self, one: str, other: str) -> bool:
         groups = self._groups_of

@@ -7,7 +7,7 @@ import numpy as np
 
 from enfold.schema.arrays import Array
 
-By: TypeAlias = Literal["equal", "alias", "similarity", "words"]
+By: TypeAlias = Literal["equal", "alias", "similarity", "words", "spelling", "synonym", "narrower"]
 RULES: tuple[By, ...] = get_args(By)
 EQUAL = RULES.index("equal")
 

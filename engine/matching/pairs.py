@@ -1,13 +1,16 @@
 """What sources and vetoes are asked, and what they answer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
 from enfold.engine.matching.shelf import Shelf
-from enfold.engine.matching.words import Reading
+from enfold.engine.matching.text.reading import Reading
 
+# The model may put a typo or a synonym far away. A pair that a rule made is no further than this.
+SAME_THING = 1 / 16
+RELATED = 1 / 4
 ANY_DISTANCE = 2.0
 
 
@@ -21,11 +24,21 @@ class Pair(NamedTuple):
     is_similar: bool = False  # The model read both, and the cosine reaches the threshold.
 
 
+class Span(NamedTuple):
+    """Some wanted words, and the had words that meet them. The ends are exclusive."""
+
+    wanted_start: int
+    wanted_end: int
+    had_start: int
+    had_end: int
+
+
 class Grounds(NamedTuple):
     """Why a source would pair two elements."""
 
     by: By
     most_distance: float
+    spans: Sequence[Span] = ()  # if it went by words
 
 
 class Source(Protocol):

@@ -7,7 +7,7 @@ from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
 from enfold.engine.matching.pairs import Pair, Source, Veto
 from enfold.engine.matching.shelf import Shelf
-from enfold.engine.matching.words import Reading
+from enfold.engine.matching.text.reading import Reading
 
 GRID = 2.0**-36  # Distances are multiples of this, so that their sums are exact in any order.
 
@@ -37,8 +37,9 @@ class Relation:
                         ruling = ruling if ruling.veto else Ruling(False, grounds.by, veto.NAME)
                         break
                 else:
+                    by = "similarity" if grounds.by == "words" and pair.is_similar else grounds.by
                     distance = min(round((1 - pair.cosine) / GRID) * GRID, grounds.most_distance)
-                    return Ruling(True, grounds.by, None, distance)
+                    return Ruling(True, by, None, distance)
         return ruling
 
     def propose(self, asked: Reading, shelf: Shelf, criteria: Criteria) -> set[int]:

@@ -5,18 +5,55 @@ from typing import NamedTuple
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.pairs import Pair
 from enfold.engine.matching.relation import Relation, Ruling
-from enfold.engine.matching.sources import alias, equal, similarity, words
-from enfold.engine.matching.vetoes import negation, never_match, numbers
-from enfold.engine.matching.words import read
+from enfold.engine.matching.sources import (
+    dotted_i,
+    equal,
+    narrower,
+    similarity,
+    spelling,
+    synonym,
+    whole_token,
+    words,
+)
+from enfold.engine.matching.sources.alias import Aliases
+from enfold.engine.matching.sources.wording import Wording
+from enfold.engine.matching.vetoes import (
+    contrast,
+    indistinct,
+    negation,
+    never_match,
+    numbers,
+    other_concept,
+    other_thing,
+    signs,
+)
 
-_BY_NAME = ((equal, ()), (alias, (never_match,)))
-_VETOES = (never_match, numbers, negation)
-_TOKENS = Relation(*_BY_NAME)
-_TEXTS = Relation(*_BY_NAME, (similarity, _VETOES), (words, _VETOES))
+_BY_WORDS = (
+    Wording(words, spelling, synonym, narrower),
+    (never_match, numbers, negation, other_concept, contrast),
+)
+_BY_NAME = (
+    (equal, ()),
+    (Aliases(Relation(_BY_WORDS)), (never_match,)),
+    (dotted_i, (never_match,)),
+)
+_TOKENS = Relation(*_BY_NAME, (whole_token, (never_match,)))
+_TEXTS = Relation(
+    *_BY_NAME,
+    _BY_WORDS,
+    (
+        similarity,
+        (never_match, numbers, negation, other_thing, other_concept, contrast, signs, indistinct),
+    ),
+)
+# `closest` ranks every set, so a near thing that is not the same thing must keep its distance.
+_CLOSEST_TEXTS = Relation(*_BY_NAME, _BY_WORDS, (similarity, (never_match, indistinct)))
 
 
 def relation_of(criteria: Criteria) -> Relation:
-    return _TEXTS if criteria.is_text else _TOKENS
+    if not criteria.is_text:
+        return _TOKENS
+    return _CLOSEST_TEXTS if criteria.purpose == "closest" else _TEXTS
 
 
 class Likeness(NamedTuple):
@@ -31,4 +68,6 @@ OF_TOKENS = Likeness(1.0, False)
 
 def judge(asked: str, stored: str, criteria: Criteria, likeness: Likeness = OF_TOKENS) -> Ruling:
     """Whether a query's key and a stored key match. It needs no vocabulary."""
-    return relation_of(criteria).judge(Pair(read(asked), read(stored), criteria, *likeness))
+    wanted, had = (stored, asked) if criteria.stored_wants else (asked, stored)
+    read = criteria.reader.read
+    return relation_of(criteria).judge(Pair(read(wanted), read(had), criteria, *likeness))

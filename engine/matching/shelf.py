@@ -1,38 +1,92 @@
-"""The elements among which stand-ins are looked for, and an index of their words."""
+"""The elements among which stand-ins are looked for, and an index of what they say."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from enfold.engine import budget
-from enfold.engine.matching.words import Words
+from enfold.engine.matching.text.reading import Reader, Reading
+from enfold.engine.matching.text.spelling import SpellingIndex
+
+Feature: TypeAlias = str | int  # a word in one of its forms, or a concept
+_Postings: TypeAlias = defaultdict[Feature, list[int]]
 
 
-class WordIndex:
-    """The terms in which each word occurs. It only grows, so looking things up takes no lock."""
+def features_at(reading: Reading, place: int) -> set[Feature]:
+    """All through which the word at this place may meet a word of another text."""
+    word = reading.words[place]
+    found: set[Feature] = {word.form, word.stem}
+    for form, runs in reading.compounds.items():
+        for run in runs:
+            if run.start <= place < run.end:
+                found.add(form)
+    for mention in reading.mentions + reading.inner_mentions:
+        if mention.start <= place < mention.end:
+            found.add(mention.concept)
+    return found
+
+
+def features_of(reading: Reading) -> set[Feature]:
+    return {
+        *reading.stems,
+        *(word.form for word in reading.words),
+        *reading.compounds,
+        *(mention.concept for mention in reading.mentions + reading.inner_mentions),
+    }
+
+
+def _terms(postings: _Postings, features: Iterable[Feature]) -> set[int]:
+    return set[int]().union(*filter(None, map(postings.get, features)))
+
+
+class FeatureIndex:
+    """The terms that have each feature. It only grows, so looking things up takes no lock."""
 
     def __init__(self, keys: Sequence[str]) -> None:
         self._keys, self._indexed = keys, 0
-        self._holding: dict[str, list[int]] = {}
+        self._anywhere: _Postings = defaultdict(list)
+        self._first_needed: _Postings = defaultdict(list)
+        self._last_needed: _Postings = defaultdict(list)
+        self.words, self.unknown_words = SpellingIndex(), SpellingIndex()
         self._lock = threading.Lock()
 
-    def catch_up(self, known: int) -> None:
+    def _add(self, term: int, reading: Reading) -> None:
+        for feature in features_of(reading):
+            self._anywhere[feature].append(term)
+        if reading.needed:
+            for feature in features_at(reading, reading.needed[0]):
+                self._first_needed[feature].append(term)
+            for feature in features_at(reading, reading.needed[-1]):
+                self._last_needed[feature].append(term)
+        for place, word in enumerate(reading.words if reading.compounds else ()):
+            for spelling in (word.form, word.stem):
+                self.words.add(spelling)
+                if place in reading.unknown:
+                    self.unknown_words.add(spelling)
+
+    def catch_up(self, reader: Reader, known: int) -> None:
         """A request that runs out of time leaves what it has done to the next."""
         while self._indexed < known:
             budget.current().check_time()
             with self._lock:
                 for term in range(self._indexed, min(self._indexed + 256, known)):
-                    for stem in Words.of(self._keys[term]).stems:
-                        self._holding.setdefault(stem, []).append(term)
+                    self._add(term, reader.read(self._keys[term]))
                     self._indexed = term + 1
 
-    def holding(self, stem: str) -> set[int]:
-        return set(self._holding.get(stem, ()))
+    def having(self, features: Iterable[Feature]) -> set[int]:
+        return _terms(self._anywhere, features)
+
+    def wanting(self, features: Iterable[Feature]) -> set[int]:
+        """The terms whose first and last needed words each have one of the features."""
+        return _terms(self._first_needed, features) & _terms(self._last_needed, features)
 
 
 class Shelf(NamedTuple):
     term_of: Mapping[str, int]
-    indexed: Callable[[], WordIndex]  # It is built when a source first needs it.
+    dotted: Mapping[str, Sequence[int]]  # the terms with a dotted i, by their key with plain ones
+    indexed: Callable[[], FeatureIndex]  # It is built when a source first needs it.
+    wants: bool  # These are the wanted elements, and the asked one is had.
 
     def terms(self, keys: Iterable[str]) -> list[int]:
         return [term for term in map(self.term_of.get, keys) if term is not None]

@@ -1,7 +1,7 @@
 """Finding the stored terms that match each element of a query. Sources propose; judging decides."""
 
 import threading
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -13,14 +13,17 @@ from enfold.engine.lookups import looked_up
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import RULES, Links
 from enfold.engine.matching.pairs import Pair
+from enfold.engine.matching.relation import GRID
 from enfold.engine.matching.rulebook import relation_of
-from enfold.engine.matching.shelf import Shelf, WordIndex
-from enfold.engine.matching.words import read
+from enfold.engine.matching.shelf import FeatureIndex, Shelf
+from enfold.engine.matching.text.folding import DOTTED_I, undotted
+from enfold.engine.matching.vetoes.indistinct import SAME_VECTOR
 from enfold.index import neighbours
 from enfold.index.geometry import cosines
 from enfold.schema.arrays import Array
 
 CACHED_LINKS = 4_000_000
+CACHED_INDEXES = 3  # Each choice of typos, lexicons and ignore_amounts has one.
 LINK_BYTES = 64  # with its copies in a query and its floor
 _PRODUCTS_AT_ONCE = 1 << 22  # in one call of FAISS, which the budget cannot stop
 _JUDGED_AT_ONCE = 1024
@@ -52,10 +55,24 @@ class StandIns:
     def __init__(self, vocabulary: Vocabulary, texts: Texts | None = None) -> None:
         self._vocabulary, self._texts = vocabulary, texts
         self._lock = threading.Lock()
-        self._index = WordIndex(vocabulary.keys)
+        self._dotted: dict[str, list[int]] = {}
+        self._searched_for_dots = 0
+        self._indexes: LRUCache[Hashable, FeatureIndex] = LRUCache(CACHED_INDEXES)
         self._links: LRUCache[tuple[Asked, Hashable], Links] = LRUCache(
             CACHED_LINKS, getsizeof=lambda links: min(CACHED_LINKS, 50 + len(links.terms))
         )
+
+    def dotted(self) -> Mapping[str, Sequence[int]]:
+        """The terms that have a dotted i, by their keys with plain ones."""
+        keys = self._vocabulary.keys
+        if self._searched_for_dots < len(keys):
+            with self._lock:
+                start, new = self._searched_for_dots, keys[self._searched_for_dots :]
+                for term, key in enumerate(new if DOTTED_I in "".join(new) else (), start):
+                    if DOTTED_I in key:
+                        self._dotted.setdefault(undotted(key), []).append(term)
+                self._searched_for_dots += len(new)
+        return self._dotted
 
     def of(self, elements: Sequence[Asked], criteria: Criteria, known: int) -> list[Links]:
         """The links of each element, among the first `known` terms."""
@@ -66,6 +83,8 @@ class StandIns:
         new = sorted(cached.keys() - found.keys(), key=lambda asked: asked.threshold)
         looked_up("stand_ins", len(found), len(new))
         if new:
+            aliased = (min(known, criteria.aliases.reach(asked.key)) for asked in new)
+            budget.current().check_pairs(sum(aliased), LINK_BYTES)  # before the work, not after
             shelf, count = self._shelf(criteria, known), 0
             for asked, meaning in zip(new, self._meanings(new, criteria, known), strict=True):
                 found[asked] = links = self._find(asked, meaning, shelf, criteria, known)
@@ -77,11 +96,16 @@ class StandIns:
         return listed
 
     def _shelf(self, criteria: Criteria, known: int) -> Shelf:
-        def caught_up() -> WordIndex:
-            self._index.catch_up(known)
-            return self._index
+        vocabulary = self._vocabulary
+        with self._lock:
+            if (index := self._indexes.get(criteria.reader_key)) is None:
+                index = self._indexes[criteria.reader_key] = FeatureIndex(vocabulary.keys)
 
-        return Shelf(self._vocabulary.term_of, caught_up)
+        def caught_up() -> FeatureIndex:
+            index.catch_up(criteria.reader, known)
+            return index
+
+        return Shelf(vocabulary.term_of, self.dotted(), caught_up, criteria.stored_wants)
 
     def _meanings(
         self, elements: Sequence[Asked], criteria: Criteria, known: int
@@ -91,7 +115,7 @@ class StandIns:
             yield from [None] * len(elements)
             return
         embedded = self._texts.meanings([asked.key for asked in elements])
-        if not known:
+        if criteria.purpose == "staples" or not known:
             yield from (_Meaning(vector, readable, _NO_TERMS) for vector, readable in embedded)
             return
         step = max(1, min(256, _PRODUCTS_AT_ONCE // known))
@@ -107,7 +131,7 @@ class StandIns:
         self, asked: Asked, meaning: _Meaning | None, shelf: Shelf, criteria: Criteria, known: int
     ) -> Links:
         budget.current().check_time()
-        reading = read(asked.key)
+        reading = criteria.reader.read(asked.key)
         proposed = relation_of(criteria).propose(reading, shelf, criteria)
         by_rules = np.array(sorted(term for term in proposed if term < known), np.int32)
         if meaning is None or self._texts is None:
@@ -116,18 +140,30 @@ class StandIns:
         terms = np.union1d(by_rules, meaning.near)
         found = cosines(meaning.vector, self._texts.vectors, terms)
         similar = (found >= asked.threshold) & self._texts.readable[terms] & meaning.readable
-        return self._judged(asked, criteria, terms, found, similar)
+        if criteria.purpose != "closest":
+            return self._judged(asked, criteria, terms, found, similar)
+        # The whole vocabulary may be near, and only two vetoes apply: few pairs need judging.
+        forbidden = shelf.terms(criteria.never_match.beside([asked.key]))
+        doubtful = np.isin(terms, [*by_rules, *forbidden]) | (found >= SAME_VECTOR)
+        sure = similar & ~doubtful
+        rules = np.full(np.count_nonzero(sure), RULES.index("similarity"), np.uint8)
+        judged = self._judged(asked, criteria, terms[doubtful], found[doubtful], similar[doubtful])
+        return Links.join(
+            [judged, Links(terms[sure], np.round((1 - found[sure]) / GRID) * GRID, rules)]
+        )
 
     def _judged(
         self, asked: Asked, criteria: Criteria, terms: Array, found: Array, similar: Array
     ) -> Links:
-        judge, keys = relation_of(criteria).judge, self._vocabulary.keys
+        read, judge, keys = criteria.reader.read, relation_of(criteria).judge, self._vocabulary.keys
         reading, kept, distances, rules = read(asked.key), [], [], []
         pairs = zip(terms.tolist(), found.tolist(), similar.tolist(), strict=True)
         for count, (term, cosine, is_similar) in enumerate(pairs, 1):
             if count % _JUDGED_AT_ONCE == 0:
                 budget.current().check_time()
-            ruling = judge(Pair(reading, read(keys[term]), criteria, cosine, is_similar))
+            stored = read(keys[term])
+            wanted, had = (stored, reading) if criteria.stored_wants else (reading, stored)
+            ruling = judge(Pair(wanted, had, criteria, cosine, is_similar))
             if ruling.matches:
                 kept.append(term)
                 distances.append(ruling.distance)

@@ -41,8 +41,9 @@ def hits_of(
         if request.include_elements:
             hit["elements"] = replies.elements_of(kind, elements, spellings)
         if request.explain:
-            hit["matches"], hit["unmatched"] = matcher.query.explain(elements, spellings, plan.goal)
-            replies.count_explanation(hit["matches"], hit["unmatched"])
+            matches, unmatched, assumed = matcher.query.explain(elements, spellings, plan.goal)
+            hit.update(matches=matches, unmatched=unmatched, assumed=assumed)
+            replies.count_explanation(matches + (assumed or []), unmatched)
         if not request.verify:
             hit.update(distance=None, matched=None, missing=None)
     return hits

@@ -13,6 +13,7 @@ from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.jit import frozen
 from enfold.index.verify.pairing import UNLIMITED
 from enfold.schema.arrays import Ragged
+from enfold.schema.collections import LATER_RULES
 from enfold.schema.errors import InvalidInput
 
 # Those of the first release, whose cursors must still be read.
@@ -34,6 +35,7 @@ def _asked(
     """All that decides which sets match, and in what order. Cursors in use depend on its form."""
     request, goal, rules = plan.request, plan.goal, vars(plan.question.rules)
     preferred = [(one.matcher.query.identity, one.weight) for one in preferences]
+    later_rules = [(name, rules[name]) for name in LATER_RULES if rules[name]]
     is_ranked = preferred or request.sort or request.changed_since is not None
     return (
         snapshot.head.uid,
@@ -44,6 +46,7 @@ def _asked(
         request.filter and sorted(request.filter.items()),
         request.verify,
         request.min_recall,
+        *later_rules,
         *([snapshot.lexicon.digest] if snapshot.lexicon else []),
         *([preferred, request.sort, request.changed_since] if is_ranked else []),
     )

@@ -81,14 +81,8 @@ def plan_search(request: SearchRequest, snapshot: Snapshot, kind: Kind) -> Plan:
         request.elements, request.assume, rules, goal.within, lexicon=snapshot.lexicon
     )
     if len(request.exclude):
-        by_any_word = rules.model_copy(update={"match_words": "any"})
         exclusion = Question(
-            request.exclude,
-            (),
-            by_any_word,
-            within=False,
-            field="exclude",
-            lexicon=snapshot.lexicon,
+            request.exclude, (), rules, within=False, field="exclude", lexicon=snapshot.lexicon
         )
     choices = None
     if has_choices(request.elements):

@@ -35,6 +35,7 @@ class _Pairs(NamedTuple):
     elements: Array  # of the query
     links: Array
     staples: Array  # the places of the stored elements that staples took out
+    staple_links: Array
 
 
 class TermKind(Protocol):
@@ -43,7 +44,7 @@ class TermKind(Protocol):
     @property
     def vocabulary(self) -> Vocabulary: ...
 
-    def linked(
+    def widened(
         self, elements: list[Element], size: int, question: Question, frequencies: Array
     ) -> "TermQuery": ...
 
@@ -97,7 +98,7 @@ class TermQuery:
         threshold = max(-1.0, 1 - tolerance)
         elements = [element._replace(threshold=threshold) for element in self.elements[: self.size]]
         elements += self.elements[self.size :]
-        return self.kind.linked(elements, self.size, self.question, self.frequencies)
+        return self.kind.widened(elements, self.size, self.question, self.frequencies)
 
     @property
     def sameness(self) -> list[Sameness]:
@@ -129,7 +130,10 @@ class TermQuery:
         link = by_term[np.repeat(first - starts[:-1], end - first) + np.arange(starts[-1])]
         place = Ragged(starts, link).row_of_value
         element = np.searchsorted(self._grouped_offsets(groups), link, "right") - 1
-        staples = np.unique(place[element >= groups.size])
+        assumed = np.flatnonzero(element >= groups.size)
+        assumed = assumed[np.argsort(self.links.distances[link[assumed]], kind="stable")]
+        staples, nearest = np.unique(place[assumed], return_index=True)
+        staple_links = link[assumed[nearest]]
         kept = ~np.isin(place, staples)
         place, element, link = place[kept], element[kept], link[kept]
         costs = self.links.distances[link]
@@ -143,7 +147,7 @@ class TermQuery:
             order = np.lexsort((self.links.rules[link], costs, contained))
             chosen = order[np.unique(contained[order], return_index=True)[1]]
         chosen = chosen[np.argsort(element[chosen], kind="stable")]
-        return _Pairs(place[chosen], element[chosen], link[chosen], staples)
+        return _Pairs(place[chosen], element[chosen], link[chosen], staples, staple_links)
 
     def explain(
         self, elements: Array, spellings: str, goal: Goal, groups: Groups | None = None
@@ -152,22 +156,27 @@ class TermQuery:
             groups or Groups.singles(self.size),
             self.kind.vocabulary.show(elements, spellings),
         )
-        places, paired, links, staples = self._pairs(elements, goal, groups)
-        values = np.searchsorted(self.offsets, links, "right") - 1
-        matches = [
-            Match(
-                query=self.elements[value].spelling,
-                stored=stored[place],
-                distance=self.links.distances[link],
-                by=RULES[self.links.rules[link]],
-            )
-            for place, value, link in zip(places, values, links, strict=True)
-        ]
+        places, paired, links, staples, staple_links = self._pairs(elements, goal, groups)
+
+        def shown(places: Array, links: Array) -> list[Match]:
+            values = np.searchsorted(self.offsets, links, "right") - 1
+            return [
+                Match(
+                    query=self.elements[value].spelling,
+                    stored=stored[place],
+                    distance=self.links.distances[link],
+                    by=RULES[self.links.rules[link]],
+                )
+                for place, value, link in zip(places, values, links, strict=True)
+            ]
+
         contained, settled = stored, {*places, *staples}
         if not goal.within:
             contained, settled = self._names(groups), {*paired}
         return Explanation(
-            matches, [name for at, name in enumerate(contained) if at not in settled]
+            shown(places, links),
+            [name for at, name in enumerate(contained) if at not in settled],
+            shown(staples, staple_links) if self.staples else None,
         )
 
     @property

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from itertools import groupby
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from enfold.engine.kinds.terms.query import TermQuery
 from enfold.engine.kinds.terms.text_model import TextModel, load_embedder
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.kinds.terms.tokens import TokenKind
+from enfold.engine.matching.criteria import purpose_of
 from enfold.engine.matching.stand_ins import StandIns
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
@@ -66,10 +68,14 @@ class TextKind(TokenKind):
 
     def queries(self, questions: Sequence[Question], frequencies: Array) -> list[TermQuery]:
         # One batch for each set of rules. Each query then finds its stand-ins in the cache.
-        for _, alike in groupby(questions, lambda question: (question.rules, question.within)):
+        for _, alike in groupby(questions, attrgetter("rules", "within", "field", "lexicon")):
             first, *others = alike
-            listed = [self.elements(question)[0] for question in (first, *others)]
-            self._links_of(list(set().union(*listed)), first, len(frequencies))
+            listed = [
+                self.elements(question._replace(staples=()))[0] for question in (first, *others)
+            ]
+            self._links_of(
+                list(set().union(*listed)), first, len(frequencies), purpose_of(first.field)
+            )
         return super().queries(questions, frequencies)
 
     def by_brute_force(

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, ClassVar
 
@@ -22,9 +22,10 @@ from enfold.engine.kinds.terms.coders import (
 from enfold.engine.kinds.terms.packer import TermPacker
 from enfold.engine.kinds.terms.query import Element, TermQuery
 from enfold.engine.kinds.vocabulary import RefusedKey, Vocabulary
-from enfold.engine.matching.criteria import criteria_of
+from enfold.engine.matching.criteria import Purpose, criteria_of, purpose_of
 from enfold.engine.matching.links import EQUAL, Links
 from enfold.engine.matching.stand_ins import Asked, StandIns
+from enfold.engine.matching.text.folding import DOTTED_I
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Weights
 from enfold.engine.training.study import Recipe, Study
@@ -113,14 +114,25 @@ class TokenKind:
         return elements + each(question.staples, clean, "assume"), len(elements)
 
     def query(self, question: Question, frequencies: Array) -> TermQuery:
-        return self._of_stored_tokens(question, frequencies) or self.linked(
-            *self.elements(question), question, frequencies
+        if query := self._of_stored_tokens(question, frequencies):
+            return query
+        return self._linked(
+            *self.elements(question), question, frequencies, purpose_of(question.field)
         )
+
+    def _match_only_equals(self, question: Question, keys: Iterable[str]) -> bool:
+        rules = question.rules
+        if self.has_distances or rules.aliases or rules.lexicons or question.lexicon.digest:
+            return False
+        if not rules.ignore_case:
+            return True
+        dotted = self._stand_ins.dotted()
+        return not any(DOTTED_I in key or key in dotted for key in keys)
 
     def _of_stored_tokens(self, question: Question, frequencies: Array) -> TermQuery | None:
         """The usual query: distinct strings that are keys as they stand, so need no cleaning."""
         given = question.elements
-        if question.rules.aliases or len(question.staples) or self.threshold_rule:
+        if len(question.staples) or self.has_distances:
             return None
         try:
             terms = list(map(self.vocabulary.term_of.__getitem__, given))
@@ -129,16 +141,31 @@ class TokenKind:
         size = len(terms)
         if not size or len(set(terms)) < size or max(terms) >= len(frequencies):
             return None
+        if not self._match_only_equals(question, given):
+            return None
         offsets, distances, rules = _one_link_each(size)
         links = Links(np.array(terms, np.int32), distances, rules)
         elements = list(map(_as_it_stands, given))
         return TermQuery(self, question, frequencies, elements, size, offsets, links, True, None)
 
-    def linked(
+    def widened(
         self, elements: list[Element], size: int, question: Question, frequencies: Array
     ) -> TermQuery:
-        if self.has_distances or question.rules.aliases:
-            found = self._links_of(elements, question, len(frequencies))
+        """For `closest`, with the elements' thresholds lowered."""
+        return self._linked(elements, size, question, frequencies, "closest")
+
+    def _linked(
+        self,
+        elements: list[Element],
+        size: int,
+        question: Question,
+        frequencies: Array,
+        purpose: Purpose,
+    ) -> TermQuery:
+        if not self._match_only_equals(question, (element.key for element in elements)):
+            found = self._links_of(elements[:size], question, len(frequencies), purpose)
+            if staples := elements[size:]:
+                found += self._links_of(staples, question, len(frequencies), "staples")
             offsets, links = offsets_of([len(links.terms) for links in found]), Links.join(found)
         else:
             known, term_of = len(frequencies), self.vocabulary.term_of
@@ -152,22 +179,25 @@ class TokenKind:
             self, question, frequencies, elements, size, offsets, links, only_equals, tolerance
         )
 
-    def _links_of(self, elements: list[Element], question: Question, known: int) -> list[Links]:
+    def _links_of(
+        self, elements: list[Element], question: Question, known: int, purpose: Purpose
+    ) -> list[Links]:
         asked = [Asked(element.key, element.threshold) for element in elements]
+        criteria = criteria_of(question.rules, question.lexicon, question.within, purpose)
         try:
-            return self._stand_ins.of(asked, criteria_of(question.rules, question.within), known)
+            return self._stand_ins.of(asked, criteria, known)
         except RefusedKey as error:
             raise InvalidInput(f"{question.field}: {shown(error.key)} {error}") from None
 
     def cost(self, question: Question, frequencies: Array) -> float:
         # Suggesting a spelling for an unknown token reads the whole vocabulary.
-        keys = map(str, question.elements)
+        keys = list(map(self.vocabulary.key, map(str, question.elements)))
         try:
-            terms = map(self.vocabulary.term_of.__getitem__, map(self.vocabulary.key, keys))
+            terms = map(self.vocabulary.term_of.__getitem__, keys)
             live = all(map(frequencies.data.__getitem__, terms))
         except LookupError:
             return math.inf
-        is_plain = live and not question.rules.aliases
+        is_plain = live and self._match_only_equals(question, keys)
         return SECONDS_PER_TOKEN * len(question.elements) if is_plain else math.inf
 
     def queries(self, questions: Sequence[Question], frequencies: Array) -> list[TermQuery]:

@@ -1,17 +1,47 @@
-"""An element matches its aliases."""
+"""An element matches its aliases, and a text also what their words match."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from enfold.engine import budget
 from enfold.engine.matching.criteria import Criteria
-from enfold.engine.matching.pairs import Grounds, Pair
+from enfold.engine.matching.pairs import RELATED, Grounds, Pair
+from enfold.engine.matching.relation import Relation
 from enfold.engine.matching.shelf import Shelf
-from enfold.engine.matching.words import Reading
+from enfold.engine.matching.text.reading import Reading
 
 
-def grounds(pair: Pair) -> Iterable[Grounds]:
-    are_aliases = pair.criteria.aliases.are_partners(pair.wanted.key, pair.had.key)
-    return [Grounds("alias", 0)] if are_aliases else ()
+class Aliases:
+    def __init__(self, by_words: Relation) -> None:
+        self._by_words = by_words
 
+    def _names_met(self, had: Reading, criteria: Criteria) -> Iterator[str]:
+        """The aliases whose words the text meets. Trying each would be quadratic in a group."""
+        aliases, reader = criteria.aliases, criteria.reader
+        shelf = Shelf({}, {}, lambda: aliases.index(reader, criteria.reader_key), wants=True)
+        for number in self._by_words.propose(had, shelf, criteria):
+            name = aliases.keys[number]
+            if self._by_words.judge(Pair(reader.read(name), had, criteria)).matches:
+                yield name
 
-def propose(asked: Reading, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
-    return shelf.terms(criteria.aliases.beside([asked.key]))
+    def grounds(self, pair: Pair) -> Iterable[Grounds]:
+        criteria, wanted = pair.criteria, pair.wanted.key
+        if wanted not in criteria.aliases:
+            return ()
+        if criteria.aliases.are_partners(wanted, pair.had.key):
+            return [Grounds("alias", 0)]
+        names = self._names_met(pair.had, criteria) if criteria.is_text else ()
+        reached = any(criteria.aliases.are_partners(wanted, name) for name in names)
+        return [Grounds("alias", RELATED)] if reached else ()
+
+    def propose(self, asked: Reading, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
+        if not criteria.aliases:
+            return ()
+        names = [asked.key]
+        if criteria.is_text and shelf.wants:
+            names += self._names_met(asked, criteria)
+        partners = criteria.aliases.beside(names)
+        terms = set(shelf.terms(partners))
+        for partner in partners - {asked.key} if criteria.is_text and not shelf.wants else ():
+            budget.current().check_time()
+            terms.update(self._by_words.propose(criteria.reader.read(partner), shelf, criteria))
+        return terms

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.pairs import Grounds, Pair
 from enfold.engine.matching.shelf import Shelf
-from enfold.engine.matching.words import Reading
+from enfold.engine.matching.text.reading import Reading
 
 
 def grounds(pair: Pair) -> Iterable[Grounds]:

@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.pairs import ANY_DISTANCE, Grounds, Pair
 from enfold.engine.matching.shelf import Shelf
-from enfold.engine.matching.words import Reading
+from enfold.engine.matching.text.reading import Reading
 
 
 def grounds(pair: Pair) -> Iterable[Grounds]:
-    return [Grounds("similarity", ANY_DISTANCE)] if pair.is_similar else ()
+    # A staple takes elements out of every set, so likeness alone is not enough for one.
+    counts = pair.is_similar and pair.criteria.purpose != "staples"
+    return [Grounds("similarity", ANY_DISTANCE)] if counts else ()
 
 
 def propose(asked: Reading, shelf: Shelf, criteria: Criteria) -> Iterable[int]:

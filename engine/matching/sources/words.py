@@ -1,22 +1,33 @@
-"""A text matches those that hold all its words, or end with them."""
+"""A word meets itself and its plural."""
 
 from collections.abc import Iterable
 
 from enfold.engine.matching.criteria import Criteria
-from enfold.engine.matching.pairs import ANY_DISTANCE, Grounds, Pair
-from enfold.engine.matching.shelf import Shelf
-from enfold.engine.matching.words import Reading
+from enfold.engine.matching.links import By
+from enfold.engine.matching.pairs import Pair, Span
+from enfold.engine.matching.shelf import Feature, Shelf
+from enfold.engine.matching.text.reading import Reading
+
+BY: By = "words"
 
 
-def grounds(pair: Pair) -> Iterable[Grounds]:
-    wanted, had, rule = pair.wanted.words.stems, pair.had.words.stems, pair.criteria.match_words
-    if rule == "off" or not wanted:
-        return ()
-    holds = had[-len(wanted) :] == wanted if rule == "suffix" else set(wanted).issubset(had)
-    return [Grounds("words", ANY_DISTANCE)] if holds else ()
+def spans(pair: Pair) -> list[Span]:
+    wanted, had = pair.wanted, pair.had
+    found = [
+        Span(place, place + 1, other, other + 1)
+        for place in wanted.needed
+        if (stem := wanted.stems[place]) in had.stems
+        for other, other_stem in enumerate(had.stems)
+        if other_stem == stem
+    ]
+    if pair.criteria.match_words != "off":
+        return found
+    return [
+        span
+        for span in found
+        if wanted.words[span.wanted_start].form == had.words[span.had_start].form
+    ]
 
 
-def propose(asked: Reading, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
-    if criteria.match_words == "off" or not asked.words.stems:
-        return ()
-    return set.intersection(*map(shelf.indexed().holding, asked.words.stems))
+def reach(asked: Reading, place: int, shelf: Shelf, criteria: Criteria) -> Iterable[Feature]:
+    return ()

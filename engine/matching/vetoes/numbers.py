@@ -1,10 +1,27 @@
-"""The wanted numbers must occur. The model hardly tells 8 from 16."""
+"""The wanted numbers must occur, in their units. The model hardly tells 8 from 16."""
 
 from enfold.engine.matching.pairs import Grounds, Pair
 
 NAME = "numbers"
 
 
+def _has_the_version(pair: Pair, version: str, grounds: Grounds) -> bool:
+    """Or it is the same thing with no version, as "Python" is for "Python 3"."""
+    had = pair.had
+    if had.quantities:
+        return any(f"{number}.".startswith(f"{version}.") for number, _ in had.quantities)
+    met = {place for span in grounds.spans for place in range(span.had_start, span.had_end)}
+    return met.issuperset(had.needed)
+
+
 def forbids(pair: Pair, grounds: Grounds) -> bool:
-    lacking = set(pair.wanted.words.stems).difference(pair.had.words.stems)
-    return pair.criteria.strict_terms and any(stem[0].isnumeric() for stem in lacking)
+    wanted = pair.wanted
+    if not (wanted.quantities and pair.criteria.strict_terms):
+        return False
+    if wanted.version and not _has_the_version(pair, wanted.version, grounds):
+        return True
+    if grounds.by in ("synonym", "narrower"):  # A lexicon may know "k8s" as "Kubernetes".
+        return False
+    return not all(
+        any(map(mine.is_met_by, pair.had.quantities)) for mine in wanted.needed_quantities
+    )

@@ -5,7 +5,6 @@ import pytest
 
 import enfold
 from enfold.engine import collection as engine_collection
-from enfold.engine.matching.words import NEGATED, PARTLY_NEGATED, PLAIN, Words
 from enfold.index import neighbours
 from enfold.model.embedder import Embedder
 from enfold.schema.search import SearchRequest
@@ -97,20 +96,6 @@ def test_a_model_that_cannot_be_loaded_says_how_to_use_a_folder(db, tmp_path):
     assert db.collections() == []
 
 
-@pytest.mark.parametrize(
-    ("singular", "plural"),
-    [("berry", "berries"), ("tomato", "tomatoes"), ("leaf", "leaves"), ("peach", "peaches")],
-)
-def test_plurals_fold(singular, plural):
-    assert Words.of(singular).stems == Words.of(plural).stems
-
-
-def test_words_keep_signs_numbers_and_negations():
-    assert Words.of("c, c++ or c# 1.5gb").stems == ("c", "c++", "or", "c#", "1.5", "gb")
-    texts = ("free range eggs", "fat free milk", "doesn\u2019t leak")
-    assert [Words.of(text).negation for text in texts] == [PLAIN, PARTLY_NEGATED, NEGATED]
-
-
 def test_a_walk_survives_writes_compaction_and_retraining(db, brief_training):
     collection = db.create_collection("c", auto_train=False)
     collection.insert(numbered([["x", "y"] if n % 3 else ["x", n] for n in range(60)]))
@@ -198,7 +183,9 @@ def test_faiss_range_search_discards_texts_and_so_sets(db, monkeypatch):
     assert (ids(reply), reply.stats.prefiltered) == (["0"], 1)
     search = neighbours.range_search
     monkeypatch.setattr(neighbours, "range_search", lambda a, b, least: search(a, b, 2))
-    assert ids(collection.search(["tomatto"], match_words="off", min_similarity=0)) == []
+    assert (
+        ids(collection.search(["tomatto"], match_words="off", typos=False, min_similarity=0)) == []
+    )
 
 
 def test_faiss_lists_are_skipped_whole(db, brief_training):

@@ -1,0 +1,26 @@
+"""A concept is met by its kinds, and for an exclusion also by what is made from it."""
+
+from collections.abc import Iterable
+
+from enfold.engine.matching.criteria import Criteria
+from enfold.engine.matching.links import By
+from enfold.engine.matching.pairs import Pair, Span
+from enfold.engine.matching.shelf import Feature, Shelf
+from enfold.engine.matching.text.reading import Reading
+
+BY: By = "narrower"
+
+
+def spans(pair: Pair) -> list[Span]:
+    return [
+        Span(wanted.start, wanted.end, had.start, had.end)
+        for had in pair.had.mentions
+        for wanted in pair.wanted.mentions
+        if wanted.concept != had.concept and wanted.concept in pair.criteria.covering(had.concept)
+    ]
+
+
+def reach(asked: Reading, place: int, shelf: Shelf, criteria: Criteria) -> Iterable[Feature]:
+    related = criteria.covering if shelf.wants else criteria.covered
+    here = (mention for mention in asked.mentions if mention.start <= place < mention.end)
+    return set[int]().union(*(related(mention.concept) for mention in here))

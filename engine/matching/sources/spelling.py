@@ -1,0 +1,49 @@
+"""With `typos`, a word meets its misspellings, and itself written with gaps."""
+
+from collections.abc import Iterable
+
+from enfold.engine.matching.criteria import Criteria
+from enfold.engine.matching.links import By
+from enfold.engine.matching.pairs import Pair, Span
+from enfold.engine.matching.shelf import Feature, Shelf
+from enfold.engine.matching.text.reading import Reading
+from enfold.engine.matching.text.spelling import can_be_misspelt, is_typo
+from enfold.engine.matching.text.words import Word
+
+BY: By = "spelling"
+
+
+def _misspells(unknown: Word, other: Word, other_is_real: bool) -> bool:
+    return can_be_misspelt(other.form) and (
+        is_typo(unknown.form, other.form, other_is_real)
+        or is_typo(unknown.stem, other.stem, other_is_real)
+    )
+
+
+def spans(pair: Pair) -> list[Span]:
+    wanted, had = pair.wanted, pair.had
+    found = [
+        Span(mine.start, mine.end, theirs.start, theirs.end)
+        for form in wanted.compounds.keys() & had.compounds.keys()
+        for mine in wanted.compounds[form]
+        for theirs in had.compounds[form]
+        if (mine.end - mine.start == 1) != (theirs.end - theirs.start == 1)
+    ]
+    for place in wanted.unknown:
+        for other, word in enumerate(had.words):
+            if _misspells(wanted.words[place], word, other not in had.unknown):
+                found.append(Span(place, place + 1, other, other + 1))
+    for other in had.unknown:
+        for place in wanted.needed:
+            if _misspells(had.words[other], wanted.words[place], place not in wanted.unknown):
+                found.append(Span(place, place + 1, other, other + 1))
+    return found
+
+
+def reach(asked: Reading, place: int, shelf: Shelf, criteria: Criteria) -> Iterable[Feature]:
+    if not criteria.reader.typos:
+        return ()
+    # Two real words never meet.
+    among = shelf.indexed().words if place in asked.unknown else shelf.indexed().unknown_words
+    word = asked.words[place]
+    return [near for spelling in {word.form, word.stem} for near in among.near(spelling)]

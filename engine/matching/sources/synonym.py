@@ -1,0 +1,26 @@
+"""A name in a lexicon meets the other names of its concept."""
+
+from collections.abc import Iterable
+
+from enfold.engine.matching.criteria import Criteria
+from enfold.engine.matching.links import By
+from enfold.engine.matching.pairs import Pair, Span
+from enfold.engine.matching.shelf import Feature, Shelf
+from enfold.engine.matching.text.reading import Reading
+
+BY: By = "synonym"
+
+
+def spans(pair: Pair) -> list[Span]:
+    """Names inside longer ones count too, so that "prawn paste" meets "shrimp paste"."""
+    had_mentions = pair.had.mentions + pair.had.inner_mentions
+    return [
+        Span(wanted.start, wanted.end, had.start, had.end)
+        for wanted in pair.wanted.mentions + pair.wanted.inner_mentions
+        for had in had_mentions
+        if wanted.concept == had.concept
+    ]
+
+
+def reach(asked: Reading, place: int, shelf: Shelf, criteria: Criteria) -> Iterable[Feature]:
+    return ()  # A concept is a feature of each of its names.

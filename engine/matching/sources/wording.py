@@ -1,0 +1,120 @@
+"""A text matches when each word that it needs is met in the other, in one of several ways."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+from enfold.engine.matching.criteria import Criteria
+from enfold.engine.matching.links import By
+from enfold.engine.matching.pairs import ANY_DISTANCE, RELATED, SAME_THING, Grounds, Pair, Span
+from enfold.engine.matching.shelf import Feature, Shelf, features_at, features_of
+from enfold.engine.matching.text.reading import Reading
+
+_BY_LEXICON = ("synonym", "narrower")
+
+
+class Way(Protocol):
+    """A way for words to meet."""
+
+    BY: By
+
+    def spans(self, pair: Pair) -> list[Span]:
+        """The definition."""
+
+    def reach(
+        self, asked: Reading, place: int, shelf: Shelf, criteria: Criteria
+    ) -> Iterable[Feature]:
+        """The features, besides its own, through which the word at this place may meet others."""
+
+
+def _meet_from_the_end(pair: Pair, spans: Sequence[Span], whole: bool) -> bool:
+    """The had text ends with the wanted words; with `whole`, it has no others."""
+    wanted, had = sorted(pair.wanted.needed), sorted(pair.had.needed)
+    waiting, seen = [(len(wanted), len(had))], set()
+    while waiting:
+        wanted_left, had_left = state = waiting.pop()
+        if not wanted_left and not (whole and had_left):
+            return True
+        if state in seen or not (wanted_left and had_left):
+            continue
+        seen.add(state)
+        for span in spans:
+            if (
+                span.wanted_start <= wanted[wanted_left - 1] < span.wanted_end
+                and span.had_start <= had[had_left - 1] < span.had_end
+            ):
+                wanted_before = sum(place < span.wanted_start for place in wanted)
+                waiting.append((wanted_before, sum(place < span.had_start for place in had)))
+    return False
+
+
+def suffice(pair: Pair, spans: Sequence[Span]) -> bool:
+    """Whether these spans are all that `match_words` asks for."""
+    wanted, rule = pair.wanted, pair.criteria.match_words
+    met = {place for start, end, _, _ in spans for place in range(start, end)}
+    if not (wanted.needed and met.issuperset(wanted.needed)):
+        return False
+    if rule == "head":
+        return any(
+            wanted_start <= wanted.heads[0] < wanted_end and had_start <= head < had_end
+            for wanted_start, wanted_end, had_start, had_end in spans
+            for head in pair.had.heads
+        )
+    return rule == "any" or _meet_from_the_end(pair, spans, whole=rule == "off")
+
+
+def _most_distance(pair: Pair, spans: Sequence[Span], by: By) -> float:
+    met = {place for _, _, start, end in spans for place in range(start, end)}
+    has_no_more = met.issuperset(pair.had.needed)
+    if by == "words":
+        return RELATED if has_no_more else ANY_DISTANCE
+    return SAME_THING if has_no_more and by != "narrower" else RELATED
+
+
+def _is_guessed(pair: Pair, spans: Sequence[Span]) -> bool:
+    """A lexicon takes a misspelt word further only in an exclusion, or if it is all that is wanted.
+
+    Among other words a typo has more ways to be misread, and a lexicon would multiply them.
+    """
+    wanted = pair.wanted
+    if pair.criteria.purpose == "exclusion" or len(wanted.needed) == 1 or not wanted.unknown:
+        return False
+    for span in spans:
+        is_one_word = span.wanted_end - span.wanted_start == 1 == span.had_end - span.had_start
+        if is_one_word and wanted.stems[span.wanted_start] != pair.had.stems[span.had_start]:
+            return True
+    return any(mention.is_repaired for mention in wanted.mentions + wanted.inner_mentions)
+
+
+class Wording:
+    """Each way adds to those before it, so a repaired spelling can meet a narrower concept."""
+
+    def __init__(self, *ways: Way) -> None:
+        self._ways = ways
+
+    def grounds(self, pair: Pair) -> Iterator[Grounds]:
+        spans: list[Span] = []
+        for way in self._ways:
+            if way.BY in _BY_LEXICON and _is_guessed(pair, spans):
+                return
+            if (added := way.spans(pair)) and suffice(pair, spans := spans + added):
+                by = way.BY
+                most_distance = _most_distance(pair, spans, by)
+                if by == "words" and pair.criteria.match_words == "off":
+                    by = "spelling"  # Only accents, widths or signs differ.
+                yield Grounds(by, most_distance, spans)
+
+    def _reach(self, asked: Reading, place: int, shelf: Shelf, criteria: Criteria) -> set[Feature]:
+        further = (way.reach(asked, place, shelf, criteria) for way in self._ways)
+        return features_at(asked, place).union(*further)
+
+    def propose(self, asked: Reading, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
+        index = shelf.indexed()
+        if shelf.wants:
+            reached = (self._reach(asked, at, shelf, criteria) for at in range(len(asked.words)))
+            return index.wanting(features_of(asked).union(*reached))
+        terms: set[int] | None = None
+        for place in asked.needed:
+            having = index.having(self._reach(asked, place, shelf, criteria))
+            if not (terms := having if terms is None else terms & having):
+                break
+        return terms or ()
