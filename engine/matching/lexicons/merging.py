@@ -1,6 +1,6 @@
 """Joining the built-in lexicons and a collection's own into one numbered set of concepts."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 from typing import Generic, NamedTuple, TypeVar
@@ -140,12 +140,21 @@ class Merged(Generic[Key]):
         for concept in kept:
             for synonym in concept.synonyms:
                 self._claim(number_of[concept.name], synonym)
-        return [
-            _Link(relation, number_of[concept.name], number_of[target])
-            for concept in kept
-            for relation in RELATIONS
-            for target in concept.links(relation)
-        ]
+        return [link for concept in kept for link in self._links_of(concept, number_of)]
+
+    def _links_of(self, concept: Concept, number_of: Mapping[str, int]) -> Iterator[_Link]:
+        """A custom concept that took one of its synonyms is still dropped by the same exclusions.
+
+        Otherwise a taxonomy that lists "filo pastry" apart from "filo" would hide its gluten.
+        """
+        number = number_of[concept.name]
+        for relation in RELATIONS:
+            for target in concept.links(relation):
+                yield _Link(relation, number, number_of[target])
+        takers = {self._by_any_name.get(self.key(name), number) for name in concept.synonyms}
+        for taker in sorted(takers - {number} - self._replacing):
+            for target in (*concept.broader, *concept.made_from):
+                yield _Link("made_from", taker, number_of[target])
 
 
 def _settle(links: dict[int, list[int]], preferred: set[tuple[int, int]]) -> None:

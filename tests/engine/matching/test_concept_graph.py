@@ -95,6 +95,13 @@ def test_custom_names_win():
     }
 
 
+def test_a_synonym_that_is_split_off_is_still_excluded_with_its_family():
+    graph = Graph({"name": "almond"}, {"name": "badam"})
+    assert "badam" in graph.walk("containing", "nut") - graph.walk("containing", "almond")
+    disowned = Graph({"name": "almond"}, {"name": "badam", "replace": True})
+    assert "badam" not in disowned.walk("containing", "nut")
+
+
 def test_replace_drops_the_built_in_links_and_synonyms_of_that_concept_only():
     graph = Graph({"name": "marzipan", "made_from": ["peanut"], "replace": True})
     assert graph.walk("containing", "almond") == set()
