@@ -66,6 +66,17 @@ class _Writing(Transaction):
         arguments = (head.id, head.version, *texts, new.blobs())
         return int(self._connection.exec_driver_sql(_PUT_SETS, arguments).scalar_one())
 
+    def _renumber_terms(self, head: Head, number_of: list[int]) -> None:
+        # Rows change in any order, so they pass through negative numbers, which are free.
+        new = "(%(new)s::integer[])[term + 1]"
+        arguments = {"id": head.id, "new": f"{{{','.join(map(str, number_of))}}}"}
+        for statement in (
+            f"DELETE FROM terms WHERE {new} < 0",
+            f"UPDATE terms SET term = -1 - {new} WHERE {new} < term",
+            "UPDATE terms SET term = -1 - term WHERE term < 0",
+        ):
+            self._connection.exec_driver_sql(f"{statement} AND collection_id = %(id)s", arguments)
+
     def _put_elements(self, by_seq: dict[int, bytes]) -> None:
         self._connection.exec_driver_sql(_PUT_ELEMENTS, (list(by_seq), list(by_seq.values())))
 

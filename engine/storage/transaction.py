@@ -286,20 +286,26 @@ class Transaction:
         number_of[kept] = np.arange(len(kept))
         seqs = self.live_seqs(head)
         for at in range(0, len(seqs), _ROWS_PER_RUN):
-            self._renumber_sets(head, seqs[at : at + _ROWS_PER_RUN].tolist(), number_of)
-        one = (terms.c.collection_id == head.id, terms.c.term == sa.bindparam("old"))
-        if unused := [{"old": term} for term in np.flatnonzero(number_of < 0).tolist()]:
-            self._execute(terms.delete().where(*one), unused)
-        # In this order, each term moves to a number that is free.
-        if moves := [
-            {"old": old, "new": new} for new, old in enumerate(kept.tolist()) if old > new
-        ]:
-            self._execute(terms.update().where(*one).values(term=sa.bindparam("new")), moves)
+            first, last = seqs[at : at + _ROWS_PER_RUN][[0, -1]].tolist()
+            self._renumber_sets(head, first, last, number_of)
+        self._renumber_terms(head, number_of.tolist())
         self.update(head, term_count=len(kept), generation=head.generation + 1)
 
-    def _renumber_sets(self, head: Head, seqs: list[int], number_of: Array) -> None:
+    def _renumber_terms(self, head: Head, number_of: list[int]) -> None:
+        one, run = "WHERE collection_id = ? AND term = ?", self._connection.exec_driver_sql
+        if unused := [(head.id, old) for old, new in enumerate(number_of) if new < 0]:
+            run(f"DELETE FROM terms {one}", unused)
+        # In this order, each term moves to a number that is free.
+        if moves := [(new, head.id, old) for old, new in enumerate(number_of) if 0 <= new < old]:
+            run(f"UPDATE terms SET term = ? {one}", moves)
+
+    def _renumber_sets(self, head: Head, first: int, last: int, number_of: Array) -> None:
         changed: dict[int, bytes] = {}
-        chosen = sa.select(sets.c.seq, sets.c.elements).where(sets.c.seq.in_(seqs))
+        chosen = sa.select(sets.c.seq, sets.c.elements).where(
+            sets.c.seq.between(first, last),
+            sets.c.collection_id + 0 == head.id,  # Its index would be read whole for each run.
+            sets.c.elements.is_not(None),
+        )
         rows = self._execute(chosen).all()
         numbers = number_of[np.frombuffer(b"".join(elements for _, elements in rows), "<i4")]
         if (numbers < 0).any():
