@@ -14,6 +14,7 @@ import xxhash
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from enfold.corpus.advice import option, use
 from enfold.corpus.dump import Dump
 from enfold.corpus.formats import pieces
 from enfold.corpus.formats.sources import unpacked
@@ -140,7 +141,8 @@ def settings_for(files: Files, given: dict[str, Any]) -> dict[str, Any]:
     if files.dump is None:
         if files.settings.holds == "vectors under l2" and given.get("max_distance") is None:
             raise InvalidInput(
-                "vectors need --max-distance, the greatest that matches, or --metric cosine"
+                f"vectors need {option('max_distance')}, the greatest that matches; or "
+                f"{use('metric', 'cosine')}"
             )
         return {"kind": files.settings.kind} | given
     dumped = files.settings.model_dump()

@@ -13,12 +13,14 @@ from enfold.corpus.advice import option, use
 from enfold.corpus.formats.pieces import ELEMENTS, Column, Tables, find_column, listed, plain
 from enfold.corpus.reading import Reading, ShapeName, spelt
 from enfold.corpus.values import cells, lists
-from enfold.corpus.values.forms import Decision, Form, Texts, is_undecided
+from enfold.corpus.values.forms import Decision, Form, Texts, doubts_of_numbers, is_undecided
+from enfold.corpus.values.numbers import NumberForm
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
 LIST_SEPARATORS = "|;,"
 FEW_REPEATS = 0.1  # of the rows: so few repeated ids are mistakes, not a long table
+DOUBTED_ROWS = 500
 FURTHER_PIECES = 16  # that are read where the first rows leave a column's form open
 
 
@@ -244,6 +246,11 @@ def _forms(
     decision = Decision(columns, reading, tables.delimiter, typed=not tables.untyped)
     forms = decision.forms()
     warnings += decision.warnings
+    for name in sampled:
+        values = _filled(tables.sample.columns[name][:DOUBTED_ROWS])
+        if isinstance(form := forms.get(name), NumberForm):
+            values = list(map(form.read, values))
+        warnings += doubts_of_numbers(name, values)
     return forms
 
 

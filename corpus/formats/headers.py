@@ -17,6 +17,7 @@ from enfold.schema.errors import InvalidInput
 HEADER_WITHIN = 50  # rows
 TITLE_WITHIN = 10
 NUMBERED_FROM = 5
+MOST_COLUMNS = 5_000  # where the size is limited: each takes time, however few its rows
 
 _Rows = list[list[str]]
 _COUNT = re.compile(r"[0-9]{1,18}")
@@ -47,6 +48,12 @@ def header_place(grid: Grid, names: Sequence[str]) -> int | None:
     return min(found, key=lambda place: sum(map(bool, rows[place])) == 1, default=None)
 
 
+def _named_cells(names: list[str], widths: list[int], reading: Reading) -> NamedCells:
+    if reading.most_bytes is not None and len(names) > MOST_COLUMNS:
+        raise InvalidInput(f"has over {MOST_COLUMNS:,} columns; load it with `enfold index`")
+    return NamedCells(names, widths)
+
+
 def _headed(grid: Grid, place: int, reading: Reading) -> GridLayout:
     header, *body = _rows(grid._replace(cells=grid.cells[place:]))
     names, line = column_names(header), int(grid.lines[place])
@@ -57,7 +64,7 @@ def _headed(grid: Grid, place: int, reading: Reading) -> GridLayout:
     if reading.shape == "rows":
         return GridLayout(LooseCells(ids), line, description)
     widths = {len(names), len(header), max(len(names), _usual_width(body or [header]))}
-    return GridLayout(NamedCells(names, sorted(widths)), line, description)
+    return GridLayout(_named_cells(names, sorted(widths), reading), line, description)
 
 
 def _numbered(rows: _Rows, reading: Reading, after: int) -> GridLayout:
@@ -65,7 +72,7 @@ def _numbered(rows: _Rows, reading: Reading, after: int) -> GridLayout:
     width = _usual_width(rows) if reading.elements else max(map(len, rows))
     names = [str(number) for number in range(1, width + 1)]
     if reading.elements:
-        return GridLayout(NamedCells(names, [width]), after, "no header")
+        return GridLayout(_named_cells(names, [width], reading), after, "no header")
     ids = {name: names.index(find_column(name, names, "id")) for name in reading.id}
     return GridLayout(LooseCells(ids), after, "no header")
 
@@ -210,12 +217,12 @@ def find_layout(grid: Grid, reading: Reading, after: int, may_be_table: bool = T
         return _loose(grid, rows, reading, after)
 
     by_name = header_place(grid, ["id", ELEMENTS])
-    layout = _headed(grid, likely if by_name is None else by_name, reading)
     table, names = _is_table(grid, rows, likely), column_names(rows[likely])
     named = ELEMENTS in map(plain, names) and (table or len(names) <= 2)
     if reading.shape or named or by_name is not None:
-        return layout
+        return _headed(grid, likely if by_name is None else by_name, reading)
     if table:
+        layout = _headed(grid, likely, reading)
         sample = layout.cells.table(grid.after(layout.after).first(SAMPLE_ROWS))
         columns = sample.columns
         if len(flag_columns(columns)) > len(columns) / 2:

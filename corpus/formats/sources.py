@@ -40,7 +40,7 @@ _DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGz
 _MOST_NESTED = 3
 _MEMBER_BYTES = 1 << 14  # that each file of an archive counts for, however short
 _MOST_TRIED = 4  # Parquet files or workbooks in an archive, where each has to be tried first
-_SEPARATORS = b",;|\t\n\r "
+_SEPARATORS = b",;|\t\n\r [{"  # Each starts a cell or an item.
 
 
 _Known = TypeVar("_Known")

@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 from enfold.corpus.advice import option
 from enfold.corpus.formats.grids import Grid, LooseCells, NamedCells
 from enfold.corpus.formats.headers import HEADER_WITHIN, find_layout, header_place
-from enfold.corpus.formats.pieces import SAMPLE_ROWS, Piece, Table, Tables, listed, plain
+from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS, Piece, Table, Tables, listed, plain
 from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.formats.zeros import Padded, has_formats, padded_cells
 from enfold.corpus.reading import Reading
@@ -63,13 +63,13 @@ def _sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
             f"{option('sheet')}: there is no {shown(reading.sheet)} among "
             f"{listed(book.sheet_names)}"
         )
+    named = reading.named or [ELEMENTS]
     visible = [tab.name for tab in book.sheets_metadata if tab.visible == SheetVisibleEnum.Visible]
     filled = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.start]
     fitting = [
         sheet
         for sheet in filled
-        if header_place(_grid(list(islice(_rows(sheet, 0, {}), HEADER_WITHIN))), reading.named)
-        is not None
+        if header_place(_grid(list(islice(_rows(sheet, 0, {}), HEADER_WITHIN))), named) is not None
     ]
     if not filled:
         raise InvalidInput("holds no sets")

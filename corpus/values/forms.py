@@ -32,6 +32,34 @@ _DECORATED = re.compile(
 _NAMES_A_DATE = re.compile(r"(?<![a-z])date(?![a-z])", re.IGNORECASE)
 
 
+# What the years 2000 to 2034 come to, where a date is written as a number.
+_DATE_NUMBERS = {
+    "a spreadsheet's count of days": (36_526, 49_310),
+    "dates without their dashes": (20_000_101, 20_341_231),
+    "seconds since 1970": (946_684_800, 2_051_222_400),
+    "milliseconds since 1970": (946_684_800_000, 2_051_222_400_000),
+}
+
+
+def doubts_of_numbers(name: str, values: list[object]) -> Iterator[str]:
+    """`values` are a column's first, as they will be stored."""
+    numbers = [
+        value for value in values if isinstance(value, int | float) and not isinstance(value, bool)
+    ]
+    if not numbers:
+        return
+    least, most = min(numbers), max(numbers)
+    forms = [what for what, (start, end) in _DATE_NUMBERS.items() if start <= least <= most <= end]
+    if _NAMES_A_DATE.search(name) or (forms and len(set(numbers)) > 1):
+        yield (
+            f"{shown(name)} holds numbers such as {numbers[0]}, which no range of dates finds. If "
+            f"they are {forms[0] if forms else 'dates'}, write them as 2024-01-31."
+        )
+    texts = [value for value in values if isinstance(value, str) and value]
+    if 0 < len(texts) <= len(numbers):
+        yield f"{shown(texts[0])} stays a text among the numbers of {shown(name)}."
+
+
 class Texts:
     """The cells of one column that say something, as far as it has been read."""
 
@@ -154,26 +182,31 @@ class Decision:
         if column.are_most(numbers, SOME):
             yield f"only some of its cells are numbers, such as {shown(numbers[0])}"
 
-    def _usual_mark(self, disputed: str) -> Form | None:
+    def _usual_mark(self, disputed: list[str]) -> Form | None:
         """For 1,234 or 1.234, by the other columns and the kind of file."""
         proven = {fit.proven for fit in self._numbers.values()} - {None}
-        if self._delimiter is None and "." in disputed:  # A workbook's numbers are written so.
+        pointed = [text for text in disputed if "." in text]
+        # A workbook's numbers come with a point and no last zero. Its texts may have anything.
+        may_be_typed = (
+            self._delimiter is None and pointed and not any(text.endswith("0") for text in pointed)
+        )
+        if may_be_typed and COMMA not in proven:
             return POINT
         if self._reading.decimal:
             return COMMA if self._reading.decimal == "comma" else POINT
         if COMMA in proven:
-            return None if POINT in proven else COMMA
-        if "." in disputed:  # Semicolons split cells where the comma marks decimals.
-            return None if self._delimiter == ";" else POINT
+            return None if POINT in proven or may_be_typed else COMMA
+        if pointed:  # Semicolons split cells where the comma marks decimals.
+            return None if self._delimiter in (";", None) else POINT
         return POINT if proven or self._delimiter == "," else None
 
     def _for_later_rows(self) -> Form:
         """Of a column that has shown no mark yet."""
-        return self._usual_mark(".") or NumberForm(None)
+        return self._usual_mark(["1.234"]) or NumberForm(None)
 
     def _number_form(self, name: str) -> Form | None:
         fit = self._numbers[name]
-        form = self._usual_mark(fit.disputed) if fit.disputed else next(iter(fit.values))
+        form = self._usual_mark(fit.texts) if fit.disputed else next(iter(fit.values))
         if not fit.disputed and not fit.proven:
             form = self._for_later_rows()
         if not isinstance(form, NumberForm):
@@ -190,11 +223,6 @@ class Decision:
                 self._tell(name, form, fit.disputed, use("decimal", other))
         elif not fit.disputed and (grouped := list(filter(form.is_grouped, fit.texts))):
             self._tell(name, form, grouped[0], use("as_text", shown(name)))
-        if _NAMES_A_DATE.search(name):
-            self.warnings.append(
-                f"{shown(name)} holds numbers such as {shown(fit.texts[0])}, which no range of "
-                "dates finds; if they stand for dates, write them as 2024-01-31."
-            )
         return form
 
     def _date_form(self, name: str) -> Form | None:

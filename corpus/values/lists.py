@@ -15,6 +15,8 @@ from enfold.corpus.reading import spelt
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
+MOST_PARSED_ITEMS = 100_000  # Python's parser takes about a kilobyte for each.
+
 _NO_ITEM = ("", "null", "NULL", "None", "nan")
 _BRACKETS = ("[]", "{}", "()")
 _QUOTED = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*["]""")
@@ -108,9 +110,13 @@ def bracketed_list(text: str, of_numbers: bool = False) -> list[Any]:
             return parsed
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         # NumPy leaves out the commas, and Python would join such neighbours into one text.
-        if not _QUOTED.sub("", inner).strip():
-            inner = ",".join(_QUOTED.findall(inner))
-        return list(_literal(f"[{inner}]"))
+        if not _QUOTED.sub("", inner).strip(", \n"):
+            quoted = _QUOTED.findall(inner)
+            return [_literal(item) if "\\" in item else item[1:-1] for item in quoted]
+        if inner.count(",") < MOST_PARSED_ITEMS:
+            return list(_literal(f"[{inner}]"))
+    if inner.count(",") >= MOST_PARSED_ITEMS and text[0] != "{":
+        raise ValueError(f"{shown(text)} is not JSON, as so long a list has to be")
     if text[0] == "{" and "'" not in inner and ":" not in inner:
         return next(csv.reader([inner], escapechar="\\"))
     raise ValueError(f"{shown(text)} is not a JSON or Python list")

@@ -17,6 +17,7 @@ LABELS = {
     "no_header": "No header row",
     "skip_bad_rows": "Leave out bad rows",
     "ignore_case": "Ignore case",
+    "metric": "Metric",
     "max_distance": "Greatest distance that matches",
 }
 SWITCHES = ("no_header", "skip_bad_rows", "ignore_case")

@@ -83,6 +83,8 @@ def test_numbers_read_alike(column, cells, delimiter):
         (["2024-01-31 10:00 EST"], {}, ["2024-01-31 10:00 EST"], "no date that can be read"),
         (["1.2.10", "3.10.12"], {}, ["1.2.10", "3.10.12"], ""),
         (["9:58:11", "1:05 PM"], {}, ["09:58:11", "13:05:00"], "^$"),
+        (["45322", "45400.5"], {}, [45322, 45400.5], "a spreadsheet's count of days"),
+        (["20240131", "20240302"], {}, [20240131, 20240302], "without their dashes"),
         (["3:45"], {}, ["3:45"], "^$"),
         (["sea\xa0salt\u200b"], {}, ["sea salt"], "^$"),
     ],
@@ -124,6 +126,32 @@ def test_json_keeps_its_types_and_its_rfc_3339_times(tmp_path):
         (tmp_path / "a.json").write_text(json.dumps([{"elements": ["a", "b"], "v": value}]))
         values, warnings = read_column(tmp_path / "a.json")
         assert values == [value] and warning in warnings
+
+
+@pytest.mark.parametrize(
+    ("values", "warning"),
+    [([1706659200000, 1709337600000], "milliseconds since 1970"), ([1, "2"], "'2' stays a text")],
+)
+def test_numbers_in_json_that_filters_would_miss(tmp_path, values, warning):
+    (tmp_path / "a.json").write_text(json.dumps([{"elements": ["a"], "v": v} for v in values]))
+    found, warnings = read_column(tmp_path / "a.json")
+    assert found == values and warning in warnings
+
+
+@pytest.mark.parametrize(
+    ("cell", "beside", "value", "warning"),
+    [
+        (1.234, "", 1.234, ""),
+        (1.234, "0,5", "1.234", "decimals or thousands"),
+        ("25.000", "", "25.000", "decimals or thousands"),
+        ("25.000", "0,5", 25000, "is read as 25000"),
+    ],
+)
+def test_a_workbook_may_have_numbers_as_texts(tmp_path, cell, beside, value, warning):
+    rows = [["id", "elements", "v", "other"], [1, "a|b", cell, beside]]
+    (tmp_path / "a.xlsx").write_bytes(as_workbook(Notes=[["Read me"]], Data=rows))
+    values, warnings = read_column(tmp_path / "a.xlsx")
+    assert values == [value] and warning in warnings
 
 
 def test_later_rows_settle_a_column_or_are_reported(column, monkeypatch):

@@ -73,6 +73,7 @@ BOMBS = {
         '<row><c r="A1"><v>1</v></c></row><row r="1048576"><c r="CC1048576"><v>1</v></c></row>'
     ),
     "one-line.txt.gz": lambda: gzip.compress(b"a " * 3_000_000),
+    "nested.jsonl.gz": lambda: gzip.compress(b"[" + b"[[[[[[[[[]]]]]]]]]," * 300_000 + b"1]"),
     "members.zip": lambda: deflated({f"{number}.txt": "a b" for number in range(700)}),
     "empty-rows.npy": lambda: array_that_claims((10**10, 0, 3)),
     "long-name.csv": lambda: f"elements,{LONG}\n".encode() + b"a|b,1\n" * 20_000,
@@ -96,8 +97,10 @@ def test_it_is_refused(tmp_path, name):
         (deflated({"a.txt": "a b"}, zipfile.ZIP_BZIP2), "zipped in an unusual way"),
         (zipped(dict.fromkeys("abcde", b"PAR1")), "holds many files"),
         (b"PAR1 and no more", "cannot be read as Parquet .*magic bytes"),
+        (b"id,elements" + b",a" * 9000, "has over 5,000 columns"),
+        (b'id,elements\n1,"[' + b"'a',1," * 60_000 + b']"', "so long a list"),
     ],
-    ids=["bzip2", "many", "damaged"],
+    ids=["bzip2", "many", "damaged", "wide", "Python"],
 )
 def test_what_cannot_be_weighed_is_refused(tmp_path, content, message):
     (tmp_path / "a").write_bytes(content)
