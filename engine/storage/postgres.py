@@ -127,10 +127,10 @@ class PostgresStore(Store):
         """The server looks after its own files."""
 
     def before_fork(self) -> None:
-        self._pool.close()
+        self._pool.empty()
 
     def after_fork_in_child(self) -> None:
-        """The pool is closed, or will never be used."""
+        """The pool is empty, or will never be used."""
 
     def close(self) -> None:
         if not forks.busy.interrupted:

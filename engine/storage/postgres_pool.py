@@ -1,10 +1,11 @@
 """Connections to PostgreSQL. They keep no state, so a pooler may share them between clients."""
 
 import threading
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 import psycopg
-from psycopg_pool import ConnectionPool, PoolTimeout
+from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
 
 MOST_KEPT = 64
 IDLE_SECONDS = 5.0  # One unused connection is closed in each such span, down to none.
@@ -25,7 +26,7 @@ class _Answered(NamedTuple):
 
 
 class Pool:
-    """Opens when it is used, also after `close`."""
+    """Opens when it is used. After `close`, each use has a connection of its own."""
 
     def __init__(self, arguments: dict[str, Any]) -> None:
         # Behind a pooler, the next statement may reach a server that has not prepared it.
@@ -35,7 +36,7 @@ class Pool:
             "prepare_threshold": None,
         }
         self._kept: _Kept | None = None
-        self._opening = threading.Lock()
+        self._opening, self._closed = threading.Lock(), False
 
     def _opened(self) -> _Kept:
         with self._opening:
@@ -56,11 +57,11 @@ class Pool:
             return self._kept
 
     def _take(self) -> _Pooled:
-        try:
-            return self._opened().getconn()
-        except PoolTimeout:
-            # The pool does not say why it has none. This raises the cause, if there is one.
-            return _Pooled.connect(**self._arguments)
+        if not self._closed:
+            with suppress(PoolTimeout, PoolClosed):
+                return self._opened().getconn()
+        # The pool does not say why it has none. This raises the cause, if there is one.
+        return _Pooled.connect(**self._arguments)
 
     def _run(self, query: str, arguments: tuple[Any, ...], again: bool = True) -> _Answered:
         connection = self._take()
@@ -71,7 +72,8 @@ class Pool:
             connection.close()
             if not (was_cut and again):
                 raise
-        self._opened().drain()  # What cut one connection has usually cut them all.
+        if kept := self._kept:
+            kept.drain()  # What cut one connection has usually cut them all.
         return self._run(query, arguments, again=False)
 
     def borrow(self) -> psycopg.Connection[Any]:
@@ -87,6 +89,11 @@ class Pool:
             connection.close()
 
     def close(self) -> None:
+        self._closed = True
+        self.empty()
+
+    def empty(self) -> None:
+        """Ends its connections and its threads, until the next use."""
         with self._opening:
             kept, self._kept = self._kept, None
         if kept:

@@ -106,3 +106,7 @@ def test_idle_connections_are_given_back(on_postgres, tmp_path, monkeypatch):
             assert watcher.execute(others).fetchone()[0] >= 3
         wait_until(lambda: watcher.execute(others).fetchone() == (0,), 30)
         assert db.collection("c").search(["a"]).total == 1
+        monkeypatch.setattr(postgres_pool, "IDLE_SECONDS", 1000)
+        db.close()
+        assert store.latest("c").version == 1  # as a thread that ends late might ask
+        wait_until(lambda: watcher.execute(others).fetchone() == (0,), 30)
