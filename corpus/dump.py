@@ -18,6 +18,7 @@ from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.plans import FilePlan
 from enfold.corpus.shapes import Shape
 from enfold.engine.collection import Collection
+from enfold.engine.kinds.terms.text_model import ModelIdentity
 from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.matching.lexicons import CustomLexicon
 from enfold.engine.progress import Progress, silent
@@ -30,7 +31,7 @@ from enfold.schema.collections import Settings
 from enfold.schema.errors import Conflict, InvalidInput
 from enfold.schema.lexicons import Lexicon
 
-FORMAT = 2  # Format 1 has no lexicon.
+FORMAT = 2  # Format 1 has no lexicon, and its model only ever takes the mean.
 _MARK = b'{"enfold_dump":'
 _LINES_AT_ONCE = 1024
 
@@ -202,16 +203,29 @@ class Dump(NamedTuple):
                     raise InvalidInput(f"{where}: the dump is damaged: this is no term") from None
                 yield {"spelling": term.term, "readable": term.readable, "vector": vector}
 
+    def model_for(self, settings: Settings) -> str | None:
+        """The model that the restored collection must have. A commit holds only under its name."""
+        dumped, recorded = self.header.settings, self.header.model_digest
+        if recorded is None:
+            return None
+        if (settings.text_model, settings.text_revision) == (
+            dumped.text_model,
+            dumped.text_revision,
+        ):
+            return recorded
+        return str(ModelIdentity.read(recorded)._replace(commit=None))
+
     def begin(self, collection: Collection) -> None:
         """Gives an unwritten collection the lexicon, the terms in their order, and the encoder."""
         header, kind = self.header, collection.kind
         with collection.follower.write() as (transaction, head):
             if head.version != 1:
                 raise Conflict(f"the collection {head.name} was written to; restore to a new name")
-            if head.model_digest != header.model_digest:
+            models = (head.model_digest, header.model_digest)
+            if len({model and ModelIdentity.read(model).digest for model in models}) > 1:
                 raise Conflict(
-                    f"text_model: {head.settings.text_model!r} has other weights here than those "
-                    "that embedded the dump; pass --text-model with a folder that has those"
+                    f"text_model: the collection {head.name} embeds in another way than the dump "
+                    "did; restore to a new name"
                 )
             transaction.put_lexicon(head, CustomLexicon.of(self._lexicon()))
             terms = self._terms()

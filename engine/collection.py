@@ -12,6 +12,7 @@ from enfold.engine import budget, replies
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, Where
 from enfold.engine.kinds.generations import Generations
+from enfold.engine.kinds.terms.text_model import ModelIdentity
 from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
 from enfold.engine.overlap import embed_overlap
 from enfold.engine.progress import Progress, silent
@@ -118,6 +119,8 @@ class Collection:
     def describe(self) -> CollectionInfo:
         snapshot = self.snapshot()
         state = {"name": self.name, "count": snapshot.count, "encoder": snapshot.encoder}
+        if recorded := snapshot.head.model_digest:
+            state["text_commit"] = ModelIdentity.read(recorded).commit
         return CollectionInfo.model_validate(snapshot.head.settings.model_dump() | state)
 
     def change_rules(self, rules: Rules) -> CollectionInfo:

@@ -134,13 +134,13 @@ class Database:
                 continue
         return described
 
-    def create(self, name: str, settings: Settings) -> Collection:
-        """Harmless if it exists with these settings."""
+    def create(self, name: str, settings: Settings, dumped_model: str | None = None) -> Collection:
+        """Harmless if it exists with these settings. To restore a dump, give its model's digest."""
         settings = settings.completed()
         with self.store.read() as transaction:
             head = transaction.find(name)
         if head is None:
-            encoder, model_digest = self._kind(settings, None).start(settings)
+            encoder, model_digest = self._kind(settings, dumped_model).start(settings)
             with self.store.write() as transaction:
                 if (head := transaction.find(name)) is None:
                     head = transaction.create(name, settings, model_digest)

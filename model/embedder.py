@@ -1,16 +1,22 @@
 """Texts to unit vectors, through a transformers model."""
 
+import copy
 import hashlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 import torch
 import transformers
 
+from enfold.model import hub
 from enfold.model.gpu.device import choose_device, working_on
+from enfold.model.sentence_steps import SentenceSteps, Unusable
 from enfold.schema.arrays import Array
-from enfold.schema.errors import ModelUnavailable
+from enfold.schema.errors import EnfoldError, ModelUnavailable
 
 _TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 32_768}
 _MAX_CHARACTERS_PER_TOKEN = 100  # lets a huge text be refused without reading it
@@ -22,52 +28,144 @@ class TextTooLong(ValueError):
         self.text = text
 
 
-class Embedder:
-    """Mean pooling of the last layer, in float32."""
+def _cause(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
 
-    def __init__(self, name: str, device: str) -> None:
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except EnfoldError:
+        raise
+    except Unusable as error:
+        raise ModelUnavailable(
+            f"text_model: {name!r} {error}. Choose a model that is made to embed sentences"
+        ) from None
+    except Exception as error:  # The hub client and the loaders share no narrower base.
+        raise ModelUnavailable(
+            f"text_model: cannot load {name!r} ({_cause(error)}). To work offline, run "
+            "`hf download NAME --local-dir FOLDER` where there is a connection, "
+            "and give that folder as text_model (--text-model FOLDER)"
+        ) from error
+
+
+def locate(name: str, revision: str | None, with_steps: bool) -> Path:
+    """The model's folder. Downloads what the cache lacks."""
+    with _loading(name):
+        return hub.folder_of(name, revision, with_steps)
+
+
+def _transformer(source: Path | str, only_encoder: bool) -> Any:
+    config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+    loader: Any = transformers.AutoModel
+    if only_encoder and config.model_type in ("t5", "mt5", "umt5"):
+        loader = transformers.AutoModelForTextEncoding
+    model, report = loader.from_pretrained(
+        source,
+        dtype=torch.float32,
+        use_safetensors=True,
+        trust_remote_code=False,
+        output_loading_info=True,
+    )
+    if lacking := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+        raise Unusable(f"lacks weights, such as {lacking[0]}, which would be drawn at random")
+    return model
+
+
+def _digest(model: torch.nn.Module, steps: SentenceSteps | None) -> str:
+    digest = hashlib.sha256()
+    for key, weights in sorted(model.state_dict().items()):
+        if not key.startswith("pooler."):  # unused, and random when a checkpoint lacks it
+            digest.update(weights.contiguous().numpy().data)
+    if steps:
+        digest.update(steps.fingerprint())
+    return digest.hexdigest()
+
+
+class Embedder:
+    """Gives the vectors that sentence-transformers gives, in float32.
+
+    Without `with_steps` it ignores that library's files, as the collections of format 1 did.
+    """
+
+    def __init__(self, name: str, folder: Path, device: str, with_steps: bool = True) -> None:
         self._device = choose_device(device)
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
-        try:
-            self._model = transformers.AutoModel.from_pretrained(
-                name, dtype=torch.float32, use_safetensors=True, trust_remote_code=False
-            )
+        with _loading(name):
+            self._steps = steps = SentenceSteps.read(folder) if with_steps else SentenceSteps()
+            files = folder / steps.subfolder
+            # For a model on the hub that has no safetensors, transformers finds a converted copy.
+            source = files if hub.has_weights(files) or Path(name).is_dir() else name
+            has_modules = with_steps and (folder / hub.MODULES).exists()
+            self._model = _transformer(source, has_modules)
             self._tokenizer = transformers.AutoTokenizer.from_pretrained(
-                name, trust_remote_code=False
+                files, trust_remote_code=False
             )
-        except Exception as error:  # The hub client and the loaders share no narrower base.
-            cause = (str(error).splitlines() or [type(error).__name__])[0]
-            raise ModelUnavailable(
-                f"text_model: cannot load {name!r} ({cause}). To work offline, run "
-                "`hf download NAME --local-dir FOLDER` where there is a connection, "
-                "and give that folder as text_model (--text-model FOLDER)"
-            ) from error
-        digest = hashlib.sha256()
-        for key, weights in sorted(self._model.state_dict().items()):
-            if not key.startswith("pooler."):  # unused, and random when a checkpoint lacks it
-                digest.update(weights.contiguous().numpy().data)
-        self.digest = digest.hexdigest()
+        self.is_plain = not has_modules and steps == SentenceSteps()
+        self.digest = _digest(self._model, None if self.is_plain else steps)
+        self.commit = None if Path(name).is_dir() else folder.name
         with working_on(self._device):
-            self._model.to(self._device).eval()
+            for module in (self._model, *steps.layers):
+                module.to(self._device).eval()
         positions = getattr(self._model.config, "max_position_embeddings", 512)
-        self._limit = int(min(self._tokenizer.model_max_length, positions))
+        self._limit = max(steps.most_tokens or 0, min(self._tokenizer.model_max_length, positions))
         self._tokenizer_lock = threading.Lock()
-        self.dim = int(self._model.config.hidden_size)
+        with _loading(name):
+            self._set_prompt(steps.prompt)
+            self.dim = self._tried_dim()
+
+    def _tried_dim(self) -> int:
+        try:
+            with working_on(self._device):
+                return int(self._pooled(self.tokenize(["a text"])).shape[1])
+        except (ValueError, TypeError, AttributeError) as error:
+            if self._model.config.is_encoder_decoder:
+                raise Unusable("is an encoder-decoder: it writes texts, not vectors") from None
+            raise Unusable(f"does not turn a text into a vector ({_cause(error)})") from None
+
+    def _set_prompt(self, prompt: str) -> None:
+        self._prompt = prompt
+        [self._blank] = self._token_ids([""])
+        closed = bool(self._blank) and self._blank[-1] in self._tokenizer.all_special_ids
+        self._prompt_tokens = len(self._blank) - closed if prompt else 0
+
+    def prompted(self, prompt: str | None) -> Self:
+        """The same weights, reading `prompt` before each text. None keeps the model's prompt."""
+        if prompt is None:
+            return self
+        other = copy.copy(self)
+        other._set_prompt(prompt)
+        return other
+
+    def _token_ids(self, texts: Sequence[str], cut_at: int | None = None) -> list[list[int]]:
+        read = [self._prompt + text for text in texts]
+        if self._steps.lower_case:  # by character, as a tokenizer does it
+            read = ["".join(map(str.lower, text)) for text in read]
+        with self._tokenizer_lock:
+            tokens: list[list[int]] = self._tokenizer(
+                read,
+                split_special_tokens=True,  # A text that spells "[SEP]" is only a text.
+                truncation=cut_at is not None,
+                max_length=cut_at,
+                verbose=False,
+            )["input_ids"]
+        return tokens
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
+        """What the model reads of each text, its prompt included. Equal tokens, equal vectors."""
         for text in texts:
             if len(text) > _MAX_CHARACTERS_PER_TOKEN * self._limit:
                 raise TextTooLong(text, self._limit)
         tokens: list[list[int]] = []
         for at in range(0, len(texts), 1024):
-            with self._tokenizer_lock:
-                # A text that spells "[SEP]" is only a text.
-                tokens += self._tokenizer(
-                    list(texts[at : at + 1024]), split_special_tokens=True, verbose=False
-                )["input_ids"]
-        for text, ids in zip(texts, tokens, strict=True):
-            if len(ids) > self._limit:
+            tokens += self._token_ids(texts[at : at + 1024])
+        most = self._steps.most_tokens or self._limit
+        for place, text in enumerate(texts):
+            if len(tokens[place]) > self._limit:
                 raise TextTooLong(text, self._limit)
+            if len(tokens[place]) > most:
+                [tokens[place]] = self._token_ids([text], most)
         return tokens
 
     def _pooled(self, tokens: list[list[int]]) -> Array:
@@ -75,8 +173,8 @@ class Embedder:
         try:
             with torch.inference_mode():
                 ids = torch.tensor(tokens, device=self._device)
-                pooled = self._model(input_ids=ids).last_hidden_state.mean(dim=1)
-                return torch.nn.functional.normalize(pooled).cpu().numpy()
+                states = self._model(input_ids=ids).last_hidden_state
+                return self._steps.vectors(states, self._prompt_tokens).cpu().numpy()
         except torch.OutOfMemoryError:
             if len(tokens) == 1:
                 raise
@@ -87,11 +185,12 @@ class Embedder:
     def embed(
         self, texts: Sequence[str], advance: Callable[[int], None] | None = None
     ) -> tuple[Array, Array]:
-        """float32 [texts, dim], and whether the model could read all of each text."""
+        """float32 [texts, dim], and whether the model knows all the words of each text."""
         tokens = self.tokenize(texts)
-        framing = self._tokenizer.num_special_tokens_to_add()
-        unknown = self._tokenizer.unk_token_id
-        readable = np.array([len(ids) > framing and unknown not in ids for ids in tokens], bool)
+        blank, unknown = self._blank, self._tokenizer.unk_token_id
+        readable = np.array(
+            [ids != blank and ids.count(unknown) <= blank.count(unknown) for ids in tokens], bool
+        )
         lengths = np.array([len(ids) for ids in tokens])
         vectors = np.empty((len(texts), self.dim), np.float32)
         done = 0

@@ -15,6 +15,10 @@ MAX_VECTOR_WIDTH = 8192
 
 Similarity = Annotated[float, Field(ge=-1, le=1)]
 Distance = Annotated[float, Field(ge=0, le=1e18)]
+Revision = Annotated[
+    str,
+    Field(max_length=200, pattern=r"^[A-Za-z0-9_][A-Za-z0-9_.-]*(/[A-Za-z0-9_][A-Za-z0-9_.-]*)*$"),
+]
 AliasGroup = Annotated[list[Token], Field(min_length=2, strict=False)]
 Pair = Annotated[list[Token], Field(min_length=2, max_length=2, strict=False)]
 
@@ -27,6 +31,8 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     | {
         "ignore_case": True,
         "text_model": DEFAULT_TEXT_MODEL,
+        "text_revision": None,
+        "text_prompt": None,
         "min_similarity": 0.8,
         "match_words": "auto",
         "strict_terms": True,
@@ -126,6 +132,8 @@ class Settings(Rules):
     multiset: bool | None = None
     ignore_case: bool | None = None
     text_model: Token | None = None
+    text_revision: Revision | None = None
+    text_prompt: Annotated[str, Field(max_length=1000)] | None = None
     dim: Annotated[int, Field(ge=1, le=MAX_DIM)] | None = None
     metric: Literal["l2", "cosine"] | None = None
     dtype: Literal["float32", "float64"] | None = None
@@ -210,6 +218,9 @@ class CollectionInfo(BaseModel):
     auto_train: bool
     ignore_case: bool | None
     text_model: str | None
+    text_revision: str | None = None
+    text_commit: str | None = None
+    text_prompt: str | None = None
     dim: int | None
     metric: str | None
     dtype: str | None

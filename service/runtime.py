@@ -18,7 +18,7 @@ from enfold.engine.budget import Budget
 from enfold.engine.collection import Collection
 from enfold.engine.config import Config
 from enfold.engine.database import Database, refuse_other_settings
-from enfold.engine.kinds.terms.text_model import load_embedder
+from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.schema.base import parse, shown
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Forbidden, InvalidInput
@@ -81,12 +81,14 @@ class Runtime:
     def create(self, name: str, settings: Settings) -> Collection:
         """A request cannot choose what the server loads, unless a collection already uses it."""
         settings = settings.completed()
-        if settings.text_model and not self.policy.allows_model(settings.text_model):
+        model, revision = settings.text_model, settings.text_revision
+        if model and not self.policy.allows_model(model, revision):
             with self.database.store.read() as transaction:
                 head = transaction.find(name)
             if head is None:
+                entry = f"{model}@{revision}" if revision else model
                 raise Forbidden(
-                    f"text_model: the operator has not allowed {shown(settings.text_model)}; "
+                    f"text_model: the operator has not allowed {shown(entry)}; "
                     "add it to ENFOLD_TEXT_MODELS"
                 )
             refuse_other_settings(head, settings.model_dump())
@@ -95,12 +97,22 @@ class Runtime:
             raise InvalidInput(f"dim: must be at most {self.policy.max_dim} (ENFOLD_MAX_DIM)")
         return self.database.create(name, settings)
 
+    def _text_models(self) -> set[TextModel]:
+        """Opens every collection on the way, which loads its index."""
+        self.database.describe_all()
+        with self.database.store.read() as transaction:
+            heads = filter(None, map(transaction.find, transaction.names()))
+            return {
+                TextModel.of(head.settings, head.model_digest, self.database.config.device)
+                for head in heads
+                if head.model_digest
+            }
+
     def _warm_up(self) -> None:
         try:
             _compile_kernels()
-            for name in {info.text_model for info in self.database.describe_all()}:
-                if name:
-                    load_embedder(name, self.database.config.device).embed(["warm"])
+            for model in self._text_models():
+                model.embed(["warm"])
         except Exception:
             log.exception("warming up failed; the first requests will be slow")
         self.warm = True

@@ -114,6 +114,12 @@ def index(
     multiset: Annotated[bool | None, _setting(help="Repeats count.")] = None,
     ignore_case: Annotated[bool | None, _setting(help="Compare case-folded.")] = None,
     text_model: Annotated[str | None, _setting(help="A hub name or a folder.")] = None,
+    text_revision: Annotated[
+        str | None, _setting(help="The model's branch, tag or commit on the hub.")
+    ] = None,
+    text_prompt: Annotated[
+        str | None, _setting(help="What the model reads before each text, such as 'query: '.")
+    ] = None,
     dim: Annotated[int | None, _setting(help="The length of each vector.")] = None,
     metric: Annotated[Literal["l2", "cosine"] | None, _setting(help="Of vectors.")] = None,
     dtype: Annotated[Literal["float32", "float64"] | None, _setting(help="Of vectors.")] = None,
@@ -145,6 +151,8 @@ def index(
         multiset=multiset,
         ignore_case=ignore_case,
         text_model=text_model,
+        text_revision=text_revision,
+        text_prompt=text_prompt,
         dim=dim,
         metric=metric,
         dtype=dtype,

@@ -2,11 +2,13 @@
 
 import re
 from ipaddress import ip_address
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PositiveInt, SecretStr
 
 from enfold.engine.config import Environment
+from enfold.engine.kinds.terms.text_model import is_default_revision
 from enfold.schema.collections import DEFAULT_TEXT_MODEL, MAX_DIM
 from enfold.schema.errors import InvalidInput
 from enfold.schema.sets import MAX_NESTING
@@ -34,12 +36,22 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+class AllowedModel(NamedTuple):
+    name: str
+    revision: str | None
+
+    @classmethod
+    def read(cls, entry: str) -> Self:
+        name, _, revision = entry.partition("@")
+        return cls(entry, None) if Path(entry).is_dir() else cls(name, revision or None)
+
+
 class Policy(Environment):
     api_key: Key | None = None
     read_key: Key | None = None
     allow_keyless: bool = False
     root_path: Annotated[str, AfterValidator(_as_prefix)] = ""
-    text_models: str = DEFAULT_TEXT_MODEL  # comma-separated
+    text_models: str = DEFAULT_TEXT_MODEL  # NAME, NAME@REVISION or FOLDER, comma-separated
     audit_share: float = Field(default=0.02, ge=0, le=1)
     max_body_bytes: PositiveInt = 64 << 20
     max_sets: PositiveInt = 100_000
@@ -59,8 +71,16 @@ class Policy(Environment):
     def keyless(self) -> bool:
         return self.api_key is None and self.read_key is None
 
-    def allows_model(self, name: str) -> bool:
-        return name in map(str.strip, self.text_models.split(","))
+    @property
+    def models(self) -> list[AllowedModel]:
+        return [AllowedModel.read(entry.strip()) for entry in self.text_models.split(",")]
+
+    def allows_model(self, name: str, revision: str | None = None) -> bool:
+        """Anyone can propose a revision on the hub, so the operator must name each other one."""
+        if AllowedModel(name, revision) in self.models:
+            return True
+        is_listed = AllowedModel(name, None) in self.models
+        return is_listed and revision is not None and is_default_revision(name, revision)
 
     def check_address(self, host: str) -> None:
         if self.keyless and not self.allow_keyless and not is_loopback(host):

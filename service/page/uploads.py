@@ -131,7 +131,7 @@ class _Saved:
             return database.collection(name).insert(contents.sets)
         settings, policy = settings_for(contents.files, self._given), self._runtime.policy
         if settings["kind"] == "text" and not policy.allows_model(DEFAULT_TEXT_MODEL):
-            settings["text_model"] = policy.text_models.split(",")[0].strip()
+            settings["text_model"], settings["text_revision"] = policy.models[0]
         collection = self._runtime.create(name, parse(Settings, settings))
         try:
             return collection.insert(contents.sets)

@@ -11,7 +11,7 @@ import numpy as np
 from enfold.engine.audit.stand_ins import relinked
 from enfold.engine.kinds.base import Encoder, Question
 from enfold.engine.kinds.terms.query import TermQuery
-from enfold.engine.kinds.terms.text_model import TextModel, load_embedder
+from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.matching.criteria import purpose_of
@@ -41,7 +41,7 @@ class TextKind(TokenKind):
         device: str,
         vocabulary: TextVocabulary | None = None,
     ) -> None:
-        self.model = TextModel(str(settings.text_model), model_digest, device)
+        self.model = TextModel.of(settings, model_digest, device)
         vocabulary = vocabulary or TextVocabulary(bool(settings.ignore_case), self.model)
         super().__init__(settings, vocabulary)
         self._stand_ins = StandIns(vocabulary, vocabulary)
@@ -50,7 +50,7 @@ class TextKind(TokenKind):
         return TextKind, (self._settings, self.model.digest, self.model.device, self.vocabulary)
 
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
-        return super().start(settings)[0], load_embedder(self.model.name, self.model.device).digest
+        return super().start(settings)[0], self.model.identify()
 
     def _table_recipe(self, study: Study, device: str) -> Recipe:
         return TextRecipe(study, self.fan, device, self.vocabulary.vectors)

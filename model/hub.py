@@ -1,0 +1,68 @@
+"""Finding a text model's files. What is in the cache is used as it is, without asking the hub."""
+
+import json
+import logging
+import re
+from pathlib import Path
+
+from huggingface_hub import HfApi, hf_hub_download, try_to_load_from_cache
+
+from enfold.schema.errors import InvalidInput
+
+MODULES = "modules.json"  # lists a model's sentence-transformers layers
+ASKING_SECONDS = 5  # for the hub's first answer; its downloads would retry for minutes
+_WEIGHTS, _SHARDS = "model.safetensors", "model.safetensors.index.json"
+_VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
+_WANTED = re.compile(
+    r"[^/]+\.(json|txt|model|codes)|model(-\d+-of-\d+)?\.safetensors"
+    r"|[^/]+/(config\.json|model\.safetensors)"
+)
+
+log = logging.getLogger("enfold")
+
+
+def has_weights(folder: Path) -> bool:
+    files = [_WEIGHTS]
+    if (folder / _SHARDS).exists():
+        files = json.loads((folder / _SHARDS).read_bytes())["weight_map"].values()
+    return all((folder / file).exists() for file in files)
+
+
+def _cached(name: str, revision: str | None) -> Path | None:
+    """The snapshot in the cache, if it has the weights and the vocabulary."""
+    config = try_to_load_from_cache(name, "config.json", revision=revision)
+    if not isinstance(config, str) or not has_weights(folder := Path(config).parent):
+        return None
+    return folder if any(any(folder.glob(like)) for like in _VOCABULARIES) else None
+
+
+def _download(name: str, revision: str | None) -> Path:
+    info = HfApi().model_info(name, revision=revision, timeout=ASKING_SECONDS)
+    files = [file.rfilename for file in info.siblings or () if _WANTED.fullmatch(file.rfilename)]
+    # In this order, a download that is cut short never looks whole.
+    for file in sorted(files, key=lambda file: (file == MODULES, file.endswith(".safetensors"))):
+        hf_hub_download(name, file, revision=info.sha)
+    # Asked for by the revision's name, so that the cache learns which commit that is.
+    return Path(hf_hub_download(name, "config.json", revision=revision)).parent
+
+
+def folder_of(name: str, revision: str | None, with_modules: bool) -> Path:
+    """`name` itself if it is a folder. Otherwise a snapshot, whose name is its commit."""
+    if Path(name).is_dir():
+        if revision:
+            raise InvalidInput("text_revision: applies to a model on the hub, and not to a folder")
+        return Path(name)
+    if (folder := _cached(name, revision)) is None:
+        return _download(name, revision)
+    if not with_modules or try_to_load_from_cache(name, MODULES, revision=folder.name) is not None:
+        return folder
+    try:  # transformers alone fills the cache without them, and so did earlier releases.
+        return _download(name, folder.name)
+    except Exception as error:  # The hub client's errors share no narrower base.
+        log.warning(
+            "cannot ask the hub for the sentence-transformers files of %s (%s); "
+            "a new collection takes the mean of its last layer",
+            name,
+            type(error).__name__,
+        )
+        return folder
