@@ -3,16 +3,16 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext
 from os.path import samestat
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from filelock import FileLock, Timeout
+from filelock import FileLock
 
 from enfold.engine import forks
-from enfold.engine.storage.sqlite_files import OpenFiles
+from enfold.engine.storage.sqlite_files import OpenFiles, writing_turn
 from enfold.engine.storage.store import BUSY_SECONDS, LATEST, Latest, Store
 from enfold.engine.storage.transaction import Transaction, no_such_collection
 from enfold.schema.errors import StorageError
@@ -37,7 +37,7 @@ class SQLiteStore(Store):
     is_local = True
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / FILE_NAME
+        self._path, self._writers_lock = folder / FILE_NAME, str(folder / "writing.lock")
         url = sa.URL.create("sqlite", database=str(self._path))
         engine = sa.create_engine(url, connect_args={"timeout": BUSY_SECONDS}, max_overflow=-1)
         sa.event.listen(engine, "connect", _prepare)
@@ -60,15 +60,11 @@ class SQLiteStore(Store):
     def _make_locks(self) -> None:
         self._lock = threading.Lock()  # for the watcher, attaching and detaching
         self._opening_turn = FileLock(self._path.with_name("enfold.lock"))
-        # SQLite's own lock for writers is lost if another thread copies the folder meanwhile.
-        self._writing_turn = FileLock(self._path.with_name("writing.lock"), BUSY_SECONDS)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except Timeout:
-            raise StorageError(f"cannot use {self._label}: another write is taking long") from None
         except (OSError, sqlite3.Error, sa.exc.DBAPIError) as error:
             raise self._failure(error) from error
 
@@ -126,12 +122,12 @@ class SQLiteStore(Store):
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        with self._in_use() as files:
+        with self._in_use() as files, ExitStack() as held:
             if not files.are_in_place():
                 raise self._moved()
             with self._explained():
-                turn = self._writing_turn.acquire(poll_interval=0.002)
-            with turn, super().write() as transaction:
+                held.enter_context(writing_turn(self._writers_lock, BUSY_SECONDS))
+            with super().write() as transaction:
                 yield transaction
             if not files.are_in_place():
                 raise self._moved()

@@ -10,6 +10,7 @@ import fcntl
 import os
 import struct
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -26,8 +27,33 @@ class _Identity(NamedTuple):
 
 
 def _identities(path: Path) -> tuple[_Identity, ...]:
-    statuses = (Path(f"{path}{ending}").stat() for ending in ("", "-shm", "-wal"))
+    statuses = (os.stat(f"{path}{end}") for end in ("", "-shm", "-wal"))  # noqa: PTH116
     return tuple(_Identity(status.st_dev, status.st_ino) for status in statuses)
+
+
+@contextmanager
+def writing_turn(path: str, seconds: float) -> Iterator[None]:
+    """SQLite's own lock for writers is lost if another thread copies the folder meanwhile.
+
+    A `FileLock` would double the time of a small transaction.
+    """
+    descriptor, deadline = (
+        os.open(path, os.O_RDONLY | os.O_CREAT, 0o666),
+        time.monotonic() + seconds,
+    )
+    try:
+        while True:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() > deadline:
+                    raise TimeoutError(f"another write has taken over {seconds:g} s") from None
+                time.sleep(0.002)
+        yield
+    finally:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)  # A forked child may have the descriptor too.
+        os.close(descriptor)
 
 
 class OpenFiles:

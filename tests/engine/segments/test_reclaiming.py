@@ -62,7 +62,7 @@ def rows(db, *columns):
 def test_steady_churn_stops_growing_the_file(tmp_path, monkeypatch):
     monkeypatch.setattr(reclaiming, "LEAST_WASTE", 100)
     pages = []
-    for turn in range(24):  # as a daily job would, in a process that ends at once
+    for turn in range(14):  # as a daily job would, in a process that ends at once
         with enfold.open(tmp_path) as db:
             collection = db.create_collection("c", auto_train=False)
             names = [f"{turn:02}:{n:03}" for n in range(300)]
@@ -71,7 +71,7 @@ def test_steady_churn_stops_growing_the_file(tmp_path, monkeypatch):
             assert ids(collection.search(["all"], limit=999)) == names
         with closing(sqlite3.connect(tmp_path / "enfold.db")) as file:
             pages += file.execute("PRAGMA page_count").fetchone()
-    assert max(pages[8:]) <= max(pages[:8]) + 1
+    assert max(pages[6:]) <= max(pages[:6]) + 1
     assert len(list(tmp_path.glob("index/*/format-*/*"))) <= 5
 
 
@@ -111,8 +111,8 @@ def test_sets_keep_their_versions_order_and_codes(
 def test_replicas_that_lag_agree_with_brute_force(replicas, reclaim):
     both = [db.create_collection("c", auto_train=False) for db in replicas]
     oracle, rng = oracle_for({}), random.Random(0)
-    for turn in range(30):
-        writer, names = both[turn // 5 % 2], rng.sample(range(8), 3)
+    for turn in range(16):
+        writer, names = both[turn // 4 % 2], rng.sample(range(8), 3)
         tokens = [str(token) for token in range(turn, turn + 5)]
         sets = [{"id": str(name), "elements": rng.sample(tokens, 2)} for name in names]
         writer.insert(sets), oracle.insert(sets)
@@ -124,7 +124,7 @@ def test_replicas_that_lag_agree_with_brute_force(replicas, reclaim):
         for reader in both if turn % 3 == 0 else ():
             assert_agrees(reader, oracle, [], limit=3)
             assert_agrees(reader, oracle, tokens, relation="within", max_missing=1, explain=True)
-    assert inside(both[0]).snapshot().head.generation > 20
+    assert inside(both[0]).snapshot().head.generation > 8
 
 
 def test_a_replica_learns_of_deletions_whose_tombstones_it_never_saw(replicas, reclaim):

@@ -93,6 +93,14 @@ def test_writers_take_turns_though_the_folder_is_copied_during_a_write(db, tmp_p
     assert ended(child) == 0 and db.collection("c").info().count == 20
 
 
+def test_a_write_that_waits_too_long_is_refused(db, monkeypatch):
+    collection = db.create_collection("c")
+    monkeypatch.setattr("enfold.engine.storage.sqlite.BUSY_SECONDS", 0.01)
+    with db._engine.store.write(), pytest.raises(enfold.StorageError, match="another write"):
+        collection.insert(TWENTY)
+    assert collection.insert(TWENTY).inserted == 20
+
+
 def test_a_write_to_a_replaced_folder_is_refused(tmp_path):
     with enfold.open(tmp_path / "data") as db:
         db.create_collection("c").insert(numbered([["a"]]))
