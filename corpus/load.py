@@ -146,11 +146,13 @@ def settings_for(files: Files, given: dict[str, Any]) -> dict[str, Any]:
             )
         return {"kind": files.settings.kind} | given
     dumped = files.settings.model_dump()
-    for name in sorted(given.keys() - {"text_model"}):
+    for name in sorted(given.keys() - {"text_model", "text_revision"}):
         if given[name] != dumped[name]:
             raise InvalidInput(
                 f"{name}: the dump has {dumped[name]!r}, and brings its own settings"
             )
+    if given.get("text_model", dumped["text_model"]) != dumped["text_model"]:
+        dumped["text_revision"] = None
     return dumped | given
 
 
@@ -262,7 +264,8 @@ class Load:
         if settings is None or (existing and self.checkpoint.uid):
             collection = self._database.collection(self._name)
         else:
-            collection = self._database.create(self._name, settings)
+            dumped_model = files.dump.model_for(settings) if files.dump else None
+            collection = self._database.create(self._name, settings, dumped_model)
         collection.follower.encode = self._workers.encode
         try:
             self._prepare(collection, files, staged, folder, made=existing is None)

@@ -100,7 +100,7 @@ class TextModel(NamedTuple):
             from enfold.model.embedder import TextTooLong
 
             if self.digest is None:
-                embedder = load_embedder(self.name, self.device, self.revision, with_steps=False)
+                embedder = load_embedder(self.name, self.device, self.revision)
             else:
                 embedder = self._recorded(ModelIdentity.read(self.digest))
         try:
