@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from enfold.facade import Collection, Database
     from enfold.local import open
     from enfold.remote import connect
+    from enfold.schema.changes import UpdateReply
     from enfold.schema.collections import CollectionInfo, StoredElement, TrainingReport
     from enfold.schema.errors import (
         Conflict,
@@ -62,6 +63,7 @@ __all__ = [
     "TrainingReport",
     "Unauthorized",
     "Unreachable",
+    "UpdateReply",
     "connect",
     "open",
 ]
@@ -74,6 +76,7 @@ _SOURCES = (
     "schema.sets",
     "schema.search",
     "schema.overlap",
+    "schema.changes",
     "schema.lexicons",
     "facade",
 )

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from enfold.engine.progress import Progress
+from enfold.schema.changes import RenameRequest, UpdateReply
 from enfold.schema.collections import (
     CollectionInfo,
     ElementList,
@@ -41,9 +42,13 @@ class CollectionBackend(Protocol):
     ) -> InsertReply:
         """`where` names the set at a place for an error message, up to its field."""
 
+    def update_sets(self, edits: Iterable[Any]) -> UpdateReply: ...
+
     def get(self, id: str) -> StoredSet: ...
 
     def delete(self, ids: Sequence[str]) -> int: ...
+
+    def delete_where(self, conditions: dict[str, Any]) -> int: ...
 
     def delete_one(self, id: str) -> None: ...
 
@@ -69,6 +74,8 @@ class Backend(Protocol):
     def describe_all(self) -> list[CollectionInfo]: ...
 
     def drop(self, name: str) -> None: ...
+
+    def rename(self, name: str, request: RenameRequest) -> CollectionInfo: ...
 
     def search(self, request: SearchRequest) -> SearchReply: ...
 

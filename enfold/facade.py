@@ -7,6 +7,7 @@ from typing import Any, Self
 
 from enfold.backend import Backend, CollectionBackend
 from enfold.schema.base import Named, parse
+from enfold.schema.changes import DeleteRequest, RenameRequest, UpdateReply
 from enfold.schema.collections import (
     CollectionInfo,
     Rules,
@@ -20,7 +21,6 @@ from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.search import BatchRequest, Hit, SearchReply, SearchRequest
 from enfold.schema.sets import (
     MAX_PAGE,
-    DeleteRequest,
     ElementsRequest,
     EmbedReply,
     EmbedRequest,
@@ -93,6 +93,13 @@ class Collection:
         """
         return self._backend.insert(_several(sets, "sets"))
 
+    def update_sets(self, edits: Iterable[dict[str, Any]]) -> UpdateReply:
+        """Edits sets in place, each by `{"id", "add", "remove", "metadata"}`: all, or none.
+
+        `metadata` is a JSON merge patch. No edit is lost to another that is made meanwhile.
+        """
+        return self._backend.update_sets(_several(edits, "sets"))
+
     def get(self, id: str | int) -> StoredSet:
         return self._backend.get(parse(OneSet, {"id": id}).id)
 
@@ -105,7 +112,12 @@ class Collection:
         request = parse(
             DeleteRequest, {"collection": self._name, "ids": list(_several(ids, "ids"))}
         )
-        return self._backend.delete(request.ids)
+        return self._backend.delete(request.ids or ())
+
+    def delete_where(self, filter: dict[str, Any]) -> int:
+        """Deletes the sets whose metadata matches, and counts them. An empty filter is refused."""
+        request = parse(DeleteRequest, {"collection": self._name, "filter": filter or {}})
+        return self._backend.delete_where(request.filter or {})
 
     def sets(self, *, limit: int = 100, cursor: str | None = None) -> SetPage:
         """A page of the stored sets, in the order of insertion."""
@@ -210,6 +222,12 @@ class Database:
         if not isinstance(path, str | os.PathLike) or not str(path) or "\0" in str(path):
             raise InvalidInput("path: must name a new or empty folder")
         self._engine.backup(Path(path))
+
+    def rename_collection(self, name: str, to: str, *, replace: bool = False) -> Collection:
+        """With `replace`, it takes the place of the collection `to`. No search of that fails."""
+        request = parse(RenameRequest, {"to": to, "replace": replace})
+        self._engine.rename(parse(Named, {"name": name}).name, request)
+        return Collection(self._engine, to)
 
     def close(self) -> None:
         """Writes are on disk without it. It also happens when the process ends."""

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from enfold.engine.progress import Progress, silent
 from enfold.facade import Database
 from enfold.schema.base import Model, parse, shown
+from enfold.schema.changes import RenameRequest, UpdateReply, checked_edits
 from enfold.schema.collections import (
     CollectionInfo,
     CollectionList,
@@ -153,11 +154,21 @@ class RemoteCollection:
     ) -> InsertReply:
         return _Insertion(self._transport, self._name, where, progress).run(sets)
 
+    def update_sets(self, edits: Iterable[Any]) -> UpdateReply:
+        body = encoded({"collection": self._name, "sets": checked_edits(edits)})
+        return self._transport.call("POST", "containment/update", UpdateReply, body, writes=True)
+
     def get(self, id: str) -> StoredSet:
         return self._transport.call("GET", self._set_path(id), StoredSet)
 
     def delete(self, ids: Sequence[str]) -> int:
-        body = encoded({"collection": self._name, "ids": ids})
+        return self._delete({"ids": ids})
+
+    def delete_where(self, conditions: dict[str, Any]) -> int:
+        return self._delete({"filter": conditions})
+
+    def _delete(self, chosen: dict[str, Any]) -> int:
+        body = encoded({"collection": self._name} | chosen)
         reply = self._transport.call("POST", "containment/delete", DeleteReply, body, writes=True)
         return reply.deleted
 
@@ -207,6 +218,10 @@ class RemoteDatabase:
 
     def drop(self, name: str) -> None:
         self._transport.call("DELETE", f"collections/{name}", DeleteReply, writes=True)
+
+    def rename(self, name: str, request: RenameRequest) -> CollectionInfo:
+        path, body = f"collections/{name}/rename", encoded(request)
+        return self._transport.call("POST", path, CollectionInfo, body, writes=True)
 
     def search(self, request: SearchRequest) -> SearchReply:
         return self._transport.call("POST", "containment/search", SearchReply, encoded(request))

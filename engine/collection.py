@@ -3,7 +3,7 @@
 import threading
 import time
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,13 +23,17 @@ from enfold.engine.segments.reclaiming import reclaim
 from enfold.engine.segments.segment import Record
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
-from enfold.engine.storage.transaction import Head
+from enfold.engine.storage.transaction import Head, no_such_collection
+from enfold.engine.swaps import across_swaps
 from enfold.engine.training.drift import Drift, record_training
 from enfold.engine.upkeep import Upkeep
 from enfold.engine.writing.batch import Batch, checked_batch, in_request
+from enfold.engine.writing.deletions import Doomed
+from enfold.engine.writing.edits import edited_batch
 from enfold.index import bitmaps
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
+from enfold.schema.changes import SetEdit, UpdateReply, checked_edits
 from enfold.schema.collections import CollectionInfo, ElementList, Rules, TrainingReport
 from enfold.schema.errors import Conflict, InvalidInput, NotFound
 from enfold.schema.lexicons import Lexicon, LexiconInfo
@@ -59,6 +63,7 @@ class Collection:
         folder: Path,
         config: Config,
         upkeep: tuple[Upkeep, Upkeep],
+        by_name: Callable[[str], "Collection"],
     ) -> None:
         self.id, self.name, self._kinds = head.id, head.name, kinds
         self._new_follower = partial(Follower, store, head, kinds, folder)
@@ -67,6 +72,7 @@ class Collection:
         self._store, self._config = store, config
         self._compactor, self._trainer = upkeep
         self._training = threading.Lock()
+        self._by_name = by_name
         self._may_have_waste, self._next_reclaim = False, 0.0
 
     @property
@@ -81,10 +87,18 @@ class Collection:
             self._follower = self._new_follower()
         return self._follower
 
+    def successor(self) -> "Collection | None":
+        """The other collection that now has this one's name. Raises `NotFound` if none has it."""
+        named = self._by_name(self.name)
+        return None if named.id == self.id else named
+
     def snapshot(self, version: int | None = None) -> Snapshot:
         """One that holds every acknowledged write. `version` saves asking the database."""
         if version is None:
-            _, version = self._store.latest(self.name)
+            latest = self._store.latest(self.name)
+            if latest.id != self.id:
+                raise no_such_collection(self.name)
+            version = latest.version
         if snapshot := self.follower.ready(version):
             return snapshot
         with budget.current().paused():  # Catching up serves every request after this one too.
@@ -116,6 +130,7 @@ class Collection:
                 self._next_reclaim += 10 * RECLAIM_SECONDS
                 self.reclaim_soon()
 
+    @across_swaps
     def describe(self) -> CollectionInfo:
         snapshot = self.snapshot()
         state = {"name": self.name, "count": snapshot.count, "encoder": snapshot.encoder}
@@ -123,6 +138,7 @@ class Collection:
             state["text_commit"] = ModelIdentity.read(recorded).commit
         return CollectionInfo.model_validate(snapshot.head.settings.model_dump() | state)
 
+    @across_swaps
     def change_rules(self, rules: Rules) -> CollectionInfo:
         with self.follower.write() as (transaction, head):
             transaction.update(head, settings=head.settings.with_rules(rules))
@@ -149,6 +165,11 @@ class Collection:
     def insert(
         self, sets: Iterable[Any], where: Where = in_request, progress: Progress = silent
     ) -> InsertReply:
+        # An iterator cannot be read again for a collection that is swapped in meanwhile.
+        insert = across_swaps(Collection._insert) if isinstance(sets, list) else Collection._insert
+        return insert(self, sets, where, progress)
+
+    def _insert(self, sets: Iterable[Any], where: Where, progress: Progress) -> InsertReply:
         snapshot = self.snapshot()
         packer = snapshot.kind.packer(snapshot.head.settings)
         return self.write(checked_batch(sets, packer, where, progress), progress)
@@ -161,12 +182,49 @@ class Collection:
             progress("Encoding", 0, None)
         progress("Encoding", 1, 1)
         self._after_write(reply.updated)
-        self._trainer.request(self._train_if_outgrown, QUIET_SECONDS)
+        self.train_soon()
         return reply
 
+    def train_soon(self) -> None:
+        self._trainer.request(self._train_if_outgrown, QUIET_SECONDS)
+
+    def update_sets(self, edits: Iterable[Any]) -> UpdateReply:
+        return UpdateReply(updated=self._edit(checked_edits(edits)))
+
+    @across_swaps
+    def _edit(self, edits: Sequence[SetEdit]) -> int:
+        """Embeds before it locks. If the sets change meanwhile, it edits them anew, locked."""
+        ids = [edit.id for edit in edits]
+        with self._store.read() as transaction:
+            head = self.follower.head(transaction)
+            rows = transaction.get_sets(head, ids)
+            kind = self.follower.kind_at(transaction, head)
+        batch = edited_batch(edits, self._shown(kind, rows, head), kind, head.settings)
+        if not len(batch):
+            return 0
+        with self.follower.write() as (transaction, head):
+            latest = transaction.get_sets(head, ids)
+            if latest != rows or self.kind is not kind:
+                kind = self.follower.kind_at(transaction, head)
+                batch = edited_batch(edits, self._shown(kind, latest, head), kind, head.settings)
+            if len(batch):
+                batch.write(transaction, head)
+        self._after_write(len(batch))
+        self.train_soon()
+        return len(batch)
+
+    @across_swaps
     def delete(self, ids: Sequence[str]) -> int:
         with self.follower.write() as (transaction, head):
             deleted = transaction.delete_sets(head, ids)
+        self._after_write(deleted)
+        return deleted
+
+    @across_swaps
+    def delete_where(self, conditions: dict[str, Any]) -> int:
+        doomed = Doomed(self.snapshot(), conditions)
+        with self.follower.write() as (transaction, head):
+            deleted = transaction.delete_sets(head, doomed.ids(transaction, head))
         self._after_write(deleted)
         return deleted
 
@@ -185,16 +243,27 @@ class Collection:
         fields = replies.metadata_of(metadata or "{}")
         return StoredSet(id=id, elements=shown_elements, metadata=fields)
 
+    def _shown(self, kind: Kind, rows: Mapping[str, Any], head: Head) -> dict[str, StoredSet]:
+        """Of what `Transaction.get_sets` gave."""
+        return {
+            id: self._stored(
+                kind,
+                Record(id, row.metadata or "", row.spellings or ""),
+                kind.unpack([row.elements], head.settings).values,
+            )
+            for id, row in rows.items()
+        }
+
+    @across_swaps
     def get(self, id: str) -> StoredSet:
         with self._store.read() as transaction:
             head = self.follower.head(transaction)
-            row = transaction.get_set(head, id)
-            if row is None:
+            if not (rows := transaction.get_sets(head, [id])):
                 raise self._no_such_set(id)
             kind = self.follower.kind_at(transaction, head)
-        record = Record(row.set_id, row.metadata or "", row.spellings or "")
-        return self._stored(kind, record, kind.unpack([row.elements], head.settings).values)
+        return self._shown(kind, rows, head)[id]
 
+    @across_swaps
     def list_sets(self, request: ListRequest) -> SetPage:
         snapshot = self.snapshot()
         question = (snapshot.head.uid, "sets")
@@ -216,6 +285,7 @@ class Collection:
         )
         return SetPage(sets=sets, next_cursor=write_cursor(question, last))
 
+    @across_swaps
     def list_elements(self, request: ElementsRequest) -> ElementList:
         snapshot = self.snapshot()
         try:
@@ -227,6 +297,7 @@ class Collection:
         except ValueError as error:
             raise InvalidInput(f"like: {error}") from None
 
+    @across_swaps
     def embed(self, sets: Sequence[Any]) -> EmbedReply:
         snapshot = self.snapshot()
         if len(sets) > (most := MAX_EMBEDDED_NUMBERS // snapshot.coder.encoder.width):
@@ -235,6 +306,7 @@ class Collection:
         embeddings = [code.tolist() for code in codes]
         return EmbedReply.model_construct(embeddings=embeddings, encoder=snapshot.encoder)
 
+    @across_swaps
     def embed_overlap(self, request: OverlapRequest) -> OverlapReply:
         snapshot = self.snapshot()
         return embed_overlap(request, snapshot.head, snapshot.kind)

@@ -5,6 +5,7 @@ import logging
 import shutil
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,10 +27,12 @@ from enfold.engine.storage.backup import back_up
 from enfold.engine.storage.sqlite import SQLiteStore
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
+from enfold.engine.swaps import across_swaps
 from enfold.engine.upkeep import Upkeep
 from enfold.model.gpu.driver import gpu_of, names_gpu
+from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import RULE_NAMES, CollectionInfo, Settings
-from enfold.schema.errors import Conflict, EnfoldError, NotFound, StorageError
+from enfold.schema.errors import Conflict, EnfoldError, InvalidInput, NotFound, StorageError
 from enfold.schema.search import SearchReply, SearchRequest
 
 QUICK_SECONDS = 0.003  # that a search may keep the event loop from other requests
@@ -48,6 +51,18 @@ def refuse_other_settings(head: Head, wanted: dict[str, Any]) -> None:
                 f"{name}: the collection {head.name} exists with {have[name]!r}, not {value!r}; "
                 "use the same settings or another name"
             )
+
+
+def _check_replaceable(old: Head, new: Head, request: RenameRequest, searches: int) -> None:
+    if not request.replace:
+        raise Conflict(f"to: the collection {old.name} exists; set replace to swap it out")
+    before, after = old.settings, new.settings
+    is_alike = before.holds == after.holds and len({before.dim, after.dim} - {None}) < 2
+    if searches and not is_alike and (before.kind, after.kind) != ("token", "text"):
+        raise Conflict(
+            f"to: {old.name} has {searches:,} saved searches, which do not fit the elements of "
+            f"{new.name}; delete them, or drop {old.name} first"
+        )
 
 
 def _open_store(config: Config, folder: Path) -> Store:
@@ -105,18 +120,22 @@ class Database:
             raise
 
     def _collection(self, name: str, id: int) -> Collection:
+        """The one with this id, unless another has taken its name since."""
         collection = self._open.get(name)
         if collection is not None and collection.id == id:
             return collection
         with self._opening, self.store.read() as transaction:
-            head = transaction.head(name, id)
-            if name not in self._open or self._open[name].id != id:
+            head = transaction.head(name)
+            collection = self._open.get(name)
+            if collection is None or collection.id != head.id:
+                for renamed in [held for held in list(self._open.values()) if held.id == head.id]:
+                    self._open.pop(renamed.name, None)
                 kinds = Generations(partial(self._kind, head.settings, head.model_digest), head)
                 folder = self._cache_folder(head)
-                self._open[name] = Collection(
-                    self.store, head, kinds, folder, self.config, self._upkeep
+                collection = self._open[name] = Collection(
+                    self.store, head, kinds, folder, self.config, self._upkeep, self.collection
                 )
-            return self._open[name]
+            return collection
 
     def collection(self, name: str) -> Collection:
         return self._collection(name, self._latest(name)[0])
@@ -154,8 +173,32 @@ class Database:
             if only_if_unwritten and head.version:
                 return
             transaction.drop(head)
+        self._forget(head)
+
+    def _forget(self, dropped: Head) -> None:
+        self._open.pop(dropped.name, None)
+        shutil.rmtree(self._cache_folder(dropped), ignore_errors=True)
+
+    def rename(self, name: str, request: RenameRequest) -> CollectionInfo:
+        """In one transaction, so that the new name never lacks a collection."""
+        if request.to == name:
+            raise InvalidInput(f"to: {name} has that name already; give another")
+        if collection := self._open.get(name):
+            with suppress(NotFound):
+                collection.tidy()  # Whoever opens it under its new name then loads a saved index.
+        with self.store.write() as transaction:
+            # Finding a name locks it, and taking the two in order rules out a deadlock.
+            found = {either: transaction.find(either) for either in sorted((name, request.to))}
+            head, replaced = transaction.head(name), found[request.to]
+            if replaced:
+                _check_replaceable(replaced, head, request, transaction.searches(replaced).count())
+            transaction.rename(head, request.to, replaced)
         self._open.pop(name, None)
-        shutil.rmtree(self._cache_folder(head), ignore_errors=True)
+        if replaced:
+            self._forget(replaced)
+        renamed = self.collection(request.to)
+        renamed.train_soon()
+        return renamed.describe()
 
     def sweep(self) -> None:
         """Removes this host's indexes of collections that another host has dropped."""
@@ -180,10 +223,18 @@ class Database:
         with forks.busy, limited(self.config.search_seconds):
             return self._observed(run(plan, snapshot, snapshot.kind, self.store), collection)
 
+    def _current(self, name: str) -> tuple[Collection, Snapshot]:
+        """All that a search needs. No later swap can take it away."""
+        id, version = self._latest(name)
+
+        @across_swaps
+        def of(collection: Collection) -> tuple[Collection, Snapshot]:
+            return collection, collection.snapshot(version if collection.id == id else None)
+
+        return of(self._collection(name, id))
+
     def traced(self, request: SearchRequest) -> Trace:
-        id, version = self._latest(request.collection)
-        collection = self._collection(request.collection, id)
-        snapshot = collection.snapshot(version)
+        collection, snapshot = self._current(request.collection)
         return self._run(plan_search(request, snapshot, snapshot.kind), snapshot, collection)
 
     def search(self, request: SearchRequest) -> SearchReply:
@@ -208,8 +259,7 @@ class Database:
             by_collection.setdefault(request.collection, []).append(request)
         running, limits = {}, (self.config.search_seconds, self.config.device)
         for name, asked in by_collection.items():
-            collection = self.collection(name)
-            snapshot = collection.snapshot()
+            collection, snapshot = self._current(name)
             traces = run_batch(asked, snapshot, snapshot.kind, *limits, self.store)
             running[name] = collection, traces
         replies: list[SearchReply] = []

@@ -39,11 +39,6 @@ class InsertReply(BaseModel):
     updated: int
 
 
-class DeleteRequest(Request):
-    collection: CollectionName
-    ids: list[SetId]
-
-
 class DeleteReply(BaseModel):
     deleted: int
 

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from enfold.cli import indexing, lexicons, managing, searching, serving
+from enfold.cli import changing, indexing, lexicons, managing, searching, serving
 from enfold.cli.terminal import complain, say, told
 from enfold.schema.errors import EnfoldError
 
@@ -56,6 +56,7 @@ for command in (
     *indexing.COMMANDS,
     *searching.COMMANDS,
     *managing.COMMANDS,
+    *changing.COMMANDS,
     *lexicons.COMMANDS,
 ):
     app.command(command.__name__.rstrip("_"), help=_help(command))(command)

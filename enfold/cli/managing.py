@@ -3,7 +3,7 @@
 import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option, confirm
+from typer import Option, confirm
 
 from enfold.cli import options
 from enfold.cli.options import given, reached
@@ -143,25 +143,6 @@ def sets(
         say(f"{collection} has no {'more ' if cursor else ''}sets.")
 
 
-def delete(
-    collection: options.Name,
-    ids: Annotated[list[str], Argument(metavar="ID", help="The ids of the sets.")],
-    data: options.Data = None,
-    url: options.Url = None,
-) -> None:
-    """Delete sets by id.
-
-    Example: enfold delete recipes 412 413
-    """
-    from enfold.schema.base import parse
-    from enfold.schema.sets import DeleteRequest
-
-    with reached(data, url, collection) as database:
-        request = parse(DeleteRequest, {"collection": collection, "ids": ids})
-        deleted = database.collection(collection).delete(request.ids)
-    say(f"{collection}: {deleted:,} of {len(ids):,} sets deleted.")
-
-
 def drop(
     collection: options.Name,
     yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
@@ -182,4 +163,4 @@ def drop(
     say(f"{collection}: dropped.")
 
 
-COMMANDS = (list_, describe, sets, rules, delete, drop)
+COMMANDS = (list_, describe, sets, rules, drop)

@@ -57,7 +57,9 @@ def print_reply(reply: "SearchReply", every_pair: bool = True) -> None:
         say(f"For more, raise --limit or add: --cursor {reply.next_cursor}")
 
 
-def _vectors(written: list[str] | None) -> list[Any]:
+def written_elements(written: list[str] | None, kind: str) -> list[Any]:
+    if kind != "vector":
+        return written or []
     return [from_json(text, "write each vector like '[0.5, 1]'") for text in written or ()]
 
 
@@ -120,11 +122,11 @@ def search(
         min_recall=min_recall,
     )
     with reached(data, url, collection) as database:
-        of_vectors = database.collection(collection).describe().kind == "vector"
+        kind = database.collection(collection).describe().kind
         for name, written in (("elements", elements), ("assume", assume), ("exclude", exclude)):
-            fields[name] = _vectors(written) if of_vectors else written or []
+            fields[name] = written_elements(written, kind)
         # A table names what is missing, and each pairing that a reader might dispute.
-        fields["explain"] = explain or (verify and not as_json and not of_vectors)
+        fields["explain"] = explain or (verify and not as_json and kind != "vector")
         reply = database.search(parse(SearchRequest, fields))
     if as_json:
         print_json(reply)

@@ -164,4 +164,4 @@ class Cache:
         # Processes that have a file mapped keep reading it.
         for path in self._folder.glob("*"):
             if path.name not in names:
-                path.unlink()
+                path.unlink(missing_ok=True)

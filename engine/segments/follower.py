@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from enfold.engine.segments.segment import Encode, encode_here
 from enfold.engine.segments.snapshot import Added, Snapshot
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction
-from enfold.schema.errors import Conflict
+from enfold.schema.errors import Conflict, NotFound
 
 
 class Follower:
@@ -90,7 +90,8 @@ class Follower:
         with forks.busy, self._writing:
             try:
                 yield
-                self.follow()
+                with suppress(NotFound):  # Renamed or dropped since, but the write was made.
+                    self.follow()
             finally:
                 self._unacknowledged = -1
 

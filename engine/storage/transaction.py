@@ -239,10 +239,16 @@ class Transaction:
             ).rowcount
         return deleted
 
-    def get_set(self, head: Head, id: str) -> Any:
-        """(id, metadata, spellings, elements), or None."""
-        chosen = (sets.c.collection_id == head.id, sets.c.set_id == id)
-        return self._execute(sa.select(*_SET_FIELDS).where(*chosen)).first()
+    def get_sets(self, head: Head, ids: Sequence[str]) -> dict[str, Any]:
+        """(set_id, metadata, spellings, elements) of those that exist, by id."""
+        held = sa.select(*_SET_FIELDS).where(sets.c.collection_id == head.id)
+        return {
+            row.set_id: row
+            for at in range(0, len(ids), _IDS_PER_STATEMENT)
+            for row in self._execute(
+                held.where(sets.c.set_id.in_(ids[at : at + _IDS_PER_STATEMENT]))
+            )
+        }
 
     def changes(self, head: Head, since: int) -> Iterator[Sequence[Any]]:
         """Runs of (seq, id, metadata, spellings, elements), written after version `since`."""

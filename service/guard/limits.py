@@ -42,7 +42,8 @@ def check_sets(policy: Policy, sets: Sequence[Any]) -> None:
     check_count(policy, sets, "sets")
     for place, fields in enumerate(sets):
         if type(fields) is dict:
-            check_elements(policy, fields.get("elements"), f"sets[{place}].elements")
+            for field in fields.keys() & {"elements", "add", "remove"}:
+                check_elements(policy, fields[field], f"sets[{place}].{field}")
             if not is_shallow(fields.get("metadata"), policy.max_nesting):
                 raise InvalidInput(
                     f"sets[{place}].metadata: must be nested at most {policy.max_nesting} deep "

@@ -6,6 +6,7 @@ from fastapi import FastAPI, Query, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
 from enfold.schema.base import CollectionName, parse
+from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import (
     CollectionInfo,
     CollectionList,
@@ -20,7 +21,7 @@ from enfold.schema.sets import DeleteReply, ElementsRequest, ListRequest, OneSet
 from enfold.service.routes.bodies import body_of, read, takes
 from enfold.service.runtime import Runtime
 
-BODIES = (Settings, Rules, Lexicon, TrainingRequest)
+BODIES = (Settings, Rules, RenameRequest, Lexicon, TrainingRequest)
 
 
 class _AnyId(PathConvertor):
@@ -60,6 +61,16 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
             return DeleteReply(deleted=1)
 
         return await runtime.writing(work)
+
+    @app.post(
+        "/collections/{name}/rename",
+        response_model=CollectionInfo,
+        openapi_extra=takes(RenameRequest),
+    )
+    async def rename_collection(name: CollectionName, request: Request) -> Response:
+        """With `replace`, it takes another collection's place, and no search of that one fails."""
+        body = await body_of(request)
+        return await runtime.writing(lambda: database.rename(name, read(RenameRequest, body)))
 
     @app.post(
         "/collections/{name}/train",

@@ -6,10 +6,10 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
 
+from enfold.schema.changes import DeleteRequest, UpdateReply, UpdateRequest
 from enfold.schema.search import BatchReply, BatchRequest, SearchReply, SearchRequest
 from enfold.schema.sets import (
     DeleteReply,
-    DeleteRequest,
     EmbedReply,
     EmbedRequest,
     InsertReply,
@@ -19,7 +19,7 @@ from enfold.service.guard import limits
 from enfold.service.routes.bodies import body_of, read, takes, written
 from enfold.service.runtime import Runtime
 
-BODIES = (SearchRequest, BatchRequest, InsertRequest, DeleteRequest, EmbedRequest)
+BODIES = (SearchRequest, BatchRequest, InsertRequest, UpdateRequest, DeleteRequest, EmbedRequest)
 QUICK_BYTES = 4096
 
 
@@ -82,15 +82,30 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
 
         return await runtime.writing(work)
 
+    @app.post("/containment/update", response_model=UpdateReply, openapi_extra=takes(UpdateRequest))
+    async def update(request: Request) -> Response:
+        """Edits the elements and metadata of sets in place: all of them, or none."""
+        body = await body_of(request)
+
+        def work() -> UpdateReply:
+            asked = read(UpdateRequest, body)
+            limits.check_sets(policy, asked.sets)
+            return database.collection(asked.collection).update_sets(asked.sets)
+
+        return await runtime.writing(work)
+
     @app.post("/containment/delete", response_model=DeleteReply, openapi_extra=takes(DeleteRequest))
     async def delete(request: Request) -> Response:
-        """Deletes sets by id, and counts those that there were."""
+        """Deletes sets by id or by a filter, and counts those that there were."""
         body = await body_of(request)
 
         def work() -> DeleteReply:
             asked = read(DeleteRequest, body)
-            limits.check_count(policy, asked.ids, "ids")
-            return DeleteReply(deleted=database.collection(asked.collection).delete(asked.ids))
+            limits.check_count(policy, asked.ids or (), "ids")
+            collection = database.collection(asked.collection)
+            if asked.filter:
+                return DeleteReply(deleted=collection.delete_where(asked.filter))
+            return DeleteReply(deleted=collection.delete(asked.ids or ()))
 
         return await runtime.writing(work)
 

@@ -17,7 +17,7 @@ class Example(NamedTuple):
     path: str
     summary: str
     body: dict[str, Any] | None = None
-    query: dict[str, Any] | None = None
+    parameters: dict[str, Any] | None = None
 
 
 IN_PATHS = {"name": "baskets", "id": "order-1"}
@@ -34,6 +34,7 @@ _CONCEPTS = [
     {"name": "aubergine", "synonyms": ["brinjal"], "broader": ["vegetable"]},
     {"name": "flour", "made_from": ["wheat"]},
 ]
+_EDIT = {"id": "order-2", "add": ["butter"], "remove": ["milk"], "metadata": {"paid": True}}
 _ONE, _SET = "/collections/{name}", "/collections/{name}/sets/{id}"
 
 EXAMPLES = (
@@ -49,9 +50,9 @@ EXAMPLES = (
     ),
     Example("Look", "get", _ONE, "Describe a collection"),
     Example("Look", "get", "/collections", "List the collections"),
-    Example("Look", "get", f"{_ONE}/sets", "List sets", query={"limit": 2}),
+    Example("Look", "get", f"{_ONE}/sets", "List sets", parameters={"limit": 2}),
     Example("Look", "get", _SET, "Read a set"),
-    Example("Look", "get", f"{_ONE}/elements", "List elements", query={"like": "mil"}),
+    Example("Look", "get", f"{_ONE}/elements", "List elements", parameters={"like": "mil"}),
     Example("Tune", "patch", _ONE, "Change the rules", {"aliases": [["aubergine", "eggplant"]]}),
     Example("Tune", "put", f"{_ONE}/lexicon", "Set the lexicon", {"concepts": _CONCEPTS}),
     Example("Tune", "get", f"{_ONE}/lexicon", "Read the lexicon"),
@@ -71,9 +72,11 @@ EXAMPLES = (
         _OF | {"sets": [["milk", "eggs"], ["milk", "flour"], ["eggs", "aubergine"]], "s": 1},
     ),
     Example("Delete", "delete", f"{_ONE}/lexicon", "Delete the lexicon"),
+    Example("Change", "post", "/containment/update", "Edit sets", _OF | {"sets": [_EDIT]}),
     Example("Delete", "delete", _SET, "Delete a set"),
     Example("Delete", "post", "/containment/delete", "Delete sets", _OF | {"ids": ["order-2"]}),
-    Example("Drop", "delete", _ONE, "Drop a collection"),
+    Example("Drop", "post", f"{_ONE}/rename", "Rename a collection", {"to": "old-baskets"}),
+    Example("Drop", "delete", _ONE, "Drop a collection", parameters={"name": "old-baskets"}),
     Example("Monitor", "get", "/livez", "Is the process up?"),
     Example("Monitor", "get", "/readyz", "Can it answer searches?"),
     Example("Monitor", "get", "/metrics", "Prometheus metrics"),
@@ -87,7 +90,7 @@ def describe(document: dict[str, Any]) -> None:
         operation.update(tags=[example.group], summary=example.summary)
         if example.body is not None:
             operation["requestBody"]["content"]["application/json"]["example"] = example.body
-        values = IN_PATHS | (example.query or {})
+        values = IN_PATHS | (example.parameters or {})
         for parameter in operation.get("parameters", ()):
             if parameter["name"] in values:
                 parameter["example"] = values[parameter["name"]]

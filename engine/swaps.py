@@ -1,0 +1,42 @@
+"""Carrying on when another collection is swapped in under a name.
+
+An open collection is bound to one row of SQL, and a swap deletes that row and its index. A call
+that was under way then starts again on the successor, as if it had come a moment later.
+"""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec, Protocol, Self, TypeVar
+
+from enfold.schema.errors import NotFound, StorageError
+
+LOST = (NotFound, StorageError, OSError)
+"""What a call can meet when its collection vanishes under it."""
+
+
+class Swappable(Protocol):
+    def successor(self) -> Self | None:
+        """The other collection that now has this one's name."""
+
+
+Subject = TypeVar("Subject", bound=Swappable)
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def across_swaps(
+    call: Callable[Concatenate[Subject, Arguments], Result],
+) -> Callable[Concatenate[Subject, Arguments], Result]:
+    """For a call that uses up none of its arguments."""
+
+    @wraps(call)
+    def lasting(subject: Subject, /, *args: Arguments.args, **named: Arguments.kwargs) -> Result:
+        while True:
+            try:
+                return call(subject, *args, **named)
+            except LOST:
+                if (successor := subject.successor()) is None:
+                    raise
+                subject = successor
+
+    return lasting

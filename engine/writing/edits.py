@@ -1,0 +1,91 @@
+"""Edits of stored sets, worked out as the whole sets that take their places."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from pydantic_core import to_json
+
+from enfold.engine import budget
+from enfold.engine.kinds.base import Kind
+from enfold.engine.kinds.vectors.packer import read_points
+from enfold.engine.progress import silent
+from enfold.engine.writing.batch import Batch, checked_batch, in_request
+from enfold.schema.base import each, shown
+from enfold.schema.changes import SetEdit
+from enfold.schema.collections import Settings
+from enfold.schema.errors import InvalidInput, NotFound
+from enfold.schema.sets import StoredSet
+
+
+def merge_patch(target: Any, patch: Any) -> Any:
+    """RFC 7396: objects merge, null removes a key, and anything else replaces what was there."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = merge_patch(merged.get(key), value)
+    return merged
+
+
+def _keys(elements: Any, kind: Kind, settings: Settings, field: str) -> Sequence[Hashable]:
+    """Equal for the elements that a set would store only once. Matching rules play no part."""
+    if settings.kind != "vector":
+        return each(elements, kind.vocabulary.key_of, field)
+    points = read_points(elements, settings, settings.dim, f"{field}[{{}}]".format)
+    return list(map(tuple, points.tolist()))
+
+
+def _edited(
+    stored: StoredSet, edit: SetEdit, kind: Kind, settings: Settings, where: str
+) -> dict[str, Any] | None:
+    """The new set, which ends with the added elements. None if it would be the old one."""
+    old_keys = _keys(stored.elements, kind, settings, f"{where}id")
+    unwanted = Counter(_keys(edit.remove, kind, settings, f"{where}remove"))
+    kept, kept_keys = [], set()
+    for element, key in zip(stored.elements, old_keys, strict=True):
+        if unwanted[key]:
+            unwanted[key] -= 1
+        else:
+            kept.append(element)
+            kept_keys.add(key)
+    added_keys = _keys(edit.add, kind, settings, f"{where}add")
+    gains = bool(added_keys) if settings.multiset else not kept_keys.issuperset(added_keys)
+    metadata = merge_patch(stored.metadata, edit.metadata or {})
+    try:
+        same_metadata = to_json(metadata) == to_json(stored.metadata)  # In Python, True == 1.
+    except ValueError:
+        same_metadata = False  # The batch says what is wrong with it.
+    if same_metadata and not gains and len(kept) == len(old_keys):
+        return None
+    return {"id": edit.id, "elements": [*kept, *edit.add], "metadata": metadata}
+
+
+def edited_batch(
+    edits: Sequence[SetEdit], stored: Mapping[str, StoredSet], kind: Kind, settings: Settings
+) -> Batch:
+    """Of the sets that the edits change. `stored` has those of their sets that exist."""
+    changed: dict[int, dict[str, Any]] = {}
+    for place, edit in enumerate(edits):
+        budget.current().check_time()
+        if edit.id not in stored:
+            raise NotFound(f"{in_request(place)}id: there is no set {shown(edit.id)} to edit")
+        if new := _edited(stored[edit.id], edit, kind, settings, in_request(place)):
+            changed[place] = new
+    places = list(changed)
+
+    def among_added(fault: re.Match[str]) -> str:
+        place = int(fault[1])
+        kept = len(changed[place]["elements"]) - len(edits[place].add)
+        return f"{in_request(place)}add[{int(fault[2]) - kept}]"
+
+    try:
+        packer = kind.packer(settings)
+        return checked_batch(changed.values(), packer, lambda at: in_request(places[at]), silent)
+    except InvalidInput as error:
+        message = re.sub(r"^sets\[(\d+)\]\.elements\[(\d+)\]", among_added, str(error))
+        raise InvalidInput(message) from None

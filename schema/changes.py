@@ -1,0 +1,82 @@
+"""Changing what is stored: editing sets, deleting them, and renaming a collection."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+from pydantic import BaseModel, JsonValue, SkipValidation, field_validator, model_validator
+
+from enfold.schema.base import CollectionName, Elements, Request, SetId, parse, shown
+from enfold.schema.errors import InvalidInput
+from enfold.schema.filters import Conditions, Filter, inner_filters, joins_filters
+from enfold.schema.sets import MAX_NESTING, OneSet, is_shallow
+
+
+class SetEdit(OneSet):
+    """`remove` applies before `add`. `metadata` is a JSON merge patch."""
+
+    add: Elements = ()
+    remove: Elements = ()
+    metadata: dict[str, JsonValue] | None = None
+
+
+def checked_edits(given: Iterable[Any]) -> list[SetEdit]:
+    edits: dict[str, SetEdit] = {}
+    for place, fields in enumerate(given):
+        try:
+            if not isinstance(fields, dict):
+                raise ValueError(f"id: an edit is an object with an id, not {shown(fields)}")
+            if not is_shallow(fields.get("metadata"), MAX_NESTING):
+                raise ValueError(f"metadata: must be nested at most {MAX_NESTING} deep")
+            edit = parse(SetEdit, fields)
+            if edits.setdefault(edit.id, edit) is not edit:
+                earlier = list(edits).index(edit.id)
+                raise ValueError(
+                    f"id: sets[{earlier}] has {shown(edit.id)} too; make them one edit"
+                )
+        except ValueError as error:
+            raise InvalidInput(f"sets[{place}].{error}") from None
+    return list(edits.values())
+
+
+class UpdateRequest(Request):
+    collection: CollectionName
+    sets: list[SkipValidation[SetEdit]]  # The engine checks each, as it does for an insert.
+
+
+class UpdateReply(BaseModel):
+    """How many sets the edits changed."""
+
+    updated: int
+
+
+def _has_empty_part(conditions: Conditions) -> bool:
+    """An empty filter, or an empty `$and`, holds for every set."""
+    joined = [inner_filters(part) for name, part in conditions.items() if joins_filters(name, part)]
+    return not conditions or any(not parts or any(map(_has_empty_part, parts)) for parts in joined)
+
+
+class DeleteRequest(Request):
+    collection: CollectionName
+    ids: list[SetId] | None = None
+    filter: Filter | None = None
+
+    @field_validator("filter")
+    @classmethod
+    def _has_conditions(cls, conditions: Any) -> Any:
+        if conditions is not None and _has_empty_part(conditions):
+            raise ValueError(
+                "is empty or has an empty part, which could match every set; "
+                "to delete them all, drop the collection"
+            )
+        return conditions
+
+    @model_validator(mode="after")
+    def _names_its_sets_one_way(self) -> Self:
+        if (self.ids is None) == (self.filter is None):
+            raise ValueError("ids: give either ids or a filter")
+        return self
+
+
+class RenameRequest(Request):
+    to: CollectionName
+    replace: bool = False
