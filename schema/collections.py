@@ -62,7 +62,11 @@ LATER_RULES: dict[str, Any] = {
     "ignore_amounts": False,
     "mirror_within": False,
 }
-_LATER_FIELDS = frozenset({*LATER_RULES, "preset"})
+_RELEASED_FIELDS = frozenset().union(
+    ("kind", "multiset", "ignore_case", "text_model", "dim", "metric", "dtype", "encoder"),
+    ("min_similarity", "max_distance", "one_to_one", "match_words", "strict_terms"),
+    ("aliases", "never_match", "auto_train"),
+)
 
 
 class Rules(Request):
@@ -154,9 +158,9 @@ class Settings(Rules):
     @classmethod
     def _keep_earlier_rules(cls, given: Any) -> Any:
         """Release 0.1 wrote every field that it had, to its database and to dumps."""
-        if isinstance(given, dict) and given.keys() == cls.model_fields.keys() - _LATER_FIELDS:
+        if isinstance(given, dict) and given.keys() >= _RELEASED_FIELDS and "lexicons" not in given:
             applying = _DEFAULTS.get(f"{given['kind']}s", {}).keys() & LATER_RULES.keys()
-            return given | {name: LATER_RULES[name] for name in applying}
+            return {name: LATER_RULES[name] for name in applying} | given
         return given
 
     @model_validator(mode="after")
@@ -189,6 +193,11 @@ class Settings(Rules):
         defaults = _DEFAULTS[self.holds].copy()
         defaults["one_to_one"] = defaults["multiset"] if self.multiset is None else self.multiset
         return self.with_preset()._filled(defaults)
+
+    def predates(self, rule: str, value: Any) -> bool:
+        """Release 0.1 made this collection, and `value` is only the default of a rule it lacked."""
+        untouched = not any(getattr(self, name) for name in LATER_RULES)
+        return untouched and rule in LATER_RULES and value == _DEFAULTS[self.holds].get(rule)
 
     def with_rules(self, rules: Rules) -> Self:
         names = rules.model_fields_set & RULE_NAMES
