@@ -85,7 +85,7 @@ class TextKind(TokenKind):
 
     def _resembling(self, key: str, count: int, known: int) -> list[int]:
         """Close spellings come first, since the model does not see through most typos."""
-        spelt = self._spelt_like(key, count, known, TYPO_LIKENESS)
+        spelt = self._spellings.like(key, count, known, TYPO_LIKENESS)
         [(vector, readable)] = self.vocabulary.meanings([key])
         if not (readable and known):
             return spelt

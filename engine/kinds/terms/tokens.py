@@ -25,6 +25,7 @@ from enfold.engine.kinds.vocabulary import RefusedKey, Vocabulary
 from enfold.engine.matching.criteria import Purpose, criteria_of, purpose_of
 from enfold.engine.matching.links import EQUAL, Links
 from enfold.engine.matching.stand_ins import Asked, StandIns
+from enfold.engine.matching.suggestions import Suggestions
 from enfold.engine.matching.text.folding import DOTTED_I
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Weights
@@ -61,6 +62,7 @@ class TokenKind:
         self._settings = settings
         self._lock = threading.Lock()
         self._suggestions: LRUCache[tuple[str, int], list[int]] = LRUCache(4096)
+        self._spellings = Suggestions(self.vocabulary.keys)
         self._stand_ins = StandIns(self.vocabulary)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -190,7 +192,7 @@ class TokenKind:
             raise InvalidInput(f"{question.field}: {shown(error.key)} {error}") from None
 
     def cost(self, question: Question, frequencies: Array) -> float:
-        # Suggesting a spelling for an unknown token reads the whole vocabulary.
+        # Suggesting a spelling for an unknown token may first have to sort the vocabulary.
         keys = list(map(self.vocabulary.key, map(str, question.elements)))
         try:
             terms = map(self.vocabulary.term_of.__getitem__, keys)
@@ -210,19 +212,7 @@ class TokenKind:
 
     def _resembling(self, key: str, count: int, known: int) -> list[int]:
         """The terms most like `key`, the best first."""
-        return self._spelt_like(key, count, known, LEAST_LIKENESS)
-
-    def _spelt_like(self, key: str, count: int, known: int, least: int) -> list[int]:
-        from rapidfuzz import fuzz, process
-
-        found = process.extract(
-            key,
-            self.vocabulary.keys[:known],
-            scorer=fuzz.ratio,
-            limit=count,
-            score_cutoff=least,
-        )
-        return [term for _, _, term in found]
+        return self._spellings.like(key, count, known, LEAST_LIKENESS)
 
     def nearest(self, key: str, frequencies: Array) -> str | None:
         asked = (key, len(frequencies))

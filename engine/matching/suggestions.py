@@ -1,0 +1,58 @@
+"""The stored keys that are spelt most like an unknown one, without reading them all."""
+
+import threading
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from rapidfuzz import fuzz, process
+
+from enfold.engine import budget
+from enfold.schema.arrays import Array
+
+FEW = 4096  # keys; reading so many takes no longer than a search
+NEIGHBOURS = 32  # on each side, in each order
+
+
+class _Orders(NamedTuple):
+    forwards: Array  # terms, in the order of their keys
+    backwards: Array  # the same, with each key read from its end
+
+
+class Suggestions:
+    """A mistake leaves a key's start or its end as it was, so it is a neighbour in one order."""
+
+    def __init__(self, keys: Sequence[str]) -> None:
+        self._keys, self._lock = keys, threading.Lock()
+        self._orders = _Orders(np.zeros(0, np.int32), np.zeros(0, np.int32))
+
+    def _backwards(self, term: int) -> str:
+        return self._keys[term][::-1]
+
+    def _sorted(self, known: int) -> _Orders:
+        """Of all but the newest few keys."""
+        with self._lock:
+            done = len(self._orders.forwards)
+            if known - done > max(FEW, done // 64):
+                with budget.current().paused():  # It serves every request after this one.
+                    by_start = sorted(range(known), key=self._keys.__getitem__)
+                    by_end = sorted(range(known), key=self._backwards)
+                self._orders = _Orders(np.array(by_start, np.int32), np.array(by_end, np.int32))
+            return self._orders
+
+    def like(self, key: str, count: int, known: int, least: int) -> list[int]:
+        """Terms below `known` whose likeness is `least` or more out of 100, the best first."""
+        budget.current().check_time()
+        forwards, backwards = self._sorted(known)
+        near = set(range(len(forwards), known))
+        for order, place in (
+            (forwards, bisect_left(forwards.data, key, key=self._keys.__getitem__)),
+            (backwards, bisect_left(backwards.data, key[::-1], key=self._backwards)),
+        ):
+            reach = max(NEIGHBOURS, count)
+            near.update(order[max(0, place - reach) : place + reach].tolist())
+        terms = sorted(term for term in near if term < known)
+        keys = [self._keys[term] for term in terms]
+        found = process.extract(key, keys, scorer=fuzz.ratio, limit=count, score_cutoff=least)
+        return [terms[place] for _, _, place in found]
