@@ -65,6 +65,13 @@ class Writer:
             for id in self.ids()
         ]
 
+    def edits(self) -> list[dict[str, Any]]:
+        return [
+            {"id": stored.id, "add": self.elements()[:2], "remove": stored.elements[:2]}
+            | {"metadata": {"edited": self._seed}}
+            for stored in self.main.sets(limit=len(self.ids())).sets
+        ]
+
     def points(self) -> list[dict[str, Any]]:
         return [{"id": id, "elements": [[self._seed, self._rng.random()]]} for id in self.ids()]
 
@@ -83,11 +90,14 @@ WRITES: dict[str, Callable[[Writer], object]] = {
     "insert": lambda by: by.main.insert(by.sets()),
     "load": Writer.load,
     "delete": lambda by: by.main.delete_many(by.ids()),
+    "update": lambda by: by.main.update_sets(by.edits()),
+    "delete where": lambda by: by.main.delete_where({"group": by.token()}),
     "rules": lambda by: by.main.update(aliases=[["alias", by.token()]]),
     "set lexicon": lambda by: by.main.set_lexicon([{"name": "idea", "synonyms": [by.token()]}]),
     "delete lexicon": lambda by: by.main.delete_lexicon(),
     "create": lambda by: by.db.create_collection(by.spare, **_OF_POINTS),
     "insert vectors": lambda by: by.db.collection(by.spare).insert(by.points()),
+    "rename": lambda by: by.db.rename_collection(by.spare, by.other_spare, replace=True),
     "drop": lambda by: by.db.drop_collection(by.spare),
 }
 STATE: dict[str, Callable[[enfold.Collection], object]] = {

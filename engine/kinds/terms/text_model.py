@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 from cachetools import LRUCache, cached
 
-from enfold.engine import budget
+from enfold.engine import budget, forks
 from enfold.engine.kinds.vocabulary import RefusedKey
 from enfold.schema.arrays import Array
 from enfold.schema.collections import Settings
@@ -96,7 +96,7 @@ class TextModel(NamedTuple):
 
     @contextmanager
     def _loaded(self) -> Iterator["Embedder"]:
-        with budget.current().paused():
+        with forks.busy, budget.current().paused():
             from enfold.model.embedder import TextTooLong
 
             if self.digest is None:
@@ -104,7 +104,8 @@ class TextModel(NamedTuple):
             else:
                 embedder = self._recorded(ModelIdentity.read(self.digest))
         try:
-            yield embedder.prompted(self.prompt)
+            with forks.busy:  # A child shares the embedder, and so its tokenizer's lock.
+                yield embedder.prompted(self.prompt)
         except TextTooLong as error:
             raise RefusedKey(error.text, str(error)) from None
 
