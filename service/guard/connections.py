@@ -12,6 +12,7 @@ from enfold.service.guard.policy import Policy
 
 STOPPING_SECONDS = 5  # that a client has in all, once the service is told to stop
 _LOOKS = 20  # at a connection, in the time that a client is given
+_CROWDED_LOOKS = 2
 
 
 class WatchedConnection(HttpToolsProtocol):
@@ -84,6 +85,12 @@ class WatchedConnection(HttpToolsProtocol):
             return self.timeout_keep_alive_task is None  # uvicorn itself ends an idle connection.
         return self._in_body and not self.cycle.waiting_for_100_continue
 
+    def _is_in_the_way(self) -> bool:
+        """Enough stalled requests would use up the descriptors, so in a crowd they go sooner."""
+        is_crowded = len(self.connections) > 2 * self._policy.max_in_flight
+        due = self._policy.min_bytes_per_second * self._pause * self._looks
+        return is_crowded and not (self._unsent or self._stopping) and self._moved < due
+
     def _look(self) -> None:
         self._next_look = self.loop.call_later(self._pause, self._look)
         before, self._unsent = self._unsent, self.transport.get_write_buffer_size()
@@ -95,7 +102,7 @@ class WatchedConnection(HttpToolsProtocol):
                 self._forgive()
         else:
             self._forgive()
-        if self._looks <= _LOOKS:
+        if self._looks <= (_CROWDED_LOOKS if self._is_in_the_way() else _LOOKS):
             return
         if self._unsent:
             return self.transport.abort()  # Closing would wait for the client to read.
@@ -106,6 +113,8 @@ class WatchedConnection(HttpToolsProtocol):
 
     def _lateness(self) -> str:
         seconds = f"{self._policy.client_seconds:g} s (ENFOLD_CLIENT_SECONDS)"
+        if self._looks <= _LOOKS:
+            seconds = f"a tenth of {seconds}, while many connections were open"
         if not self._in_body:
             return f"headers: did not come within {seconds}"
         return (

@@ -117,6 +117,17 @@ def test_a_byte_now_and_then_does_not_keep_a_connection(impatient, start):
         assert trickle(raw, [b" "] * 300) < 300
 
 
+def test_in_a_crowd_stalled_requests_go_sooner(tmp_path):
+    with (
+        service(tmp_path, client_seconds=8, max_in_flight=1) as url,
+        client_of(url) as http,
+        sent(http, HEAD) as first,
+        sent(http, HEAD),
+        sent(http, HEAD),
+    ):
+        assert b"while many connections were open" in rest_of(first)
+
+
 def test_a_slow_client_that_keeps_going_is_served(impatient):
     pieces = [b" " * 200] * 15 + [json.dumps(SEARCH).encode()]
     with sent(impatient, HEAD + b"Content-Length: %d\r\n\r\n" % sum(map(len, pieces))) as raw:
