@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks import corpora
-from benchmarks.speed import strain, texts, tokens, vectors
+from benchmarks.speed import options, strain, texts, tokens, vectors
 from benchmarks.speed.report import Report
 from benchmarks.speed.terms import Corpus, msnbc
 
@@ -24,6 +24,7 @@ def retail(millions: int) -> Corpus:
 WORK: dict[str, Callable[[Report, Path], object]] = {
     "tokens": lambda *both: tokens.one_million(*both, retail(1)),
     "parts": lambda *both: tokens.overheads(*both, retail(1)),
+    "options": lambda *both: options.measure(*both, retail(1)),
     "strain": lambda *both: strain.measure(*both, retail(1)),
     "tokens-10m": lambda *both: tokens.ten_million(*both, retail(1), retail(10)),
     "multisets": lambda *both: tokens.multisets(*both, msnbc()),

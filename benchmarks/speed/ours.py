@@ -35,14 +35,18 @@ def index(folder: Path, corpus: Corpus) -> float:
         with pyarrow.parquet.ParquetWriter(path, schema) as file:
             for batch in corpus.batches(spelt=True):
                 file.write_batch(batch)
-        columns = ("--id", "id", "--elements", "elements")
-        started = time.perf_counter()
-        subprocess.run(
-            [ENFOLD, "index", path, "--collection", NAME, *columns, "--data", folder],
-            check=True,
-            stdout=subprocess.DEVNULL,
-        )
-        return time.perf_counter() - started
+        return index_file(folder, path)
+
+
+def index_file(folder: Path, path: Path) -> float:
+    columns = ("--id", "id", "--elements", "elements")
+    started = time.perf_counter()
+    subprocess.run(
+        [ENFOLD, "index", path, "--collection", NAME, *columns, "--data", folder],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
+    return time.perf_counter() - started
 
 
 def _answer_in(reply: enfold.SearchReply) -> Answer:

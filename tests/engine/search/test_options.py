@@ -1,0 +1,245 @@
+"""Choices, preferences, filters and facets: what the small worlds are too small to show."""
+
+import json
+import math
+
+import numpy as np
+import pytest
+
+import enfold
+from enfold.engine.metadata.entries import LONG_TEXT, Entries
+from enfold.engine.metadata.plain import satisfies
+from enfold.engine.search.plan import plan_search
+from enfold.schema.base import parse
+from enfold.schema.search import SearchRequest
+from live import command
+from oracle_metadata import passes
+from support import CORPORA, ids, inside, numbered, walk
+
+CASES = CORPORA.parent / "cases" / "queries.json"
+
+
+def with_metadata(db, everything):
+    collection = db.create_collection("c", auto_train=False)
+    collection.insert(
+        {"id": id, "elements": ["x"], "metadata": fields} for id, fields in enumerate(everything)
+    )
+    return collection
+
+
+@pytest.mark.skipif(not CASES.exists(), reason="needs the cases beside the public corpora")
+def test_the_cases_of_queries(db):
+    for number, case in enumerate(json.loads(CASES.read_text("utf-8"))["cases"]):
+        collection = db.create_collection(f"c{number}", **case["settings"])
+        collection.insert(case["sets"])
+        for step in case["steps"]:
+            found = [hit.id for hit in collection.iter_hits(**step["search"])]
+            assert sorted(found) == sorted(step["ids"]), case["name"]
+
+
+@pytest.mark.parametrize("kind", ["token", "vector"])
+def test_one_more_missing_never_removes_a_hit(db, kind):
+    named = {"salt": "salt", "egg": "egg", "ham": "ham"}
+    if kind == "vector":
+        named = {"salt": [0], "egg": [5], "ham": [9]}
+    collection = db.create_collection("c", kind=kind, max_distance=1 if kind == "vector" else None)
+    salt, egg, ham = named.values()
+    collection.insert(numbered([[salt], [], [egg, ham], [ham]]))
+    fridge = {"elements": [egg], "relation": "within", "assume": [salt]}
+    assert ids(collection.search(**fridge)) == ["0", "1"]
+    assert ids(collection.search(**fridge, max_missing=1)) == ["0", "1", "2"]
+    assert ids(collection.search(**fridge, max_missing=1, min_overlap=1)) == ["2"]
+    assert collection.search([], max_missing=1).total == 4
+
+
+def test_a_required_element_is_paired_though_another_is_nearer(db):
+    collection = db.create_collection("c", kind="vector", max_distance=2)
+    collection.insert(numbered([[[0]]]))
+    asked = [[0.5], {"value": [1.5], "required": True}]
+    [hit] = collection.search(asked, max_missing=1, explain=True).hits
+    assert (hit.distance, hit.matches[0].query, hit.unmatched) == (1.5, 1, [0])
+
+
+def test_choices_prune_in_the_index_and_are_proven(db, brief_training):
+    collection = db.create_collection("c", auto_train=False)
+    collection.insert(numbered([[f"a{n % 5}", f"b{n % 7}", f"c{n % 2}"] for n in range(700)]))
+    collection.train()
+    traces = []
+    db._engine.observers.append(traces.append)
+    either = collection.search([{"any_of": ["a0", "a1"]}, "b0"])
+    must = collection.search([{"value": "a0", "required": True}, "b0", "c0"], max_missing=1)
+    assert (either.total, either.stats.dominated) == (40, 40)
+    assert (must.total, must.stats.dominated) == (80, 80)
+    assert not any(len(found.verified.rows) for trace in traces for found in trace.found)
+
+
+def test_many_sets_agree_with_plain_python(db, brief_training):
+    """Enough for proven rows, whole blocks of a field, and two segments."""
+    rng = np.random.default_rng(0)
+    stored = [set(rng.zipf(1.4, 5).clip(max=40).tolist()) for _ in range(3000)]
+    fields = [{"n": rng.integers(99, size=rng.integers(3)).tolist()} for _ in stored]
+    sets = [given | {"metadata": fields[given["id"]]} for given in numbered(stored)]
+    collection = db.create_collection("c", auto_train=False)
+    collection.insert(sets[:2900])
+    collection.train()
+    collection.insert(sets[2900:])
+    assert len(inside(collection).snapshot().parts) == 2
+    wanted = {"n": {"gt": 10, "lte": 80}, "$not": {"n": 50}}
+    prefer = [{"value": 4, "weight": 0.5}, {"any_of": [5, 6]}]
+    options = {"filter": wanted, "sort": "-n", "prefer": prefer, "facets": {"elements": 1}}
+    first, hits = walk(collection, [1, 2, 3], max_missing=1, limit=37, **options)
+    expected = sorted(
+        (-max(fields[n]["n"]), len({1, 2, 3} - held), -0.5 * (4 in held) - bool(held & {5, 6}), n)
+        for n, held in enumerate(stored)
+        if len({1, 2, 3} - held) <= 1 and passes(fields[n], wanted)
+    )
+    assert [int(hit.id) for hit in hits] == [rank[-1] for rank in expected] and len(hits) > 300
+    [commonest] = first.facets.elements
+    counts = {term: sum(term in stored[int(hit.id)] for hit in hits) for term in range(4, 41)}
+    assert commonest.count == counts[int(commonest.value)] == max(counts.values())
+
+
+LONG = "z" * LONG_TEXT
+AWKWARD = [
+    {"t": "2025-01-01T00:00:00.0000001Z"},
+    {"t": "2025-01-01T00:00:00.0000002Z"},
+    {"t": "2025-01-01t01:00:00+01:00"},
+    {"t": "2025-13-01T00:00:00Z"},
+    {"t": f"{LONG}a", "$not": 5, "$and": "x"},
+    {"t": [f"{LONG}b", "2025-01-01"], "n": 2**53 + 1},
+    {"n": 2**53},
+]
+
+
+@pytest.mark.parametrize(
+    ("conditions", "expected"),
+    [
+        ({"t": "2025-01-01T00:00:00.00000010Z"}, [0]),
+        ({"t": "2025-01-01T00:00:00Z"}, [2]),
+        ({"t": {"gt": "2025-01-01T00:00:00Z", "lt": "2025-01-01t"}}, [0, 1]),
+        ({"t": {"gte": "2025-02", "lt": "a"}}, [3]),
+        ({"t": f"{LONG}b"}, [5]),
+        ({"t": {"gt": LONG}}, [4, 5]),
+        ({"n": 2**53}, [6]),
+        ({"$not": {"gte": 5}}, [4]),  # Fields with these names were filtered on from the start.
+        ({"$and": "x"}, [4]),
+        ({"$not": {"t": {"exists": True}}}, [6]),
+    ],
+)
+def test_awkward_values_in_the_index_and_without_it(db, conditions, expected):
+    reply = with_metadata(db, AWKWARD).search(["x"], filter=conditions)
+    assert list(map(int, ids(reply))) == expected
+    parsed = parse(SearchRequest, {"collection": "c", "elements": [], "filter": conditions}).filter
+    assert [at for at, fields in enumerate(AWKWARD) if satisfies(fields, parsed)] == expected
+
+
+def test_metadata_is_read_once_for_all_fields_and_searches(db, monkeypatch):
+    collection, rows_read = with_metadata(db, [{"a": n, "b": -n} for n in range(9)]), []
+    add = Entries._add
+    monkeypatch.setattr(Entries, "_add", lambda *given: rows_read.append(given[1]) or add(*given))
+    assert collection.search(["x"], filter={"a": {"gt": 6}}).total == 2
+    assert ids(collection.search(["x"], sort="b", limit=1)) == ["8"]
+    assert rows_read == list(range(9))
+
+
+def test_warnings_name_what_had_no_effect(db):
+    collection = db.create_collection("c")
+    collection.insert([{"id": 1, "elements": ["peanuts", "rice"], "metadata": {"cuisine": "x"}}])
+    reply = collection.search(["rice"], exclude=["penuts"], filter={"Cuisine": {"ne": "y"}})
+    assert [(warning.code, warning.message) for warning in reply.warnings] == [
+        ("unknown_field", "filter: no set has the field 'Cuisine'; some have 'cuisine'"),
+        (
+            "unmatched_exclusion",
+            "exclude: no set has 'penuts', so it excludes nothing; the nearest is 'peanuts'",
+        ),
+    ]
+    assert collection.search(["rice"], exclude=["peanuts"], sort="cuisine").warnings == []
+
+
+def test_suggestions_come_only_from_sets_that_the_filter_shows(db):
+    collection = db.create_collection("c")
+    collection.insert(
+        {"id": owner, "elements": [secret], "metadata": {"owner": owner}}
+        for owner, secret in (("a", "project-falcon"), ("b", "project-fulmar"), ("c", "tea"))
+    )
+    for owner, nearest in (("a", "project-falcon"), ("b", "project-fulmar"), ("c", None)):
+        reply = collection.search(
+            ["project-falco"], exclude=["project-falco"], filter={"owner": owner}
+        )
+        assert reply.unknown[0].nearest == nearest
+        assert ("project-falcon" in reply.warnings[0].message) == (owner == "a")
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"elements": [{"any_of": []}]}, r"elements\[0\]: any_of: must have at least one"),
+        ({"elements": [{"any_of": "ab"}]}, r"elements\[0\]: any_of: must be a list"),
+        ({"elements": [{"any_of": ["a", "b"]}, {"any_of": ["c", None]}]}, r"elements\[1\]: must"),
+        ({"elements": [{"any_of": [{"any_of": ["a"]}]}]}, r"elements\[0\]"),
+        ({"elements": [{"required": True}]}, "either value or any_of"),
+        ({"elements": [{"value": "a", "weight": 2}]}, "weight does not apply in elements"),
+        ({"elements": [{"any_of": ["a"] * 10_001}]}, "at most 10,000"),
+        ({"prefer": ["a", {"value": "a", "required": True}]}, r"prefer\[1\]: required does not"),
+        ({"prefer": ["a", None]}, r"prefer\[1\]: must be a string"),
+        ({"prefer": ["a"] * 101}, "prefer: takes at most 100"),
+        ({"sort": "a", "closest": True}, "closest: ranks by distance alone"),
+        ({"facets": {"elements": 1}, "verify": False}, "facets are exact"),
+        ({"filter": {"$or": [{"a": 1}, {"b": {"exists": 1}}]}}, r"filter.\$or\[1\].b: exists"),
+        ({"filter": json.loads('{"$not":' * 18 + '{"a": 1}' + "}" * 18)}, "at most 16 deep"),
+    ],
+)
+def test_a_bad_option_is_named(db, options, said):
+    with pytest.raises(enfold.InvalidInput, match=said):
+        db.create_collection("c").search(**{"elements": ["a"]} | options)
+
+
+def test_a_cursor_belongs_to_its_order(db):
+    collection = with_metadata(db, [{"n": n} for n in range(3)])
+    cursor = collection.search(["x"], sort="n", limit=1).next_cursor
+    for other in ({"sort": "-n"}, {}, {"sort": "n", "prefer": ["x"]}):
+        with pytest.raises(enfold.InvalidInput, match="another query"):
+            collection.search(["x"], cursor=cursor, **other)
+
+
+def test_only_options_whose_work_is_counted_have_a_known_cost(db):
+    snapshot = inside(with_metadata(db, [{}])).snapshot()
+
+    def cost(**options):
+        request = parse(SearchRequest, {"collection": "c", "elements": ["x"]} | options)
+        return plan_search(request, snapshot, snapshot.kind).cost(snapshot, snapshot.kind)
+
+    assert cost() == cost(explain=False, exclude=[], max_missing=0) < cost(limit=1000) < math.inf
+    for options in (
+        {"explain": True},
+        {"changed_since": 0},
+        {"max_missing": 1},
+        {"facets": {}},
+        {"elements": ["never stored"]},
+        {"elements": [{"any_of": ["x"]}]},
+    ):
+        assert cost(**options) == math.inf
+
+
+def test_the_command_line_has_the_options(db, tmp_path):
+    stored = [["a", "b", "p"], ["a", "c", "q|r"], ["b", "c"], ["a"]]
+    collection = db.create_collection("c")
+    collection.insert(given | {"metadata": {"n": given["id"] % 2}} for given in numbered(stored))
+    asked = ["search", "c", "--data", tmp_path / "data", "--require", "a", "--any-of", "b|c"]
+    asked += ["--max-missing", 1, "--prefer", "p^0.5", "--prefer", '{"value": "q|r"}']
+    asked += ["--facet", "n", "--facet-missing", 1, "--facet-elements", 1, "--include-elements"]
+    reply = json.loads(command(*asked, "--json").stdout)
+    assert [(hit["id"], hit["score"]) for hit in reply["hits"]] == [("1", 1), ("0", 0.5), ("3", 0)]
+    assert reply["hits"][0]["elements"] == stored[1]
+    assert reply["facets"] == {
+        "elements": [{"value": "p", "count": 1}],
+        "missing": [{"value": "b or c", "count": 1}],
+        "metadata": {"n": [{"value": 1, "count": 2}, {"value": 0, "count": 1}]},
+    }
+    shown = command(*asked, "--sort", "-m")
+    assert (
+        "b or c      1" in shown.stdout
+        and "no set has the field 'm'" in shown.stderr + shown.stdout
+    )
+    later = json.loads(command(*asked, "--json", "--changed-since", reply["version"]).stdout)
+    assert later["total"] == 0
