@@ -3,11 +3,13 @@
 import math
 import unicodedata
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 import oracle_texts
+from oracle_metadata import passes
 
 _NO_RULES = dict.fromkeys(["min_similarity", "max_distance", "match_words", "ignore_case"])
 _NO_RULES["mirror_within"] = True
@@ -30,14 +32,15 @@ def with_defaults(given):
     return {"one_to_one": settings["multiset"]} | settings
 
 
-def best_pairing(costs, one_to_one):
+def best_pairing(costs, one_to_one, favoured=True):
     """(pairs, total) for a matrix whose rows are the contained side; inf marks no match."""
     if not costs.size:
         return 0, 0.0
     if one_to_one:
         finite = np.isfinite(costs)
-        large = 1 + costs[finite].sum()
-        chosen = costs[linear_sum_assignment(np.where(finite, costs, large))]
+        ranked = costs + np.where(favoured, 0, 1 + costs[finite].sum())
+        large = 1 + ranked[finite].sum()
+        chosen = costs[linear_sum_assignment(np.where(finite, ranked, large))]
     else:
         chosen = costs.min(axis=1)
     chosen = chosen[np.isfinite(chosen)]
@@ -49,44 +52,13 @@ def cosine(left, right):
     return float(np.clip(left @ right / math.sqrt((left @ left) * (right @ right)), -1, 1))
 
 
-def _sort_of(value):
-    return (
-        "bool"
-        if isinstance(value, bool)
-        else "number"
-        if isinstance(value, int | float)
-        else type(value)
-    )
+class Wish(NamedTuple):
+    """One element of a query."""
 
-
-def _meets(value, condition):
-    if value is None or isinstance(value, dict | list):
-        return False
-    tests = {
-        "gt": lambda bound: value > bound,
-        "gte": lambda bound: value >= bound,
-        "lt": lambda bound: value < bound,
-        "lte": lambda bound: value <= bound,
-        "in": lambda other: value == other,
-    }
-    return all(
-        any(
-            _sort_of(one) == _sort_of(value) and tests[operator](one)
-            for one in (operand if operator == "in" else [operand])
-        )
-        for operator, operand in condition.items()
-    )
-
-
-def passes(metadata, conditions):
-    for name, condition in conditions.items():
-        value = metadata.get(name)
-        condition = condition if isinstance(condition, dict) else {"in": [condition]}
-        if not any(
-            _meets(item, condition) for item in (value if isinstance(value, list) else [value])
-        ):
-            return False
-    return True
+    alternatives: list  # (key, threshold). A greater threshold is a stricter one.
+    required: bool
+    weight: float
+    place: int
 
 
 @dataclass
@@ -95,6 +67,8 @@ class Oracle:
     embed: object = None  # text -> (vector, readable)
     sets: dict = field(default_factory=dict)  # id -> (elements, metadata), in order of insertion
     concepts: tuple = ()  # of the collection's own lexicon
+    # For each version that a reply gave, the ids that have been written since.
+    written_since: dict = field(default_factory=dict)
 
     def __post_init__(self):
         self.settings = with_defaults(self.settings)
@@ -114,22 +88,60 @@ class Oracle:
                     first.setdefault(self.key(element), element)
                 elements = list(first.values())
             self.sets[str(new["id"])] = (elements, new.get("metadata") or {})
+            for ids in self.written_since.values():
+                ids.add(str(new["id"]))
+
+    def _alternative(self, given, rules):
+        rules = rules | (given if isinstance(given, dict) else {"value": given})
+        distance = rules["max_distance"]
+        threshold = rules["min_similarity"] or 0 if distance is None else -distance
+        return self.key(rules["value"]), threshold
+
+    def wishes(self, elements, rules, collapse):
+        wishes = {}
+        for place, element in enumerate(elements):
+            given = element if isinstance(element, dict) else {"value": element}
+            values = given["any_of"] if "any_of" in given else [given["value"]]
+            alternatives = [self._alternative(value, rules | given) for value in values]
+            wish = Wish(alternatives, given.get("required", False), given.get("weight", 1), place)
+            same = ("key", alternatives[0][0]) if collapse and len(values) == 1 else place
+            if first := wishes.get(same):
+                strictest = max(first.alternatives, alternatives)
+                wish = Wish(strictest, first.required or wish.required, 1, first.place)
+            wishes[same] = wish
+        return list(wishes.values())
 
     def _asked(self, elements, rules, collapse):
-        """(key, threshold) of each element. A greater threshold is a stricter one."""
-        asked = []
-        for element in elements:
-            own = rules | (element if isinstance(element, dict) else {"value": element})
-            distance = own["max_distance"]
-            asked.append(
-                (
-                    self.key(own["value"]),
-                    own["min_similarity"] or 0 if distance is None else -distance,
-                )
-            )
-        if collapse:
-            asked = [(key, max(t for k, t in asked if k == key)) for key in dict(asked)]
-        return asked
+        """(key, threshold) of each value."""
+        return [one for wish in self.wishes(elements, rules, collapse) for one in wish.alternatives]
+
+    def costs(self, wishes, stored, rules):
+        """[wishes, stored]: the least distance of any alternative."""
+        costs = [
+            [
+                min(self.distance(one, element, rules) for one in wish.alternatives)
+                for element in stored
+            ]
+            for wish in wishes
+        ]
+        return np.array(costs).reshape(len(wishes), len(stored))
+
+    def score(self, id, **options):
+        rules = self.rules(options | {"relation": "contains"})
+        wishes = self.wishes(options["prefer"], rules, False)
+        held = np.isfinite(self.costs(wishes, self.sets[id][0], rules)).any(axis=1)
+        return sum(wish.weight for wish, is_held in zip(wishes, held, strict=True) if is_held)
+
+    def unpaired(self, id, elements, **options):
+        """The elements that match no wish or staple, and the wishes that match no element."""
+        rules, stored = self.rules(options), self.sets[id][0]
+        wishes = self.wishes(elements, rules, not rules["multiset"])
+        staples = self.wishes(options.get("assume", []), rules, False)
+        strictly = self.rules(options, "staples")
+        costs = [self.costs(wishes, stored, rules), self.costs(staples, stored, strictly)]
+        linked = np.isfinite(np.concatenate(costs))
+        others = [element for at, element in enumerate(stored) if not linked[:, at].any()]
+        return others, [wish for at, wish in enumerate(wishes) if not linked[at].any()]
 
     def distance(self, asked, stored, rules):
         """Between a query element and a stored one; inf if they do not match."""
@@ -168,33 +180,39 @@ class Oracle:
     def search(self, elements, **options):
         """id -> (missing, matched, distance), in order of insertion."""
         rules, within = self.rules(options), options.get("relation") == "within"
-        query = self._asked(elements, rules, not rules["multiset"])
+        query = self.wishes(elements, rules, not rules["multiset"])
+        required = [wish for wish in query if wish.required]
         staples = self._asked(options.get("assume", []), rules, False)
         banned = self._asked(options.get("exclude", []), rules, not rules["multiset"])
         by_words, strictly = self.rules(options, "exclusion"), self.rules(options, "staples")
         unlimited = "min_overlap" in options
         if options.get("closest"):
-            query = [(key, -math.inf) for key, _ in query]
+            query = [
+                Wish([(key, -math.inf) for key, _ in wish.alternatives], False, 1, wish.place)
+                for wish in query
+            ]
             unlimited |= rules["kind"] == "token"
         max_missing = options.get("max_missing", math.inf if unlimited else 0)
-        min_overlap = options.get("min_overlap", int(max_missing > 0))
+        changed = self.written_since.get(options.get("changed_since"), self.sets)
 
         def held_by(element, asked, rules):
             return any(self.distance(one, element, rules) < math.inf for one in asked)
 
         found = {}
         for id, (stored, metadata) in self.sets.items():
-            if not passes(metadata, options.get("filter", {})):
+            if id not in changed or not passes(metadata, options.get("filter", {})):
                 continue
             if any(held_by(element, banned, by_words) for element in stored):
                 continue
+            musts = self.costs(required, stored, rules)
+            if best_pairing(musts, rules["one_to_one"])[0] < len(required):
+                continue
             stored = [element for element in stored if not held_by(element, staples, strictly)]
-            costs = np.array(
-                [[self.distance(one, element, rules) for element in stored] for one in query]
-            )
-            costs = costs.reshape(len(query), len(stored))
-            costs = costs.T if within else costs
-            pairs, total = best_pairing(costs, rules["one_to_one"])
-            if len(costs) - pairs <= max_missing and pairs >= min_overlap:
-                found[id] = (len(costs) - pairs, pairs, total)
+            costs = self.costs(query, stored, rules)
+            favoured = np.array([wish.required for wish in query], bool)[:, None]
+            costs, favoured = (costs.T, favoured.T) if within else (costs, favoured)
+            pairs, total = best_pairing(costs, rules["one_to_one"], favoured)
+            missing = len(costs) - pairs
+            if missing <= max_missing and pairs >= options.get("min_overlap", int(missing > 0)):
+                found[id] = (missing, pairs, total)
         return found

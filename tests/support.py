@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from enfold.model.encoders.hats import HatEncoder
 from enfold.model.encoders.table import TableEncoder
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
 from oracle import Oracle
+from oracle_metadata import fields_named, has, order_of, sort_places, value_counts
 
 ENFOLD = str(Path(sys.executable).with_name("enfold"))
 
@@ -135,18 +137,84 @@ def _assert_explained(hit, within, asked):
     assert hit.matched + hit.missing <= (hit.size if within else asked)
 
 
+def _assert_counted(facet, expected, limit, key):
+    """`expected` counts by `key` of a value."""
+    assert [entry.count for entry in facet] == sorted(expected.values(), reverse=True)[:limit]
+    counts = {key(entry.value): entry.count for entry in facet}
+    assert len(counts) == len(facet) and counts.items() <= expected.items()
+
+
+def _assert_facets(facets, hits, oracle, elements, options):
+    asked, matches = options["facets"], [hit.id for hit in hits]
+    for name in asked["metadata"]:
+        counts = value_counts([oracle.sets[id][1] for id in matches], name)
+        _assert_counted(facets.metadata[name], counts, asked["values"], order_of)
+    unpaired = [oracle.unpaired(id, elements, **options) for id in matches]
+    others = Counter(key for held, _ in unpaired for key in set(map(oracle.key, held)))
+    if "elements" in asked:
+        _assert_counted(facets.elements, others, asked["elements"], oracle.key)
+    if "missing" not in asked:
+        return
+    if oracle.rules(options)["one_to_one"]:  # Equally good pairings leave different things over.
+        near_misses, counts = (
+            sum(hit.missing > 0 for hit in hits),
+            [f.count for f in facets.missing],
+        )
+        assert all(count <= near_misses for count in counts) and bool(counts) == bool(near_misses)
+        assert sum(counts) <= sum(hit.missing for hit in hits)
+    elif options.get("relation") == "within":
+        _assert_counted(facets.missing, others, asked["missing"], oracle.key)
+    elif oracle.settings["kind"] == "vector":
+        lacking = Counter(wish.place for _, wishes in unpaired for wish in wishes)
+        _assert_counted(facets.missing, lacking, asked["missing"], int)
+    elif not oracle.settings["multiset"]:  # There, two spellings of a key are counted apart.
+        names = [{" or ".join(key for key, _ in w.alternatives) for w in ws} for _, ws in unpaired]
+        lacking = Counter(name for of_set in names for name in of_set)
+        assert all(entry.count == lacking[oracle.key(entry.value)] for entry in facets.missing)
+        assert len(facets.missing) >= min(len(lacking), asked["missing"])
+
+
+def _assert_warned(reply, oracle, options):
+    named = fields_named(options.get("filter", {})) | {
+        *options.get("facets", {}).get("metadata", ())
+    }
+    named |= {options["sort"].removeprefix("-")} if "sort" in options else set()
+    stored = [metadata for _, metadata in oracle.sets.values()]
+    absent = [name for name in named if not any(has(metadata, name) for metadata in stored)]
+    codes = [warning.code for warning in reply.warnings]
+    assert codes.count("unknown_field") == len(absent)
+
+
 def assert_agrees(collection, oracle, elements, **options):
-    """The search gives what brute force gives, in the right order, over all its pages."""
+    """The search gives what brute force gives, in the right order, over all its pages.
+
+    Here `changed_since` picks one of the versions that earlier searches gave.
+    """
+    if "changed_since" in options:
+        versions = [0, *oracle.written_since]
+        options["changed_since"] = versions[-1 - options["changed_since"] % len(versions)]
     expected = oracle.search(elements, **options)
     # A text's vector differs in its last digits with the batch that it was embedded in.
     margin = 1e-4 if oracle.settings["kind"] == "text" else 1e-9
     first, hits = walk(collection, elements, **options)
     place = {id: number for number, id in enumerate(oracle.sets)}
     closest = options.get("closest", False)
+    if first.version:
+        oracle.written_since.setdefault(first.version, set())
+    _assert_warned(first, oracle, options)
+    lead = dict.fromkeys(place, 0)
+    if "sort" in options:
+        lead = sort_places({id: held[1] for id, held in oracle.sets.items()}, options["sort"])
+    for hit in hits:
+        assert hit.score == (oracle.score(hit.id, **options) if options.get("prefer") else None)
+        if options.get("include_elements"):
+            stored = oracle.sets[hit.id][0]
+            assert list(map(oracle.key, hit.elements)) == list(map(oracle.key, stored))
     assert first.stats.sets == len(oracle.sets) >= first.stats.prefiltered >= first.stats.dominated
     if not options.get("verify", True):
         found = [hit.id for hit in hits]
-        assert set(found) >= set(expected) and found == sorted(set(found), key=place.get)
+        ranks = [(lead[hit.id], -(hit.score or 0), place[hit.id]) for hit in hits]
+        assert set(found) >= set(expected) and ranks == sorted(set(ranks))
         assert first.guarantee == "superset" and all(hit.distance is None for hit in hits)
         return
     assert first.guarantee == "exact"
@@ -159,7 +227,17 @@ def assert_agrees(collection, oracle, elements, **options):
     else:
         assert sorted(hit.id for hit in hits) == sorted(expected)
         assert first.total == len(expected)
-    ranks = [(h.missing, 0 if closest else -h.matched, h.distance, place[h.id]) for h in hits]
+    ranks = [
+        (
+            lead[h.id],
+            h.missing,
+            -(h.score or 0),
+            0 if closest else -h.matched,
+            h.distance,
+            place[h.id],
+        )
+        for h in hits
+    ]
     assert ranks == sorted(set(ranks))
     for hit in hits:
         missing, matched, distance = expected[hit.id]
@@ -168,6 +246,8 @@ def assert_agrees(collection, oracle, elements, **options):
         assert (hit.size, hit.metadata) == (len(oracle.sets[hit.id][0]), oracle.sets[hit.id][1])
         if options.get("explain"):
             _assert_explained(hit, options.get("relation") == "within", len(elements))
+    if "facets" in options:
+        _assert_facets(first.facets, hits, oracle, elements, options)
     if oracle.settings["kind"] == "vector":
         assert first.unknown is None
     elif not closest:

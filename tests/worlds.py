@@ -59,6 +59,8 @@ class World:
                 element if (value := draw(own)) is None else {"value": element, name: value}
                 for element in elements
             ]
+        if not draw(st.integers(0, 2)):
+            elements = [draw(self.choices(element, required=st.booleans())) for element in elements]
         options = draw(self.rules()) | {"limit": draw(st.sampled_from([1, 2, 10]))}
         extras = {
             "max_missing": st.integers(0, 3),
@@ -66,6 +68,8 @@ class World:
             "exclude": self.sets(2),
             "filter": FILTERS,
             "min_recall": st.just(0.9),
+            "changed_since": st.integers(0, 9),
+            "include_elements": st.just(True),
         }
         if draw(st.booleans()):
             options["relation"] = "within"
@@ -73,16 +77,65 @@ class World:
         for name in draw(st.sets(st.sampled_from(sorted(extras)), max_size=3)):
             options[name] = draw(extras[name])
         ways = [{}, {}, {"explain": True}, {"verify": False}, {"closest": True, "explain": True}]
-        return elements, options | draw(st.sampled_from(ways))
+        options |= draw(st.sampled_from(ways))
+        if not options.get("closest") and draw(st.booleans()):
+            options |= draw(self.rankings(options))
+        return elements, options
+
+    @st.composite
+    def choices(draw, self, element, **fields):
+        """The element in its long form, perhaps with alternatives."""
+        choice = draw(st.fixed_dictionaries({}, optional=fields))
+        if others := draw(self.sets(2)):
+            for name, values in self.thresholds.items():
+                choice |= draw(st.fixed_dictionaries({}, optional={name: st.sampled_from(values)}))
+            return choice | {"any_of": [element, *others]}
+        return choice | (element if isinstance(element, dict) else {"value": element})
+
+    def rankings(self, options):
+        weights = st.sampled_from([0.5, 2, -1])
+        preference = self.element.flatmap(lambda element: self.choices(element, weight=weights))
+        optional = {
+            "prefer": st.lists(preference, max_size=3),
+            "sort": st.sampled_from(["x", "-x", "y.z", "-y"]),
+        }
+        facets = {"metadata": st.just(["x", "y.z"]), "values": st.sampled_from([1, 100])}
+        has_names, limits = self.settings["kind"] != "vector", st.sampled_from([2, 100])
+        if has_names:
+            facets["elements"] = limits
+        if has_names or "relation" not in options:
+            facets["missing"] = limits
+        if options.get("verify", True):
+            optional["facets"] = st.fixed_dictionaries(facets)
+        return st.fixed_dictionaries({}, optional=optional)
 
 
-VALUES = st.sampled_from([None, True, 0, 1, 1.0, 2.5, "1", "b"])
-METADATA = st.dictionaries(st.sampled_from("xy"), VALUES | st.lists(VALUES, max_size=2))
-_BOUND = st.sampled_from([0, 1, 2.5, "a"])
-_OPERATORS = st.fixed_dictionaries(
-    {}, optional={"in": st.lists(VALUES, max_size=3), "gt": _BOUND, "lte": _BOUND}
-) | st.fixed_dictionaries({"gte": _BOUND}, optional={"lt": _BOUND})
-FILTERS = st.dictionaries(st.sampled_from("xy"), VALUES | _OPERATORS.filter(bool), min_size=1)
+_TIMES = ["2025-01-01T01:00:00+08:00", "2024-12-31T17:00:00Z", "2024-12-31T20:00:00.5Z"]
+VALUES = st.sampled_from([None, True, 0, 1, 1.0, 2.5, "1", "b", "é", "e\u0301", *_TIMES])
+_FLAT = VALUES | st.lists(VALUES, max_size=2)
+_NESTED = st.fixed_dictionaries({"z": _FLAT})
+METADATA = st.fixed_dictionaries(
+    {}, optional={"x": _FLAT, "y": _FLAT | _NESTED | st.lists(_NESTED, max_size=2), "y.z": VALUES}
+)
+_BOUND = st.sampled_from([0, 1, 2.5, "a", "2025", *_TIMES[1:]])
+_OPERANDS = {"in": st.lists(VALUES, max_size=3), "nin": st.lists(VALUES, max_size=2)}
+_OPERANDS |= {"ne": VALUES, "exists": st.booleans()} | dict.fromkeys(
+    ["gt", "gte", "lt", "lte"], _BOUND
+)
+_OPERATORS = st.lists(st.sampled_from(list(_OPERANDS)), min_size=1, max_size=2).flatmap(
+    lambda names: st.fixed_dictionaries({name: _OPERANDS[name] for name in names})
+)
+_CONDITIONS = st.dictionaries(
+    st.sampled_from(["x", "y", "y.z"]), VALUES | _OPERATORS, min_size=1, max_size=2
+)
+FILTERS = st.recursive(
+    _CONDITIONS,
+    lambda inner: (
+        st.fixed_dictionaries({"$not": inner})
+        | st.dictionaries(st.sampled_from(["$and", "$or"]), st.lists(inner, max_size=2), min_size=1)
+    ),
+    max_leaves=3,
+)
 
 
 def _lattice(dim, offset=0):

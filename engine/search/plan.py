@@ -17,7 +17,7 @@ SECONDS_PER_HIT = 1e-5
 
 # The fields whose work `Plan.cost` counts. Any other makes the cost unknown when it is used, so a
 # new option is never taken for a cheap one.
-_COUNTED = frozenset({"collection", "elements", "relation", "limit", "cursor", "one_to_one"})
+_COUNTED = frozenset({"collection", "elements", "relation", "limit", "cursor", "max_missing"})
 _DEFAULTS = {name: field.default for name, field in SearchRequest.model_fields.items()}
 
 
@@ -49,7 +49,9 @@ class Plan(NamedTuple):
         """Roughly its seconds, or inf if they cannot be foreseen."""
         request = self.request
         uncounted = request.model_fields_set - _COUNTED
-        if self.choices or any(_is_used(request, field) for field in uncounted):
+        if any(_is_used(request, field) for field in uncounted):
+            return math.inf
+        if self.choices or self.goal.max_missing:  # Any number of sets may need verifying.
             return math.inf
         layouts = (part.segment.layout for part in snapshot.parts)
         if self.goal.within and not all(layout.is_ready_below for layout in layouts):
