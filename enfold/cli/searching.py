@@ -1,5 +1,6 @@
 """The commands that ask questions."""
 
+import re
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -9,7 +10,7 @@ from enfold.cli.options import from_json, given, reached
 from enfold.cli.terminal import print_json, print_table, say
 
 if TYPE_CHECKING:
-    from enfold.schema.search import Hit, Match, SearchReply
+    from enfold.schema.search import Facets, Hit, Match, SearchReply
 
 
 def _pair(match: "Match") -> str:
@@ -22,9 +23,11 @@ def _row(hit: "Hit", every_pair: bool, any_distance: bool) -> tuple[object, ...]
     return (
         hit.id,
         f"{hit.distance:.3g}" if any_distance else "",
+        "" if hit.score is None else f"{hit.score:g}",
         hit.size,
         [_pair(match) for match in hit.matches or () if every_pair or match.by != "equal"],
         hit.unmatched if hit.unmatched is not None else hit.missing or "",
+        [shortened(str(element)) for element in hit.elements or ()],
         metadata_lines(hit.metadata),
     )
 
@@ -39,10 +42,24 @@ def shortened(text: str, most: int = 48) -> str:
     return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
+def _print_facets(facets: "Facets") -> None:
+    of_elements = {"also holds": facets.elements, "is missing": facets.missing}
+    for title, counts in (*of_elements.items(), *(facets.metadata or {}).items()):
+        if counts:
+            print()
+            print_table((title, "sets"), ((shortened(str(at.value)), at.count) for at in counts))
+
+
 def print_reply(reply: "SearchReply", every_pair: bool = True) -> None:
     any_distance = any(hit.distance for hit in reply.hits)
     rows = (_row(hit, every_pair, any_distance) for hit in reply.hits)
-    print_table(("id", "distance", "size", "pairs", "missing", "metadata"), rows)
+    print_table(
+        ("id", "distance", "score", "size", "pairs", "missing", "elements", "metadata"), rows
+    )
+    if reply.facets:
+        _print_facets(reply.facets)
+    for warning in reply.warnings:
+        say(f"Warning: {warning.message}.")
     for unknown in reply.unknown or ():
         nearest = f"; the nearest is {unknown.nearest!r}" if unknown.nearest else ""
         say(f"No set has {unknown.element!r}{nearest}.")
@@ -63,6 +80,17 @@ def written_elements(written: list[str] | None, kind: str) -> list[Any]:
     return [from_json(text, "write each vector like '[0.5, 1]'") for text in written or ()]
 
 
+def _choice(written: str, kind: str) -> dict[str, Any]:
+    """`A|B^2` is either of A and B, with the weight 2. JSON can say what that cannot."""
+    if written.startswith("{"):
+        choice: dict[str, Any] = from_json(written, 'write an element like {"value": "a|b"}')
+        return choice
+    weight = re.search(r"\^(-?\d+(?:\.\d+)?)$", written)
+    alternatives = (written[: weight.start()] if weight else written).split("|")
+    any_of = written_elements(alternatives, kind)
+    return given(any_of=any_of, weight=weight and float(weight[1]))
+
+
 def search(
     collection: options.Name,
     elements: Annotated[
@@ -70,11 +98,37 @@ def search(
         Argument(metavar="ELEMENT", help="Tokens, texts, or vectors like '[0.5, 1]'."),
     ] = None,
     within: Annotated[bool, Option("--within", help="Find the sets that these contain.")] = False,
+    any_of: Annotated[
+        list[str] | None, Option(help="One more element, met by any of these: 'A|B'.")
+    ] = None,
+    require: Annotated[
+        list[str] | None, Option(help="One more element, which no hit may lack: A or 'A|B'.")
+    ] = None,
+    prefer: Annotated[
+        list[str] | None, Option(help="Rank sets that hold this first: A, 'A|B' or, weighted, A^2.")
+    ] = None,
     max_missing: Annotated[int | None, Option(help="Elements that may go unpaired.")] = None,
     min_overlap: Annotated[int | None, Option(help="Pairs that there must be.")] = None,
     assume: Annotated[list[str] | None, Option(help="With --within: a staple.")] = None,
     exclude: Annotated[list[str] | None, Option(help="Leave out sets that hold this.")] = None,
     filter: Annotated[str | None, Option(help='On metadata, as JSON: {"year": 2001}.')] = None,
+    changed_since: Annotated[
+        int | None, Option(help="Only sets written after this version, from --json.")
+    ] = None,
+    sort: Annotated[str | None, Option(help="A field of the metadata; -FIELD descends.")] = None,
+    facet: Annotated[
+        list[str] | None, Option(help="Count the matches by this field of the metadata.")
+    ] = None,
+    facet_values: Annotated[int | None, Option(help="How many values --facet shows.")] = None,
+    facet_elements: Annotated[
+        int | None, Option(help="Count this many of the matches' other elements.")
+    ] = None,
+    facet_missing: Annotated[
+        int | None, Option(help="Count this many of the elements that near misses lack.")
+    ] = None,
+    include_elements: Annotated[
+        bool, Option("--include-elements", help="Show each hit's elements.")
+    ] = False,
     closest: Annotated[bool, Option("--closest", help="Rank with no threshold.")] = False,
     limit: options.Limit = 10,
     cursor: options.CursorText = None,
@@ -104,17 +158,28 @@ def search(
 
     Example: enfold search recipes eggs flour milk --within --max-missing 1 --assume salt
 
+    Example: enfold search people --require python --any-of 'aws|gcp' --prefer rust^2 --sort -years
+
+    Example: enfold search recipes miso --facet-elements 10 --facet cuisine --limit 0
+
     Example: enfold search recipes eggs --exclude bacon --url http://127.0.0.1:8000
     """
     from enfold.schema.base import parse
     from enfold.schema.search import SearchRequest
 
+    facets = given(
+        elements=facet_elements, missing=facet_missing, metadata=facet, values=facet_values
+    )
     fields = options.rules(locals()) | given(
         collection=collection,
         relation="within" if within else "contains",
         max_missing=max_missing,
         min_overlap=min_overlap,
         filter=None if filter is None else from_json(filter, "--filter takes an object"),
+        changed_since=changed_since,
+        sort=sort,
+        facets=facets or None,
+        include_elements=include_elements or None,
         closest=closest,
         limit=limit,
         cursor=cursor,
@@ -125,6 +190,10 @@ def search(
         kind = database.collection(collection).describe().kind
         for name, written in (("elements", elements), ("assume", assume), ("exclude", exclude)):
             fields[name] = written_elements(written, kind)
+        fields["elements"] += [_choice(text, kind) for text in any_of or ()]
+        fields["elements"] += [_choice(text, kind) | {"required": True} for text in require or ()]
+        if prefer:
+            fields["prefer"] = [_choice(text, kind) for text in prefer]
         # A table names what is missing, and each pairing that a reader might dispute.
         fields["explain"] = explain or (verify and not as_json and kind != "vector")
         reply = database.search(parse(SearchRequest, fields))
