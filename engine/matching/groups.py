@@ -8,6 +8,13 @@ from pydantic_core import to_json
 from enfold.engine.matching.shelf import FeatureIndex
 from enfold.engine.matching.text.reading import Reader
 
+LONGEST_PHRASE = 500  # characters
+
+
+def is_phrase(alias: str) -> bool:
+    """No model limits an alias's length, so a very long one is not read word by word."""
+    return len(alias) <= LONGEST_PHRASE
+
 
 class Groups:
     """Two keys are partners if they differ and some group holds both."""
@@ -19,7 +26,7 @@ class Groups:
         for number, members in enumerate(self.members):
             for member in members:
                 self._groups_of.setdefault(member, set()).add(number)
-        self.keys: Sequence[str] = list(self._groups_of)
+        self.phrases = [key for key in self._groups_of if is_phrase(key)]
         self._index: tuple[Hashable, FeatureIndex] = None, FeatureIndex(())
 
     def __bool__(self) -> bool:
@@ -38,11 +45,11 @@ class Groups:
         return max((len(self.members[at]) for at in self._groups_of.get(key, ())), default=0)
 
     def index(self, reader: Reader, reader_key: Hashable) -> FeatureIndex:
-        """Of `keys`, as this reader reads them."""
+        """Of `phrases`, as this reader reads them."""
         indexed_for, index = self._index
         if indexed_for != reader_key:
-            self._index = reader_key, (index := FeatureIndex(self.keys))
-        index.catch_up(reader, len(self.keys))
+            self._index = reader_key, (index := FeatureIndex(self.phrases))
+        index.catch_up(reader, len(self.phrases))
         return index
 
     def are_partners(self, one: str, other: str) -> bool:

@@ -33,6 +33,15 @@ class Span(NamedTuple):
     had_end: int
 
 
+def met_by(spans: Iterable[Span]) -> tuple[int, int]:
+    """The wanted places and the had places that the spans cover, each as a bit."""
+    wanted = had = 0
+    for wanted_start, wanted_end, had_start, had_end in spans:
+        wanted |= (1 << wanted_end) - (1 << wanted_start)
+        had |= (1 << had_end) - (1 << had_start)
+    return wanted, had
+
+
 class Grounds(NamedTuple):
     """Why a source would pair two elements."""
 

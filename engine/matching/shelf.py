@@ -44,8 +44,9 @@ class FeatureIndex:
     """The terms that have each feature. It only grows, so looking things up takes no lock."""
 
     def __init__(self, keys: Sequence[str]) -> None:
-        self._keys, self._indexed = keys, 0
+        self._keys, self.size = keys, 0
         self._anywhere: _Postings = defaultdict(list)
+        self._at_a_head: _Postings = defaultdict(list)
         self._first_needed: _Postings = defaultdict(list)
         self._last_needed: _Postings = defaultdict(list)
         self.words, self.unknown_words = SpellingIndex(), SpellingIndex()
@@ -54,11 +55,14 @@ class FeatureIndex:
     def _add(self, term: int, reading: Reading) -> None:
         for feature in features_of(reading):
             self._anywhere[feature].append(term)
-        if reading.needed:
-            for feature in features_at(reading, reading.needed[0]):
-                self._first_needed[feature].append(term)
-            for feature in features_at(reading, reading.needed[-1]):
-                self._last_needed[feature].append(term)
+        for postings, places in (
+            (self._at_a_head, reading.heads),
+            (self._first_needed, reading.needed[:1]),
+            (self._last_needed, reading.needed[-1:]),
+        ):
+            for place in places:
+                for feature in features_at(reading, place):
+                    postings[feature].append(term)
         for place, word in enumerate(reading.words if reading.compounds else ()):
             for spelling in (word.form, word.stem):
                 self.words.add(spelling)
@@ -67,15 +71,19 @@ class FeatureIndex:
 
     def catch_up(self, reader: Reader, known: int) -> None:
         """A request that runs out of time leaves what it has done to the next."""
-        while self._indexed < known:
+        while self.size < known:
             budget.current().check_time()
             with self._lock:
-                for term in range(self._indexed, min(self._indexed + 256, known)):
+                for term in range(self.size, min(self.size + 256, known)):
                     self._add(term, reader.read(self._keys[term]))
-                    self._indexed = term + 1
+                    self.size = term + 1
 
     def having(self, features: Iterable[Feature]) -> set[int]:
         return _terms(self._anywhere, features)
+
+    def naming(self, features: Iterable[Feature]) -> set[int]:
+        """The terms that have one of the features at a word that names their thing."""
+        return _terms(self._at_a_head, features)
 
     def wanting(self, features: Iterable[Feature]) -> set[int]:
         """The terms whose first and last needed words each have one of the features."""

@@ -26,7 +26,7 @@ CACHED_LINKS = 4_000_000
 CACHED_INDEXES = 3  # Each choice of typos, lexicons and ignore_amounts has one.
 LINK_BYTES = 64  # with its copies in a query and its floor
 _PRODUCTS_AT_ONCE = 1 << 22  # in one call of FAISS, which the budget cannot stop
-_JUDGED_AT_ONCE = 1024
+_JUDGED_AT_ONCE = 32
 _NO_TERMS = np.zeros(0, np.int32)
 
 
@@ -101,7 +101,13 @@ class StandIns:
             if (index := self._indexes.get(criteria.reader_key)) is None:
                 index = self._indexes[criteria.reader_key] = FeatureIndex(vocabulary.keys)
 
+            is_first = len(self._indexes) == 1
+
         def caught_up() -> FeatureIndex:
+            if index.size < known and is_first:
+                # One index serves every later request, so it is built off this one's budget.
+                with budget.current().paused(), budget.Budget():
+                    index.catch_up(criteria.reader, known)
             index.catch_up(criteria.reader, known)
             return index
 
@@ -133,11 +139,13 @@ class StandIns:
         budget.current().check_time()
         reading = criteria.reader.read(asked.key)
         proposed = relation_of(criteria).propose(reading, shelf, criteria)
-        by_rules = np.array(sorted(term for term in proposed if term < known), np.int32)
+        by_rules = [term for term in proposed if term < known]
         if meaning is None or self._texts is None:
-            alike = np.zeros(len(by_rules), np.bool_)
-            return self._judged(asked, criteria, by_rules, np.ones(len(by_rules)), alike)
-        terms = np.union1d(by_rules, meaning.near)
+            terms = np.array(sorted(by_rules), np.int32)
+            return self._judged(
+                asked, criteria, terms, np.ones(len(terms)), np.zeros(len(terms), bool)
+            )
+        terms = np.array(sorted({*by_rules, *meaning.near.tolist()}), np.int32)
         found = cosines(meaning.vector, self._texts.vectors, terms)
         similar = (found >= asked.threshold) & self._texts.readable[terms] & meaning.readable
         if criteria.purpose != "closest":

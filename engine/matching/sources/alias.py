@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from enfold.engine import budget
 from enfold.engine.matching.criteria import Criteria
+from enfold.engine.matching.groups import is_phrase
 from enfold.engine.matching.pairs import RELATED, Grounds, Pair
 from enfold.engine.matching.relation import Relation
 from enfold.engine.matching.shelf import Shelf
@@ -19,7 +20,7 @@ class Aliases:
         aliases, reader = criteria.aliases, criteria.reader
         shelf = Shelf({}, {}, lambda: aliases.index(reader, criteria.reader_key), wants=True)
         for number in self._by_words.propose(had, shelf, criteria):
-            name = aliases.keys[number]
+            name = aliases.phrases[number]
             if self._by_words.judge(Pair(reader.read(name), had, criteria)).matches:
                 yield name
 
@@ -41,7 +42,9 @@ class Aliases:
             names += self._names_met(asked, criteria)
         partners = criteria.aliases.beside(names)
         terms = set(shelf.terms(partners))
-        for partner in partners - {asked.key} if criteria.is_text and not shelf.wants else ():
+        if shelf.wants or not criteria.is_text:
+            return terms
+        for partner in filter(is_phrase, partners - {asked.key}):
             budget.current().check_time()
             terms.update(self._by_words.propose(criteria.reader.read(partner), shelf, criteria))
         return terms

@@ -3,9 +3,18 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
 
+from enfold.engine import budget
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
-from enfold.engine.matching.pairs import ANY_DISTANCE, RELATED, SAME_THING, Grounds, Pair, Span
+from enfold.engine.matching.pairs import (
+    ANY_DISTANCE,
+    RELATED,
+    SAME_THING,
+    Grounds,
+    Pair,
+    Span,
+    met_by,
+)
 from enfold.engine.matching.shelf import Feature, Shelf, features_at, features_of
 from enfold.engine.matching.text.reading import Reading
 
@@ -37,6 +46,8 @@ def _meet_from_the_end(pair: Pair, spans: Sequence[Span], whole: bool) -> bool:
         if state in seen or not (wanted_left and had_left):
             continue
         seen.add(state)
+        if len(seen) % 16 == 0:  # Texts that repeat one word meet in very many ways.
+            budget.current().check_time()
         for span in spans:
             if (
                 span.wanted_start <= wanted[wanted_left - 1] < span.wanted_end
@@ -50,21 +61,20 @@ def _meet_from_the_end(pair: Pair, spans: Sequence[Span], whole: bool) -> bool:
 def suffice(pair: Pair, spans: Sequence[Span]) -> bool:
     """Whether these spans are all that `match_words` asks for."""
     wanted, rule = pair.wanted, pair.criteria.match_words
-    met = {place for start, end, _, _ in spans for place in range(start, end)}
-    if not (wanted.needed and met.issuperset(wanted.needed)):
+    if not wanted.needed or wanted.needed_bits & ~met_by(spans)[0]:
         return False
     if rule == "head":
-        return any(
-            wanted_start <= wanted.heads[0] < wanted_end and had_start <= head < had_end
-            for wanted_start, wanted_end, had_start, had_end in spans
-            for head in pair.had.heads
-        )
+        for wanted_start, wanted_end, had_start, had_end in spans:
+            if wanted_start <= wanted.heads[0] < wanted_end:
+                for head in pair.had.heads:
+                    if had_start <= head < had_end:
+                        return True
+        return False
     return rule == "any" or _meet_from_the_end(pair, spans, whole=rule == "off")
 
 
 def _most_distance(pair: Pair, spans: Sequence[Span], by: By) -> float:
-    met = {place for _, _, start, end in spans for place in range(start, end)}
-    has_no_more = met.issuperset(pair.had.needed)
+    has_no_more = not pair.had.needed_bits & ~met_by(spans)[1]
     if by == "words":
         return RELATED if has_no_more else ANY_DISTANCE
     return SAME_THING if has_no_more and by != "narrower" else RELATED
@@ -94,7 +104,7 @@ class Wording:
     def grounds(self, pair: Pair) -> Iterator[Grounds]:
         spans: list[Span] = []
         for way in self._ways:
-            if way.BY in _BY_LEXICON and _is_guessed(pair, spans):
+            if way.BY in _BY_LEXICON and (not pair.had.mentions or _is_guessed(pair, spans)):
                 return
             if (added := way.spans(pair)) and suffice(pair, spans := spans + added):
                 by = way.BY
@@ -114,7 +124,9 @@ class Wording:
             return index.wanting(features_of(asked).union(*reached))
         terms: set[int] | None = None
         for place in asked.needed:
-            having = index.having(self._reach(asked, place, shelf, criteria))
+            is_head = criteria.match_words == "head" and place == asked.heads[0]
+            look_up = index.naming if is_head else index.having
+            having = look_up(self._reach(asked, place, shelf, criteria))
             if not (terms := having if terms is None else terms & having):
                 break
         return terms or ()

@@ -13,13 +13,12 @@ BY: By = "words"
 
 def spans(pair: Pair) -> list[Span]:
     wanted, had = pair.wanted, pair.had
-    found = [
-        Span(place, place + 1, other, other + 1)
-        for place in wanted.needed
-        if (stem := wanted.stems[place]) in had.stems
-        for other, other_stem in enumerate(had.stems)
-        if other_stem == stem
-    ]
+    found = []
+    for place in wanted.needed:
+        if (stem := wanted.stems[place]) in had.stems:
+            for other, other_stem in enumerate(had.stems):
+                if other_stem == stem:
+                    found.append(Span(place, place + 1, other, other + 1))
     if pair.criteria.match_words != "off":
         return found
     return [

@@ -5,6 +5,7 @@ Where the reach is in doubt it is short, so that an exclusion still sees the wor
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import lru_cache
 from itertools import takewhile
 
 _TO_THE_END = frozenset({"not", "never", "without", "cannot"})
@@ -80,6 +81,7 @@ def polarities(words: Sequence[str], hyphenated: Sequence[bool], is_remark: bool
     return found
 
 
+@lru_cache(1 << 14)
 def reversed_by_affix(word: str) -> list[str]:
     """What "unsalted" or "sugarless" may deny. It counts only if the other text has that word."""
     rest = [word.removeprefix(prefix) for prefix in _PREFIXES if word.startswith(prefix)]

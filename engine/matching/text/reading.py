@@ -39,12 +39,14 @@ class Reading:
     words: tuple[Word, ...] = ()
     stems: tuple[str, ...] = ()
     needed: tuple[int, ...] = ()  # the places that must be met when the text is wanted
+    needed_bits: int = 0  # the same, each as a bit
     heads: tuple[int, ...] = ()  # the places that name the thing; the first is the main one
     quantities: tuple[Quantity, ...] = ()
     needed_quantities: tuple[Quantity, ...] = ()
     version: str | None = None  # a last number that the text does not insist on
     has_negation: bool = False
     reversed: tuple[str, ...] = ()  # the stems that it only denies, perhaps by an affix
+    contrasts: tuple[tuple[str, frozenset[str]], ...] = ()  # its words that have opposites
     unknown: tuple[int, ...] = ()  # the places of words that may be typos
     compounds: Mapping[str, tuple[Run, ...]] = field(default_factory=dict)  # by gapless form
     mentions: tuple[Mention, ...] = ()  # in no longer one
@@ -199,7 +201,10 @@ class TextReader:
             needed = self._without_origin(reading, needed)
         if self._ends_in_a_version(words, needed) and needed[-1] not in named:
             reading.version = words[needed.pop()].form
-        reading.needed = tuple(needed)
+        reading.needed, reading.needed_bits = tuple(needed), sum(1 << place for place in needed)
+        for word, opposites in self.usage.contrasts:
+            if word in reading.stems:
+                reading.contrasts += ((word, opposites.difference(reading.stems)),)
         reading.quantities = _quantities(words, range(len(words)))
         reading.needed_quantities = _quantities(words, needed)
         return reading

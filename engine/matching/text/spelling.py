@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from itertools import groupby
+from itertools import groupby, pairwise
+from typing import NamedTuple
 
 from jellyfish import metaphone
 from rapidfuzz import process
@@ -77,19 +78,45 @@ def is_typo(unknown: str, other: str, other_is_real: bool) -> bool:
     return OSA.distance(unknown, other, score_cutoff=edits) <= edits
 
 
-@lru_cache(LONGEST)
-def _pieces(length: int) -> list[tuple[int, int]]:
+class _Piece(NamedTuple):
+    """Some of the letters of the words that have this length."""
+
+    length: int
+    start: int
+    end: int
+
+
+def _most_edits(length: int) -> int:
+    return 2 if length >= _TWO_EDITS_FROM else 1
+
+
+@cache
+def _pieces(length: int) -> list[_Piece]:
     """One more piece than edits, so that one survives. A gap keeps a swap from spoiling two."""
-    count = 3 if length >= _TWO_EDITS_FROM else 2
+    count = _most_edits(length) + 1
     bounds = [(length + 1) * number // count for number in range(count + 1)]
-    return [(bounds[number], bounds[number + 1] - 1) for number in range(count)]
+    return [_Piece(length, start, after - 1) for start, after in pairwise(bounds)]
+
+
+@cache
+def _lookups(length: int) -> list[tuple[_Piece, int, int]]:
+    """Each piece that may survive in a word of this length, and where it would then lie."""
+    edits = _most_edits(length)
+    return [
+        (piece, piece.start + shift, piece.end + shift)
+        for other in range(max(SHORTEST, length - edits), length + edits + 1)
+        for piece in _pieces(other)
+        for shift in range(-edits, edits + 1)
+        # Edits before the piece shift it, and those after it make up the rest of the length.
+        if piece.start + shift >= 0 and abs(shift) + abs(length - other - shift) <= edits
+    ]
 
 
 class SpellingIndex:
     """Finds the words that `is_typo` may accept, among the few that share a piece with a word."""
 
     def __init__(self, words: Iterable[str] = ()) -> None:
-        self._with_piece: dict[tuple[int, int, str], list[str]] = {}
+        self._with_piece: dict[_Piece, dict[str, list[str]]] = {}
         self._with_sound: dict[str, list[str]] = {}
         self._words: set[str] = set()
         for word in words:
@@ -100,20 +127,19 @@ class SpellingIndex:
             self._words.add(word)
             if len(word) >= _TWO_EDITS_FROM:
                 self._with_sound.setdefault(_sound(word), []).append(word)
-            for start, end in _pieces(len(word)):
-                self._with_piece.setdefault((len(word), start, word[start:end]), []).append(word)
+            for piece in _pieces(len(word)):
+                by_letters = self._with_piece.setdefault(piece, {})
+                by_letters.setdefault(word[piece.start : piece.end], []).append(word)
 
     def near(self, word: str) -> list[str]:
         """The closest first."""
         if not (self._words and can_be_misspelt(word)):
             return []
-        edits = 2 if len(word) >= _TWO_EDITS_FROM else 1
-        sharing: set[str] = set()
-        for length in range(max(SHORTEST, len(word) - edits), len(word) + edits + 1):
-            for start, end in _pieces(length):
-                for moved in range(max(0, start - edits), start + edits + 1) if start else (0,):
-                    piece = word[moved : moved + end - start]
-                    sharing.update(self._with_piece.get((length, start, piece), ()))
+        sharing: list[str] = []
+        for piece, start, end in _lookups(len(word)):
+            if piece in self._with_piece:
+                sharing += self._with_piece[piece].get(word[start:end], ())
+        edits = _most_edits(len(word))
         close = process.extract(word, sharing, scorer=OSA.distance, score_cutoff=edits, limit=None)
         found = {other for other, _, _ in close}.union(self._with_sound.get(_sound(word), ()))
         return sorted(found, key=lambda other: (OSA.distance(word, other), other))

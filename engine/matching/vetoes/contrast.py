@@ -6,10 +6,8 @@ NAME = "contrast"
 
 
 def forbids(pair: Pair, grounds: Grounds) -> bool:
-    wanted, had = pair.wanted.stems, pair.had.stems
-    if pair.criteria.purpose == "exclusion":
-        return False
-    return any(
-        stem in wanted and stem not in had and not opposites.isdisjoint(set(had) - set(wanted))
-        for stem, opposites in pair.criteria.reader.usage.contrasts
-    )
+    had = pair.had.stems
+    for stem, opposites in pair.wanted.contrasts:
+        if stem not in had and not opposites.isdisjoint(had):
+            return pair.criteria.purpose != "exclusion"
+    return False

@@ -1,6 +1,6 @@
 """The wanted numbers must occur, in their units. The model hardly tells 8 from 16."""
 
-from enfold.engine.matching.pairs import Grounds, Pair
+from enfold.engine.matching.pairs import Grounds, Pair, met_by
 
 NAME = "numbers"
 
@@ -10,8 +10,7 @@ def _has_the_version(pair: Pair, version: str, grounds: Grounds) -> bool:
     had = pair.had
     if had.quantities:
         return any(f"{number}.".startswith(f"{version}.") for number, _ in had.quantities)
-    met = {place for span in grounds.spans for place in range(span.had_start, span.had_end)}
-    return met.issuperset(had.needed)
+    return not had.needed_bits & ~met_by(grounds.spans)[1]
 
 
 def forbids(pair: Pair, grounds: Grounds) -> bool:

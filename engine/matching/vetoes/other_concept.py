@@ -1,6 +1,6 @@
 """A lexicon knows both things, and the had one is no kind of the wanted one."""
 
-from enfold.engine.matching.pairs import Grounds, Pair
+from enfold.engine.matching.pairs import Grounds, Pair, met_by
 from enfold.engine.matching.text.concepts import Mention
 from enfold.engine.matching.text.reading import Reading
 
@@ -9,9 +9,9 @@ NAME = "other_concept"
 
 def _is_hidden(thing: Mention, had: Reading, grounds: Grounds) -> bool:
     """It is only part of a longer name, as "butter" is of "peanut butter"."""
-    met = {place for span in grounds.spans for place in range(span.had_start, span.had_end)}
+    met = met_by(grounds.spans)[1]
     return any(
-        outer.holds(inner) and not met.issuperset(range(outer.start, outer.end))
+        outer.holds(inner) and ((1 << outer.end) - (1 << outer.start)) & ~met
         for inner in had.inner_mentions
         if inner.concept == thing.concept
         for outer in had.mentions
@@ -21,6 +21,8 @@ def _is_hidden(thing: Mention, had: Reading, grounds: Grounds) -> bool:
 def forbids(pair: Pair, grounds: Grounds) -> bool:
     wanted, had, covering = pair.wanted, pair.had, pair.criteria.covering
     if not (wanted.mentions and had.mentions):
+        return False
+    if grounds.spans and not had.inner_mentions:
         return False
     met = {mention.concept for mention in had.mentions}
     unmet = [

@@ -6,6 +6,7 @@ from itertools import product
 
 import pytest
 
+from enfold.engine.budget import Budget
 from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.matching.criteria import criteria_of
 from enfold.engine.matching.lexicons import NO_LEXICON
@@ -13,6 +14,7 @@ from enfold.engine.matching.rulebook import Likeness, judge
 from enfold.engine.matching.stand_ins import Asked, StandIns
 from enfold.engine.matching.text.spelling import SpellingIndex, is_typo
 from enfold.schema.collections import Settings
+from enfold.schema.errors import TooCostly
 
 FOOD, TECH = {"preset": "ingredients"}, {"preset": "skills"}
 UNLIKE, ALIKE = Likeness(0.3, False), Likeness(0.9, True)
@@ -188,3 +190,14 @@ def test_the_index_finds_what_judging_every_pair_finds(rules, purpose, within):
         expected = [stored for stored in keys if judge(key, stored, rules).matches]
         assert [keys[term] for term in links.terms] == expected, key
     assert sum(len(links.terms) for links in found) > len(keys) + 20
+
+
+def test_finding_stand_ins_draws_on_the_budget():
+    vocabulary, names = Vocabulary(True), [f"name{number}" for number in range(3000)]
+    vocabulary.keys += names
+    vocabulary.term_of |= {key: term for term, key in enumerate(names)}
+    asked, aliased = [Asked(name, 1.0) for name in names], criteria({"aliases": [names]})
+    with pytest.raises(TooCostly, match="pairs"), Budget(nbytes=1e8):
+        StandIns(vocabulary).of(asked, aliased, len(names))
+    with pytest.raises(TooCostly, match="limit"), Budget(seconds=-1):
+        StandIns(vocabulary).of(asked[:1], criteria({}), len(names))
