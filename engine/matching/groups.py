@@ -1,6 +1,6 @@
 """The lists of `aliases` and `never_match`, in memory that is linear in their length."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 
 import xxhash
 from pydantic_core import to_json
