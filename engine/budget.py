@@ -7,15 +7,23 @@ training, finds a budget that never runs out.
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from types import TracebackType
 from typing import Self
 
-import numpy as np
 from numba.core import event
 
-from enfold.index.allowance import DEADLINE, MOST_PAIRS, ROOM, OutOfTime, TooManyPairs, clock
+from enfold.index.allowance import (
+    DEADLINE,
+    MOST_PAIRS,
+    ROOM,
+    OutOfTime,
+    TooManyPairs,
+    clock,
+    unlimited,
+)
+from enfold.schema.arrays import Array
 from enfold.schema.errors import TooCostly
 
 _CHEAPER = "use fewer elements, a tighter threshold or a lower max_missing"
@@ -24,11 +32,28 @@ _CHEAPER = "use fewer elements, a tighter threshold or a lower max_missing"
 class Budget:
     """In a `with` block it is the current one, and running out raises `TooCostly`."""
 
+    # Most searches change none of these, so making a budget does not have to set them.
+    _allowance: Array | None = None
+    _is_cancelled = False
+    _pauses, _paused_at = 0, 0.0
+
     def __init__(self, seconds: float = math.inf, nbytes: float = math.inf) -> None:
-        self._seconds, self._nbytes = seconds, nbytes
-        self.allowance = np.array((clock() + seconds, nbytes))  # Kernels read this as they run.
-        self._is_cancelled = False
-        self._pauses, self._paused_at = 0, 0.0
+        self._seconds, self._deadline = seconds, clock() + seconds
+        self._nbytes = self._room = nbytes
+
+    @property
+    def allowance(self) -> Array:
+        """What is left, for kernels to read as they run."""
+        if self._allowance is None:
+            self._allowance = unlimited()
+            self._tell_kernels()
+        return self._allowance
+
+    def _tell_kernels(self) -> None:
+        if (allowance := self._allowance) is not None:
+            allowance[DEADLINE], allowance[ROOM] = self._deadline, self._room
+            if self._is_cancelled:
+                allowance[DEADLINE] = -math.inf
 
     def __enter__(self) -> Self:
         self._token = _current.set(self)
@@ -36,6 +61,8 @@ class Budget:
 
     def __exit__(self, sort: object, error: BaseException | None, _: TracebackType | None) -> None:
         _current.reset(self._token)
+        if error is None:
+            return
         if isinstance(error, OutOfTime):
             raise self._late() from None
         if isinstance(error, TooManyPairs):
@@ -55,15 +82,15 @@ class Budget:
 
     @property
     def seconds_left(self) -> float:
-        return float(self.allowance[DEADLINE]) - clock()
+        return -math.inf if self._is_cancelled else self._deadline - clock()
 
     def check_time(self) -> None:
-        if clock() > self.allowance[DEADLINE]:
+        if self._is_cancelled or clock() > self._deadline:
             raise self._late()
 
     def check_room(self, nbytes: float, remedy: str) -> None:
         """For memory that is freed again before the next stage."""
-        if nbytes > self.allowance[ROOM]:
+        if nbytes > self._room:
             raise TooCostly(
                 f"the request needs over {self._nbytes:,.0f} bytes (ENFOLD_MAX_WORK_BYTES); "
                 f"{remedy}"
@@ -71,17 +98,19 @@ class Budget:
 
     def take(self, nbytes: float, remedy: str) -> None:
         """For memory that stays in use until the reply is sent. Call it before allocating."""
-        self.check_room(nbytes, remedy)
-        self.allowance[ROOM] -= nbytes
+        if self._room < math.inf:
+            self.check_room(nbytes, remedy)
+            self._room -= nbytes
+            self._tell_kernels()
 
     def check_pairs(self, pairs: int, bytes_each: int) -> None:
-        if pairs > MOST_PAIRS or pairs * bytes_each > self.allowance[ROOM]:
+        if pairs > MOST_PAIRS or pairs * bytes_each > self._room:
             raise self._too_many_pairs()
 
     def cancel(self) -> None:
         """From any thread. The work ends when it next looks at the clock."""
         self._is_cancelled = True
-        self.allowance[DEADLINE] = -math.inf
+        self._tell_kernels()
 
     def stop_clock(self) -> None:
         self._pauses += 1
@@ -91,7 +120,8 @@ class Budget:
     def start_clock(self) -> None:
         self._pauses -= 1
         if self._pauses == 0:
-            self.allowance[DEADLINE] += clock() - self._paused_at
+            self._deadline += clock() - self._paused_at
+            self._tell_kernels()
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -104,14 +134,16 @@ class Budget:
 
 
 _current: ContextVar[Budget | None] = ContextVar("budget", default=None)
+_ALREADY_OPEN = nullcontext()
 
 
 def current() -> Budget:
     return _current.get() or Budget()
 
 
-def is_open() -> bool:
-    return _current.get() is not None
+def limited(seconds: float) -> AbstractContextManager[object]:
+    """A budget for one search, unless the request that it belongs to has one."""
+    return _ALREADY_OPEN if _current.get() else Budget(seconds)
 
 
 class _WhileCompiling(event.Listener):  # type: ignore[misc]

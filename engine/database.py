@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from enfold.engine import forks
+from enfold.engine import budget, forks
 from enfold.engine.collection import Collection
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, weights_of
@@ -19,7 +19,7 @@ from enfold.engine.kinds.terms.texts import TextKind
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.kinds.vectors.kind import VectorKind
 from enfold.engine.progress import Progress, silent
-from enfold.engine.search.batches import limited, run_batch
+from enfold.engine.search.batches import run_batch
 from enfold.engine.search.plan import Plan, plan_search
 from enfold.engine.search.run import Trace, run
 from enfold.engine.segments.snapshot import Snapshot
@@ -71,6 +71,12 @@ def _open_store(config: Config, folder: Path) -> Store:
     from enfold.engine.storage.postgres import PostgresStore
 
     return PostgresStore(config.database_url.get_secret_value())
+
+
+@across_swaps
+def _with_snapshot(collection: Collection, id: int, version: int) -> tuple[Collection, Snapshot]:
+    """`version` is the latest of the collection that has this `id`."""
+    return collection, collection.snapshot(version if collection.id == id else None)
 
 
 class Database:
@@ -220,18 +226,13 @@ class Database:
         return trace
 
     def _run(self, plan: Plan, snapshot: Snapshot, collection: Collection) -> Trace:
-        with forks.busy, limited(self.config.search_seconds):
+        with forks.busy, budget.limited(self.config.search_seconds):
             return self._observed(run(plan, snapshot, snapshot.kind, self.store), collection)
 
     def _current(self, name: str) -> tuple[Collection, Snapshot]:
         """All that a search needs. No later swap can take it away."""
         id, version = self._latest(name)
-
-        @across_swaps
-        def of(collection: Collection) -> tuple[Collection, Snapshot]:
-            return collection, collection.snapshot(version if collection.id == id else None)
-
-        return of(self._collection(name, id))
+        return _with_snapshot(self._collection(name, id), id, version)
 
     def traced(self, request: SearchRequest) -> Trace:
         collection, snapshot = self._current(request.collection)

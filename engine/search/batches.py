@@ -1,7 +1,7 @@
 """Many searches of one snapshot, with the work that they share done ahead of them."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from itertools import repeat
 
 from enfold.engine import budget
@@ -15,11 +15,6 @@ from enfold.engine.storage.store import Store
 from enfold.model.gpu.driver import names_gpu
 from enfold.schema.errors import TooCostly
 from enfold.schema.search import SearchRequest
-
-
-def limited(seconds: float) -> AbstractContextManager[object]:
-    """A budget for one search, unless the request that it belongs to has one."""
-    return nullcontext() if budget.is_open() else budget.Budget(seconds)
 
 
 def _ahead(
@@ -50,7 +45,7 @@ def run_batch(
     """Embeds at once. Each search runs when its trace is asked for, and fails only then."""
 
     def run_one(request: SearchRequest, ahead: Query | Matcher | None) -> Trace:
-        with limited(seconds):
+        with budget.limited(seconds):
             return run(plan_search(request, snapshot, kind), snapshot, kind, store, ahead)
 
     return map(run_one, requests, _ahead(requests, snapshot, kind, device))

@@ -24,8 +24,9 @@ class Collector(Protocol[Collected]):
 def collect(
     collector: Collector[Collected], snapshot: Snapshot, found: Sequence[Found]
 ) -> Collected:
-    each = list(map(collector.collect, range(len(found)), snapshot.parts, found))
-    return each[0] if len(each) == 1 else collector.merge(each)
+    if len(found) == 1:
+        return collector.collect(0, snapshot.parts[0], found[0])
+    return collector.merge(list(map(collector.collect, range(len(found)), snapshot.parts, found)))
 
 
 class Funnel(NamedTuple):
@@ -43,7 +44,8 @@ class Funnel(NamedTuple):
 
 class Counts:
     def collect(self, place: int, part: Part, found: Found) -> Funnel:
-        return Funnel(part.sets, found.candidates.prefiltered, found.candidates.passed, found.total)
+        candidates = found.candidates
+        return Funnel(part.sets, candidates.prefiltered, candidates.passed, found.total)
 
     def merge(self, several: Sequence[Funnel]) -> Funnel:
         return Funnel(*map(sum, zip(*several, strict=True)))

@@ -20,14 +20,14 @@ def hits_of(
         plan.preferred or request.explain or request.include_elements
     )
     replies.make_room(len(page))
-    for match in page:
-        segment, row = snapshot.parts[match.part].segment, match.row
-        id, metadata, spellings = segment.record(row)
+    for _, missing, minus_score, _, distance, _, matched, part, row in page:
+        segment = snapshot.parts[part].segment
+        id, metadata, spellings = segment.record_fields(row)
         hit: dict[str, Any] = {
             "id": id,
-            "distance": match.distance,
-            "matched": match.matched,
-            "missing": match.missing,
+            "distance": distance,
+            "matched": matched,
+            "missing": missing,
             "size": segment.size(row),
             "metadata": replies.metadata_of(metadata) if metadata else {},
         }
@@ -37,7 +37,7 @@ def hits_of(
         budget.current().check_time()
         elements = segment.rows.elements.row(row)
         if plan.preferred:
-            hit["score"] = 0.0 - match.minus_score
+            hit["score"] = 0.0 - minus_score
         if request.include_elements:
             hit["elements"] = replies.elements_of(kind, elements, spellings)
         if request.explain:

@@ -140,9 +140,13 @@ class Segment:
     def size(self, row: int) -> int:
         return self._element_offsets[row + 1] - self._element_offsets[row]
 
-    def record(self, row: int) -> Record:
+    def record_fields(self, row: int) -> list[str]:
+        """Those of a `Record`. A page of hits unpacks them at once, and saves making one."""
         start, end = self._record_offsets[row], self._record_offsets[row + 1]
-        return Record._make(str(self._records[start:end], "utf-8").split("\0"))
+        return self._records[start:end].tobytes().decode().split("\0")
+
+    def record(self, row: int) -> Record:
+        return Record._make(self.record_fields(row))
 
     @cached_property
     def metadata(self) -> MetadataIndex:

@@ -62,7 +62,7 @@ def ten_seconds_a_search(monkeypatch):
 
     def slow(*arguments):
         began.append(1)
-        budget.current().allowance[0] -= 10
+        budget.current()._deadline -= 10
         return run(*arguments)
 
     monkeypatch.setattr(batches, "run", slow)
@@ -142,7 +142,7 @@ def test_reading_metadata_stops_in_time_and_goes_on_later(db, monkeypatch):
 
     def slow(text):
         read.append(text)
-        budget.current().allowance[0] -= 7
+        budget.current()._deadline -= 7
         return parse(text)
 
     monkeypatch.setattr(entries, "_BYTES_PER_STEP", 1)

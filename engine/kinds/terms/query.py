@@ -201,9 +201,12 @@ class TermQuery:
         return lacking
 
     def unknown(self, visible: Callable[[], Array] | None = None) -> list[Unknown]:
-        held = self.frequencies[self.links.terms]
-        if self.only_equals and np.count_nonzero(held) == len(self.elements):
+        terms = self.links.terms
+        all_stored = self.only_equals and len(terms) == len(self.elements)
+        # For a few terms, memory views are several times quicker than NumPy.
+        if all_stored and all(map(self.frequencies.data.__getitem__, terms.tolist())):
             return []
+        held = self.frequencies[terms]
         alive = np.diff(offsets_of(held > 0)[self.offsets[: self.size + 1]])
         lost = {
             self.elements[place].key: self.elements[place] for place in np.flatnonzero(alive == 0)
