@@ -12,6 +12,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from enfold.awaited import AsyncCollection, AsyncDatabase, connect_async
     from enfold.facade import Collection, Database
     from enfold.local import open
     from enfold.remote import connect
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
     from enfold.schema.sets import EmbedReply, InsertReply, SetPage, StoredSet
 
 __all__ = [
+    "AsyncCollection",
+    "AsyncDatabase",
     "Collection",
     "CollectionInfo",
     "Concept",
@@ -65,11 +68,14 @@ __all__ = [
     "Unreachable",
     "UpdateReply",
     "connect",
+    "connect_async",
     "open",
 ]
 
 # A name is loaded when it is first used, so that `connect` never loads the engine.
-_ENTRIES = {"open": "local", "connect": "remote"}
+_ENTRIES = {"open": "local", "connect": "remote"} | dict.fromkeys(
+    ("connect_async", "AsyncDatabase", "AsyncCollection"), "awaited"
+)
 _SOURCES = (
     "schema.errors",
     "schema.collections",

@@ -1,11 +1,13 @@
 """What `open` and `connect` both return. Keyword arguments are the fields of the HTTP requests."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
+from uuid import UUID
 
 from enfold.backend import Backend, CollectionBackend
+from enfold.inputs import is_table, plain_sets, several, table_sets, with_plain_filter
 from enfold.schema.base import Named, parse
 from enfold.schema.changes import DeleteRequest, RenameRequest, UpdateReply
 from enfold.schema.collections import (
@@ -30,12 +32,6 @@ from enfold.schema.sets import (
     SetPage,
     StoredSet,
 )
-
-
-def _several(values: Iterable[Any], field: str) -> Iterable[Any]:
-    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
-        raise InvalidInput(f"{field}: must be a list, even of one")
-    return values
 
 
 def _checked_page_size(size: int) -> int:
@@ -74,7 +70,7 @@ class Collection:
 
         Each concept is `{"name", "synonyms", "broader", "made_from"}`, and needs only its name.
         """
-        lexicon = parse(Lexicon, {"concepts": list(_several(concepts, "concepts"))})
+        lexicon = parse(Lexicon, {"concepts": list(several(concepts, "concepts"))})
         return self._backend.set_lexicon(lexicon)
 
     def lexicon(self) -> list[Concept]:
@@ -85,38 +81,47 @@ class Collection:
         """Returns whether there was one."""
         return self._backend.delete_lexicon()
 
-    def insert(self, sets: Iterable[dict[str, Any]]) -> InsertReply:
+    def insert(self, sets: Any, *, id: str = "id", elements: str = "elements") -> InsertReply:
         """Adds or replaces sets, each `{"id", "elements", "metadata"}`: all of them, or none.
+
+        It also takes `StoredSet`s, or a pandas, Polars or Arrow table. In a table, `id` and
+        `elements` name two columns, and the others are metadata.
 
         Over HTTP a large insert goes in batches, and that holds for each batch. An error then
         says how many sets were stored.
         """
-        return self._backend.insert(_several(sets, "sets"))
+        if is_table(sets):
+            return self._backend.insert(table_sets(sets, id, elements))
+        if (id, elements) != ("id", "elements"):
+            raise InvalidInput(
+                "sets: id and elements name the columns of a table, and this is none"
+            )
+        return self._backend.insert(plain_sets(sets))
 
     def update_sets(self, edits: Iterable[dict[str, Any]]) -> UpdateReply:
         """Edits sets in place, each by `{"id", "add", "remove", "metadata"}`: all, or none.
 
         `metadata` is a JSON merge patch. No edit is lost to another that is made meanwhile.
         """
-        return self._backend.update_sets(_several(edits, "sets"))
+        return self._backend.update_sets(plain_sets(edits))
 
-    def get(self, id: str | int) -> StoredSet:
+    def get(self, id: str | int | UUID) -> StoredSet:
         return self._backend.get(parse(OneSet, {"id": id}).id)
 
-    def delete(self, id: str | int) -> None:
+    def delete(self, id: str | int | UUID) -> None:
         """Raises `NotFound` if there is no such set."""
         self._backend.delete_one(parse(OneSet, {"id": id}).id)
 
-    def delete_many(self, ids: Iterable[str | int]) -> int:
+    def delete_many(self, ids: Iterable[str | int | UUID]) -> int:
         """Returns how many of the sets there were."""
-        request = parse(
-            DeleteRequest, {"collection": self._name, "ids": list(_several(ids, "ids"))}
-        )
+        request = parse(DeleteRequest, {"collection": self._name, "ids": list(several(ids, "ids"))})
         return self._backend.delete(request.ids or ())
 
     def delete_where(self, filter: dict[str, Any]) -> int:
         """Deletes the sets whose metadata matches, and counts them. An empty filter is refused."""
-        request = parse(DeleteRequest, {"collection": self._name, "filter": filter or {}})
+        request = parse(
+            DeleteRequest, with_plain_filter({"collection": self._name, "filter": filter or {}})
+        )
         return self._backend.delete_where(request.filter or {})
 
     def sets(self, *, limit: int = 100, cursor: str | None = None) -> SetPage:
@@ -139,7 +144,7 @@ class Collection:
     def search(self, elements: Iterable[Any], **options: Any) -> SearchReply:
         """The sets that contain `elements`; or, with `relation="within"`, that they contain."""
         options["collection"], options["elements"] = self._name, elements
-        return self._engine.search(parse(SearchRequest, options))
+        return self._engine.search(parse(SearchRequest, with_plain_filter(options)))
 
     def iter_hits(
         self, elements: Iterable[Any], *, page_size: int = 1000, **options: Any
@@ -148,7 +153,10 @@ class Collection:
         for name in sorted({"limit", "closest"} & options.keys()):
             raise InvalidInput(f"{name}: iter_hits gives every hit; use search for the first few")
         query = {"collection": self._name, "elements": elements}
-        request = parse(SearchRequest, options | query | {"limit": _checked_page_size(page_size)})
+        request = parse(
+            SearchRequest,
+            with_plain_filter(options) | query | {"limit": _checked_page_size(page_size)},
+        )
         while True:
             reply = self._engine.search(request)
             yield from reply.hits
@@ -159,19 +167,21 @@ class Collection:
     def search_batch(self, queries: Iterable[Iterable[Any]], **options: Any) -> list[SearchReply]:
         """One search for each query, sharing the work of embedding."""
         # Parsed once, since `exclude` and `assume` may be iterators that one reading uses up.
-        shared = parse(SearchRequest, options | {"collection": self._name, "elements": []})
+        shared = parse(
+            SearchRequest, with_plain_filter(options) | {"collection": self._name, "elements": []}
+        )
         fields = {name: getattr(shared, name) for name in shared.model_fields_set}
-        searches = [fields | {"elements": query} for query in _several(queries, "queries")]
+        searches = [fields | {"elements": query} for query in several(queries, "queries")]
         return self._engine.search_batch(parse(BatchRequest, {"searches": searches}).searches)
 
     def embed(self, sets: Iterable[Iterable[Any]]) -> EmbedReply:
         """The code of each set. A subset's code is nowhere greater than its superset's."""
-        fields = {"collection": self._name, "sets": list(_several(sets, "sets"))}
+        fields = {"collection": self._name, "sets": list(several(sets, "sets"))}
         return self._backend.embed(parse(EmbedRequest, fields).sets)
 
     def embed_overlap(self, sets: Iterable[Iterable[Any]], s: int, **options: Any) -> OverlapReply:
         """Signed vectors, whose inner product is 0 for sets that share fewer than `s` tokens."""
-        fields = {"collection": self._name, "sets": list(_several(sets, "sets")), "s": s}
+        fields = {"collection": self._name, "sets": list(several(sets, "sets")), "s": s}
         return self._backend.embed_overlap(parse(OverlapRequest, options | fields))
 
     def train(self, *, weights: str | os.PathLike[str] | None = None) -> TrainingReport:

@@ -197,10 +197,17 @@ class RemoteCollection:
 
 
 class RemoteDatabase:
-    def __init__(self, url: str, key: str | None, timeout: float | None, retries: int) -> None:
+    def __init__(
+        self,
+        url: str,
+        key: str | None,
+        timeout: float | None,
+        retries: int,
+        transport: type[Transport] = Transport,
+    ) -> None:
         if key is None:
             key = os.environ.get("ENFOLD_API_KEY") or os.environ.get("ENFOLD_READ_KEY")
-        self._transport = Transport(url, key, timeout, retries)
+        self._transport = transport(url, key, timeout, retries)
 
     def create(self, name: str, settings: Settings) -> RemoteCollection:
         # Repeating it is harmless, so it is retried as a read is.

@@ -6,7 +6,8 @@ import os
 import random
 from functools import partial
 from time import sleep
-from typing import Any
+from typing import Any, ClassVar
+from uuid import UUID
 
 import httpx2
 from pydantic import ValidationError
@@ -32,6 +33,8 @@ _MAY_HAVE_HAPPENED = ". The write may or may not have happened"
 def _plain(value: object) -> object:
     if isinstance(value, Request):
         return {name: getattr(value, name) for name in value.model_fields_set}
+    if isinstance(value, UUID):
+        return str(value)
     if hasattr(value, "tolist"):  # arrays and their scalars, without importing their library
         return value.tolist()
     raise ValueError(f"must be strings, numbers or lists of numbers, not {shown(value)}")
@@ -68,6 +71,8 @@ def _pause(response: httpx2.Response | None, attempt: int) -> float:
 
 
 class Transport:
+    _client_type: ClassVar[Any] = httpx2.Client
+
     def __init__(self, url: str, key: str | None, timeout: float | None, retries: int) -> None:
         if timeout is not None and not 0 < timeout < math.inf:
             raise InvalidInput("timeout: must be a number of seconds above 0, or None")
@@ -82,7 +87,7 @@ class Transport:
         self._url, self._timeout, self._retries = str(base).rstrip("/"), timeout, retries
         self._connecting = min(CONNECT_SECONDS, timeout or CONNECT_SECONDS)
         self._new_client = partial(
-            httpx2.Client,
+            self._client_type,
             base_url=base,
             headers=headers,
             limits=httpx2.Limits(keepalive_expiry=IDLE_SECONDS),
@@ -90,6 +95,13 @@ class Transport:
             trust_env=base.host not in ("localhost", "127.0.0.1", "::1"),
         )
         self._client, self._process = self._new_client(), os.getpid()
+
+    def _request(self, *arguments: Any, **options: Any) -> httpx2.Response:
+        response: httpx2.Response = self._client.request(*arguments, **options)
+        return response
+
+    def _sleep(self, seconds: float) -> None:
+        sleep(seconds)
 
     def close(self) -> None:
         self._client.close()
@@ -119,9 +131,7 @@ class Transport:
         while True:
             response = None
             try:
-                response = self._client.request(
-                    method, path, content=body, params=params, timeout=timeout
-                )
+                response = self._request(method, path, content=body, params=params, timeout=timeout)
             except httpx2.RequestError as cause:
                 error, again = self._failure(cause, writes)
             else:
@@ -130,12 +140,16 @@ class Transport:
                 error, again = self._refusal(response, writes)
             if not again or attempt >= self._retries:
                 raise error
-            sleep(_pause(response, attempt))
+            self._sleep(_pause(response, attempt))
             attempt += 1
 
     def _read(self, response: httpx2.Response, reply: type[Model]) -> Model:
         try:
-            return reply.model_validate_json(response.content)
+            # A reply that is also a request, as a lexicon is, would refuse fields that are new.
+            is_strict = issubclass(reply, Request)
+            return reply.model_validate_json(
+                response.content, extra="ignore" if is_strict else None
+            )
         except ValidationError:
             raise Unreachable(f"{self._url} does not answer as Enfold does; check it") from None
 

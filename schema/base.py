@@ -3,7 +3,8 @@
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
+from uuid import UUID
 
 from pydantic import (
     BaseModel,
@@ -16,10 +17,16 @@ from pydantic import (
 from enfold.schema.errors import InvalidInput
 
 MAX_ID_LENGTH = 512
+_NO_SUCH_FIELD = "there is no such field; check its spelling"
 
 
 class Request(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, frozen=True)
+
+    @classmethod
+    def why_not(cls, field: str) -> str:
+        """For a field that it does not have."""
+        return _NO_SUCH_FIELD
 
 
 def shown(value: object) -> str:
@@ -30,7 +37,9 @@ def shown(value: object) -> str:
 
 def _as_text(value: object) -> str:
     if not isinstance(value, str):
-        if type(value) is int or (isinstance(value, Integral) and not isinstance(value, bool)):
+        if type(value) is int or (
+            isinstance(value, Integral | UUID) and not isinstance(value, bool)
+        ):
             return str(value)
         raise ValueError(f"must be a string or an integer, not {shown(value)}")
     if not value.strip():
@@ -92,13 +101,14 @@ Model = TypeVar("Model", bound=BaseModel)
 Cleaned = TypeVar("Cleaned")
 
 
-def describe(errors: Iterable[Mapping[str, Any]]) -> str:
+def describe(errors: Iterable[Mapping[str, Any]], model: type[BaseModel] = Request) -> str:
     """The first few of pydantic's errors in one line, each behind the path of its field."""
     problems = []
     for error in list(errors)[:3]:
         path = "".join(f"[{step}]" if type(step) is int else f".{step}" for step in error["loc"])
         if error["type"] == "extra_forbidden":
-            problem = "there is no such field; check its spelling"
+            is_ours = issubclass(model, Request) and len(error["loc"]) == 1
+            problem = cast(Request, model).why_not(path[1:]) if is_ours else _NO_SUCH_FIELD
         elif error["type"] == "string_pattern_mismatch":
             problem = "use up to 128 letters, digits, '_', '.' or '-'; start with a letter or digit"
         else:
@@ -111,7 +121,7 @@ def parse(model: type[Model], fields: object) -> Model:
     try:
         return model.model_validate(fields)
     except ValidationError as error:
-        raise InvalidInput(describe(error.errors())) from None
+        raise InvalidInput(describe(error.errors(), model)) from None
 
 
 def each(values: Iterable[Any], clean: Callable[[Any], Cleaned], field: str) -> list[Cleaned]:

@@ -84,6 +84,15 @@ class Rules(Request):
     ignore_amounts: bool | None = None
     mirror_within: bool | None = None
 
+    @classmethod
+    def why_not(cls, field: str) -> str:
+        if field not in Settings.model_fields:
+            return super().why_not(field)
+        return (
+            "is fixed when a collection is created; build another with the new value, "
+            "and rename that to this one with replace"
+        )
+
 
 RULE_NAMES = frozenset(Rules.model_fields)
 
@@ -212,7 +221,7 @@ class EncoderInfo(BaseModel):
     name: str
     version: int
     width: int
-    pooling: Literal["sum", "max"]
+    pooling: Literal["sum", "max"] | str
     trained: bool
 
 
@@ -222,7 +231,7 @@ class CollectionInfo(BaseModel):
     name: str
     count: int
     encoder: EncoderInfo
-    kind: Literal["token", "text", "vector"]
+    kind: Literal["token", "text", "vector"] | str
     multiset: bool
     auto_train: bool
     ignore_case: bool | None

@@ -8,6 +8,7 @@ from enfold.schema.base import CollectionName, QueryElements, Request
 from enfold.schema.collections import Distance, Rules, Similarity
 from enfold.schema.filters import Filter
 from enfold.schema.sets import Limit
+from enfold.schema.tabular import Tabular
 
 MAX_QUERY_ELEMENTS = 10_000
 MAX_BATCH = 1_000
@@ -103,9 +104,12 @@ class Match(BaseModel):
     query: str | int
     stored: str | int
     distance: float
-    by: Literal[
-        "equal", "alias", "similarity", "words", "spelling", "synonym", "narrower", "distance"
-    ]
+    by: (
+        Literal[
+            "equal", "alias", "similarity", "words", "spelling", "synonym", "narrower", "distance"
+        ]
+        | str
+    )
 
 
 class Hit(BaseModel):
@@ -156,17 +160,26 @@ class Stats(BaseModel):
     took_ms: float
 
 
-class SearchReply(BaseModel):
+class SearchReply(Tabular):
     hits: list[Hit]
     total: int | None
     next_cursor: str | None
-    guarantee: Literal["exact", "superset", "measured"]
+    guarantee: Literal["exact", "superset", "measured"] | str
     unknown: list[Unknown] | None
     excluded: list[str] | None = Field(default=None, exclude_if=_absent)
     facets: Facets | None = Field(default=None, exclude_if=_absent)
     warnings: list[SearchWarning] = Field(default_factory=list)
     version: int = 0
     stats: Stats
+
+    def _rows(self) -> tuple[list[Hit], type[Hit]]:
+        return self.hits, Hit
+
+    def _caption(self) -> str:
+        found = f"The closest {len(self.hits):,}" if self.total is None else f"{self.total:,}"
+        unknown = (f"No set has {entry.element!r}." for entry in self.unknown or ())
+        warnings = (f"{warning.message}." for warning in self.warnings)
+        return " ".join([f"{found} of {self.stats.sets:,} sets.", *unknown, *warnings])
 
 
 class BatchReply(BaseModel):

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, JsonValue, SkipValidation
 
 from enfold.schema.base import CollectionName, Elements, Request, SetId
 from enfold.schema.collections import EncoderInfo
+from enfold.schema.tabular import Tabular
 
 MAX_PAGE = 10_000
 MAX_NESTING = 32  # of metadata
@@ -54,9 +55,12 @@ class ListRequest(Request):
     cursor: str | None = None
 
 
-class SetPage(BaseModel):
+class SetPage(Tabular):
     sets: list[StoredSet]
     next_cursor: str | None
+
+    def _rows(self) -> tuple[list[StoredSet], type[StoredSet]]:
+        return self.sets, StoredSet
 
 
 class ElementsRequest(Request):

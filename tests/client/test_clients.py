@@ -1,5 +1,6 @@
-"""One suite for `enfold.open` and `enfold.connect`, and then what only a connection has."""
+"""One suite for `open`, `connect` and `connect_async`, and then what only a connection has."""
 
+import asyncio
 import json
 import socket
 import subprocess
@@ -12,30 +13,33 @@ import numpy as np
 import pytest
 
 import enfold
+from blocking import blocking_connection
 from enfold import remote, transport
 from live import service
 from support import ids, numbered
 
 
 @pytest.fixture(scope="module")
-def both(tmp_path_factory):
+def every_client(tmp_path_factory):
     with (
         enfold.open(tmp_path_factory.mktemp("opened")) as opened,
         service(tmp_path_factory.mktemp("served")) as url,
         enfold.connect(url) as connected,
+        service(tmp_path_factory.mktemp("awaited")) as second_url,
+        blocking_connection(second_url) as awaited,
     ):
-        yield {"open": opened, "connect": connected}
+        yield {"open": opened, "connect": connected, "connect_async": awaited}
 
 
 @pytest.fixture
-def emptied(both):
-    for database in both.values():
+def emptied(every_client):
+    for database in every_client.values():
         for info in database.collections():
             database.drop_collection(info.name)
-    return both
+    return every_client
 
 
-@pytest.fixture(params=["open", "connect"])
+@pytest.fixture(params=["open", "connect", "connect_async"])
 def client(request, emptied):
     return emptied[request.param]
 
@@ -54,7 +58,8 @@ def filled(client):
 
 def test_the_life_of_a_collection(client):
     baskets = filled(client)
-    assert isinstance(client, enfold.Database) and isinstance(baskets, enfold.Collection)
+    assert client.__class__ in (enfold.Database, enfold.AsyncDatabase)
+    assert baskets.__class__ in (enfold.Collection, enfold.AsyncCollection)
     assert client.create_collection("baskets").info() == baskets.info()
     assert [(info.name, info.count) for info in client.collections()] == [("baskets", 3)]
     assert baskets.insert([*numbered([["x"]]), {"id": "c", "elements": ["aubergine"]}]) == (
@@ -96,10 +101,12 @@ def test_training(client, brief_training):
         ({"verify": False, "limit": 0}, []),
     ],
 )
-def test_both_give_the_same_reply(emptied, options, expected):
-    here, there = (filled(db).search(["milk", "eggs"], **options) for db in emptied.values())
-    here.stats.took_ms = there.stats.took_ms = 0
-    assert here == there and ids(there) == expected
+def test_all_give_the_same_reply(emptied, options, expected):
+    here, there, awaited = (
+        filled(db).search(["milk", "eggs"], **options) for db in emptied.values()
+    )
+    here.stats.took_ms = there.stats.took_ms = awaited.stats.took_ms = 0
+    assert here == there == awaited and ids(there) == expected
 
 
 def test_arrays_and_iterators_are_taken(client):
@@ -172,6 +179,16 @@ def inserting(*sets):
             enfold.InvalidInput,
             "min_similarity",
         ),
+        (
+            lambda db, baskets: baskets.update(multiset=True),
+            enfold.InvalidInput,
+            "multiset: is fixed",
+        ),
+        (
+            lambda db, baskets: baskets.search([], kind="text"),
+            enfold.InvalidInput,
+            "kind: is fixed",
+        ),
         (lambda db, baskets: list(baskets.iter_hits([], limit=5)), enfold.InvalidInput, "limit"),
         (
             lambda db, baskets: list(baskets.iter_sets(page_size=0)),
@@ -187,13 +204,13 @@ def inserting(*sets):
         (inserting({"id": "fine", "elements": []}), enfold.InvalidInput, "sets[1].id"),
         (inserting({"id": 1, "elements": [""]}), enfold.InvalidInput, "sets[1].elements[0]"),
         (
-            inserting({"id": 1, "elements": [], "metadata": {"n": np.int64(1)}}),
+            inserting({"id": 1, "elements": [], "metadata": {"n": object()}}),
             enfold.InvalidInput,
             "sets[1].metadata",
         ),
     ],
 )
-def test_both_raise_the_same_error_and_change_nothing(emptied, act, sort, start):
+def test_all_raise_the_same_error_and_change_nothing(emptied, act, sort, start):
     messages = set()
     for database in emptied.values():
         baskets = filled(database)
@@ -254,6 +271,7 @@ def test_a_connection_loads_nothing_heavy(tmp_path):
         collection = enfold.connect(sys.argv[1]).create_collection("c")
         collection.insert([{"id": 1, "elements": ["a"]}])
         print(collection.search(["a"]).total, isinstance(collection, enfold.Collection))
+        enfold.connect_async(sys.argv[1])
         print(*{"torch", "faiss", "numba", "numpy", "sqlalchemy", "fastapi"} & set(sys.modules))
     """
     with service(tmp_path) as url:
@@ -277,6 +295,7 @@ def scripted(*steps):
 
     class Handler(BaseHTTPRequestHandler):
         def answer(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
             step = left.pop(0)
             if step == STALL:
                 over.wait()
@@ -287,7 +306,7 @@ def scripted(*steps):
                 self.end_headers()
                 self.wfile.write(json.dumps(step[1]).encode())
 
-        do_GET = do_DELETE = answer
+        do_GET = do_POST = do_DELETE = answer
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
@@ -300,13 +319,22 @@ def scripted(*steps):
 
 @pytest.fixture
 def pauses(monkeypatch):
+    async def pause(seconds):
+        taken.append(seconds)
+
     monkeypatch.setattr(transport, "sleep", (taken := []).append)
+    monkeypatch.setattr("enfold.awaited.sleep", pause)
     return taken
 
 
+@pytest.fixture(params=[enfold.connect, blocking_connection])
+def connect(request):
+    return request.param
+
+
 @pytest.mark.parametrize("failure", [HANG_UP, BAD_GATEWAY, NO_DATABASE, OVERLOADED])
-def test_a_read_is_sent_again(pauses, failure):
-    with scripted(failure, failure, FINE) as (url, left), enfold.connect(url) as db:
+def test_a_read_is_sent_again(connect, pauses, failure):
+    with scripted(failure, failure, FINE) as (url, left), connect(url) as db:
         assert (db.collections(), left, len(pauses)) == ([], [], 2)
 
 
@@ -318,48 +346,114 @@ def test_a_read_is_sent_again(pauses, failure):
         (NO_DATABASE, enfold.StorageError, "no database"),
     ],
 )
-def test_a_write_that_may_have_happened_is_not_sent_again(pauses, failure, sort, said):
-    with scripted(failure, FINE) as (url, left), enfold.connect(url) as db:
+def test_a_write_that_may_have_happened_is_not_sent_again(connect, pauses, failure, sort, said):
+    with scripted(failure, FINE) as (url, left), connect(url) as db:
         with pytest.raises(sort, match=said):
             db.drop_collection("c")
         assert left == [FINE]
 
 
-def test_a_write_that_was_turned_away_waits_as_asked_and_gives_up_in_the_end(pauses):
+def test_a_write_that_was_turned_away_waits_as_asked_and_gives_up_in_the_end(connect, pauses):
     steps = (OVERLOADED, FINE, OVERLOADED, OVERLOADED, FINE)
-    with scripted(*steps) as (url, left), enfold.connect(url, retries=1) as db:
+    with scripted(*steps) as (url, left), connect(url, retries=1) as db:
         db.drop_collection("c")
         with pytest.raises(enfold.Overloaded):
             db.drop_collection("c")
     assert left == [FINE] and len(pauses) == 2 and min(pauses) >= 2
 
 
-def test_a_silent_service_times_out(pauses):
-    with scripted(STALL, FINE) as (url, left), enfold.connect(url, timeout=0.3) as db:
+def test_a_silent_service_times_out(connect, pauses):
+    with scripted(STALL, FINE) as (url, left), connect(url, timeout=0.3) as db:
         with pytest.raises(enfold.Unreachable, match=r"no reply in 0\.3 s"):
             db.collections()
         assert FINE in left
 
 
 @pytest.mark.parametrize("reply", [(200, "<html>"), (404, {"detail": "Not Found"})])
-def test_another_kind_of_server_is_named_as_such(reply):
+def test_another_kind_of_server_is_named_as_such(connect, reply):
     with (
         scripted(reply) as (url, _),
-        enfold.connect(url) as db,
+        connect(url) as db,
         pytest.raises(enfold.Unreachable, match="check"),
     ):
         db.collections()
 
 
-def test_a_service_that_is_not_running(pauses):
+def test_a_service_that_is_not_running(connect, pauses):
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))  # and never listens
-        with enfold.connect(f"http://127.0.0.1:{ours.getsockname()[1]}") as db:
+        with connect(f"http://127.0.0.1:{ours.getsockname()[1]}") as db:
             with pytest.raises(enfold.Unreachable, match="enfold serve"):
                 db.drop_collection("c")
             assert len(pauses) == 3
-        with pytest.raises(enfold.StorageError, match="closed"):
-            db.collections()
+            db.close()
+            with pytest.raises(enfold.StorageError, match="closed"):
+                db.collections()
+
+
+def test_a_newer_service_may_say_more():
+    stats = {"sets": 1, "prefiltered": 1, "dominated": 1, "took_ms": 1, "new": 1}
+    pair = {"query": "a", "stored": "b", "distance": 0, "by": "rhyme"}
+    hit = {"id": "1", "distance": 0, "matched": 1, "missing": 0, "size": 1, "metadata": {}}
+    reply = {"hits": [hit | {"matches": [pair], "new": 1}], "guarantee": "likely", "stats": stats}
+    reply |= dict.fromkeys(["total", "next_cursor", "unknown", "new"])
+    steps = (200, reply), (418, {"code": "new_trouble", "message": "told"})
+    with scripted(*steps) as (url, _):
+        collection = enfold.Collection(remote.RemoteDatabase(url, None, 9, 0), "c")
+        assert collection.search([]).hits[0].matches[0].by == "rhyme"
+        with pytest.raises(enfold.EnfoldError, match="told"):
+            collection.search([])
+
+
+def test_no_reply_is_held_to_the_values_known_today(http):
+    """Write `Literal[...] | str` in a reply, so that today's clients can read tomorrow's."""
+    document = http.get("/openapi.json").json()
+    pending = [
+        operation["responses"]["200"]
+        for operations in document["paths"].values()
+        for operation in operations.values()
+    ]
+    unread = dict(document["components"]["schemas"])
+    while pending:
+        node = pending.pop()
+        if isinstance(node, list):
+            pending += node
+        elif isinstance(node, dict) and {"type": "string"} not in node.get("anyOf", ()):
+            assert "enum" not in node, node
+            pending += [*node.values(), unread.pop(node.get("$ref", "").rpartition("/")[2], None)]
+    assert "Hit" not in unread
+
+
+@pytest.mark.parametrize("name", ["Database", "Collection"])
+def test_the_awaited_client_has_every_method(name):
+    blocking, awaited = (
+        {member for member in vars(getattr(enfold, sort)) if member[0] != "_"}
+        for sort in (name, f"Async{name}")
+    )
+    assert blocking == awaited
+
+
+def test_awaited_calls_overlap_and_can_be_cancelled(tmp_path):
+    async def sets():
+        for number in range(3):
+            await asyncio.sleep(0)
+            yield {"id": number, "elements": ["a"]}
+
+    async def main(url, silent_url):
+        async with enfold.connect_async(url) as db, enfold.connect_async(silent_url) as silent:
+            stalled = asyncio.create_task(silent.collections())
+            many = await db.create_collection("many")
+            assert (await many.insert(sets())).inserted == 3
+            edits = (many.update_sets([{"id": 0, "add": [number]}]) for number in range(10))
+            await asyncio.gather(*edits)
+            assert len((await many.get(0)).elements) == 11
+            assert [hit.id async for hit in many.iter_hits(["a"], page_size=2)] == ["0", "1", "2"]
+            assert stalled.cancel()
+            with pytest.raises(asyncio.CancelledError):
+                await stalled
+
+    with service(tmp_path) as url, scripted(STALL) as (silent_url, _):
+        asyncio.run(main(url, silent_url))
 
 
 @pytest.mark.parametrize(

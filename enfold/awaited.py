@@ -1,0 +1,139 @@
+"""`connect`, awaited.
+
+There is one client. Here its code runs through greenback, which suspends it wherever it would
+wait for the network. No thread is used, and cancelling a task cancels its request.
+"""
+
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterator
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+import httpx2
+from anyio import sleep
+from greenback import await_, with_portal_run_sync
+
+from enfold.facade import Collection, Database
+from enfold.remote import RemoteDatabase
+from enfold.transport import Transport
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+_END: Any = object()
+
+
+class _AwaitingTransport(Transport):
+    _client_type = httpx2.AsyncClient
+
+    def _request(self, *arguments: Any, **options: Any) -> httpx2.Response:
+        response: httpx2.Response = await_(self._client.request(*arguments, **options))
+        return response
+
+    def _sleep(self, seconds: float) -> None:
+        await_(sleep(seconds))
+
+    def close(self) -> None:
+        await_(self._client.aclose())
+
+
+def _as_iterator(values: AsyncIterable[Any]) -> Iterator[Any]:
+    source = aiter(values)
+    while (value := await_(anext(source, _END))) is not _END:
+        yield value
+
+
+def _awaited(
+    method: Callable[Concatenate[Any, Arguments], Result],
+) -> Callable[Concatenate[Any, Arguments], Coroutine[Any, Any, Result]]:
+    @wraps(method)
+    async def call(self: Any, /, *arguments: Any, **options: Any) -> Result:
+        given = [_as_iterator(at) if isinstance(at, AsyncIterable) else at for at in arguments]
+        run: Callable[..., Result] = method
+        return await with_portal_run_sync(lambda: run(self._blocking, *given, **options))
+
+    return call
+
+
+def _iterated(
+    method: Callable[Concatenate[Any, Arguments], Iterator[Result]],
+) -> Callable[Concatenate[Any, Arguments], AsyncIterator[Result]]:
+    @wraps(method)
+    async def call(self: Any, /, *arguments: Any, **options: Any) -> AsyncIterator[Result]:
+        items = method(self._blocking, *arguments, **options)
+        while (item := await with_portal_run_sync(next, items, _END)) is not _END:
+            yield item
+
+    return call
+
+
+class AsyncCollection:
+    """The methods of `enfold.Collection`, awaited. Those named `iter_...` go in `async for`."""
+
+    def __init__(self, blocking: Collection) -> None:
+        self._blocking = blocking
+
+    def __repr__(self) -> str:
+        return f"<enfold.AsyncCollection {self.name}>"
+
+    @property
+    def name(self) -> str:
+        return self._blocking.name
+
+    info = _awaited(Collection.info)
+    update = _awaited(Collection.update)
+    set_lexicon = _awaited(Collection.set_lexicon)
+    lexicon = _awaited(Collection.lexicon)
+    delete_lexicon = _awaited(Collection.delete_lexicon)
+    insert = _awaited(Collection.insert)
+    update_sets = _awaited(Collection.update_sets)
+    get = _awaited(Collection.get)
+    delete = _awaited(Collection.delete)
+    delete_many = _awaited(Collection.delete_many)
+    delete_where = _awaited(Collection.delete_where)
+    sets = _awaited(Collection.sets)
+    iter_sets = _iterated(Collection.iter_sets)
+    elements = _awaited(Collection.elements)
+    search = _awaited(Collection.search)
+    iter_hits = _iterated(Collection.iter_hits)
+    search_batch = _awaited(Collection.search_batch)
+    embed = _awaited(Collection.embed)
+    embed_overlap = _awaited(Collection.embed_overlap)
+    train = _awaited(Collection.train)
+
+
+def _giving_collection(
+    method: Callable[Concatenate[Any, Arguments], Collection],
+) -> Callable[Concatenate[Any, Arguments], Coroutine[Any, Any, AsyncCollection]]:
+    @wraps(method)
+    def call(database: Database, /, *arguments: Any, **options: Any) -> AsyncCollection:
+        return AsyncCollection(method(database, *arguments, **options))
+
+    return _awaited(call)
+
+
+class AsyncDatabase:
+    """The methods of `enfold.Database`, awaited. Use it in one event loop."""
+
+    def __init__(self, blocking: Database) -> None:
+        self._blocking = blocking
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    create_collection = _giving_collection(Database.create_collection)  # type: ignore[arg-type]
+    collection = _giving_collection(Database.collection)
+    rename_collection = _giving_collection(Database.rename_collection)
+    collections = _awaited(Database.collections)
+    drop_collection = _awaited(Database.drop_collection)
+    backup = _awaited(Database.backup)
+    close = _awaited(Database.close)
+
+
+def connect_async(
+    url: str, *, key: str | None = None, timeout: float | None = 120, retries: int = 3
+) -> AsyncDatabase:
+    """`enfold.connect`, for an event loop. Nothing is sent until the first call."""
+    return AsyncDatabase(Database(RemoteDatabase(url, key, timeout, retries, _AwaitingTransport)))

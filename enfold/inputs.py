@@ -1,0 +1,84 @@
+"""What callers hand to `insert`, as the dicts that a backend takes."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from enfold.schema.base import shown
+from enfold.schema.errors import InvalidInput
+from enfold.schema.plain import is_missing, plain
+from enfold.schema.sets import StoredSet
+
+
+def several(values: Iterable[Any], field: str) -> Iterable[Any]:
+    if isinstance(values, str | bytes | Mapping | StoredSet) or not isinstance(values, Iterable):
+        raise InvalidInput(f"{field}: must be a list, even of one")
+    return values
+
+
+def _with_plain_metadata(fields: Any) -> Any:
+    if type(fields) is not dict:
+        if not isinstance(fields, StoredSet | Mapping):
+            return fields
+        fields = dict(fields)
+    if (metadata := fields.get("metadata")) is None:
+        return fields
+    return fields | {"metadata": plain(metadata)}
+
+
+def plain_sets(sets: Iterable[Any]) -> Iterable[Any]:
+    """Sets or edits. A list stays a list, which can be read twice, and an iterator stays lazy."""
+    converted = map(_with_plain_metadata, several(sets, "sets"))
+    return list(converted) if isinstance(sets, list | tuple) else converted
+
+
+def with_plain_filter(options: dict[str, Any]) -> dict[str, Any]:
+    if options.get("filter") is None:
+        return options
+    return options | {"filter": plain(options["filter"], missing=math.nan)}  # NaN is refused.
+
+
+def is_table(value: object) -> bool:
+    sort = type(value)  # Asking a lazy frame for its columns would run it.
+    is_stream = hasattr(sort, "__arrow_c_stream__") and not hasattr(sort, "__len__")
+    return hasattr(sort, "columns") or is_stream
+
+
+def _frame(table: Any) -> Any:
+    import narwhals
+
+    frame = narwhals.from_native(table, pass_through=True)
+    if isinstance(frame, narwhals.LazyFrame):
+        return frame.collect()
+    if isinstance(frame, narwhals.DataFrame):
+        return frame
+    return narwhals.from_arrow(table, backend="pyarrow")
+
+
+def _set_of(row: dict[Any, Any], id: str, elements: str) -> dict[str, Any]:
+    fields = {"id": row.pop(id), "elements": row.pop(elements)}
+    if is_missing(fields["elements"]):
+        fields["elements"] = []
+    metadata = plain({str(column): value for column, value in row.items()})
+    if isinstance(metadata.get("metadata"), dict | None):
+        metadata |= metadata.pop("metadata", None) or {}
+    return fields | {"metadata": metadata}
+
+
+def table_sets(table: Any, id: str, elements: str) -> Iterator[dict[str, Any]]:
+    """A set for each row. The other columns, and the objects in one named so, are its metadata."""
+    from narwhals.exceptions import NarwhalsError
+
+    try:
+        frame = _frame(table)
+    except (NarwhalsError, TypeError) as error:
+        raise InvalidInput(f"sets: cannot be read as a table: {error}") from None
+    if id == elements:
+        raise InvalidInput("elements: names the same column as id")
+    for argument, column in (("id", id), ("elements", elements)):
+        if column not in frame.columns:
+            raise InvalidInput(
+                f"{argument}: the table has no column {shown(column)}; name one of "
+                f"{shown(frame.columns)} with {argument}=..."
+            )
+    return (_set_of(row, id, elements) for row in frame.iter_rows(named=True))
