@@ -1,9 +1,11 @@
 """Tokens: elements that match when they are equal, or when an alias says so."""
 
 import math
+import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import chain, islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -227,12 +229,26 @@ class TokenKind:
     def _similarities(self, key: str, terms: list[int]) -> Sequence[float | None]:
         return [None] * len(terms)
 
+    def _starting(self, key: str, terms: list[int], limit: int) -> list[int]:
+        """Those that start with the key; then those with a word that does, in any letter case."""
+        keys, lowered = self.vocabulary.keys, key.lower()
+        word = re.compile(rf"(?<![^\W_]){re.escape(lowered)}")
+        whole = (term for term in terms if keys[term].startswith(key))
+        inside = (
+            term
+            for term in terms
+            if lowered in keys[term].lower()
+            and word.search(keys[term].lower())
+            and not keys[term].startswith(key)
+        )
+        return list(islice(chain(whole, inside), limit))
+
     def like(self, text: str, limit: int, frequencies: Array) -> list[StoredElement]:
         """The commonest elements that start with the text, and those that most resemble it."""
         live = np.flatnonzero(frequencies)
         by_count: list[int] = live[np.argsort(-frequencies[live], kind="stable")].tolist()
         key = self.vocabulary.key_of(text) if text.strip() else ""
-        starting = [term for term in by_count if self.vocabulary.keys[term].startswith(key)][:limit]
+        starting = self._starting(key, by_count, limit)
         resembling = []
         if key and len(live):
             wanted = limit + len(frequencies) - len(live)
