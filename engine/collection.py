@@ -23,7 +23,7 @@ from enfold.engine.segments.reclaiming import reclaim
 from enfold.engine.segments.segment import Record
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
-from enfold.engine.storage.transaction import Head, no_such_collection
+from enfold.engine.storage.transaction import Head, Transaction, no_such_collection
 from enfold.engine.swaps import across_swaps
 from enfold.engine.training.drift import Drift, record_training
 from enfold.engine.upkeep import Upkeep
@@ -174,11 +174,19 @@ class Collection:
         packer = snapshot.kind.packer(snapshot.head.settings)
         return self.write(checked_batch(sets, packer, where, progress), progress)
 
-    def write(self, batch: Batch, progress: Progress = silent) -> InsertReply:
+    def write(
+        self,
+        batch: Batch,
+        progress: Progress = silent,
+        settle: Callable[[Transaction, Head, InsertReply], None] | None = None,
+    ) -> InsertReply:
+        """`settle` runs in the same transaction, after the batch. If it raises, nothing is kept."""
         if not len(batch):
             return InsertReply(inserted=0, updated=0)
         with self.follower.write() as (transaction, head):
             reply = batch.write(transaction, head)
+            if settle:
+                settle(transaction, head, reply)
             progress("Encoding", 0, None)
         progress("Encoding", 1, 1)
         self._after_write(reply.updated)

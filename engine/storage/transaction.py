@@ -250,6 +250,11 @@ class Transaction:
             )
         }
 
+    def set_ids(self, head: Head) -> set[str]:
+        held = (sets.c.collection_id == head.id, sets.c.set_id.is_not(None))
+        runs = self._runs(sa.select(sets.c.set_id).where(*held), _IDS_PER_STATEMENT)
+        return {id for run in runs for (id,) in run}
+
     def changes(self, head: Head, since: int) -> Iterator[Sequence[Any]]:
         """Runs of (seq, id, metadata, spellings, elements), written after version `since`."""
         later = (sets.c.collection_id == head.id, sets.c.version > since)
