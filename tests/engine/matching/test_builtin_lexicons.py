@@ -9,6 +9,7 @@ import pytest
 
 from enfold.engine.matching.lexicons import NO_LEXICON, builtin, graph_of
 from enfold.engine.matching.lexicons.outlines import read_outline
+from enfold.engine.matching.text.words import name_key
 from enfold.schema.lexicons import RELATIONS, BuiltinName, Lexicon
 
 each_lexicon = pytest.mark.parametrize("name", get_args(BuiltinName))
@@ -31,8 +32,7 @@ def test_no_name_belongs_to_two_concepts(name):
     owners = defaultdict(set)
     for place, concept in enumerate(builtin(name)):
         for spelling in (concept.name, *concept.synonyms):
-            key = folded(spelling)
-            owners[re.sub(r"(?<=...[^s])s$", "", key) if name == "food" else key].add(place)
+            owners[name_key(spelling)].add(place)
     assert [key for key, places in owners.items() if len(places) > 1] == []
 
 
