@@ -230,7 +230,8 @@ class Pair:
         wanted, had, meetings = self.wanted, self.had, []
         for way in ("words", "spelling", "synonym", "narrower"):
             by_lexicon = way in ("synonym", "narrower")
-            if by_lexicon and wanted.is_repaired and len(wanted.needed) > 1 and not self.excluding:
+            is_too_far = way == "narrower" or (by_lexicon and len(wanted.needed) > 1)
+            if wanted.is_repaired and is_too_far and not self.excluding:
                 return None
             meetings += self._meeting(way)
             met = {place for _, theirs in meetings for place in theirs}

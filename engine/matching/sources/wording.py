@@ -80,13 +80,15 @@ def _most_distance(pair: Pair, spans: Sequence[Span], by: By) -> float:
     return SAME_THING if has_no_more and by != "narrower" else RELATED
 
 
-def _is_guessed(pair: Pair, spans: Sequence[Span]) -> bool:
-    """A lexicon takes a misspelt word further only in an exclusion, or if it is all that is wanted.
+def _is_guessed(pair: Pair, spans: Sequence[Span], by: By) -> bool:
+    """A typo is a guess, and a lexicon would multiply a wrong one by all the kinds of a thing.
 
-    Among other words a typo has more ways to be misread, and a lexicon would multiply them.
+    So a search takes only a lone misspelt word further, and only to its synonyms.
     """
     wanted = pair.wanted
-    if pair.criteria.purpose == "exclusion" or len(wanted.needed) == 1 or not wanted.unknown:
+    if pair.criteria.purpose == "exclusion" or not wanted.unknown:
+        return False
+    if by == "synonym" and len(wanted.needed) == 1:
         return False
     for span in spans:
         is_one_word = span.wanted_end - span.wanted_start == 1 == span.had_end - span.had_start
@@ -104,7 +106,9 @@ class Wording:
     def grounds(self, pair: Pair) -> Iterator[Grounds]:
         spans: list[Span] = []
         for way in self._ways:
-            if way.BY in _BY_LEXICON and (not pair.had.mentions or _is_guessed(pair, spans)):
+            if way.BY in _BY_LEXICON and (
+                not pair.had.mentions or _is_guessed(pair, spans, way.BY)
+            ):
                 return
             if (added := way.spans(pair)) and suffice(pair, spans := spans + added):
                 by = way.BY
