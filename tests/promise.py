@@ -1,6 +1,9 @@
 """Comparing searches with brute force in a small world, and ways to break a bound on purpose."""
 
+import random
+
 import numpy as np
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from enfold.schema.arrays import Floor
@@ -8,12 +11,22 @@ from support import assert_agrees, bad_encoder, install, numbered, oracle_for
 from worlds import METADATA
 
 
+def _near_a_bound(world, stored, rng):
+    """A plain search for a stored set with an element or two changed. No other option hides it."""
+    elements, pool = list(rng.choice(stored)), [element for held in stored for element in held]
+    rng.shuffle(elements)
+    elements = elements[rng.randrange(3) :] + rng.choices(pool, k=rng.randrange(3))
+    options = {name: rng.choice(values) for name, values in world.thresholds.items()}
+    options |= {"relation": rng.choice(["contains", "within"]), "max_missing": rng.randrange(2)}
+    return elements, options | {"limit": 100}
+
+
 def check_world(db, world, weights, data, searches=8):
     collection = db.create_collection("c", **world.settings)
     try:
         stored = data.draw(st.lists(world.sets(), min_size=6, max_size=12))
         stored += [[], [data.draw(world.element)]]
-        sets = [own | {"metadata": data.draw(METADATA)} for own in numbered(stored)]
+        sets = [new | {"metadata": data.draw(METADATA)} for new in numbered(stored)]
         collection.insert(sets[3:])
         if weights == "trained":
             collection.train()
@@ -28,8 +41,23 @@ def check_world(db, world, weights, data, searches=8):
         for _ in range(searches):
             elements, options = data.draw(world.searches(stored))
             assert_agrees(collection, oracle, elements, **options)
+        rng = random.Random(repr(stored))
+        for _ in range(searches):
+            elements, options = _near_a_bound(world, stored, rng)
+            assert_agrees(collection, oracle, elements, **options)
     finally:
         db.drop_collection("c")
+
+
+def check_worlds(db, world, weights, examples, searches):
+    """The test of the promise and the test of that test both call this, and draw the same."""
+
+    @settings(max_examples=examples, report_multiple_bugs=False)
+    @given(data=st.data())
+    def check(data):
+        check_world(db, world, weights, data, searches)
+
+    check()
 
 
 def first_alternative_only(floor):

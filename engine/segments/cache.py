@@ -24,8 +24,11 @@ from enfold.index import bitmaps
 from enfold.index.jit import frozen
 from enfold.schema.arrays import Array
 from enfold.schema.errors import StorageError
+from enfold.schema.files import replacing
 
 FORMAT = 1
+
+_NO_FAULT_OF_THE_FILE = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 log = logging.getLogger("enfold")
 
@@ -97,11 +100,7 @@ class Cache:
             try:
                 return self._load(pointer, like)
             except OSError as error:
-                if error.errno in (
-                    errno.EMFILE,
-                    errno.ENFILE,
-                    errno.ENOMEM,
-                ):  # no fault of the file
+                if error.errno in _NO_FAULT_OF_THE_FILE:
                     raise self._failure(error) from error
                 log.warning("rebuilding the index of %s: %s", like.head.name, error)
                 looked_up("segments", 0, 1)
@@ -151,9 +150,8 @@ class Cache:
         arrays = {f"live.{place}": part.live for place, part in enumerate(snapshot.parts)}
         arrays["frequencies"] = snapshot.frequencies
         manifest = self._write(arrays, {"manifest": json.dumps([*position, names])})
-        draft = self._folder / "draft"
-        draft.write_text(json.dumps(Pointer(*position, manifest)))
-        draft.replace(self._folder / "current.json")
+        with replacing(self._folder / "current.json") as file:
+            file.write(json.dumps(Pointer(*position, manifest)).encode())
         self._remove_all_but({*names, manifest, "current.json"})
 
     def clear(self) -> None:

@@ -2,24 +2,23 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import settings
 
 from enfold.model.encoders.cells import CellEncoder
 from enfold.model.encoders.hats import HatEncoder
 from enfold.model.encoders.table import TableEncoder
 from oracle import best_pairing
-from promise import check_world, first_alternative_only, lowered, raised
+from promise import check_worlds, first_alternative_only, lowered, raised
 from support import ids, numbered
 from worlds import WORLDS
+
+BUDGET = {"examples": settings().max_examples // 2, "searches": 8}
 
 
 @pytest.mark.parametrize("weights", ["untrained", "trained", "bad"])
 @pytest.mark.parametrize("world", WORLDS)
-@settings(max_examples=settings().max_examples // 2)
-@given(data=st.data())
-def test_search_equals_brute_force(db, brief_training, world, weights, data):
-    check_world(db, WORLDS[world], weights, data)
+def test_search_equals_brute_force(db, brief_training, world, weights):
+    check_worlds(db, WORLDS[world], weights, **BUDGET)
 
 
 BREAKAGES = [
@@ -45,13 +44,8 @@ def test_a_broken_bound_is_caught(db, brief_training, monkeypatch, world, encode
     sound = getattr(encoder, method)
     monkeypatch.setattr(encoder, method, lambda *arguments: spoil(sound(*arguments)))
 
-    @settings(max_examples=200, phases=["generate"], report_multiple_bugs=False)
-    @given(data=st.data())
-    def check(data):
-        check_world(db, WORLDS[world], "trained", data, searches=20)
-
     with pytest.raises(AssertionError):
-        check()
+        check_worlds(db, WORLDS[world], "trained", **BUDGET)
 
 
 @pytest.mark.parametrize("trained", [False, True])

@@ -25,14 +25,18 @@ from enfold.model.nn.activations import ACTIVATIONS
 from enfold.model.nn.export import export
 from enfold.schema.arrays import Ragged
 from live import service
-from promise import check_world, first_alternative_only, lowered, raised
+from promise import check_worlds, first_alternative_only, lowered, raised
 from support import ids, inside, numbered, scrambled, wait_until
 from worlds import WORLDS
 
+BUDGET = {"examples": settings().max_examples // 8, "searches": 12}
+
 
 def with_encoder(world, name, **choice):
-    own = WORLDS[world]
-    return replace(own, settings=own.settings | {"encoder": {"name": name, "width": 16} | choice})
+    plain = WORLDS[world]
+    return replace(
+        plain, settings=plain.settings | {"encoder": {"name": name, "width": 16} | choice}
+    )
 
 
 VARIANTS = {
@@ -52,10 +56,8 @@ VARIANTS = {
 
 @pytest.mark.parametrize("weights", ["untrained", "trained", "bad"])
 @pytest.mark.parametrize("world", VARIANTS)
-@settings(max_examples=settings().max_examples // 8)
-@given(data=st.data())
-def test_search_equals_brute_force(db, brief_training, world, weights, data):
-    check_world(db, VARIANTS[world], weights, data, searches=12)
+def test_search_equals_brute_force(db, brief_training, world, weights):
+    check_worlds(db, VARIANTS[world], weights, **BUDGET)
 
 
 @pytest.mark.parametrize(
@@ -72,13 +74,8 @@ def test_a_broken_bound_is_caught(db, brief_training, monkeypatch, world, owner,
     sound = getattr(owner, method)
     monkeypatch.setattr(owner, method, lambda *arguments: spoil(sound(*arguments)))
 
-    @settings(max_examples=200, phases=["generate"], report_multiple_bugs=False)
-    @given(data=st.data())
-    def check(data):
-        check_world(db, VARIANTS[world], "trained", data, searches=20)
-
     with pytest.raises(AssertionError):
-        check()
+        check_worlds(db, VARIANTS[world], "trained", **BUDGET)
 
 
 @given(
