@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from enfold.remote import connect
     from enfold.schema.changes import UpdateReply
     from enfold.schema.collections import CollectionInfo, StoredElement, TrainingReport
+    from enfold.schema.comparing import Comparison
     from enfold.schema.errors import (
         Conflict,
         EnfoldError,
@@ -42,6 +43,7 @@ __all__ = [
     "AsyncDatabase",
     "Collection",
     "CollectionInfo",
+    "Comparison",
     "Concept",
     "Conflict",
     "Database",
@@ -83,6 +85,7 @@ _SOURCES = (
     "schema.search",
     "schema.overlap",
     "schema.changes",
+    "schema.comparing",
     "schema.lexicons",
     "facade",
 )

@@ -83,6 +83,7 @@ class AsyncCollection:
     update = _awaited(Collection.update)
     set_lexicon = _awaited(Collection.set_lexicon)
     lexicon = _awaited(Collection.lexicon)
+    compare = _awaited(Collection.compare)
     delete_lexicon = _awaited(Collection.delete_lexicon)
     insert = _awaited(Collection.insert)
     update_sets = _awaited(Collection.update_sets)

@@ -13,6 +13,7 @@ from enfold.schema.collections import (
     Settings,
     TrainingReport,
 )
+from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.search import SearchReply, SearchRequest
@@ -53,6 +54,8 @@ class CollectionBackend(Protocol):
     def delete_one(self, id: str) -> None: ...
 
     def list_sets(self, request: ListRequest) -> SetPage: ...
+
+    def compare(self, request: CompareRequest) -> Comparison: ...
 
     def list_elements(self, request: ElementsRequest) -> ElementList: ...
 

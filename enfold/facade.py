@@ -17,6 +17,7 @@ from enfold.schema.collections import (
     StoredElement,
     TrainingReport,
 )
+from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import InvalidInput
 from enfold.schema.lexicons import Concept, Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
@@ -72,6 +73,11 @@ class Collection:
         """
         lexicon = parse(Lexicon, {"concepts": list(several(concepts, "concepts"))})
         return self._backend.set_lexicon(lexicon)
+
+    def compare(self, asked: str | int, stored: str | int, **options: Any) -> Comparison:
+        """Whether a query's element would match a stored one, and by which rule or veto."""
+        fields = options | {"asked": asked, "stored": stored}
+        return self._backend.compare(parse(CompareRequest, fields))
 
     def lexicon(self) -> list[Concept]:
         """The collection's own concepts, without those of the built-in lexicons."""

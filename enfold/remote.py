@@ -20,6 +20,7 @@ from enfold.schema.collections import (
     Settings,
     TrainingReport,
 )
+from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import EnfoldError, InvalidInput, TooLarge
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
@@ -138,6 +139,10 @@ class RemoteCollection:
     def set_lexicon(self, lexicon: Lexicon) -> LexiconInfo:
         path, body = f"{self._path}/lexicon", lexicon.model_dump_json().encode()
         return self._transport.call("PUT", path, LexiconInfo, body, writes=True)
+
+    def compare(self, request: CompareRequest) -> Comparison:
+        body = request.model_dump_json(exclude_unset=True).encode()
+        return self._transport.call("POST", f"{self._path}/compare", Comparison, body)
 
     def lexicon(self) -> Lexicon:
         return self._transport.call("GET", f"{self._path}/lexicon", Lexicon)

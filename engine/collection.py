@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from enfold.engine import budget, replies
+from enfold.engine.comparing import compare
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, Where
 from enfold.engine.kinds.generations import Generations
@@ -35,6 +36,7 @@ from enfold.schema.arrays import Array
 from enfold.schema.base import shown
 from enfold.schema.changes import SetEdit, UpdateReply, checked_edits
 from enfold.schema.collections import CollectionInfo, ElementList, Rules, TrainingReport
+from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import Conflict, InvalidInput, NotFound
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
@@ -294,6 +296,9 @@ class Collection:
         return SetPage(sets=sets, next_cursor=write_cursor(question, last))
 
     @across_swaps
+    def compare(self, request: CompareRequest) -> Comparison:
+        return compare(request, self.snapshot())
+
     def list_elements(self, request: ElementsRequest) -> ElementList:
         snapshot = self.snapshot()
         try:

@@ -46,7 +46,8 @@ def refuse_other_settings(head: Head, wanted: dict[str, Any]) -> None:
     # Defaults follow from the kind, and rules' from other settings, so the cause comes first.
     for name in sorted(wanted, key=lambda name: (name != "kind", name in RULE_NAMES)):
         value = have[name] | wanted[name] if name == "encoder" else wanted[name]  # may be a part
-        if value != have[name] and not (name == "dim" and value is None):
+        is_open = (name == "dim" and value is None) or head.settings.predates(name, value)
+        if value != have[name] and not is_open:
             raise Conflict(
                 f"{name}: the collection {head.name} exists with {have[name]!r}, not {value!r}; "
                 "use the same settings or another name"

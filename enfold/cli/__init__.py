@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from enfold.cli import changing, indexing, lexicons, managing, searching, serving
+from enfold.cli import changing, comparing, indexing, lexicons, managing, searching, serving
 from enfold.cli.terminal import complain, say, told
 from enfold.schema.errors import EnfoldError
 
@@ -55,6 +55,7 @@ for command in (
     *serving.COMMANDS,
     *indexing.COMMANDS,
     *searching.COMMANDS,
+    *comparing.COMMANDS,
     *managing.COMMANDS,
     *changing.COMMANDS,
     *lexicons.COMMANDS,

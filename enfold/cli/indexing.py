@@ -68,6 +68,14 @@ def _known_settings(
         return known_settings(database, name, settings)
 
 
+def _with_preset(preset: str, settings: dict[str, Any]) -> dict[str, Any]:
+    from enfold.schema.base import parse
+    from enfold.schema.collections import Settings
+
+    filled = parse(Settings, {"kind": settings.get("kind", "text"), "preset": preset}).with_preset()
+    return filled.model_dump(exclude_unset=True) | settings
+
+
 def _dry_run(paths: list[Path], reading: "Reading", settings: dict[str, Any]) -> None:
     from enfold.corpus.load import staged_files
 
@@ -111,6 +119,10 @@ def index(
         Literal["token", "text", "vector"] | None,
         _setting(help="Default: token, or vector if the file has vectors."),
     ] = None,
+    preset: Annotated[
+        Literal["ingredients", "skills"] | None,
+        _setting(help="Fills in matching rules. The kind is then text, unless you name another."),
+    ] = None,
     multiset: Annotated[bool | None, _setting(help="Repeats count.")] = None,
     ignore_case: Annotated[bool | None, _setting(help="Compare case-folded.")] = None,
     text_model: Annotated[str | None, _setting(help="A hub name or a folder.")] = None,
@@ -141,7 +153,7 @@ def index(
 
     Example: enfold index orders.csv --collection orders --id Transaction --elements Item
 
-    Example: enfold index recipes.json.zip --elements ingredients --kind text --dry-run
+    Example: enfold index recipes.json.zip --elements ingredients --preset ingredients --dry-run
     """
     paths, reading = files.or_standard_input(paths), files.reading_of(locals())
     if text_model and not url and Path(text_model).is_dir():
@@ -160,6 +172,8 @@ def index(
         min_similarity=min_similarity,
         max_distance=max_distance,
     )
+    if preset:
+        settings = _with_preset(preset, settings)
     if dry_run:
         known = _known_settings(collection, settings, data, url) if collection else settings
         _dry_run(paths, reading, known)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from enfold.cli import options
+from enfold.cli.comparing import evaluate_pairs
 from enfold.cli.terminal import print_json, print_table, progress_bars, say
 from enfold.schema.errors import InvalidInput
 
@@ -83,15 +84,28 @@ def eval(
     width: Annotated[
         list[int] | None, Option(help="A width to plot.", show_default="64 to 2048")
     ] = None,
+    pairs: Annotated[
+        Path | None,
+        Option(help="Score the rules on a table with the columns asked, stored and match."),
+    ] = None,
     as_json: options.AsJson = False,
     data: options.Data = None,
 ) -> None:
-    """Measure recall, leakage and latency.
+    """Measure recall, leakage and latency, or score the rules on labelled pairs.
 
     The queries are drawn from the stored sets.
 
     Example: enfold eval recipes --plot leakage.png
+
+    Example: enfold eval recipes --pairs labelled.csv
     """
+    if pairs and (plot or width):
+        raise InvalidInput(
+            "--pairs: scores the rules and plots nothing; leave out --plot and --width"
+        )
+    if pairs:
+        evaluate_pairs(collection, pairs, as_json, data)
+        return
     from enfold.engine.audit.evaluation import evaluate, try_widths
 
     if plot and not (plot.suffix.lower() in PLOT_SUFFIXES and plot.parent.is_dir()):

@@ -16,7 +16,8 @@ from enfold.cli.terminal import progress_bars, say
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int, Option(min=0, max=65535)]
 
-DEMO_QUERY = ["tomatos", "mozzarella cheese"]
+DEMO_QUERY = ["aubergine", "tomaotes"]  # a regional name and a typo
+DEMO_EXCLUSION = "dairy"
 
 
 def serve(
@@ -59,22 +60,29 @@ def demo(
 
     Example: enfold demo --port 8080
     """
-    from enfold.schema.collections import Settings
+    from enfold.schema.collections import PRESETS, Rules, Settings
     from enfold.schema.search import SearchRequest
 
     say("Indexing a made-up sample of dishes. The first run downloads a 90 MB text model.")
     with options.opened(data, "demo-dishes", create=True) as database:
         if "demo-dishes" not in database.names():
-            database.create("demo-dishes", Settings(kind="text"))
+            database.create("demo-dishes", Settings(kind="text", preset="ingredients"))
         dishes = database.collection("demo-dishes")
+        if not dishes.describe().lexicons:  # An earlier release's demo made it.
+            dishes.change_rules(Rules(**PRESETS["ingredients"], typos=True, mirror_within=True))
         with progress_bars() as progress:
             dishes.insert(_dishes(), progress=progress)
         train_if_due(dishes)
-        print(f"\n$ enfold search demo-dishes {shlex.join(DEMO_QUERY)} --explain")
-        request = SearchRequest(collection=dishes.name, elements=DEMO_QUERY, explain=True)
+        print(f"\n$ enfold search demo-dishes {shlex.join(DEMO_QUERY)} --exclude {DEMO_EXCLUSION}")
+        request = SearchRequest(
+            collection=dishes.name, elements=DEMO_QUERY, exclude=[DEMO_EXCLUSION], explain=True
+        )
         print_reply(database.search(request))
     if serving:
-        link = urlencode({"collection": "demo-dishes", "element": DEMO_QUERY}, doseq=True)
+        link = urlencode(
+            {"collection": "demo-dishes", "element": DEMO_QUERY, "exclude": DEMO_EXCLUSION},
+            doseq=True,
+        )
         print(
             f"\nOpen http://127.0.0.1:{port}/?{link}\nor ask from another terminal:\n"
             f"  curl http://127.0.0.1:{port}/containment/search "

@@ -141,4 +141,4 @@ def criteria_of(
 
 def purpose_of(field: str) -> Purpose:
     """Of the elements in this field of a request."""
-    return "exclusion" if field == "exclude" else "search"
+    return "exclusion" if field == "exclude" else "staples" if field == "assume" else "search"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from enfold.schema.comparing import CompareRequest
 from enfold.schema.errors import InvalidInput, TooLarge
 from enfold.schema.search import SearchRequest
 from enfold.schema.sets import is_shallow
@@ -60,6 +61,13 @@ def check_search(policy: Policy, search: SearchRequest, prefix: str = "") -> Sea
     if search.limit > policy.max_hits:
         raise _refusal(f"{prefix}limit", search.limit, "hits", policy, "max_hits")
     return search
+
+
+def check_comparison(policy: Policy, request: CompareRequest) -> CompareRequest:
+    for field, text in (("asked", request.asked), ("stored", request.stored)):
+        if len(text) > policy.max_text_length:
+            raise _refusal(field, len(text), "characters", policy, "max_text_length")
+    return request
 
 
 def check_searches(policy: Policy, searches: Sequence[SearchRequest]) -> None:

@@ -1,5 +1,6 @@
 """What stands before every route: who may ask, and how much may be under way."""
 
+import re
 from hmac import compare_digest
 from urllib.parse import urlsplit
 
@@ -20,6 +21,7 @@ READING_POSTS = frozenset(
         "/page/details",
     }
 )
+_COMPARING = re.compile(r"/collections/[^/]+/compare")
 LARGEST_BODIES = 4  # whose bytes may be in flight at once
 SMALL_BODY = 1 << 16  # Requests up to this size are not turned away for others' bytes.
 _BEHIND_A_PROXY = "set ENFOLD_API_KEY, or pass --allow-keyless if a proxy guards the service"
@@ -42,7 +44,9 @@ def _route_path(scope: Scope) -> str:
 
 
 def _only_reads(method: str, path: str) -> bool:
-    return method in ("GET", "HEAD") or (method == "POST" and path in READING_POSTS)
+    if method == "POST":
+        return path in READING_POSTS or _COMPARING.fullmatch(path) is not None
+    return method in ("GET", "HEAD")
 
 
 class Guard:

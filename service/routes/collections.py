@@ -16,12 +16,14 @@ from enfold.schema.collections import (
     TrainingReport,
     TrainingRequest,
 )
+from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.sets import DeleteReply, ElementsRequest, ListRequest, OneSet, SetPage, StoredSet
+from enfold.service.guard.limits import check_comparison
 from enfold.service.routes.bodies import body_of, read, takes
 from enfold.service.runtime import Runtime
 
-BODIES = (Settings, Rules, RenameRequest, Lexicon, TrainingRequest)
+BODIES = (Settings, Rules, CompareRequest, RenameRequest, Lexicon, TrainingRequest)
 
 
 class _AnyId(PathConvertor):
@@ -103,6 +105,21 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
     async def delete_lexicon(name: CollectionName) -> Response:
         return await runtime.writing(
             lambda: DeleteReply(deleted=int(database.collection(name).delete_lexicon()))
+        )
+
+    @app.post(
+        "/collections/{name}/compare",
+        response_model=Comparison,
+        openapi_extra=takes(CompareRequest),
+    )
+    async def compare(name: CollectionName, request: Request) -> Response:
+        """Whether two tokens or texts match, and by which rule or veto. Neither need be stored."""
+        body = await body_of(request)
+        return await runtime.reading(
+            lambda: database.collection(name).compare(
+                check_comparison(runtime.policy, read(CompareRequest, body))
+            ),
+            request,
         )
 
     @app.get("/collections/{name}/elements", response_model=ElementList)

@@ -55,6 +55,13 @@ EXAMPLES = (
     Example("Look", "get", f"{_ONE}/elements", "List elements", parameters={"like": "mil"}),
     Example("Tune", "patch", _ONE, "Change the rules", {"aliases": [["aubergine", "eggplant"]]}),
     Example("Tune", "put", f"{_ONE}/lexicon", "Set the lexicon", {"concepts": _CONCEPTS}),
+    Example(
+        "Tune",
+        "post",
+        f"{_ONE}/compare",
+        "See why two elements match",
+        {"asked": "milk", "stored": "oat milk"},
+    ),
     Example("Tune", "get", f"{_ONE}/lexicon", "Read the lexicon"),
     Example("Tune", "post", f"{_ONE}/train", "Train the encoder", {"weights": None}),
     Example(

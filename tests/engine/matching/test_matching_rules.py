@@ -94,6 +94,8 @@ def test_a_released_collection_keeps_its_rules_and_loses_its_wrong_results(tmp_p
     shutil.unpack_archive(RELEASED, tmp_path)
     with enfold.open(tmp_path) as db:
         old = db.collection("texts")
+        released = old.info().model_dump(include={"kind", "auto_train"})
+        db.create_collection("texts", **released, encoder={"width": old.info().encoder.width})
         texts = ["mozzarella", "olive oil", "1 cup peanuts (no salt added)"]
         old.insert({"id": text, "elements": [text]} for text in texts)
         assert (old.info().typos, old.info().lexicons) == (False, [])
@@ -115,3 +117,12 @@ def test_a_large_alias_group_takes_little_memory(db):
         assert tracemalloc.get_traced_memory()[1] < 10_000_000
     finally:
         tracemalloc.stop()
+
+
+def test_a_suggestion_is_found_among_many_tokens_old_and_new(db):
+    tags = db.create_collection("c", auto_train=False)
+    tags.insert(numbered([[f"{n * 7919:x}-part" for n in range(9000)], ["gasket", "washer"]]))
+    for typo, nearest in (("gaskit", "gasket"), ("wosher", "washer"), ("qasket", "gasket")):
+        assert tags.search([typo]).unknown[0].nearest == nearest
+    tags.insert([{"id": "new", "elements": ["spindle"]}])
+    assert tags.search(["spindel"]).unknown[0].nearest == "spindle"
