@@ -1,0 +1,1 @@
+"""Whether the matching rules agree with people, and what they cost."""
