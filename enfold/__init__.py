@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     )
     from enfold.schema.lexicons import Concept, LexiconInfo
     from enfold.schema.overlap import OverlapReply
+    from enfold.schema.saved import MatchReply, SavedSearch, SearchPage
     from enfold.schema.search import Hit, SearchReply
     from enfold.schema.sets import EmbedReply, InsertReply, SetPage, StoredSet
 
@@ -54,10 +55,13 @@ __all__ = [
     "InsertReply",
     "InvalidInput",
     "LexiconInfo",
+    "MatchReply",
     "ModelUnavailable",
     "NotFound",
     "OverlapReply",
     "Overloaded",
+    "SavedSearch",
+    "SearchPage",
     "SearchReply",
     "SetPage",
     "StorageError",
@@ -85,6 +89,7 @@ _SOURCES = (
     "schema.search",
     "schema.overlap",
     "schema.changes",
+    "schema.saved",
     "schema.comparing",
     "schema.lexicons",
     "facade",

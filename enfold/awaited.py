@@ -97,6 +97,12 @@ class AsyncCollection:
     search = _awaited(Collection.search)
     iter_hits = _iterated(Collection.iter_hits)
     search_batch = _awaited(Collection.search_batch)
+    save_search = _awaited(Collection.save_search)
+    get_search = _awaited(Collection.get_search)
+    delete_search = _awaited(Collection.delete_search)
+    searches = _awaited(Collection.searches)
+    iter_searches = _iterated(Collection.iter_searches)
+    match = _awaited(Collection.match)
     embed = _awaited(Collection.embed)
     embed_overlap = _awaited(Collection.embed_overlap)
     train = _awaited(Collection.train)
@@ -124,7 +130,7 @@ class AsyncDatabase:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    create_collection = _giving_collection(Database.create_collection)  # type: ignore[arg-type]
+    create_collection = _giving_collection(Database.create_collection)
     collection = _giving_collection(Database.collection)
     rename_collection = _giving_collection(Database.rename_collection)
     collections = _awaited(Database.collections)

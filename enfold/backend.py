@@ -1,6 +1,6 @@
 """What the engine does, and what a connection to a service does in its place."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -16,6 +16,7 @@ from enfold.schema.collections import (
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
+from enfold.schema.saved import MatchReply, MatchRequest, SavedSearch, SearchPage
 from enfold.schema.search import SearchReply, SearchRequest
 from enfold.schema.sets import (
     ElementsRequest,
@@ -62,6 +63,16 @@ class CollectionBackend(Protocol):
     def embed(self, sets: Sequence[Any]) -> EmbedReply: ...
 
     def embed_overlap(self, request: OverlapRequest) -> OverlapReply: ...
+
+    def save_search(self, id: str, fields: Mapping[str, Any]) -> SavedSearch: ...
+
+    def get_search(self, id: str) -> SavedSearch: ...
+
+    def delete_search(self, id: str) -> None: ...
+
+    def list_searches(self, request: ListRequest) -> SearchPage: ...
+
+    def match(self, request: MatchRequest) -> MatchReply: ...
 
     def train(self, progress: Progress = ..., weights: bytes | None = ...) -> TrainingReport: ...
 

@@ -21,6 +21,8 @@ from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import InvalidInput
 from enfold.schema.lexicons import Concept, Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
+from enfold.schema.plain import plain
+from enfold.schema.saved import MatchReply, MatchRequest, SavedSearch, SearchPage, SearchToSave
 from enfold.schema.search import BatchRequest, Hit, SearchReply, SearchRequest
 from enfold.schema.sets import (
     MAX_PAGE,
@@ -33,6 +35,8 @@ from enfold.schema.sets import (
     SetPage,
     StoredSet,
 )
+
+_ELEMENT_LISTS = frozenset({"elements", "assume", "exclude", "prefer"})
 
 
 def _checked_page_size(size: int) -> int:
@@ -62,7 +66,7 @@ class Collection:
         """The settings, the number of sets and the encoder."""
         return self._backend.describe()
 
-    def update(self, **rules: Any) -> CollectionInfo:
+    def update(self, /, **rules: Any) -> CollectionInfo:
         """Changes matching rules. Nothing is indexed again."""
         return self._backend.change_rules(parse(Rules, rules))
 
@@ -74,7 +78,7 @@ class Collection:
         lexicon = parse(Lexicon, {"concepts": list(several(concepts, "concepts"))})
         return self._backend.set_lexicon(lexicon)
 
-    def compare(self, asked: str | int, stored: str | int, **options: Any) -> Comparison:
+    def compare(self, /, asked: str | int, stored: str | int, **options: Any) -> Comparison:
         """Whether a query's element would match a stored one, and by which rule or veto."""
         fields = options | {"asked": asked, "stored": stored}
         return self._backend.compare(parse(CompareRequest, fields))
@@ -147,13 +151,13 @@ class Collection:
         request = parse(ElementsRequest, {"like": like, "limit": limit})
         return self._backend.list_elements(request).elements
 
-    def search(self, elements: Iterable[Any], **options: Any) -> SearchReply:
+    def search(self, /, elements: Iterable[Any], **options: Any) -> SearchReply:
         """The sets that contain `elements`; or, with `relation="within"`, that they contain."""
         options["collection"], options["elements"] = self._name, elements
         return self._engine.search(parse(SearchRequest, with_plain_filter(options)))
 
     def iter_hits(
-        self, elements: Iterable[Any], *, page_size: int = 1000, **options: Any
+        self, /, elements: Iterable[Any], *, page_size: int = 1000, **options: Any
     ) -> Iterator[Hit]:
         """Every hit of a search, best first, fetched a page at a time."""
         for name in sorted({"limit", "closest"} & options.keys()):
@@ -170,7 +174,9 @@ class Collection:
                 return
             request = request.model_copy(update={"cursor": reply.next_cursor})
 
-    def search_batch(self, queries: Iterable[Iterable[Any]], **options: Any) -> list[SearchReply]:
+    def search_batch(
+        self, /, queries: Iterable[Iterable[Any]], **options: Any
+    ) -> list[SearchReply]:
         """One search for each query, sharing the work of embedding."""
         # Parsed once, since `exclude` and `assume` may be iterators that one reading uses up.
         shared = parse(
@@ -180,12 +186,48 @@ class Collection:
         searches = [fields | {"elements": query} for query in several(queries, "queries")]
         return self._engine.search_batch(parse(BatchRequest, {"searches": searches}).searches)
 
+    def save_search(
+        self, /, id: str | int | UUID, elements: Iterable[Any], **options: Any
+    ) -> SavedSearch:
+        """Stores a search for `match`, in place of any that has this id."""
+        fields = with_plain_filter({"elements": elements} | options)
+        request = parse(SearchToSave, fields)
+        # Reading it may have used up an iterator.
+        fields |= {name: getattr(request, name) for name in fields.keys() & _ELEMENT_LISTS}
+        return self._backend.save_search(parse(OneSet, {"id": id}).id, fields)
+
+    def get_search(self, id: str | int | UUID) -> SavedSearch:
+        return self._backend.get_search(parse(OneSet, {"id": id}).id)
+
+    def delete_search(self, id: str | int | UUID) -> None:
+        """Raises `NotFound` if there is no such search."""
+        self._backend.delete_search(parse(OneSet, {"id": id}).id)
+
+    def searches(self, *, limit: int = 100, cursor: str | None = None) -> SearchPage:
+        """A page of the saved searches, in the order of their ids."""
+        return self._backend.list_searches(parse(ListRequest, {"limit": limit, "cursor": cursor}))
+
+    def iter_searches(self, *, page_size: int = 1000) -> Iterator[SavedSearch]:
+        """Every saved search, fetched a page at a time."""
+        page = self.searches(limit=_checked_page_size(page_size))
+        yield from page.searches
+        while page.next_cursor:
+            page = self.searches(limit=page_size, cursor=page.next_cursor)
+            yield from page.searches
+
+    def match(self, elements: Iterable[Any], metadata: dict[str, Any] | None = None) -> MatchReply:
+        """The saved searches that would find this set, if it were stored. It stores nothing."""
+        fields = {"collection": self._name, "elements": elements, "metadata": plain(metadata)}
+        return self._backend.match(parse(MatchRequest, fields))
+
     def embed(self, sets: Iterable[Iterable[Any]]) -> EmbedReply:
         """The code of each set. A subset's code is nowhere greater than its superset's."""
         fields = {"collection": self._name, "sets": list(several(sets, "sets"))}
         return self._backend.embed(parse(EmbedRequest, fields).sets)
 
-    def embed_overlap(self, sets: Iterable[Iterable[Any]], s: int, **options: Any) -> OverlapReply:
+    def embed_overlap(
+        self, /, sets: Iterable[Iterable[Any]], s: int, **options: Any
+    ) -> OverlapReply:
         """Signed vectors, whose inner product is 0 for sets that share fewer than `s` tokens."""
         fields = {"collection": self._name, "sets": list(several(sets, "sets")), "s": s}
         return self._backend.embed_overlap(parse(OverlapRequest, options | fields))
@@ -214,7 +256,7 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def create_collection(self, name: str, **settings: Any) -> Collection:
+    def create_collection(self, /, name: str, **settings: Any) -> Collection:
         """Repeating this with the same settings is harmless."""
         self._engine.create(parse(Named, {"name": name}).name, parse(Settings, settings))
         return Collection(self._engine, name)

@@ -3,7 +3,7 @@
 import os
 import re
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -24,6 +24,7 @@ from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import EnfoldError, InvalidInput, TooLarge
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
+from enfold.schema.saved import MatchReply, MatchRequest, SavedSearch, SearchPage
 from enfold.schema.search import BatchReply, SearchReply, SearchRequest
 from enfold.schema.sets import (
     DeleteReply,
@@ -121,9 +122,9 @@ class RemoteCollection:
     def __init__(self, transport: Transport, name: str) -> None:
         self._transport, self._name, self._path = transport, name, f"collections/{name}"
 
-    def _set_path(self, id: str) -> str:
+    def _path_of(self, things: str, id: str) -> str:
         # An id of dots would otherwise be a step up the path, to the collection itself.
-        return f"{self._path}/sets/{quote(id, safe='').replace('.', '%2E')}"
+        return f"{self._path}/{things}/{quote(id, safe='').replace('.', '%2E')}"
 
     def _list(self, what: str, reply: type[Model], asked: ListRequest | ElementsRequest) -> Model:
         params = asked.model_dump(exclude_none=True)
@@ -164,7 +165,7 @@ class RemoteCollection:
         return self._transport.call("POST", "containment/update", UpdateReply, body, writes=True)
 
     def get(self, id: str) -> StoredSet:
-        return self._transport.call("GET", self._set_path(id), StoredSet)
+        return self._transport.call("GET", self._path_of("sets", id), StoredSet)
 
     def delete(self, ids: Sequence[str]) -> int:
         return self._delete({"ids": ids})
@@ -178,7 +179,7 @@ class RemoteCollection:
         return reply.deleted
 
     def delete_one(self, id: str) -> None:
-        self._transport.call("DELETE", self._set_path(id), DeleteReply, writes=True)
+        self._transport.call("DELETE", self._path_of("sets", id), DeleteReply, writes=True)
 
     def list_sets(self, request: ListRequest) -> SetPage:
         return self._list("sets", SetPage, request)
@@ -192,6 +193,22 @@ class RemoteCollection:
 
     def embed_overlap(self, request: OverlapRequest) -> OverlapReply:
         return self._transport.call("POST", "overlap/embed", OverlapReply, encoded(request))
+
+    def save_search(self, id: str, fields: Mapping[str, Any]) -> SavedSearch:
+        path, body = self._path_of("searches", id), encoded(fields)
+        return self._transport.call("PUT", path, SavedSearch, body, writes=True)
+
+    def get_search(self, id: str) -> SavedSearch:
+        return self._transport.call("GET", self._path_of("searches", id), SavedSearch)
+
+    def delete_search(self, id: str) -> None:
+        self._transport.call("DELETE", self._path_of("searches", id), DeleteReply, writes=True)
+
+    def list_searches(self, request: ListRequest) -> SearchPage:
+        return self._list("searches", SearchPage, request)
+
+    def match(self, request: MatchRequest) -> MatchReply:
+        return self._transport.call("POST", "containment/match", MatchReply, encoded(request))
 
     def train(self, progress: Progress = silent, weights: bytes | None = None) -> TrainingReport:
         body = None if weights is None else b'{"weights":"%s"}' % b64encode(weights)

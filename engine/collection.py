@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from enfold.engine import budget, replies
+from enfold.engine import budget, forks, replies
 from enfold.engine.comparing import compare
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, Where
@@ -17,6 +17,7 @@ from enfold.engine.kinds.terms.text_model import ModelIdentity
 from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
 from enfold.engine.overlap import embed_overlap
 from enfold.engine.progress import Progress, silent
+from enfold.engine.saved.searches import Percolator, checked_body, id_before, page_of, shown_search
 from enfold.engine.search.cursors import Cursor, read_cursor, write_cursor
 from enfold.engine.search.run import Trace
 from enfold.engine.segments.follower import Follower
@@ -40,6 +41,7 @@ from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import Conflict, InvalidInput, NotFound
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
+from enfold.schema.saved import MatchedSearch, MatchReply, MatchRequest, SavedSearch, SearchPage
 from enfold.schema.sets import (
     ElementsRequest,
     EmbedReply,
@@ -71,6 +73,7 @@ class Collection:
         self._new_follower = partial(Follower, store, head, kinds, folder)
         self._follower = self._new_follower()
         self._drift = Drift(store)
+        self._percolator = Percolator(store, kinds.make)
         self._store, self._config = store, config
         self._compactor, self._trainer = upkeep
         self._training = threading.Lock()
@@ -323,6 +326,49 @@ class Collection:
     def embed_overlap(self, request: OverlapRequest) -> OverlapReply:
         snapshot = self.snapshot()
         return embed_overlap(request, snapshot.head, snapshot.kind)
+
+    @across_swaps
+    def save_search(self, id: str, fields: Mapping[str, Any]) -> SavedSearch:
+        with forks.busy, budget.limited(self._config.search_seconds):
+            body = checked_body(fields, self.snapshot())
+        with self.follower.write() as (transaction, head):
+            transaction.searches(head).put({id: body}, head.version)
+        return shown_search(id, body)
+
+    def _no_such_search(self, id: str) -> NotFound:
+        return NotFound(f"id: {self.name} has no saved search {shown(id)}")
+
+    @across_swaps
+    def get_search(self, id: str) -> SavedSearch:
+        with self._store.read() as transaction:
+            body = transaction.searches(self.follower.head(transaction)).get(id)
+        if body is None:
+            raise self._no_such_search(id)
+        return shown_search(id, body)
+
+    @across_swaps
+    def delete_search(self, id: str) -> None:
+        with self.follower.write() as (transaction, head):
+            if not transaction.searches(head).delete(id, head.version):
+                raise self._no_such_search(id)
+
+    @across_swaps
+    def list_searches(self, request: ListRequest) -> SearchPage:
+        with self._store.read() as transaction:
+            rows = transaction.searches(self.follower.head(transaction))
+            return page_of(rows.page(id_before(request.cursor), request.limit + 1), request.limit)
+
+    def search_bodies(self) -> dict[str, str]:
+        """Of all the saved searches at one moment, by id."""
+        with self._store.read() as transaction:
+            return transaction.searches(self.follower.head(transaction)).saved_since(0)
+
+    @across_swaps
+    def match(self, request: MatchRequest) -> MatchReply:
+        snapshot = self.snapshot()
+        with forks.busy, budget.limited(self._config.search_seconds):
+            found = self._percolator.match(request.elements, request.metadata or {}, snapshot)
+        return MatchReply(searches=[MatchedSearch(id=id) for id in found])
 
     def train(self, progress: Progress = silent, weights: bytes | None = None) -> TrainingReport:
         from enfold.engine.training.run import retrain

@@ -24,7 +24,7 @@ from enfold.service.guard.middleware import Guard
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Timed
 from enfold.service.page import routes as page
-from enfold.service.routes import collections, containment, examples, overlap
+from enfold.service.routes import collections, containment, examples, overlap, saved
 from enfold.service.routes.bodies import schemas_of
 from enfold.service.runtime import Runtime
 
@@ -71,13 +71,16 @@ def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
     containment.add_routes(app, runtime)
     overlap.add_routes(app, runtime)
     collections.add_routes(app, runtime)
+    saved.add_routes(app, runtime)
     page.add_routes(app, runtime)
     _add_probes(app, runtime)
     handle_errors(app)
     app.add_middleware(Guard, policy=policy)
     app.add_middleware(Timed, metrics=runtime.metrics)
     app.openapi()["components"]["schemas"].update(
-        schemas_of(containment.BODIES + overlap.BODIES + collections.BODIES + page.BODIES)
+        schemas_of(
+            containment.BODIES + overlap.BODIES + collections.BODIES + saved.BODIES + page.BODIES
+        )
     )
     app.openapi()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     app.openapi()["security"] = [{"key": []}, {}]

@@ -1,13 +1,17 @@
-"""The commands that change what is stored."""
+"""The commands that change what is stored, and those of saved searches."""
 
-from typing import Annotated
+import json
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from enfold.cli import options
 from enfold.cli.options import from_json, given, reached
-from enfold.cli.searching import written_elements
-from enfold.cli.terminal import say
+from enfold.cli.searching import shortened, written_elements
+from enfold.cli.terminal import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from enfold.backend import Backend
 
 
 def update(
@@ -92,4 +96,94 @@ def rename(
     say(f"{collection}: now {info.name}, with {info.count:,} sets.")
 
 
-COMMANDS = (update, delete, rename)
+def save_search(database: "Backend", id: str, fields: dict[str, Any]) -> None:
+    """Of `enfold search --save`. It keeps only the fields that say something."""
+    from enfold.schema.base import parse
+    from enfold.schema.saved import SearchToSave
+    from enfold.schema.sets import OneSet
+
+    name = fields.pop("collection")
+    defaults = {field: known.default for field, known in SearchToSave.model_fields.items()}
+    said = {
+        field: value
+        for field, value in fields.items()
+        if value != defaults[field] and (value, defaults[field]) != ([], ())
+    }
+    saved = database.collection(name).save_search(parse(OneSet, {"id": id}).id, said)
+    say(f"{name}: saved the search {saved.id}.")
+
+
+def searches(
+    collection: options.Name,
+    delete: Annotated[str | None, Option(metavar="ID", help="Delete this one instead.")] = None,
+    limit: options.Limit = 20,
+    cursor: options.CursorText = None,
+    as_json: options.AsJson = False,
+    data: options.Data = None,
+    url: options.Url = None,
+) -> None:
+    """List the saved searches, or delete one.
+
+    `enfold search --save ID` saves one.
+
+    Example: enfold searches jobs --delete ada
+    """
+    from enfold.schema.base import parse
+    from enfold.schema.sets import ListRequest, OneSet
+
+    request = parse(ListRequest, {"limit": limit, "cursor": cursor})
+    with reached(data, url, collection) as database:
+        if delete is not None:
+            database.collection(collection).delete_search(parse(OneSet, {"id": delete}).id)
+            say(f"{collection}: deleted the search {delete}.")
+            return
+        page = database.collection(collection).list_searches(request)
+    if as_json:
+        print_json(page)
+        return
+
+    def short(value: object) -> str:
+        return shortened(json.dumps(value, ensure_ascii=False), 200)
+
+    rows = (
+        (at.id, short(at.elements), short(at.options) if at.options else "") for at in page.searches
+    )
+    print_table(("id", "elements", "options"), rows)
+    if page.next_cursor:
+        say(f"For more, raise --limit or add: --cursor {page.next_cursor}")
+    elif not page.searches:
+        say(f"{collection} has no {'more ' if cursor else ''}saved searches.")
+
+
+def match(
+    collection: options.Name,
+    elements: Annotated[
+        list[str] | None, Argument(metavar="ELEMENT", help="Those of the new set.")
+    ] = None,
+    metadata: Annotated[str | None, Option(help='The set\'s, as JSON: {"year": 2001}.')] = None,
+    as_json: options.AsJson = False,
+    data: options.Data = None,
+    url: options.Url = None,
+) -> None:
+    """List the saved searches that would find a set. It stores nothing.
+
+    Example: enfold match jobs python postgres --metadata '{"city": "Leeds"}'
+    """
+    from enfold.schema.base import parse
+    from enfold.schema.saved import MatchRequest
+
+    held = None if metadata is None else from_json(metadata, "--metadata takes an object")
+    with reached(data, url, collection) as database:
+        watched = database.collection(collection)
+        listed = written_elements(elements, watched.describe().kind)
+        fields = {"collection": collection, "elements": listed, "metadata": held}
+        reply = watched.match(parse(MatchRequest, fields))
+    if as_json:
+        print_json(reply)
+    elif reply.searches:
+        print_table(("search",), ((found.id,) for found in reply.searches))
+    else:
+        say("No saved search would find it.")
+
+
+COMMANDS = (update, delete, rename, searches, match)

@@ -137,6 +137,9 @@ def search(
     ] = False,
     verify: Annotated[bool, Option(help="Check what passes dominance.")] = True,
     min_recall: Annotated[float, Option(help="Below 1 allows a measured shortcut.")] = 1.0,
+    save: Annotated[
+        str | None, Option(metavar="ID", help="Do not search: save it, for `enfold match`.")
+    ] = None,
     min_similarity: options.MinSimilarity = None,
     max_distance: options.MaxDistance = None,
     one_to_one: options.OneToOne = None,
@@ -194,6 +197,11 @@ def search(
         fields["elements"] += [_choice(text, kind) | {"required": True} for text in require or ()]
         if prefer:
             fields["prefer"] = [_choice(text, kind) for text in prefer]
+        if save is not None:
+            from enfold.cli.changing import save_search
+
+            save_search(database, save, fields | {"explain": explain})
+            return
         # A table names what is missing, and each pairing that a reader might dispute.
         fields["explain"] = explain or (verify and not as_json and kind != "vector")
         reply = database.search(parse(SearchRequest, fields))

@@ -9,12 +9,12 @@ from enfold.engine.storage.transaction import Head
 
 class Generations:
     def __init__(self, make: Callable[[], Kind], head: Head) -> None:
-        self._make = make
+        self.make = make
         self._lock = threading.Lock()
         self.newest = self._made_for(head)
 
     def _made_for(self, head: Head) -> Kind:
-        kind = self._make()
+        kind = self.make()
         kind.vocabulary.generation = head.generation
         return kind
 

@@ -2,12 +2,12 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from pydantic_core import from_json
 
-from enfold.engine.progress import Progress
+from enfold.engine.progress import Progress, silent
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.index.pooling import frequencies
 from enfold.schema.arrays import Array, Ragged
@@ -30,6 +30,15 @@ class RefusedKey(ValueError):
         return RefusedKey, (self.key, str(self))
 
 
+class _HeldTerm(NamedTuple):
+    """In the form of a row of SQL."""
+
+    key: str
+    spelling: str
+    readable: bool | None = None
+    vector: bytes | None = None
+
+
 def appended(buffer: Array, used: int, rows: Array) -> Array:
     """A buffer with `rows` after its first `used`. Readers of those first rows need no lock."""
     if used + len(rows) > len(buffer):
@@ -45,6 +54,7 @@ class Vocabulary:
     """Only grows, so every snapshot shares it and reads as many terms as its version had."""
 
     generation = 0  # of the collection. The next numbers the terms anew, in another vocabulary.
+    lender: "Vocabulary | None" = None  # describes the keys of one that lives only in memory
     runs_model: ClassVar[bool] = False  # to describe a new term
     terms_per_batch: ClassVar[int] = 1 << 16  # of a bulk load
 
@@ -87,6 +97,14 @@ class Vocabulary:
             vocabulary.generation = head.generation
         vocabulary.follow(transaction, head)
         return vocabulary
+
+    def hold(self, spelling_of: Mapping[str, str]) -> None:
+        """Adds new terms, in memory alone. Raises RefusedKey before it adds any."""
+        if spelling_of:
+            described = zip(
+                spelling_of.items(), self.describe(list(spelling_of), silent), strict=True
+            )
+            self._extend([_HeldTerm(*term, **description) for term, description in described])
 
     def _extend(self, rows: Sequence[Any]) -> None:
         known, (keys, spellings, *_) = len(self.keys), zip(*rows, strict=True)

@@ -18,9 +18,8 @@ class SearchRows:
         self, *conditions: sa.ColumnElement[bool], limit: int | None = None
     ) -> dict[str, str]:
         chosen = sa.select(searches.c.search_id, searches.c.body).where(self._held, *conditions)
-        return dict(
-            self._execute(chosen.order_by(searches.c.search_id).limit(limit)).tuples().all()
-        )
+        rows = self._execute(chosen.order_by(searches.c.search_id).limit(limit))
+        return {row.search_id: row.body for row in rows}
 
     def get(self, id: str) -> str | None:
         return self._bodies(searches.c.search_id == id).get(id)
@@ -31,7 +30,7 @@ class SearchRows:
 
     def saved_since(self, version: int) -> dict[str, str]:
         later = sa.select(searches.c.search_id, searches.c.body).where(searches.c.version > version)
-        return dict(self._execute(later.where(self._held)).tuples().all())
+        return {row.search_id: row.body for row in self._execute(later.where(self._held))}
 
     def count(self) -> int:
         return int(self._execute(sa.select(sa.func.count()).where(self._held)).scalar_one())

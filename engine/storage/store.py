@@ -1,5 +1,6 @@
 """The database: migrating it, and its transactions."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -13,6 +14,8 @@ from enfold.engine.storage.transaction import Transaction
 from enfold.schema.errors import StorageError
 
 BUSY_SECONDS = 120  # for which a write waits on another
+
+_migrating = threading.Lock()  # Alembic keeps the migration that is under way in globals.
 
 
 class Latest(NamedTuple):
@@ -56,7 +59,8 @@ class Store(ABC):
 
         config = alembic.config.Config(attributes={"connection": connection})
         config.set_main_option("script_location", "enfold:migrations")
-        alembic.command.upgrade(config, "head")
+        with _migrating:
+            alembic.command.upgrade(config, "head")
 
     @abstractmethod
     def _begin(self, connection: sa.Connection, writing: bool) -> Transaction: ...

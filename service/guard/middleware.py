@@ -17,6 +17,7 @@ READING_POSTS = frozenset(
         "/containment/search",
         "/containment/search/batch",
         "/containment/embed",
+        "/containment/match",
         "/overlap/embed",
         "/page/details",
     }

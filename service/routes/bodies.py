@@ -27,14 +27,18 @@ async def body_of(request: Request) -> bytes:
     return body
 
 
-def read(model: type[Model], body: bytes) -> Model:
+def fields_of(body: bytes) -> dict[str, Any]:
     try:
         fields = _DECODER.decode(body.decode().removeprefix("\ufeff") or "{}")
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"body: is not valid JSON in UTF-8: {error}") from None
     if not isinstance(fields, dict):
         raise InvalidInput("body: must be a JSON object")
-    return parse(model, fields)
+    return fields
+
+
+def read(model: type[Model], body: bytes) -> Model:
+    return parse(model, fields_of(body))
 
 
 def written(reply: BaseModel) -> Response:

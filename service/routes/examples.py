@@ -35,6 +35,7 @@ _CONCEPTS = [
     {"name": "flour", "made_from": ["wheat"]},
 ]
 _EDIT = {"id": "order-2", "add": ["butter"], "remove": ["milk"], "metadata": {"paid": True}}
+_SAVED, _ALERT = "/collections/{name}/searches/{id}", {"id": "pancakes"}
 _ONE, _SET = "/collections/{name}", "/collections/{name}/sets/{id}"
 
 EXAMPLES = (
@@ -79,6 +80,17 @@ EXAMPLES = (
         _OF | {"sets": [["milk", "eggs"], ["milk", "flour"], ["eggs", "aubergine"]], "s": 1},
     ),
     Example("Delete", "delete", f"{_ONE}/lexicon", "Delete the lexicon"),
+    Example("Watch", "put", _SAVED, "Save a search", {"elements": ["milk", "eggs"]}, _ALERT),
+    Example("Watch", "get", _SAVED, "Read a saved search", parameters=_ALERT),
+    Example("Watch", "get", f"{_ONE}/searches", "List the saved searches"),
+    Example(
+        "Watch",
+        "post",
+        "/containment/match",
+        "Match a set",
+        _OF | {"elements": ["milk", "eggs", "salt"]},
+    ),
+    Example("Watch", "delete", _SAVED, "Delete a saved search", parameters=_ALERT),
     Example("Change", "post", "/containment/update", "Edit sets", _OF | {"sets": [_EDIT]}),
     Example("Delete", "delete", _SET, "Delete a set"),
     Example("Delete", "post", "/containment/delete", "Delete sets", _OF | {"ids": ["order-2"]}),

@@ -180,6 +180,7 @@ def test_the_reference_has_the_whole_library():
     assert row_names("Python") == public | {
         "enfold.open",
         "enfold.connect",
+        "enfold.connect_async",
         "Database",
         "Collection",
     }

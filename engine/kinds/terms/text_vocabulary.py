@@ -63,6 +63,8 @@ class TextVocabulary(Vocabulary):
 
     def meanings(self, keys: Sequence[str], progress: Progress = silent) -> list[Meaning]:
         """The model runs only on keys that are neither stored nor cached."""
+        if isinstance(self.lender, TextVocabulary):
+            return self.lender.meanings(keys, progress)
         found: dict[str, Meaning] = {}
         with self._cache_lock:
             for key in keys:

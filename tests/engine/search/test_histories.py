@@ -1,5 +1,6 @@
 """Any history of writes and upkeep, searched with any options, agrees with brute force."""
 
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -17,10 +18,19 @@ from hypothesis.stateful import (
 
 import enfold
 from enfold.engine.segments import snapshot
+from oracle_changes import assert_matches, edit, savable
+from oracle_metadata import passes
 from support import assert_agrees, bad_encoder, inside, install, oracle_for
-from worlds import METADATA, WORLDS
+from worlds import FILTERS, METADATA, WORLDS
 
 IDS = st.sampled_from("pqrstuvw")
+
+
+def as_sets(batch):
+    return [
+        {"id": id, "elements": elements, "metadata": metadata}
+        for id, (elements, metadata) in batch.items()
+    ]
 
 
 def machine_for(world):
@@ -35,6 +45,7 @@ def machine_for(world):
             self.handles = [enfold.open(self.folder), enfold.open(self.folder)]
             self.handles[0].create_collection("c", **world.settings)
             self.oracle = oracle_for(world.settings)
+            self.saved = {}
 
         def teardown(self):
             for handle in self.handles:
@@ -44,13 +55,16 @@ def machine_for(world):
         def through(self, second):
             return self.handles[second].collection("c")
 
+        def stored(self):
+            return [elements for elements, _ in self.oracle.sets.values()]
+
         @initialize(batch=batches)
         def fill(self, batch):
             self.insert(False, batch)
 
         @rule(second=st.booleans(), batch=batches)
         def insert(self, second, batch):
-            sets = [{"id": id, "elements": own[0], "metadata": own[1]} for id, own in batch.items()]
+            sets = as_sets(batch)
             reply = self.through(second).insert(sets)
             replaced = len(batch.keys() & self.oracle.sets.keys())
             assert (reply.inserted, reply.updated) == (len(batch) - replaced, replaced)
@@ -63,6 +77,65 @@ def machine_for(world):
             )
             for id in ids:
                 self.oracle.sets.pop(id, None)
+
+        @precondition(lambda self: self.oracle.sets)
+        @rule(second=st.booleans(), data=st.data())
+        def update_sets(self, second, data):
+            edits = []
+            for id in sorted(
+                data.draw(st.sets(st.sampled_from(list(self.oracle.sets)), max_size=3))
+            ):
+                held = data.draw(st.permutations(self.oracle.sets[id][0]))[:2]
+                parts = {
+                    "add": world.sets(2),
+                    "remove": world.sets(1) | st.just(held),
+                    "metadata": METADATA,
+                }
+                edits.append({"id": id} | data.draw(st.fixed_dictionaries({}, optional=parts)))
+            changed = sum(edit(self.oracle, **fields) for fields in edits)
+            assert self.through(second).update_sets(edits).updated == changed
+
+        @rule(second=st.booleans(), conditions=FILTERS)
+        def delete_where(self, second, conditions):
+            if re.search(r"{}|'\$\w+': \[\]", repr(conditions)):
+                with pytest.raises(enfold.InvalidInput, match="empty"):
+                    self.through(second).delete_where(conditions)
+                return
+            sets = self.oracle.sets
+            doomed = [id for id, (_, metadata) in sets.items() if passes(metadata, conditions)]
+            assert self.through(second).delete_where(conditions) == len(doomed)
+            for id in doomed:
+                del sets[id]
+
+        @rule(second=st.booleans(), batch=batches, way=st.sampled_from(["replace", "drop", "back"]))
+        def swap(self, second, batch, way):
+            """Whichever way a collection comes by the name, all its sets are new under it."""
+            database, sets = self.handles[second], as_sets(batch)
+            if way == "back":
+                sets = [dict(stored) for stored in self.through(second).iter_sets()]
+                database.rename_collection("c", "next")
+            else:
+                database.create_collection("next", **world.settings).insert(sets)
+                self.oracle.settings = oracle_for(world.settings).settings
+            if way == "drop":
+                database.drop_collection("c")
+                self.saved.clear()
+            database.rename_collection("next", "c", replace=way == "replace")
+            self.oracle.sets.clear()
+            self.oracle.insert(sets)
+
+        @rule(second=st.booleans(), forgotten=IDS, data=st.data())
+        def save_and_match(self, second, forgotten, data):
+            if self.saved.pop(forgotten, None):
+                self.through(second).delete_search(forgotten)
+            for id in sorted(data.draw(st.sets(IDS, max_size=3))):
+                self.saved[id] = savable(*data.draw(world.searches(self.stored())))
+                self.through(second).save_search(id, **self.saved[id])
+            for elements in [data.draw(world.sets()), *self.stored()[:2]]:
+                metadata = data.draw(METADATA)
+                assert_matches(
+                    self.through(not second), self.oracle, self.saved, elements, metadata
+                )
 
         @rule(second=st.booleans(), rules=world.rules())
         def change_rules(self, second, rules):
@@ -92,9 +165,8 @@ def machine_for(world):
 
         @rule(second=st.booleans(), data=st.data())
         def search(self, second, data):
-            stored = [elements for elements, _ in self.oracle.sets.values()]
             for _ in range(4):
-                elements, options = data.draw(world.searches(stored))
+                elements, options = data.draw(world.searches(self.stored()))
                 assert_agrees(self.through(second), self.oracle, elements, **options)
 
         @rule(second=st.booleans())

@@ -1,0 +1,166 @@
+"""The saved searches of one collection: stored in SQL, and indexed in each process that matches."""
+
+import base64
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json, to_json
+
+from enfold.engine import budget
+from enfold.engine.kinds.base import Kind
+from enfold.engine.metadata.plain import satisfies
+from enfold.engine.saved.prefilter import Entry, Prefilter
+from enfold.engine.saved.probes import TermProbes, VectorProbes
+from enfold.engine.saved.scratch import finds, scratch_of
+from enfold.engine.search.plan import plan_search
+from enfold.engine.search.stand_ins import preferences, resolve
+from enfold.engine.segments.snapshot import Snapshot
+from enfold.engine.storage.store import Store
+from enfold.schema.base import clean_id, parse
+from enfold.schema.errors import InvalidInput
+from enfold.schema.filters import Conditions
+from enfold.schema.saved import SavedSearch, SearchPage, SearchToSave
+
+# These play no part in whether a set's elements satisfy a search.
+_SET_ASIDE = frozenset(
+    {"filter", "prefer", "sort", "facets", "include_elements", "limit", "explain", "min_recall"}
+)
+_BYTES_PER_MATCH = 600
+_LEAST_WASTE = 1024  # searches that have gone, before the index is built again to free their probes
+
+
+def _as_list(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else list(value)
+
+
+def _refuse_documents(snapshot: Snapshot) -> None:
+    if snapshot.head.settings.kind not in ("token", "text", "vector"):
+        raise InvalidInput("collection: saved searches are for tokens, texts and vectors")
+
+
+def checked_body(fields: Mapping[str, Any], snapshot: Snapshot) -> str:
+    """As it is stored. It refuses whatever a search would."""
+    _refuse_documents(snapshot)
+    plan = plan_search(parse(SearchToSave, fields), snapshot, snapshot.kind)
+    resolve(plan, snapshot, snapshot.kind)
+    preferences(plan, snapshot, snapshot.kind)
+    try:
+        body = to_json(fields, fallback=_as_list)
+        from_json(body, allow_inf_nan=False)
+    except ValueError:
+        raise InvalidInput("filter: must hold only finite numbers and valid Unicode") from None
+    return body.decode()
+
+
+def shown_search(id: str, body: str) -> SavedSearch:
+    return SavedSearch.model_validate({"id": id} | from_json(body))
+
+
+def id_before(cursor: str | None) -> str:
+    try:
+        return clean_id(base64.urlsafe_b64decode(cursor).decode()) if cursor else ""
+    except ValueError:
+        raise InvalidInput("cursor: pass a reply's next_cursor unchanged") from None
+
+
+def page_of(bodies: Mapping[str, str], limit: int) -> SearchPage:
+    """`bodies` has one more than `limit` if there is a next page."""
+    searches = [shown_search(id, body) for id, body in bodies.items()][:limit]
+    if len(bodies) <= limit:
+        return SearchPage(searches=searches, next_cursor=None)
+    cursor = base64.urlsafe_b64encode(searches[-1].id.encode()).decode()
+    return SearchPage(searches=searches, next_cursor=cursor)
+
+
+class _Alike(NamedTuple):
+    """Searches that differ only in what is set aside. One test of the elements serves them all."""
+
+    entry: Entry
+    filters: dict[str, Conditions | None]  # by id
+
+
+class _Index:
+    """It holds for one collection's rules and lexicon."""
+
+    def __init__(self, snapshot: Snapshot, new_kind: Callable[[], Kind]) -> None:
+        self.rules = snapshot.head.settings, snapshot.lexicon.digest
+        is_vector = snapshot.head.settings.kind == "vector"
+        self.prefilter = Prefilter(VectorProbes() if is_vector else TermProbes(new_kind))
+        self.text_of: dict[str, bytes] = {}
+        self.alike: dict[bytes, _Alike] = {}
+        self.version = self.removed = 0
+
+    def put(self, id: str, body: str, snapshot: Snapshot) -> None:
+        self.remove(id)
+        fields = from_json(body)
+        text = to_json({name: fields[name] for name in sorted(fields.keys() - _SET_ASIDE)})
+        self.text_of[id] = text
+        with suppress(InvalidInput):  # The collection would now refuse it, so it finds nothing.
+            request = parse(SearchToSave, fields)
+            if text not in self.alike:
+                plan = plan_search(request, snapshot, snapshot.kind)
+                self.alike[text] = _Alike(self.prefilter.add(text, plan, snapshot), {})
+            self.alike[text].filters[id] = request.filter
+
+    def remove(self, id: str) -> None:
+        if alike := self.alike.get(self.text_of.pop(id, b"")):
+            alike.filters.pop(id, None)
+            if not alike.filters:
+                self.prefilter.remove(self.alike.pop(alike.entry.text).entry)
+                self.removed += 1
+
+
+class Percolator:
+    """Says which saved searches would find a set: a prefilter, and then each search itself."""
+
+    def __init__(self, store: Store, new_kind: Callable[[], Kind]) -> None:
+        self._store, self._new_kind = store, new_kind
+        self._index: _Index | None = None
+        self._lock = threading.Lock()
+
+    def _caught_up(self, snapshot: Snapshot) -> _Index:
+        index, head = self._index, snapshot.head
+        if (
+            index is None
+            or index.rules != (head.settings, snapshot.lexicon.digest)
+            or index.removed > max(_LEAST_WASTE, len(index.alike))
+        ):
+            index = self._index = _Index(snapshot, self._new_kind)
+        if index.version < head.searches_version:
+            with self._store.read() as transaction:
+                head = transaction.head(head.name, head.id)
+                rows = transaction.searches(head)
+                saved = rows.saved_since(index.version)
+                # A deletion leaves no row. The count shows that there was one.
+                known = len(index.text_of) + len(saved.keys() - index.text_of.keys())
+                gone = index.text_of.keys() - rows.ids() if known != rows.count() else ()
+            for id in gone:
+                index.remove(id)
+            for id, body in saved.items():
+                index.put(id, body, snapshot)
+            index.version = head.searches_version
+        return index
+
+    def match(self, elements: Any, metadata: dict[str, Any], snapshot: Snapshot) -> list[str]:
+        _refuse_documents(snapshot)
+        scratch, limits = scratch_of(elements, snapshot, self._new_kind()), budget.current()
+        with ExitStack() as held:
+            with limits.paused():  # Catching up serves every request after this one too.
+                held.enter_context(self._lock)
+                index = self._caught_up(snapshot)
+            candidates = index.prefilter.candidates(scratch)
+            filters_of = {at.text: index.alike[at.text].filters.copy() for at in candidates}
+        found: list[str] = []
+        for text, filters in filters_of.items():
+            passed = []
+            for id, conditions in filters.items():
+                if conditions:
+                    limits.check_time()
+                if not conditions or satisfies(metadata, conditions):
+                    passed.append(id)
+            if passed and finds(parse(SearchToSave, from_json(text)), scratch):
+                limits.take(_BYTES_PER_MATCH * len(passed), "too many saved searches match")
+                found += passed
+        return sorted(found)

@@ -1,0 +1,77 @@
+"""Saved searches, and matching a set against them."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, JsonValue, field_validator, model_validator
+from pydantic.json_schema import SkipJsonSchema
+
+from enfold.schema.base import CollectionName, Elements, Request
+from enfold.schema.search import SearchRequest
+from enfold.schema.sets import MAX_NESTING, is_shallow
+from enfold.schema.tabular import Tabular
+
+_NOT_SAVED = {
+    "collection": "is that of the address",
+    "cursor": "belongs to one walk through the hits",
+    "changed_since": "belongs to one run of the search",
+    "closest": "depends on the other sets, so no set can be matched against it alone",
+}
+
+
+class SearchToSave(SearchRequest):
+    """A search, without `collection`, `cursor`, `changed_since` or `closest`."""
+
+    collection: SkipJsonSchema[str] = ""
+
+    @model_validator(mode="after")
+    def _stands_alone(self) -> Self:
+        for field, reason in _NOT_SAVED.items():
+            if getattr(self, field) or (field == "changed_since" and self.changed_since == 0):
+                raise ValueError(f"{field}: {reason}; leave it out of a saved search")
+        if not self.verify:
+            raise ValueError("verify: what a saved search finds must be exact; leave verify true")
+        return self
+
+
+class SavedSearch(BaseModel):
+    """Its `id`, and the fields that it was saved with."""
+
+    model_config = ConfigDict(extra="allow")
+    id: str
+    elements: list[Any]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """To run it: `collection.search(saved.elements, **saved.options)`."""
+        return dict(self.model_extra or {})
+
+
+class SearchPage(BaseModel):
+    searches: list[SavedSearch]
+    next_cursor: str | None
+
+
+class MatchRequest(Request):
+    collection: CollectionName
+    elements: Elements
+    metadata: dict[str, JsonValue] | None = None
+
+    @field_validator("metadata", mode="before")
+    @classmethod
+    def _could_be_stored(cls, metadata: object) -> object:
+        if not is_shallow(metadata, MAX_NESTING):
+            raise ValueError(f"must be nested at most {MAX_NESTING} deep")
+        return metadata
+
+
+class MatchedSearch(BaseModel):
+    id: str
+
+
+class MatchReply(Tabular):
+    """The saved searches that would find the set, in the order of their ids."""
+
+    searches: list[MatchedSearch]
+
+    def _rows(self) -> tuple[list[MatchedSearch], type[MatchedSearch]]:
+        return self.searches, MatchedSearch
