@@ -60,7 +60,7 @@ class _TermPool:
         vocabulary.lender = lender
         while self.waiting:
             try:
-                with budget.current().paused():
+                with budget.current().paused(), budget.Budget():  # It serves every later match.
                     vocabulary.hold(self.waiting)
                 self.waiting = {}
             except RefusedKey as error:  # It was saved under a model that reads longer texts.
