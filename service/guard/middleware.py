@@ -20,6 +20,7 @@ READING_POSTS = frozenset(
         "/containment/match",
         "/overlap/embed",
         "/page/details",
+        "/page/doubts",
     }
 )
 _COMPARING = re.compile(r"/collections/[^/]+/compare")
