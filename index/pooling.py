@@ -13,7 +13,9 @@ def prefetch_set(offsets: Array, elements: Array, rows: Array, place: int) -> No
     """For a loop over scattered rows that has come to `place`."""
     last = len(rows) - 1
     prefetch(offsets, rows[min(place + 2 * _AHEAD, last)])
-    prefetch(elements, offsets[rows[min(place + _AHEAD, last)]])
+    row = rows[min(place + _AHEAD, last)]
+    prefetch(elements, offsets[row])
+    prefetch(elements, offsets[row + 1])  # A set often ends in the next cache line.
 
 
 @kernel
@@ -52,13 +54,15 @@ def pool(sets: Ragged, table: Array, width: int, summed: bool) -> Codes:
 
 @kernel
 def _frequencies(offsets: Array, elements: Array, rows: Array, distinct: int) -> Array:
-    counts, last_row = np.zeros(distinct, np.int64), np.full(distinct, -1, np.int32)
+    # Side by side, so that an element's count and the last row that had it share a cache line.
+    seen = np.zeros((distinct, 2), np.int32)
     for place, row in enumerate(rows):
         prefetch_set(offsets, elements, rows, place)
-        for element in elements[offsets[row] : offsets[row + 1]]:
-            counts[element] += last_row[element] != row
-            last_row[element] = row
-    return counts
+        for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            element = np.uint64(elements[at])
+            seen[element, 0] += seen[element, 1] != row + 1
+            seen[element, 1] = row + 1
+    return seen[:, 0].astype(np.int64)
 
 
 def frequencies(sets: Ragged, distinct: int) -> Array:

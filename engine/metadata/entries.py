@@ -2,6 +2,7 @@
 
 from array import array
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from pydantic_core import from_json
 from enfold.engine import budget
 from enfold.engine.metadata.plain import items_of, values_at
 from enfold.engine.metadata.values import Scalar
-from enfold.schema.arrays import Array, Ragged
+from enfold.schema.arrays import Array, Ragged, offsets_of
 
 LONG_TEXT = 200  # characters. Longer ones are not kept, but read again if a search names them.
 _BYTES_PER_STEP = 1 << 17  # that are read between two looks at the clock
@@ -81,11 +82,18 @@ class Entries:
     def top_level_names(self) -> Iterator[str]:
         return (step for parent, step in self._path_of if parent == _ROOT)
 
+    @cached_property
+    def _by_path(self) -> Ragged:
+        """The places of each path's entries."""
+        paths = np.asarray(self._paths)
+        counts = np.bincount(paths, minlength=len(self._path_of) + 1)
+        return Ragged(offsets_of(counts), np.argsort(paths, kind="stable").astype(np.int32))
+
     def _at(self, steps: list[str]) -> tuple[Array, Array]:
         path = _ROOT
         for step in steps:
             path = self._path_of.get((path, step), -1)
-        places = np.flatnonzero(np.asarray(self._paths) == path) if path > 0 else np.zeros(0, int)
+        places = self._by_path.row(max(path, _ROOT))  # The root has no entries.
         return np.asarray(self._rows)[places], np.asarray(self._codes)[places]
 
     def of(self, field: str) -> tuple[Array, Array]:

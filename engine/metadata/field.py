@@ -16,6 +16,7 @@ from enfold.index.jit import frozen
 from enfold.schema.arrays import Array, Ragged, offsets_of
 
 BLOCKS = 32  # A wide range is mostly whole blocks, whose bitmaps are kept.
+LEAST_BLOCK = 64  # rows
 _VALUES_PER_LOOK = 1 << 14  # at the clock
 
 
@@ -41,6 +42,7 @@ class Field:
     def __init__(self, entries: Entries, name: str, size: int) -> None:
         self._size, self._words = size, -(-size // 64)
         rows, codes = entries.of(name)
+        self.weight = len(rows) + self._words  # for the cache: roughly, its memory
         self.present = bitmaps.from_rows(rows[codes != NULL], self._words)
         used, places = np.unique(codes[codes >= 0], return_inverse=True)
         values, long_rows = [entries.values[code] for code in used.tolist()], []
@@ -83,7 +85,7 @@ class Field:
 
     @property
     def _block(self) -> int:
-        return max(1, -(-len(self._holders.values) // BLOCKS))
+        return max(LEAST_BLOCK, self._words // 4, -(-len(self._holders.values) // BLOCKS))
 
     def _add_holders(self, span: range, bitmap: Array) -> None:
         offsets, rows = self._holders

@@ -14,7 +14,7 @@ from enfold.engine.metadata.field import Bound, Field
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.filters import BOUNDS, Conditions, joins_filters
 
-CACHED_FIELDS = 32
+CACHED_FIELDS = 32  # that every set has; more of those that few have
 _PATIENCE_SECONDS = 0.05  # between two looks at the clock, while another search builds the index
 
 
@@ -47,7 +47,10 @@ class MetadataIndex:
 
     def __init__(self, records: Ragged) -> None:
         self._entries, self._size = Entries(records), records.rows
-        self._fields: LRUCache[str, Field] = LRUCache(CACHED_FIELDS)
+        room = CACHED_FIELDS * (self._size + 1024)
+        self._fields: LRUCache[str, Field] = LRUCache(
+            room, getsizeof=lambda field: min(room // 4, field.weight + 64)
+        )
         self._lock = threading.Lock()
 
     @contextmanager
