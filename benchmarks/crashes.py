@@ -95,6 +95,8 @@ WRITES: dict[str, Callable[[Writer], object]] = {
     "rules": lambda by: by.main.update(aliases=[["alias", by.token()]]),
     "set lexicon": lambda by: by.main.set_lexicon([{"name": "idea", "synonyms": [by.token()]}]),
     "delete lexicon": lambda by: by.main.delete_lexicon(),
+    "save search": lambda by: by.main.save_search(by.token()[0], by.elements()),
+    "delete search": lambda by: by.main.delete_search(by.token()[0]),
     "create": lambda by: by.db.create_collection(by.spare, **_OF_POINTS),
     "insert vectors": lambda by: by.db.collection(by.spare).insert(by.points()),
     "rename": lambda by: by.db.rename_collection(by.spare, by.other_spare, replace=True),
@@ -104,6 +106,7 @@ STATE: dict[str, Callable[[enfold.Collection], object]] = {
     "settings": lambda collection: collection.info().model_dump(exclude={"encoder"}),
     "sets": lambda collection: list(collection.iter_sets()),
     "lexicon": lambda collection: collection.lexicon(),
+    "searches": lambda collection: list(collection.iter_searches()),
 }
 _OF_POINTS: dict[str, Any] = {"kind": "vector", "max_distance": 1, "auto_train": False}
 WORK = (*WRITES, *CHORES)
@@ -121,7 +124,7 @@ def _sort_of(seed: int) -> str:
 
 
 def _write(database: Database, seed: int) -> None:
-    with suppress(enfold.NotFound):  # A spare may not exist.
+    with suppress(enfold.NotFound):  # A spare or a saved search may not exist.
         WRITES[_sort_of(seed)](Writer(database, seed))
 
 
