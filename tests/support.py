@@ -67,9 +67,9 @@ def oracle_for(settings):
 
 def install(collection, encoder):
     """Makes the collection serve these weights."""
-    own, weights = inside(collection), weights_of(encoder, trained=True)
-    snapshot = own.snapshot().reencoded(own.kind.coder(weights))
-    with own.follower.swap(snapshot) as (transaction, head):
+    opened, weights = inside(collection), weights_of(encoder, trained=True)
+    snapshot = opened.snapshot().reencoded(opened.kind.coder(weights))
+    with opened.follower.swap(snapshot) as (transaction, head):
         transaction.add_encoder(head, weights)
 
 
@@ -78,8 +78,10 @@ def scrambled(net, seed, scale):
     import torch
 
     generator = torch.Generator().manual_seed(seed)
-    for own in net.parameters():
-        own.data = scale * torch.randn(own.shape, generator=generator, dtype=own.dtype)
+    for parameter in net.parameters():
+        parameter.data = scale * torch.randn(
+            parameter.shape, generator=generator, dtype=parameter.dtype
+        )
     return net
 
 

@@ -54,9 +54,9 @@ class World:
             source = draw(st.permutations(draw(st.sampled_from(stored))))
             elements = source[draw(st.integers(0, 3)) :] + elements[: draw(st.integers(0, 2))]
         for name, values in self.thresholds.items():
-            own = st.sampled_from([None, None, None, *values])
+            thresholds = st.sampled_from([None, None, None, *values])
             elements = [
-                element if (value := draw(own)) is None else {"value": element, name: value}
+                element if (value := draw(thresholds)) is None else {"value": element, name: value}
                 for element in elements
             ]
         if not draw(st.integers(0, 2)):

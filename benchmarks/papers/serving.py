@@ -74,7 +74,7 @@ def serve(task: Task, exam_batches: int, seed: int, width: int | None) -> dict[s
     """The share of the tolerance plays the part of the other models' slack."""
     rng = np.random.default_rng([1, seed])
     outer = task.draw(rng, 4000, LEARNING).outer
-    sets = list({own.tobytes(): own for own in outer.listed()}.values())
+    sets = list({points.tobytes(): points for points in outer.listed()}.values())
     sets = sets[: min(ELEMENTS[0], ELEMENTS[1] // task.dim) // int(np.mean(list(map(len, sets))))]
     widest = task.noise * (task.dim**0.5 + SIGMAS)
     tolerance = task.noise * (min(task.dim, 3) ** 0.5 + SIGMAS)  # A bisector feels only one axis.
@@ -101,7 +101,8 @@ def serve_tokens(task: Task, exam_batches: int, seed: int) -> dict[str, float]:
 
     def named(sets: Any) -> list[list[str]]:
         return [
-            [xxhash.xxh3_64_hexdigest(vector.tobytes()) for vector in own] for own in sets.listed()
+            [xxhash.xxh3_64_hexdigest(vector.tobytes()) for vector in points]
+            for points in sets.listed()
         ]
 
     outer = task.draw(np.random.default_rng([1, seed]), 4000, LEARNING).outer
@@ -112,7 +113,11 @@ def serve_tokens(task: Task, exam_batches: int, seed: int) -> dict[str, float]:
         width = collection.train().encoder.width
         inner, stored = (
             torch.tensor(
-                [code for own in tested for code in collection.embed(named(own[side])).embeddings]
+                [
+                    code
+                    for pairs in tested
+                    for code in collection.embed(named(pairs[side])).embeddings
+                ]
             )
             for side in (0, 1)
         )

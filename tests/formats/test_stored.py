@@ -25,8 +25,13 @@ def test_every_released_format_opens(tmp_path, archive, with_index):
             ("points", [[0, 1.01]], [[0, 1], [2, 3]]),
             ("descriptors", [[1.01] * 12], [[1] * 12, [2] * 12]),
         ):
-            own = db.collection(name)
-            assert own.info().encoder.trained and [one.id for one in own.iter_sets()] == ["0", "1"]
-            assert (own.get(0).elements, own.get(0).metadata) == (stored, {"year": 2026})
-            own.insert([{"id": "new", "elements": stored}])
-            assert ids(own.search(query)) == ["0", "new"]
+            collection = db.collection(name)
+            assert collection.info().encoder.trained and [
+                one.id for one in collection.iter_sets()
+            ] == ["0", "1"]
+            assert (collection.get(0).elements, collection.get(0).metadata) == (
+                stored,
+                {"year": 2026},
+            )
+            collection.insert([{"id": "new", "elements": stored}])
+            assert ids(collection.search(query)) == ["0", "new"]

@@ -43,7 +43,7 @@ def audited(folder, elements, meanwhile=lambda: None, **options):
 
 
 def test_an_audit_agrees_with_right_answers(each_database, db, tmp_path):
-    sets = [own | {"metadata": {"n": own["id"]}} for own in numbered(DISHES)]
+    sets = [new | {"metadata": {"n": new["id"]}} for new in numbered(DISHES)]
     db.create_collection("c", kind="text").insert(sets)
     for elements, options, total in (
         (["tomatos"], {}, 3),
@@ -109,9 +109,9 @@ def _with_other_codes(snapshot):
 )
 def test_check_repairs_the_index_of_every_process(each_database, db, tmp_path, damage, named):
     with enfold.open(tmp_path / "data") as earlier:
-        own = earlier.create_collection("c")
-        own.insert(numbered([["a"], ["a"], ["b"]]))
-        inside(own).follower.cache.save(damage(inside(own).snapshot()))
+        collection = earlier.create_collection("c")
+        collection.insert(numbered([["a"], ["a"], ["b"]]))
+        inside(collection).follower.cache.save(damage(inside(collection).snapshot()))
     assert [hit.id for hit in db.collection("c").search(["a"]).hits] != ["0", "1"]
     assert named in command("check", "--data", tmp_path / "data").stdout
     assert [hit.id for hit in db.collection("c").search(["a"]).hits] == ["0", "1"]
@@ -124,9 +124,9 @@ def baskets(count, seed, prefix=""):
 
 
 def test_eval_measures_and_plots(db, tmp_path, brief_training):
-    own = db.create_collection("c", auto_train=False)
-    own.insert(numbered(baskets(300, 0)))
-    install(own, bad_encoder(own, 0))
+    collection = db.create_collection("c", auto_train=False)
+    collection.insert(numbered(baskets(300, 0)))
+    install(collection, bad_encoder(collection, 0))
     plot = ("--plot", tmp_path / "leakage.svg", "--width", 16, "--width", 64)
     done = command("eval", "c", "--queries", 20, "--json", *plot, "--data", tmp_path / "data")
     report = json.loads(done.stdout)
@@ -140,28 +140,28 @@ def test_an_outgrown_or_drifting_encoder_is_replaced_between_searches(
     monkeypatch.setattr(collections, "QUIET_SECONDS", 0)
     monkeypatch.setattr(drift, "WINDOW", 10)
     monkeypatch.setattr(drift, "LOOK_SECONDS", 0)
-    own = db.create_collection("c", encoder={"width": 64})
+    collection = db.create_collection("c", encoder={"width": 64})
 
     def is_served_by(version, sets):
         for token in sets[0] + sets[1]:
-            assert own.search([token]).total == sum(token in basket for basket in sets)
-        return own.info().encoder.version >= version
+            assert collection.search([token]).total == sum(token in basket for basket in sets)
+        return collection.info().encoder.version >= version
 
     few = [[f"{n % 7}", f"{n % 11}"] for n in range(300)]
-    own.insert(numbered(few))
+    collection.insert(numbered(few))
     wait_until(lambda: is_served_by(2, few))
-    assert own.info().encoder.trained
+    assert collection.info().encoder.trained
     others = baskets(300, 1, "new")  # as many sets as before, of tokens that it never saw
-    own.insert(numbered(others))
+    collection.insert(numbered(others))
     wait_until(lambda: is_served_by(3, others))
 
 
 def test_a_worse_encoder_is_not_kept(db, monkeypatch, brief_training):
-    own = db.create_collection("c", auto_train=False, encoder={"width": 64})
-    own.insert(numbered(baskets(300, 0)))
-    first = own.train()
-    worse = bad_encoder(own, 0)
+    collection = db.create_collection("c", auto_train=False, encoder={"width": 64})
+    collection.insert(numbered(baskets(300, 0)))
+    first = collection.train()
+    worse = bad_encoder(collection, 0)
     monkeypatch.setattr("enfold.engine.training.tables.TokenRecipe.starts", lambda _: [worse])
-    second = own.train()
+    second = collection.train()
     assert first.replaced and first.leakage_after < first.leakage_before
     assert not second.replaced and second.encoder == first.encoder

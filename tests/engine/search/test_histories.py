@@ -177,11 +177,11 @@ def machine_for(world):
                 listed += page.sets
                 if not (cursor := page.next_cursor):
                     break
-            assert [own.id for own in listed] == list(self.oracle.sets)
-            for own in listed:
-                assert own == self.through(not second).get(own.id)
-                expected = map(self.oracle.key, self.oracle.sets[own.id][0])
-                assert list(map(self.oracle.key, own.elements)) == list(expected)
+            assert [stored.id for stored in listed] == list(self.oracle.sets)
+            for stored in listed:
+                assert stored == self.through(not second).get(stored.id)
+                expected = map(self.oracle.key, self.oracle.sets[stored.id][0])
+                assert list(map(self.oracle.key, stored.elements)) == list(expected)
 
     return History
 

@@ -102,11 +102,11 @@ def test_many_sets_over_sparse_and_dense_columns(db, brief_training):
             for spare in (0, 1):
                 least = int(spare > 0)
                 expected = sum(
-                    len(small - own) <= spare and len(small & own) >= least for own in stored
+                    len(small - held) <= spare and len(small & held) >= least for held in stored
                 )
                 assert collection.search(small, max_missing=spare).total == expected
                 expected = sum(
-                    len(own - query) <= spare and len(own & query) >= least for own in stored
+                    len(held - query) <= spare and len(held & query) >= least for held in stored
                 )
                 assert (
                     collection.search(query, max_missing=spare, relation="within").total == expected

@@ -58,11 +58,14 @@ def test_an_element_may_carry_its_own_threshold(pantry):
 
 def test_elements_are_listed_by_prefix_and_by_meaning(pantry):
     listed = pantry.elements("tomatos", limit=2)
-    assert [(own.element, own.count) for own in listed] == [("Tomatoes", 2), ("plum tomatoes", 1)]
+    assert [(entry.element, entry.count) for entry in listed] == [
+        ("Tomatoes", 2),
+        ("plum tomatoes", 1),
+    ]
     assert listed[0].similarity == pytest.approx(0.88, abs=0.01)
-    assert {own.element for own in pantry.elements("to", limit=4)} >= {"Tomatoes", "tofu"}
+    assert {entry.element for entry in pantry.elements("to", limit=4)} >= {"Tomatoes", "tofu"}
     pantry.delete("2")
-    assert "tofu" not in [own.element for own in pantry.elements("tofu")]
+    assert "tofu" not in [entry.element for entry in pantry.elements("tofu")]
 
 
 def test_each_distinct_text_is_embedded_once_and_batches_share_the_work(db, embeddings):
@@ -118,8 +121,8 @@ def test_a_walk_survives_writes_compaction_and_retraining(db, brief_training):
 
 def test_a_cursor_fits_only_its_own_query(db):
     collection, other = db.create_collection("c"), db.create_collection("d")
-    for own in (collection, other):
-        own.insert(numbered([["x", "y"]] * 3))
+    for filled in (collection, other):
+        filled.insert(numbered([["x", "y"]] * 3))
     cursor = collection.search(["x"], limit=1).next_cursor
     assert ids(collection.search(["x"], cursor=cursor)) == ["1", "2"]
     for ask in (
@@ -233,8 +236,8 @@ def test_a_growing_collection_trains_by_itself(db, brief_training, monkeypatch):
 
 
 def test_the_event_loop_is_spared_the_first_within_search_of_many_sets(db):
-    own = db.create_collection("many", auto_train=False)
-    own.insert(numbered([["a"], ["a", "b"]] * 5000))
+    collection = db.create_collection("many", auto_train=False)
+    collection.insert(numbered([["a"], ["a", "b"]] * 5000))
     request = SearchRequest(collection="many", elements=["a"], relation="within")
     assert db._engine.search_if_quick(request) is None
     # Saving the index in the background opens it anew, once.

@@ -118,12 +118,16 @@ def test_the_service_outlives_a_restart_of_postgresql(postgres, on_postgres, htt
             patch.setattr(Transaction, "add_terms", crash_midway)
             refused = [post(http, "insert", sets=[{"id": "cut", "elements": ["a", "cut"]}])]
         refused += [post(http, "search", elements=["a"]), http.get("/readyz")]
-        assert all(own.status_code == 503 and "PostgreSQL" in own.text for own in refused)
+        assert all(
+            refusal.status_code == 503 and "PostgreSQL" in refusal.text for refusal in refused
+        )
         assert metric(http, "enfold_database_up") == 0 and http.get("/livez").status_code == 200
     finally:
         postgres.start()
     post(http, "insert", sets=[{"id": "later", "elements": ["later"]}])
-    totals = [post(http, "search", elements=[own]).json()["total"] for own in ("a", "cut", "later")]
+    totals = [
+        post(http, "search", elements=[token]).json()["total"] for token in ("a", "cut", "later")
+    ]
     assert totals == [200, 0, 1]
 
 

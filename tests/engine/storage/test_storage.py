@@ -43,9 +43,9 @@ def test_reopening_embeds_trains_and_encodes_nothing(
     each_database, tmp_path, monkeypatch, brief_training
 ):
     with enfold.open(tmp_path) as db:
-        own = db.create_collection("c", kind="text")
-        own.insert(numbered([["tomatoes", "rice"], ["tomato"], ["rice"]]))
-        trained = own.train().encoder
+        collection = db.create_collection("c", kind="text")
+        collection.insert(numbered([["tomatoes", "rice"], ["tomato"], ["rice"]]))
+        trained = collection.train().encoder
     monkeypatch.delattr(TextModel, "embed")
     with monkeypatch.context() as patch, enfold.open(tmp_path) as db:
         patch.setattr(TermCoder, "encode", None)
@@ -59,18 +59,18 @@ def test_reopening_embeds_trains_and_encodes_nothing(
 def test_processes_see_each_others_writes_and_tokens_load_no_torch(
     each_database, db, tmp_path, brief_training
 ):
-    own = db.create_collection("c")
-    own.insert(numbered([["a"], ["a", "b"]]))
-    own.train()
+    collection = db.create_collection("c")
+    collection.insert(numbered([["a"], ["a", "b"]]))
+    collection.train()
     in_another_process(
         tmp_path / "data",
-        "own = db.collection('c')\n"
-        "assert own.search(['a']).total == 2 and own.info().encoder.trained\n"
-        "own.delete(0); own.insert([{'id': 'new', 'elements': ['a', 'c']}])\n"
-        "assert own.search(['a', 'z'], relation='within', max_missing=1).total == 2\n"
+        "collection = db.collection('c')\n"
+        "assert collection.search(['a']).total == 2 and collection.info().encoder.trained\n"
+        "collection.delete(0); collection.insert([{'id': 'new', 'elements': ['a', 'c']}])\n"
+        "assert collection.search(['a', 'z'], relation='within', max_missing=1).total == 2\n"
         "assert 'torch' not in sys.modules",
     )
-    assert (ids(own.search(["a"])), ids(own.search(["c"]))) == (["1", "new"], ["new"])
+    assert (ids(collection.search(["a"])), ids(collection.search(["c"]))) == (["1", "new"], ["new"])
 
 
 @pytest.fixture
@@ -180,13 +180,15 @@ def test_sets_are_stored_as_given_however_the_batch_is_cut(
     monkeypatch.setattr(set_columns, "MOST_BYTES", 16)
     monkeypatch.setattr(set_columns, "_SETS_PER_VALUES", 3)
     pool = list("abcdef") if kind == "token" else [[float(n), 0.5] for n in range(6)]
-    own = db.create_collection("c", kind=kind, **({"max_distance": 1} if kind == "vector" else {}))
+    collection = db.create_collection(
+        "c", kind=kind, **({"max_distance": 1} if kind == "vector" else {})
+    )
     for sizes, replaced in (([0, 0, 0, 0, 6, 1, 0, 2, 3, 0], 0), ([5, 0, 1] * 3 + [2], 10)):
         sets = [
             {"id": id, "elements": pool[:size], "metadata": metadata}
             for id, size in zip(AWKWARD_IDS, sizes, strict=True)
         ]
-        reply = own.insert(sets)
+        reply = collection.insert(sets)
         assert (reply.inserted, reply.updated) == (10 - replaced, replaced)
-        assert [own.get(id).model_dump() for id in AWKWARD_IDS] == sets
-        assert [stored.model_dump() for stored in own.sets().sets] == sets
+        assert [collection.get(id).model_dump() for id in AWKWARD_IDS] == sets
+        assert [stored.model_dump() for stored in collection.sets().sets] == sets

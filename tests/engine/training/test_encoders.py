@@ -119,7 +119,7 @@ def test_a_set_may_span_pieces(monkeypatch, summed):
     monkeypatch.setattr(dense, "NUMBERS_AT_ONCE", 1)
     rng = np.random.default_rng(0)
     sets = [rng.integers(4, size=(size, 5), dtype=np.uint8) for size in (0, 3, 100, 0, 400, 61, 0)]
-    expected = [own.sum(axis=0) if summed else own.max(axis=0, initial=0) for own in sets]
+    expected = [rows.sum(axis=0) if summed else rows.max(axis=0, initial=0) for rows in sets]
     codes = dense.pooled(Ragged.of(sets), lambda rows: rows, 5, summed).dense()
     assert (codes == np.minimum(expected, 255)).all()
 
@@ -150,10 +150,10 @@ def test_embeddings_keep_order_for_repeats_and_for_what_is_stored_later(
     collection.insert(numbered([outer]))
     assert collection.embed([outer, outer[:2] * 3]) == before
     assert np.greater_equal(*before.embeddings).all()
-    own = inside(collection).snapshot()
-    stored = own.parts[-1].segment.rows.elements
+    snapshot = inside(collection).snapshot()
+    stored = snapshot.parts[-1].segment.rows.elements
     assert (
-        pickle.loads(pickle.dumps(own.coder)).encode(stored).dense() == before.embeddings[0]
+        pickle.loads(pickle.dumps(snapshot.coder)).encode(stored).dense() == before.embeddings[0]
     ).all()
     db.drop_collection("c")
 
@@ -237,9 +237,9 @@ def test_weights_that_do_not_fit_change_nothing(http, name, weights, cause):
     ],
 )
 def test_an_encoder_that_does_not_fit_is_refused(db, kind, choice, cause):
-    own = {"metric": "cosine"} if kind == "vector" else {}
+    metric = {"metric": "cosine"} if kind == "vector" else {}
     with pytest.raises(InvalidInput, match=cause):
-        db.create_collection("c", kind=kind, encoder=choice, **own)
+        db.create_collection("c", kind=kind, encoder=choice, **metric)
 
 
 def test_the_command_line_chooses_an_encoder_and_a_dump_keeps_it(tmp_path, brief_training):
