@@ -69,8 +69,8 @@ def _reason(ruling: Ruling, pair: KeyPair, criteria: Criteria, likeness: Likenes
         if criteria.purpose == "staples":
             return "No match: a staple must name the same thing, however similar it is."
         return (
-            f"No match: no rule joins their words, and their similarity of {likeness.cosine:.2f} "
-            "is below min_similarity, or the model cannot read one of them."
+            "No match: no rule joins their words, and their similarity "
+            f"({likeness.cosine:.2f}) is too low or rests on words that the model cannot read."
         )
     grounds = _BY[ruling.by]
     if ruling.by == "narrower" and criteria.purpose == "exclusion":
@@ -84,6 +84,10 @@ def _reason(ruling: Ruling, pair: KeyPair, criteria: Criteria, likeness: Likenes
 
 def comparison(pair: KeyPair, criteria: Criteria, likeness: Likeness) -> Comparison:
     ruling = judge(*pair, criteria, likeness)
+    if ruling.by is None and criteria.match_words == "head":
+        # The words may all be there, and only name another thing.
+        by = judge(*pair, criteria._replace(match_words="any"), likeness).by
+        ruling = Ruling(matches=False, by=by, veto="other_thing" if by else None)
     return Comparison(
         match=ruling.matches,
         by=ruling.by if ruling.matches else None,

@@ -53,7 +53,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "ignore_amounts": True,
         "min_similarity": 0.85,
     },
-    "skills": {"lexicons": ["tech"], "min_similarity": 0.75, "ignore_amounts": True},
+    "skills": {"lexicons": ["tech"], "min_similarity": 0.72, "ignore_amounts": True},
 }
 # The rules that release 0.1 lacked, at the values under which its collections answer as they did.
 LATER_RULES: dict[str, Any] = {

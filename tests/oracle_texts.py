@@ -172,7 +172,8 @@ class Pair:
                 meet = single and (one.form == other.form if exact else one.stem == other.stem)
             elif way == "spelling" and single:
                 meet = (mine.start in wanted.typos) != (theirs.start in had.typos) and (
-                    is_misspelling(one.form, other.form) or is_misspelling(one.stem, other.stem)
+                    is_misspelling(one.form, other.form)
+                    or (is_misspelling(one.stem, other.stem) and edits(one.stem, other.stem) == 1)
                 )
             elif way == "spelling":
                 is_compound = self.rules["typos"] and 1 in (len(mine), len(theirs))

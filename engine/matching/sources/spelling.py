@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from rapidfuzz.distance import OSA
+
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
 from enfold.engine.matching.pairs import Pair, Span
@@ -14,9 +16,12 @@ BY: By = "spelling"
 
 
 def _misspells(unknown: Word, other: Word, other_is_real: bool) -> bool:
-    return can_be_misspelt(other.form) and (
-        is_typo(unknown.form, other.form, other_is_real)
-        or is_typo(unknown.stem, other.stem, other_is_real)
+    if not can_be_misspelt(other.form):
+        return False
+    # Dropping a plural is a liberty of its own, and leaves room for one edit only.
+    return is_typo(unknown.form, other.form, other_is_real) or (
+        OSA.distance(unknown.stem, other.stem) == 1
+        and is_typo(unknown.stem, other.stem, other_is_real)
     )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA
 
+from enfold.engine import budget
 from enfold.engine.matching.lexicons import ConceptGraph
 from enfold.engine.matching.text.folding import gapless, stem
 from enfold.engine.matching.text.spelling import SpellingIndex, is_typo
@@ -40,11 +41,13 @@ class Concepts:
         """Of the words in all names. They are real words, whatever a dictionary says."""
         concepts = set(self.graph.concept_of.values())
         names = (name for concept in concepts for name in self.graph.names(concept))
-        return frozenset(word for name in names for word in stems_of(name))
+        with budget.current().paused():
+            return frozenset(word for name in names for word in stems_of(name))
 
     @cached_property
     def _spellings(self) -> SpellingIndex:
-        return SpellingIndex(self.stems)
+        with budget.current().paused():
+            return SpellingIndex(self.stems)
 
     def _repaired(self, unknown: str) -> str:
         """No other text bears this guess out, so it must be close."""

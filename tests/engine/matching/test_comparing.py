@@ -22,6 +22,7 @@ def test_compare_names_the_rule_or_the_veto(db):
     for asked, stored, options, expected in (
         ("Aubergine", "eggplant", {}, (True, "synonym", None)),
         ("butter", "peanut butter", {}, (False, None, "other_concept")),
+        ("fish", "fish sauce", {}, (False, None, "other_thing")),
         ("nuts", "marzipan", {}, (False, None, None)),
         ("nuts", "marzipan", {"field": "exclude"}, (True, "narrower", None)),
         ("cheddar", "cheese", {"relation": "within"}, (True, "narrower", None)),

@@ -83,6 +83,7 @@ VETOED = [
 APART = [
     ({}, "desert", "dessert"),
     ({}, "mysql", "mssql"),
+    ({}, "postgres", "postage"),
     ({}, "plt", "plot"),
     ({}, "boquet", "baguette"),
     ({"typos": False}, "cinamon", "cinnamon"),
