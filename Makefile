@@ -40,6 +40,7 @@ lint: install
 bench: install
 	$(PIP) install --constraint constraints.txt lancedb pyroaring qdrant-edge-py
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.matching
 	$(BIN)/python -m benchmarks.leakage
 	$(BIN)/python -m benchmarks.vectors
 	$(BIN)/python -m benchmarks.indexing
