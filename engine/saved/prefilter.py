@@ -4,6 +4,9 @@ Each element of a search is a clause: the probes, of which the set must match on
 needs k of its n clauses is filed under its n − k + 1 rarest, since a set that meets none of those
 cannot meet k. `within` is the mirror image. It is filed under every probe, and a set that may have
 m elements unpaired looks under its m + 1 rarest elements.
+
+Where the probes are exact and an element may pair any number of times, counting clauses is the
+whole test, and the search need not be run.
 """
 
 from collections import Counter, defaultdict
@@ -25,26 +28,36 @@ _ALWAYS = -1  # in place of a probe, for searches that a set can satisfy without
 class _Within(NamedTuple):
     max_missing: int
     needs_pair: bool
+    or_complete: bool  # A set with nothing unpaired needs no pair.
 
 
 @dataclass(eq=False, slots=True)
 class Entry:
-    """What a set must have for one search to find it. Having that is not always enough."""
+    """What a set must have for one search to find it."""
 
     text: bytes
     clauses: tuple[Clause, ...]  # under `within`, one with every probe
     required: tuple[Clause, ...]
+    excluded: Clause  # empty unless `is_proof`: only a sure match may drop a set
     need: int  # clauses to meet, or under `within`, the set's elements to pair
     within: _Within | None
     filed_under: Clause
+    is_proof: bool  # Every set that it admits is found.
 
     def admits(self, by_element: list[set[int]], matched: set[int]) -> bool:
-        if self.required and any(map(matched.isdisjoint, self.required)):
-            return False
         if self.within is None:
-            return len(self.clauses) - sum(map(matched.isdisjoint, self.clauses)) >= self.need
-        unpaired = sum(probes.isdisjoint(self.clauses[0]) for probes in by_element)
-        return unpaired <= self.within.max_missing and len(by_element) - unpaired >= self.need
+            spare = len(self.clauses) - self.need
+            for clause in self.clauses:
+                if matched.isdisjoint(clause) and (spare := spare - 1) < 0:
+                    return False
+        else:
+            unpaired = sum(probes.isdisjoint(self.clauses[0]) for probes in by_element)
+            has_pairs = len(by_element) - unpaired >= self.need
+            if unpaired > self.within.max_missing or not (
+                has_pairs or (self.within.or_complete and not unpaired)
+            ):
+                return False
+        return matched.isdisjoint(self.excluded) and not any(map(matched.isdisjoint, self.required))
 
 
 def _clause(probes: Iterable[Probe]) -> Clause:
@@ -84,22 +97,36 @@ class Prefilter:
                 required.append(of_element)
 
         if goal.within:
-            within = _Within(goal.max_missing, goal.min_overlap > 0)
-            clauses, filed_under = [_clause(probes)], (*_clause(probes), _ALWAYS)
-            need = 0 if goal.or_complete else goal.min_overlap
+            within = _Within(goal.max_missing, goal.min_overlap > 0, goal.or_complete)
+            clauses = [_clause(probes)]
+            filed_under: Clause = (*clauses[0], _ALWAYS)
+            need = goal.min_overlap
         else:
             within, ordered = None, sorted(distinct.values(), key=self._rarity)
             clauses = list(map(_clause, ordered))
             need = max(len(clauses) - goal.max_missing, goal.min_overlap)
-            if required and need < len(clauses):
+            if need > len(clauses):
+                filed_under = ()
+            elif required and need < len(clauses):
                 filed_under = _clause(min(required, key=self._rarity))
             elif need:
-                rarest = ordered[: max(0, len(ordered) - need + 1)]
+                rarest = ordered[: len(ordered) - need + 1]
                 filed_under = _clause(probe for of_element in rarest for probe in of_element)
             else:
                 filed_under = (_ALWAYS,)
+        # A `within` clause does not tell staples from elements, nor which of them were used.
+        is_plain = not (goal.within and (len(question.staples) or required))
+        is_proof = is_plain and not (snapshot.kind.has_distances or goal.one_to_one)
+        excluded = self._probes.of(plan.exclusion, snapshot) if is_proof and plan.exclusion else ()
         entry = Entry(
-            text, tuple(clauses), tuple(map(_clause, required)), need, within, filed_under
+            text=text,
+            clauses=tuple(clauses),
+            required=tuple(map(_clause, required)),
+            excluded=_clause(excluded),
+            need=need,
+            within=within,
+            filed_under=filed_under,
+            is_proof=is_proof,
         )
         for number in filed_under:
             self._filed[within][number].add(entry)

@@ -1,7 +1,7 @@
 """The distinct elements of the saved searches, and which of them a new set's elements match.
 
 A probe is one element under one set of rules, and has a number. `matched` may name probes that do
-not match, but leaves out none that do.
+not match, but leaves out none that do. For tokens it is exact.
 """
 
 import math
@@ -17,7 +17,7 @@ from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.kinds.vectors.query import VectorQuery
 from enfold.engine.kinds.vocabulary import RefusedKey, Vocabulary, appended
-from enfold.engine.matching.criteria import Criteria, Purpose, criteria_of
+from enfold.engine.matching.criteria import Criteria, Purpose, criteria_of, purpose_of
 from enfold.engine.matching.stand_ins import Asked, StandIns
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.geometry import unit
@@ -79,7 +79,7 @@ class TermProbes:
         elements, size = cast(TokenKind, snapshot.kind).elements(question)
         frequencies, term_of = snapshot.frequencies, snapshot.kind.vocabulary.term_of
         probes = []
-        purposes: tuple[Purpose, ...] = ("search", "staples")
+        purposes: tuple[Purpose, ...] = (purpose_of(question.field), "staples")
         for purpose, listed in zip(purposes, (elements[:size], elements[size:]), strict=True):
             if not listed:
                 continue

@@ -44,7 +44,7 @@ def scratch_of(elements: Any, like: Snapshot, kind: Kind) -> Snapshot:
     held = packed.elements if packed else kind.unpack([b""], settings)
     coder = kind.coder(weights_of(kind.start(settings)[0], trained=False))
     rows = Rows(np.ones(1, np.int64), held, records_of(["new"], [None], [None]))
-    parts = (Part.whole(Segment.build(rows, coder)),)
+    parts = (Part.whole(Segment.postponed(rows, coder)),)
     return replace(
         like, head=head, kind=kind, coder=coder, parts=parts, frequencies=tally(held, head)
     )

@@ -151,16 +151,18 @@ class Percolator:
                 held.enter_context(self._lock)
                 index = self._caught_up(snapshot)
             candidates = index.prefilter.candidates(scratch)
-            filters_of = {at.text: index.alike[at.text].filters.copy() for at in candidates}
+            filters_of = {at: index.alike[at.text].filters.copy() for at in candidates}
         found: list[str] = []
-        for text, filters in filters_of.items():
+        for entry, filters in filters_of.items():
             passed = []
             for id, conditions in filters.items():
                 if conditions:
                     limits.check_time()
                 if not conditions or satisfies(metadata, conditions):
                     passed.append(id)
-            if passed and finds(parse(SearchToSave, from_json(text)), scratch):
+            if passed and (
+                entry.is_proof or finds(parse(SearchToSave, from_json(entry.text)), scratch)
+            ):
                 limits.take(_BYTES_PER_MATCH * len(passed), "too many saved searches match")
                 found += passed
         return sorted(found)

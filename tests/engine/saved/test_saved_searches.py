@@ -43,7 +43,10 @@ def test_match_equals_brute_force(db, world, data):
 
 @pytest.mark.parametrize(
     ("chosen", "element"),
-    [({}, str), ({"kind": "vector", "max_distance": 0.1}, lambda number: [number, 0])],
+    [
+        ({"multiset": True}, str),
+        ({"kind": "vector", "max_distance": 0.1}, lambda number: [number, 0]),
+    ],
 )
 def test_only_the_few_that_are_left_are_tested(db, monkeypatch, chosen, element):
     jobs, tested, finds = db.create_collection("jobs", **chosen), [], searches.finds
