@@ -16,8 +16,9 @@ from enfold.corpus.formats.pieces import ELEMENTS
 from enfold.corpus.formats.records import open_lines
 from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.plans import FilePlan
-from enfold.corpus.shapes import Shape
+from enfold.corpus.shapes import TEXT, Shape
 from enfold.engine.collection import Collection
+from enfold.engine.kinds.base import Kind
 from enfold.engine.kinds.terms.text_model import ModelIdentity
 from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.matching.lexicons import CustomLexicon
@@ -26,6 +27,7 @@ from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.transaction import ENCODER_FORMAT, Weights
 from enfold.engine.writing.bulk import LOADING_SECONDS
 from enfold.index import bitmaps
+from enfold.schema.arrays import Array
 from enfold.schema.base import CollectionName, Token, describe
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Conflict, InvalidInput
@@ -33,6 +35,7 @@ from enfold.schema.lexicons import Lexicon
 
 FORMAT = 2  # Format 1 has no lexicon, and its model only ever takes the mean.
 _MARK = b'{"enfold_dump":'
+_PASSAGES = "passages"
 _LINES_AT_ONCE = 1024
 
 
@@ -98,6 +101,13 @@ def _term_lines(snapshot: Snapshot) -> Iterator[bytes]:
         yield to_json(fields) + b"\n"
 
 
+def _content(kind: Kind, elements: Array, spellings: str) -> dict[str, Any]:
+    """A document keeps its vectors, so that restoring it embeds nothing and changes no answer."""
+    if texts := kind.whole_texts:
+        return {TEXT: texts.text_of(spellings), _PASSAGES: texts.dumped(elements, spellings)}
+    return {ELEMENTS: kind.show(elements, spellings)}
+
+
 def _set_lines(snapshot: Snapshot) -> Iterator[bytes]:
     """In the order of insertion. A replaced set keeps its place, though a later segment has it."""
     if not snapshot.count:
@@ -110,9 +120,9 @@ def _set_lines(snapshot: Snapshot) -> Iterator[bytes]:
     for some in np.array_split(order, -(-len(order) // _LINES_AT_ONCE)):
         for part, row in zip(parts[some].tolist(), rows[some].tolist(), strict=True):
             id, metadata, spellings = segments[part].record(row)
-            elements = snapshot.kind.show(segments[part].rows.elements.row(row), spellings)
-            fields = (to_json(id), to_json(elements), (metadata or "{}").encode())
-            yield b'{"id":%s,"elements":%s,"metadata":%s}\n' % fields
+            content = _content(snapshot.kind, segments[part].rows.elements.row(row), spellings)
+            fields = (to_json(id), to_json(content)[1:-1], (metadata or "{}").encode())
+            yield b'{"id":%s,%s,"metadata":%s}\n' % fields
 
 
 def export(collection: Collection, file: IO[bytes], progress: Progress = silent) -> int:
@@ -159,6 +169,8 @@ class Dump(NamedTuple):
         tables = open_lines(self.source, "utf-8", 1 + self.header.terms + self.header.concepts)
         description = f"a dump of the collection {self.header.name}"
         shape = Shape(["id"], ELEMENTS, lists=True, dim=self.header.settings.dim)
+        if self.header.settings.kind == "document":
+            shape = Shape(["id"], TEXT, is_text=True, passages=_PASSAGES)
         return FilePlan(self.source, tables._replace(description=description), shape)
 
     def check(self, sets: int, spellings: list[str]) -> None:

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +17,7 @@ from pydantic import BaseModel
 
 from enfold.corpus.advice import option, use
 from enfold.corpus.dump import Dump
-from enfold.corpus.formats import pieces
+from enfold.corpus.formats import documents, pieces
 from enfold.corpus.formats.sources import unpacked
 from enfold.corpus.plans import FilePlan, make_plans
 from enfold.corpus.reading import Preview, Reading
@@ -26,7 +27,7 @@ from enfold.engine.database import Database, refuse_other_settings
 from enfold.engine.kinds.vocabulary import RefusedKey
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.segment import encode_here
-from enfold.engine.writing.bulk import BulkWriter, store_terms
+from enfold.engine.writing.bulk import BulkWriter, Prepared, embedded, store_terms
 from enfold.engine.writing.workers import HERE, Workers
 from enfold.index.allowance import start_numba
 from enfold.schema.base import Named, fold_case, parse, shown
@@ -51,6 +52,9 @@ class Files(NamedTuple):
         cls, paths: Sequence[Path], reading: Reading, known: dict[str, Any], scratch: Path
     ) -> "Files":
         """`known` holds the settings that the collection has, or is to have."""
+        are_texts = known.get("kind") == "document" and all(map(documents.holds_documents, paths))
+        if are_texts and not (reading.named or reading.format or reading.most_bytes):
+            return cls._of_documents(paths, reading, known, scratch)
         sources = unpacked(paths, scratch, reading.most_bytes)
         dump = next(filter(None, map(Dump.of, sources)), None)
         if dump is None:
@@ -59,6 +63,15 @@ class Files(NamedTuple):
         if len(sources) > 1 or reading.named or reading.skip or reading.skip_bad_rows:
             raise InvalidInput(f"{dump.source.name}: a dump is restored alone and whole")
         return cls([dump.plan()], reading, dump.header.settings, dump)
+
+    @classmethod
+    def _of_documents(
+        cls, paths: Sequence[Path], reading: Reading, known: dict[str, Any], scratch: Path
+    ) -> "Files":
+        source = documents.gathered(paths, reading.encoding, scratch)
+        [plan], settings = make_plans([source], Reading(), known)
+        tables = plan.tables._replace(description="Text files, a row each", unit="file")
+        return cls([plan._replace(tables=tables)], reading, settings, None)
 
     def stage(self, folder: Path, workers: Workers = HERE, progress: Progress = silent) -> Staged:
         staged = Staged(self.plans, self.reading, self.settings, folder, workers, progress)
@@ -297,13 +310,22 @@ class Load:
             text = next(text for text in staged.spellings if error.key in (text, fold_case(text)))
             raise InvalidInput(f"{staged.where_is(text)}: {shown(text)} {error}") from None
 
+    def _batches(
+        self, collection: Collection, staged: Staged, writer: BulkWriter
+    ) -> Iterator[Prepared]:
+        start, texts = self.checkpoint.stored, collection.kind.whole_texts
+        if texts is None:
+            return staged.prepared(writer.prepared, start)
+        embed = partial(embedded, texts, collection.snapshot().head.settings.dim)
+        return map(writer.prepared, self._workers.map(embed, staged.batches(start), "device"))
+
     def _store(
         self, collection: Collection, staged: Staged, folder: Path, before_training: bool
     ) -> None:
         writer = BulkWriter(collection, self._database.store)
         self._progress("Storing", self.checkpoint.stored, staged.count)
         with ThreadPoolExecutor(1) as beside:
-            for batch in staged.prepared(writer.prepared, self.checkpoint.stored):
+            for batch in self._batches(collection, staged, writer):
                 reply, before = writer.write(batch), self.checkpoint
                 inserted, updated = before.inserted + reply.inserted, before.updated + reply.updated
                 self._reach(folder, version=writer.version, inserted=inserted, updated=updated)

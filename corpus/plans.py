@@ -9,7 +9,7 @@ from enfold.corpus.formats.opening import open_tables
 from enfold.corpus.formats.pieces import ELEMENTS, Tables
 from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.reading import Reading, ShapeName, UnclearFile, Understood
-from enfold.corpus.shapes import Shape, find_shape
+from enfold.corpus.shapes import TEXT, Shape, find_shape, find_texts
 from enfold.schema.collections import MAX_DIM, Settings
 from enfold.schema.errors import InvalidInput
 
@@ -46,11 +46,21 @@ def blaming(source: InputFile, columns: Sequence[str] = ()) -> Iterator[None]:
 
 
 def _plan(source: InputFile, reading: Reading, kind: str | None) -> FilePlan:
+    # Documents come only in tables with a header, which is found by a column's name.
+    named = {"text": reading.text or TEXT} if kind == "document" else {}
     with blaming(source):
-        tables = open_tables(source, reading, kind == "text")
+        tables = open_tables(source, reading.model_copy(update=named), kind in ("text", "document"))
     warnings = list(tables.warnings)
     with blaming(source, list(tables.sample.columns)):
-        shape = find_shape(tables, reading, kind == "vector" if kind else None, warnings)
+        if kind == "document":
+            shape = find_texts(tables, reading, warnings)
+        elif reading.text is not None:
+            raise InvalidInput(
+                f"{option('text')} is for documents; {use('kind', 'document')}, or name the "
+                f"column with {option('elements')}"
+            )
+        else:
+            shape = find_shape(tables, reading, kind == "vector" if kind else None, warnings)
         if (shape.dim or 0) > MAX_DIM:
             raise InvalidInput(f"its vectors have {shape.dim:,} numbers; the most is {MAX_DIM:,}")
     # A workbook would otherwise stay in memory, and so would each of many files' samples.

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import BaseModel, Field, field_validator
 
 from enfold.schema.base import Request, Token
+from enfold.schema.collections import KindName
 from enfold.schema.errors import InvalidInput
 
 Format: TypeAlias = Literal["csv", "tsv", "lines", "json", "jsonl", "xlsx", "parquet", "npz"]
@@ -20,6 +21,7 @@ class Reading(Request):
 
     id: Annotated[tuple[str, ...], Field(strict=False)] = ()
     elements: str | None = None
+    text: str | None = None  # the column of a table that holds documents
     shape: ShapeName | None = None
     separator: str | None = None
     skip: Annotated[tuple[Token, ...], Field(strict=False)] = ()
@@ -46,7 +48,7 @@ class Reading(Request):
     @property
     def named(self) -> tuple[str, ...]:
         """The columns that the file must have."""
-        return self.id if self.elements is None else (*self.id, self.elements)
+        return (*self.id, *(name for name in (self.elements, self.text) if name is not None))
 
 
 def spelt(separator: str) -> str:
@@ -85,7 +87,7 @@ class Preview(BaseModel):
     """How files were understood, once they have been read to the end."""
 
     files: list[Understood]
-    kind: Literal["token", "text", "vector"]
+    kind: KindName
     sets: int
     first: list[ShownSet]
     warnings: list[str]

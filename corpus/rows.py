@@ -24,6 +24,7 @@ from enfold.corpus.formats.pieces import (
 from enfold.corpus.shapes import Shape
 from enfold.corpus.sizes.room import check_size
 from enfold.corpus.values import cells, lists
+from enfold.engine.kinds.documents.passages import Document, checked_text
 from enfold.engine.kinds.vectors.packer import read_points, stored_dtype
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.base import clean_id, clean_token, fold_case, shown
@@ -238,6 +239,29 @@ class _Conversion:
         values = pa.FixedSizeListArray.from_arrays(sets.values.reshape(-1), nothing.shape[1])
         return lists_of(sets.offsets, values)
 
+    def _documents(self) -> Any:
+        """A list for each: its text, and then what a dump has of its passages."""
+
+        def text_of(value: object) -> str:
+            if value is ABSENT:
+                raise ValueError('is missing; write "" for a document with no text')
+            if value is None or value != value:
+                return ""
+            is_kept = isinstance(value, str | list | dict)
+            return checked_text(value if is_kept else str(cells.as_written(value)))
+
+        name, dumped, rows = str(self._shape.elements), self._shape.passages, len(self._table.lines)
+        texts = self._text_column(name, self._column(name), text_of).fill_null("").to_pylist()
+        if dumped is None:
+            return lists_of(np.arange(rows + 1), pa.array(texts, pa.large_string()))
+        pairs = list(zip(texts, map(str, cells.values_of(self._column(dumped))), strict=True))
+        for line, (text, passages) in zip(self._table.lines.tolist(), pairs, strict=True):
+            try:
+                Document.restored(text, passages, self._settings.dim or 0)
+            except ValueError as error:
+                self._faults.setdefault(line, f"{dumped}: {error}")
+        return lists_of(2 * np.arange(rows + 1), pa.array(chain(*pairs), pa.large_string()))
+
     def _typed(self, name: str, value: object) -> object:
         """A cell of metadata as the number, date or list that it spells, or else as it is."""
         form, untyped = self._shape.forms.get(name), self._shape.untyped
@@ -287,8 +311,9 @@ class _Conversion:
     def run(self) -> Parsed:
         shape, lines = self._shape, self._table.lines
         sets = {"line": lines} | ({"id": self._ids()} if shape.ids else {})
-        sets["elements"] = self._vectors() if self._settings.kind == "vector" else self._tokens()
-        used = {*shape.ids, shape.elements, *shape.flags}
+        read = self._vectors if self._settings.kind == "vector" else self._tokens
+        sets["elements"] = self._documents() if shape.is_text else read()
+        used = {*shape.ids, shape.elements, shape.passages, *shape.flags}
         others = [name for name in self._table.columns if name not in used]
         sets |= {FIELD + name: self._field(name, len(others) == 1) for name in others}
         self._refuse_totals(sets)

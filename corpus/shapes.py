@@ -18,6 +18,7 @@ from enfold.corpus.values.numbers import NumberForm
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
+TEXT = "text"  # the column that holds documents, unless the user names another
 LIST_SEPARATORS = "|;,"
 FEW_REPEATS = 0.1  # of the rows: so few repeated ids are mistakes, not a long table
 DOUBTED_ROWS = 500
@@ -38,10 +39,14 @@ class Shape(NamedTuple):
     tidy: bool = False  # characters that cannot be seen are taken out of the elements
     untyped: bool = False  # every cell is a text
     forms: Mapping[str, Form] = {}  # of the columns of metadata that hold numbers or dates
+    is_text: bool = False  # `elements` holds a document
+    passages: str | None = None  # the column in which a dump has a document's passages
 
     def describe(self, columns: Sequence[str]) -> str:
         if self.elements is None:
             rows = f"Each row is a set of those of {len(self.flags):,} columns that say 1"
+        elif self.is_text:
+            rows = f"Each row is a document, with its text in {shown(self.elements)}"
         else:
             how = f", split by {spelt(self.separator)}" if self.separator else ""
             how += f" (vectors of {self.dim})" if self.dim else ""
@@ -254,10 +259,7 @@ def _forms(
     return forms
 
 
-def find_shape(
-    tables: Tables, reading: Reading, vectors: bool | None, warnings: list[str]
-) -> Shape:
-    """`vectors` says whether the elements are, if that is known."""
+def _id_columns(tables: Tables, reading: Reading) -> list[str]:
     columns = tables.sample.columns
     if not len(tables.sample.lines):
         for line, fault in tables.sample.faults.items():
@@ -266,6 +268,31 @@ def find_shape(
     ids = [find_column(name, list(columns), "id") for name in reading.id]
     if not ids and plain(reading.elements or "") != "id":
         ids = [name for name in columns if plain(name) == "id"][:1]
+    return ids
+
+
+def find_texts(tables: Tables, reading: Reading, warnings: list[str]) -> Shape:
+    """For a table in which each row is a document."""
+    if reading.elements or reading.shape or reading.skip or reading.element_field:
+        raise InvalidInput(
+            f"a document has a text, not elements; name its column with {option('text')} alone"
+        )
+    ids = _id_columns(tables, reading)
+    others = [name for name in tables.sample.columns if name not in ids]
+    if reading.text is None and len(others) != 1 and TEXT not in map(plain, others):
+        raise InvalidInput(
+            f"name the column that holds the texts with {option('text')}: {listed(others)}"
+        )
+    text = find_column(reading.text or (others[0] if len(others) == 1 else TEXT), others, "text")
+    forms = _forms([name for name in others if name != text], tables, reading, warnings)
+    return Shape(ids, text, untyped=tables.untyped, forms=forms, is_text=True)
+
+
+def find_shape(
+    tables: Tables, reading: Reading, vectors: bool | None, warnings: list[str]
+) -> Shape:
+    """`vectors` says whether the elements are, if that is known."""
+    columns, ids = tables.sample.columns, _id_columns(tables, reading)
     others = {name: column for name, column in columns.items() if name not in ids}
     if not others or (reading.elements and plain(reading.elements) in map(plain, ids)):
         raise InvalidInput(f"{option('id')} and {option('elements')} must name different columns")

@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice, pairwise
@@ -25,13 +26,14 @@ from enfold.corpus.values.numbers import NumberForm
 from enfold.engine.progress import Progress
 from enfold.engine.writing.bulk import CleanSets
 from enfold.engine.writing.workers import THREADS, Result, Workers, ahead
-from enfold.schema.arrays import Ragged
+from enfold.schema.arrays import Ragged, offsets_of
 from enfold.schema.base import fold_case, shown
 from enfold.schema.collections import Settings
 from enfold.schema.errors import InvalidInput
 from enfold.schema.files import replacing
 
-SHOWN_SETS, SHOWN_ELEMENTS, SHOWN_FAULTS = 5, 8, 10
+SHOWN_SETS, SHOWN_ELEMENTS, SHOWN_FAULTS, SHOWN_TEXT = 5, 8, 10, 200
+TEXT_BYTES = 1 << 16  # of a batch of documents: some seconds of embedding on one core
 DOUBTED_AMONG = 10_000  # spellings
 
 _HALF_A_LIST = re.compile(r"""^\w*[\[({]+["']|["'][\])}]+$|^\[[^\]]*$|^[^\[]*\]$""")
@@ -46,9 +48,10 @@ class _Piece(NamedTuple):
 
 
 class _Span(NamedTuple):
-    """The last sets of a kept piece, by their numbers among all the sets."""
+    """Some sets of a kept piece, by their numbers among all the sets."""
 
     path: Path
+    start: int  # the number of the piece's first set
     first: int
     end: int
 
@@ -98,7 +101,9 @@ def spelt_out(sets: CleanSets, row: int) -> list[Any]:
 def as_inserted(sets: CleanSets) -> Iterator[dict[str, Any]]:
     for row, id in enumerate(sets.ids):
         metadata = json.loads(sets.metadata[row] or "{}")
-        yield {"id": id, "elements": spelt_out(sets, row), "metadata": metadata}
+        elements = spelt_out(sets, row)
+        content = {"text": elements[0]} if sets.are_texts else {"elements": elements}
+        yield {"id": id, **content, "metadata": metadata}
 
 
 class Staged:
@@ -122,14 +127,26 @@ class Staged:
         self._gather(progress)
         self.count = self._empty = self._largest = 0
         spellings: dict[str, None] = {}
+        self._are_texts = plans[0].shape.is_text
+        self._cuts: list[int] = []  # the numbers of the documents that start a batch
         self._counts: list[int] = []  # of the sets in each file
         for elements, used in ahead(lambda path: _elements(_load(path)), self._paths, THREADS):
-            spellings.update(dict.fromkeys(used))
+            if self._are_texts:
+                self._note_texts(elements, used)
+            else:
+                spellings.update(dict.fromkeys(used))
             self._counts.append(elements.rows)
             self.count += elements.rows
             self._empty += int((elements.sizes == 0).sum())
             self._largest = max(self._largest, int(elements.sizes.max(initial=0)))
         self.spellings = list(spellings)  # in the order of their first use
+
+    def _note_texts(self, elements: Ragged, texts: list[str]) -> None:
+        """Where batches start depends on the files alone, so a resumed load embeds the same."""
+        in_rows = [texts[place] for place in elements.values[elements.offsets[:-1]]]
+        self._empty += sum(not text.strip() for text in in_rows)
+        batches = offsets_of(list(map(len, in_rows)))[:-1] // TEXT_BYTES
+        self._cuts += (self.count + 1 + np.flatnonzero(np.diff(batches))).tolist()
 
     def _where(self, place: int) -> str:
         plan = self._plans[place >> _LINE_BITS]
@@ -253,22 +270,26 @@ class Staged:
         ]
 
     def _batch(self, span: _Span, most: int | None = None) -> CleanSets:
-        table = _load(span.path)[span.first - span.end :][:most]
+        table = _load(span.path)[span.first - span.start : span.end - span.start][:most]
         numbers = np.arange(span.first, span.end)[:most] + 1
         ids = table["id"] if "id" in table.column_names else pa.array(numbers)
-        return CleanSets(ids.cast(pa.string()).to_pylist(), _metadata(table), *_elements(table))
+        named = ids.cast(pa.string()).to_pylist()
+        return CleanSets(named, _metadata(table), *_elements(table), self._are_texts)
 
     def _spans(self, start: int) -> list[_Span]:
-        bounds = pairwise(max(start, end) for end in accumulate(self._counts, initial=0))
-        spans = [_Span(path, *ends) for path, ends in zip(self._paths, bounds, strict=True)]
+        bounds, spans = pairwise(accumulate(self._counts, initial=0)), list[_Span]()
+        for path, (first, end) in zip(self._paths, bounds, strict=True):
+            inner = self._cuts[bisect_right(self._cuts, first) : bisect_right(self._cuts, end)]
+            cuts = pairwise(max(start, cut) for cut in (first, *inner, end))
+            spans += [_Span(path, first, *ends) for ends in cuts]
         return [span for span in spans if span.first < span.end]
 
     def prepared(self, prepare: Callable[[CleanSets], Result], start: int = 0) -> Iterator[Result]:
         """For each batch of the sets after the first `start`, in order, and one batch ahead."""
         return ahead(lambda span: prepare(self._batch(span)), self._spans(start), 1)
 
-    def batches(self) -> Iterator[CleanSets]:
-        return self.prepared(lambda sets: sets)
+    def batches(self, start: int = 0) -> Iterator[CleanSets]:
+        return self.prepared(lambda sets: sets, start)
 
     def _first_sets(self) -> Iterator[dict[str, Any]]:
         for span in self._spans(0):
@@ -304,7 +325,7 @@ class Staged:
             spelling = by_key[key][0]
             yield f"{spelling!r} is an element; if it means none, {use('skip', repr(spelling))}."
         yield from self._doubts_of_splitting()
-        if self._largest == 1 and self.count > 1:
+        if self._largest == 1 and self.count > 1 and not self._are_texts:
             yield f"No set has more than one element; if cells hold lists, {use('separator')}."
         if self._empty:
             yield f"{self._empty:,} of the sets {'is' if self._empty == 1 else 'are'} empty."
@@ -322,7 +343,7 @@ class Staged:
             yield f"'{whole}' and '{whole}.0' are different elements; save whole numbers alike."
 
     def _shown(self, fields: dict[str, Any]) -> ShownSet:
-        elements = fields["elements"]
+        elements = [fields["text"][:SHOWN_TEXT]] if self._are_texts else fields["elements"]
         if self.spellings and not self._settings.multiset:
             elements = list(dict.fromkeys(elements))
         first = {"size": len(elements), "elements": elements[:SHOWN_ELEMENTS]}

@@ -20,7 +20,9 @@ def _with_plain_metadata(fields: Any) -> Any:
     if type(fields) is not dict:
         if not isinstance(fields, StoredSet | Mapping):
             return fields
-        fields = dict(fields)
+        is_stored, fields = isinstance(fields, StoredSet), dict(fields)
+        if is_stored:  # A document's elements are cut from its text again.
+            del fields["text" if fields["text"] is None else "elements"]
     if (metadata := fields.get("metadata")) is None:
         return fields
     return fields | {"metadata": plain(metadata)}

@@ -153,8 +153,10 @@ class Collection:
         """Stand-ins are found at each search, so nothing is indexed again."""
         custom = CustomLexicon.of(lexicon)
         with self.follower.write() as (transaction, head):
-            if head.settings.kind == "vector":
-                raise InvalidInput("concepts: vectors have no names, so they take no lexicon")
+            if head.settings.metric:
+                raise InvalidInput(
+                    f"concepts: {head.settings.kind}s have no names, so they take no lexicon"
+                )
             transaction.put_lexicon(head, custom)
         return LexiconInfo.of(lexicon)
 
@@ -212,14 +214,14 @@ class Collection:
             head = self.follower.head(transaction)
             rows = transaction.get_sets(head, ids)
             kind = self.follower.kind_at(transaction, head)
-        batch = edited_batch(edits, self._shown(kind, rows, head), kind, head.settings)
+        batch = edited_batch(edits, rows, kind, head.settings)
         if not len(batch):
             return 0
         with self.follower.write() as (transaction, head):
             latest = transaction.get_sets(head, ids)
             if latest != rows or self.kind is not kind:
                 kind = self.follower.kind_at(transaction, head)
-                batch = edited_batch(edits, self._shown(kind, latest, head), kind, head.settings)
+                batch = edited_batch(edits, latest, kind, head.settings)
             if len(batch):
                 batch.write(transaction, head)
         self._after_write(len(batch))
@@ -254,7 +256,9 @@ class Collection:
         replies.make_room(1)
         shown_elements = replies.elements_of(kind, elements, spellings)
         fields = replies.metadata_of(metadata or "{}")
-        return StoredSet(id=id, elements=shown_elements, metadata=fields)
+        text = kind.whole_texts.text_of(spellings) if kind.whole_texts else None
+        replies.make_room(0, characters=len(text or ""))
+        return StoredSet(id=id, elements=shown_elements, metadata=fields, text=text)
 
     def _shown(self, kind: Kind, rows: Mapping[str, Any], head: Head) -> dict[str, StoredSet]:
         """Of what `Transaction.get_sets` gave."""

@@ -99,8 +99,9 @@ def comparison(pair: KeyPair, criteria: Criteria, likeness: Likeness) -> Compari
 
 
 def refuse_vectors(snapshot: Snapshot) -> None:
-    if snapshot.head.settings.kind == "vector":
-        raise InvalidInput(f"collection: {snapshot.head.name} holds vectors, not tokens or texts")
+    if snapshot.head.settings.metric:
+        name, kind = snapshot.head.name, snapshot.head.settings.kind
+        raise InvalidInput(f"collection: {name} holds {kind}s, not tokens or texts")
 
 
 def compare(request: CompareRequest, snapshot: Snapshot) -> Comparison:

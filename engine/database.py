@@ -14,6 +14,7 @@ from enfold.engine import budget, forks
 from enfold.engine.collection import Collection
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, weights_of
+from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.kinds.generations import Generations
 from enfold.engine.kinds.terms.texts import TextKind
 from enfold.engine.kinds.terms.tokens import TokenKind
@@ -110,6 +111,8 @@ class Database:
     def _kind(self, settings: Settings, model_digest: str | None) -> Kind:
         if settings.kind == "text":
             return TextKind(settings, model_digest, self.config.device)
+        if settings.kind == "document":
+            return DocumentKind(settings, model_digest, self.config.device)
         if settings.kind == "vector":
             return VectorKind(settings, self.config.device)
         return TokenKind(settings)

@@ -38,5 +38,5 @@ def elements_of(kind: Kind, elements: Array, spellings: str) -> list[Any]:
 
 
 def count_explanation(matches: Sequence[Match], unmatched: Sequence[str | int]) -> None:
-    named = [name for match in matches for name in (match.query, match.stored)]
+    named = [name for match in matches for name in (match.query, match.stored, match.sentence)]
     make_room(len(matches), len(unmatched), _characters(named) + _characters(unmatched))

@@ -138,19 +138,29 @@ class Embedder:
         other._set_prompt(prompt)
         return other
 
-    def _token_ids(self, texts: Sequence[str], cut_at: int | None = None) -> list[list[int]]:
+    def _encoded(self, texts: Sequence[str], cut_at: int | None, **options: bool) -> Any:
         read = [self._prompt + text for text in texts]
         if self._steps.lower_case:  # by character, as a tokenizer does it
             read = ["".join(map(str.lower, text)) for text in read]
         with self._tokenizer_lock:
-            tokens: list[list[int]] = self._tokenizer(
+            return self._tokenizer(
                 read,
                 split_special_tokens=True,  # A text that spells "[SEP]" is only a text.
                 truncation=cut_at is not None,
                 max_length=cut_at,
                 verbose=False,
-            )["input_ids"]
+                **options,
+            )
+
+    def _token_ids(self, texts: Sequence[str], cut_at: int | None = None) -> list[list[int]]:
+        tokens: list[list[int]] = self._encoded(texts, cut_at)["input_ids"]
         return tokens
+
+    def reads_whole(self, text: str) -> bool:
+        most = self._steps.most_tokens or self._limit
+        # No token is less than a byte.
+        is_short = len(text.encode()) + len(self._blank) < most
+        return is_short or len(self._token_ids([text])[0]) <= most
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         """What the model reads of each text, its prompt included. Equal tokens, equal vectors."""
@@ -168,19 +178,74 @@ class Embedder:
                 [tokens[place]] = self._token_ids([text], most)
         return tokens
 
-    def _pooled(self, tokens: list[list[int]]) -> Array:
-        """Of equally long texts. A batch that does not fit the device's memory is halved."""
+    def _pooled(self, tokens: list[list[int]], shares: Sequence[Array] = ()) -> Array:
+        """Of equally long texts. A batch that does not fit the device's memory is halved.
+
+        With `shares`, [means, tokens] for each text, those means follow the text's own vector.
+        """
         try:
             with torch.inference_mode():
                 ids = torch.tensor(tokens, device=self._device)
                 states = self._model(input_ids=ids).last_hidden_state
-                return self._steps.vectors(states, self._prompt_tokens).cpu().numpy()
+                vectors = self._steps.vectors(states, self._prompt_tokens)
+                if shares:
+                    vectors = torch.cat([*map(self._with_means, vectors, states, shares)])
+                return vectors.cpu().numpy()
         except torch.OutOfMemoryError:
             if len(tokens) == 1:
                 raise
         # Outside the handler, whose traceback holds the failed batch's tensors.
         half = len(tokens) // 2
-        return np.concatenate([self._pooled(tokens[:half]), self._pooled(tokens[half:])])
+        halves = (slice(half), slice(half, None))
+        return np.concatenate([self._pooled(tokens[some], shares[some]) for some in halves])
+
+    def _with_means(
+        self, vector: torch.Tensor, states: torch.Tensor, shares: Array
+    ) -> torch.Tensor:
+        means = torch.from_numpy(shares).to(states) @ states
+        return torch.cat([vector[None], self._steps.vectors(means[:, None], 0)])
+
+    def _batches(self, tokens: Sequence[list[int]]) -> Iterator[Array]:
+        """The places of texts of equal length, which need no padding."""
+        lengths = np.array([len(ids) for ids in tokens])
+        for length in np.unique(lengths):
+            alike = np.flatnonzero(lengths == length)
+            step = max(1, _TOKENS_PER_BATCH[self._device.type] // length)
+            yield from np.array_split(alike, -(-len(alike) // step))
+
+    def _shares(self, offsets: Array, spans: Sequence[tuple[int, int]]) -> Array:
+        """Of each token in each span's mean. A span without any takes the whole text's."""
+        starts, ends = offsets.T - len(self._prompt)
+        bounds = np.array(spans).reshape(-1, 2)
+        inside = (starts < ends) & (starts < bounds[:, 1:]) & (ends > bounds[:, :1])
+        inside[~inside.any(axis=1)] = True
+        return np.asarray(inside / inside.sum(axis=1, keepdims=True), np.float32)
+
+    def embed_with_spans(
+        self,
+        texts: Sequence[str],
+        spans: Sequence[Sequence[tuple[int, int]]],
+        advance: Callable[[int], None],
+    ) -> list[Array]:
+        """For each text, its vector and then one for each of its spans of characters.
+
+        A span's is the mean of its tokens as they were read in the text, so it costs no more pass.
+        """
+        tokens, offsets = list[list[int]](), list[Array]()
+        most = self._steps.most_tokens or self._limit
+        for at in range(0, len(texts), 1024):
+            encoded = self._encoded(texts[at : at + 1024], most, return_offsets_mapping=True)
+            tokens += encoded["input_ids"]
+            offsets += map(np.array, encoded["offset_mapping"])
+        found: dict[int, Array] = {}
+        for batch in self._batches(tokens):
+            shares = [self._shares(offsets[place], spans[place]) for place in batch]
+            with working_on(self._device):
+                vectors = self._pooled([tokens[place] for place in batch], shares)
+            ends = np.cumsum([1 + len(means) for means in shares])
+            found.update(zip(batch.tolist(), np.split(vectors, ends[:-1]), strict=True))
+            advance(len(found))
+        return [found[place] for place in range(len(texts))]
 
     def embed(
         self, texts: Sequence[str], advance: Callable[[int], None] | None = None
@@ -191,16 +256,12 @@ class Embedder:
         readable = np.array(
             [ids != blank and ids.count(unknown) <= blank.count(unknown) for ids in tokens], bool
         )
-        lengths = np.array([len(ids) for ids in tokens])
         vectors = np.empty((len(texts), self.dim), np.float32)
         done = 0
-        for length in np.unique(lengths):  # Equal lengths need no padding.
-            alike = np.flatnonzero(lengths == length)
-            step = max(1, _TOKENS_PER_BATCH[self._device.type] // length)
-            for batch in np.array_split(alike, -(-len(alike) // step)):
-                with working_on(self._device):
-                    vectors[batch] = self._pooled([tokens[place] for place in batch])
-                done += len(batch)
-                if advance:
-                    advance(done)
+        for batch in self._batches(tokens):
+            with working_on(self._device):
+                vectors[batch] = self._pooled([tokens[place] for place in batch])
+            done += len(batch)
+            if advance:
+                advance(done)
         return vectors, readable

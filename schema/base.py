@@ -35,7 +35,7 @@ def shown(value: object) -> str:
     return text if len(text) <= 60 else f"{text[:57]}..."
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
     if not isinstance(value, str):
         if type(value) is int or (
             isinstance(value, Integral | UUID) and not isinstance(value, bool)
@@ -55,7 +55,7 @@ def _as_text(value: object) -> str:
 
 def clean_token(value: object) -> str:
     """A token or text as it is stored. Raises ValueError for what is neither."""
-    return unicodedata.normalize("NFC", _as_text(value).strip())
+    return unicodedata.normalize("NFC", as_text(value).strip())
 
 
 def fold_case(token: str) -> str:
@@ -64,7 +64,7 @@ def fold_case(token: str) -> str:
 
 
 def clean_id(value: object) -> str:
-    text = _as_text(value)
+    text = as_text(value)
     if len(text) > MAX_ID_LENGTH:
         raise ValueError(f"must be at most {MAX_ID_LENGTH} characters long")
     return text

@@ -13,6 +13,8 @@ DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_DIM = 8192
 MAX_VECTOR_WIDTH = 8192
 
+KindName = Literal["token", "text", "vector", "document"]
+Split = Literal["phrases", "clauses", "sentences", "paragraphs"]
 Similarity = Annotated[float, Field(ge=-1, le=1)]
 Distance = Annotated[float, Field(ge=0, le=1e18)]
 Revision = Annotated[
@@ -42,6 +44,16 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     },
     "vectors under l2": _VECTORS | {"max_distance": None},
     "vectors under cosine": _VECTORS | {"min_similarity": 0.8},
+    "documents": _VECTORS
+    | {
+        "multiset": False,
+        "metric": "cosine",
+        "text_model": DEFAULT_TEXT_MODEL,
+        "text_revision": None,
+        "text_prompt": None,
+        "split": "phrases",
+        "min_similarity": None,
+    },
 }
 _OF_SOME_KINDS = frozenset().union(*_DEFAULTS.values())
 
@@ -104,6 +116,7 @@ ENCODERS = {
     "token": ("masnet", "onehot", "projection"),
     "text": ("masnet", "onehot", "projection", *NETWORKS),
     "vector": ("masnet", *NETWORKS),
+    "document": ("masnet", *NETWORKS),
 }
 
 
@@ -133,15 +146,16 @@ class EncoderChoice(Request):
         for field, applies in (("hidden", self.name in NETWORKS), ("pooling", self.is_dense)):
             if getattr(self, field) is not None and not applies:
                 raise ValueError(f"encoder.{field}: does not apply to {self.name}; leave it out")
-        if (kind == "vector" or self.is_dense) and (self.width or 0) > MAX_VECTOR_WIDTH:
-            limited = "vectors" if kind == "vector" else self.name
+        of_vectors = kind in ("vector", "document")
+        if (of_vectors or self.is_dense) and (self.width or 0) > MAX_VECTOR_WIDTH:
+            limited = f"{kind}s" if of_vectors else self.name
             raise ValueError(f"encoder.width: must be at most {MAX_VECTOR_WIDTH} for {limited}")
 
 
 class Settings(Rules):
     """What a collection is created with. Fields that do not apply to its kind stay null."""
 
-    kind: Literal["token", "text", "vector"] = "token"
+    kind: KindName = "token"
     multiset: bool | None = None
     ignore_case: bool | None = None
     text_model: Token | None = None
@@ -150,6 +164,7 @@ class Settings(Rules):
     dim: Annotated[int, Field(ge=1, le=MAX_DIM)] | None = None
     metric: Literal["l2", "cosine"] | None = None
     dtype: Literal["float32", "float64"] | None = None
+    split: Split | None = Field(default=None, exclude_if=lambda split: split is None)
     encoder: EncoderChoice = EncoderChoice()
     auto_train: bool = True
     preset: Preset | None = Field(default=None, exclude_if=lambda preset: preset is None)
@@ -179,8 +194,11 @@ class Settings(Rules):
             raise ValueError(
                 "max_distance: vectors under l2 need the greatest distance that matches"
             )
-        if self.preset and self.kind == "vector":
-            raise ValueError("preset: does not apply to vectors; leave it out")
+        if self.preset and self.kind in ("vector", "document"):
+            raise ValueError(f"preset: does not apply to {self.kind}s; leave it out")
+        for name in ("metric", "dtype") if self.kind == "document" else ():
+            if getattr(self, name) not in (None, fixed := _DEFAULTS["documents"][name]):
+                raise ValueError(f"{name}: is always {fixed} for documents; leave it out")
         self.encoder.check(self.kind)
         return self
 
@@ -231,7 +249,7 @@ class CollectionInfo(BaseModel):
     name: str
     count: int
     encoder: EncoderInfo
-    kind: Literal["token", "text", "vector"] | str
+    kind: KindName | str
     multiset: bool
     auto_train: bool
     ignore_case: bool | None
@@ -239,6 +257,7 @@ class CollectionInfo(BaseModel):
     text_revision: str | None = None
     text_commit: str | None = None
     text_prompt: str | None = None
+    split: str | None = None
     dim: int | None
     metric: str | None
     dtype: str | None

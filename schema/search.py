@@ -110,6 +110,10 @@ class Match(BaseModel):
         ]
         | str
     )
+    # In a document, `stored` is `text[start:end]`, which lies in this sentence.
+    start: int | None = Field(default=None, exclude_if=_absent)
+    end: int | None = Field(default=None, exclude_if=_absent)
+    sentence: str | None = Field(default=None, exclude_if=_absent)
 
 
 class Hit(BaseModel):

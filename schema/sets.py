@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, JsonValue, SkipValidation
+from pydantic import BaseModel, Field, JsonValue, SkipValidation, WithJsonSchema
 
 from enfold.schema.base import CollectionName, Elements, Request, SetId
 from enfold.schema.collections import EncoderInfo
@@ -25,8 +25,20 @@ class OneSet(Request):
 
 
 class NewSet(OneSet):
-    elements: Elements
+    """A document has a `text`. Any other set has `elements`."""
+
+    elements: Elements = None
+    text: Annotated[Any, WithJsonSchema({"type": "string"})] = None
     metadata: dict[str, JsonValue] | None = None
+
+    def content(self, field: str) -> Any:
+        """The value of the one of the two fields that the collection takes."""
+        other = "elements" if field == "text" else "text"
+        if other in self.model_fields_set:
+            raise ValueError(f"{other}: a set of this collection has {field} in its place")
+        if field not in self.model_fields_set:
+            raise ValueError(f"{field}: Field required")
+        return getattr(self, field)
 
 
 class InsertRequest(Request):
@@ -48,6 +60,7 @@ class StoredSet(BaseModel):
     id: str
     elements: list[Any]
     metadata: dict[str, Any]
+    text: str | None = Field(default=None, exclude_if=lambda text: text is None)  # of a document
 
 
 class ListRequest(Request):

@@ -14,6 +14,7 @@ from typing import IO, Any, NamedTuple, TypeVar
 
 import xxhash
 
+from enfold.corpus.advice import use
 from enfold.corpus.formats.pieces import listed
 from enfold.corpus.reading import Format
 from enfold.corpus.sizes.room import check_size, room_for
@@ -151,7 +152,10 @@ def unpacked(paths: Sequence[Path], scratch: Path, most_bytes: int | None) -> li
             if path == STANDARD_INPUT:
                 plain = unpacker.copy(sys.stdin.buffer)
             elif path.is_dir():
-                raise InvalidInput("is a folder; name the files in it")
+                raise InvalidInput(
+                    f"is a folder; name the files in it, or {use('kind', 'document')} if each "
+                    "is a text to search"
+                )
             else:
                 with path.open("rb") as file:
                     plain = path if path.is_file() else unpacker.copy(file)

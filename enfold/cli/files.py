@@ -25,6 +25,7 @@ Id = Annotated[
     list[str] | None, _flag(metavar="COLUMN", help="Holds a set's id. Several are joined with /.")
 ]
 Elements = Annotated[str | None, _flag(metavar="COLUMN", help="Holds the elements.")]
+Text = Annotated[str | None, _flag(metavar="COLUMN", help="Holds the text of a document.")]
 Shape = Annotated[
     Literal["long", "list", "rows", "one-hot"] | None,
     _flag(help="An element a row, a list in a cell, an element a cell, or 0/1 columns."),
@@ -101,9 +102,8 @@ def _brief(value: object, most: int = 40) -> str:
 def show(preview: "Preview", tell: Callable[[str], None], noun: str = "sets") -> None:
     for file in preview.files:
         tell(f"{file.file}: {file.description}")
-    tell(
-        f"{preview.sets:,} {noun} of {preview.kind}s{', starting with:' if preview.first else '.'}"
-    )
+    held = "documents" if preview.kind == "document" else f"{noun} of {preview.kind}s"
+    tell(f"{preview.sets:,} {held}{', starting with:' if preview.first else '.'}")
     for first in preview.first:
         elements = first.elements[:2] if preview.kind == "vector" else first.elements
         more = f" and {first.size - len(elements):,} more" * (first.size > len(elements))

@@ -102,6 +102,7 @@ def index(
     train: Annotated[bool, Option(help="Train the encoder afterwards, if that is due.")] = True,
     id: files.Id = None,
     elements: files.Elements = None,
+    text: files.Text = None,
     shape: files.Shape = None,
     separator: files.Separator = None,
     skip: files.Skip = None,
@@ -116,7 +117,7 @@ def index(
     dates: files.Dates = None,
     as_text: files.AsText = None,
     kind: Annotated[
-        Literal["token", "text", "vector"] | None,
+        Literal["token", "text", "vector", "document"] | None,
         _setting(help="Default: token, or vector if the file has vectors."),
     ] = None,
     preset: Annotated[
@@ -131,6 +132,10 @@ def index(
     ] = None,
     text_prompt: Annotated[
         str | None, _setting(help="What the model reads before each text, such as 'query: '.")
+    ] = None,
+    split: Annotated[
+        Literal["phrases", "clauses", "sentences", "paragraphs"] | None,
+        _setting(help="How documents become passages. Default: phrases."),
     ] = None,
     dim: Annotated[int | None, _setting(help="The length of each vector.")] = None,
     metric: Annotated[Literal["l2", "cosine"] | None, _setting(help="Of vectors.")] = None,
@@ -154,12 +159,15 @@ def index(
     Example: enfold index orders.csv --collection orders --id Transaction --elements Item
 
     Example: enfold index recipes.json.zip --elements ingredients --preset ingredients --dry-run
+
+    Example: enfold index notes/ --collection notes --kind document
     """
     paths, reading = files.or_standard_input(paths), files.reading_of(locals())
     if text_model and not url and Path(text_model).is_dir():
         text_model = str(Path(text_model).absolute())
     settings = given(
-        kind=kind,
+        kind=kind or ("document" if text else None),
+        split=split,
         multiset=multiset,
         ignore_case=ignore_case,
         text_model=text_model,

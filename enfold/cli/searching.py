@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 
 def _pair(match: "Match") -> str:
+    if match.start is not None:
+        where = f"{match.start}:{match.end}, {match.distance:.2g}"
+        return f"{match.query} ~ {shortened(' '.join(str(match.stored).split()), 72)} ({where})"
     if match.by == "equal" and isinstance(match.query, str):
         return match.query
     return f"{match.query} ~ {match.stored} ({match.by}, {match.distance:.2g})"

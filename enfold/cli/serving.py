@@ -16,6 +16,7 @@ from enfold.cli.terminal import progress_bars, say
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int, Option(min=0, max=65535)]
 
+DEMO_POINTS = ["programming", "teaching others", "remote work"]
 DEMO_QUERY = ["aubergine", "tomaotes"]  # a regional name and a typo
 DEMO_EXCLUSION = "dairy"
 
@@ -51,12 +52,19 @@ def _dishes() -> Iterator[dict[str, Any]]:
             yield {"id": name, "elements": ingredients.split(","), "metadata": {"cuisine": cuisine}}
 
 
+def _jobs() -> Iterator[dict[str, Any]]:
+    for line in files("enfold.cli").joinpath("jobs.txt").read_text("utf-8").splitlines():
+        if not line.startswith("#"):
+            title, town, text = line.split("|")
+            yield {"id": title, "text": text, "metadata": {"town": town}}
+
+
 def demo(
     port: Port = 8000,
     serving: Annotated[bool, Option("--serve/--no-serve", help="Serve afterwards.")] = True,
     data: options.Data = None,
 ) -> None:
-    """Index some made-up dishes, search them, and serve them.
+    """Index some made-up dishes and job adverts, search them, and serve them.
 
     Example: enfold demo --port 8080
     """
@@ -78,6 +86,11 @@ def demo(
             collection=dishes.name, elements=DEMO_QUERY, exclude=[DEMO_EXCLUSION], explain=True
         )
         print_reply(database.search(request))
+        jobs = database.create("demo-jobs", Settings(kind="document"))
+        jobs.insert(_jobs())
+        print(f"\n$ enfold search demo-jobs {shlex.join(DEMO_POINTS)} --limit 3")
+        request = SearchRequest(collection=jobs.name, elements=DEMO_POINTS, limit=3)
+        print_reply(database.search(request).model_copy(update={"next_cursor": None}))
     if serving:
         link = urlencode(
             {"collection": "demo-dishes", "element": DEMO_QUERY, "exclude": DEMO_EXCLUSION},

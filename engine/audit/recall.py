@@ -8,12 +8,15 @@ from pydantic_core import from_json
 
 from enfold.engine.kinds.base import Kind, Query
 from enfold.engine.metadata.plain import satisfies
+from enfold.engine.search.closest import ANY_DISTANCE
+from enfold.engine.search.plan import Plan
+from enfold.engine.search.ranking import Ranked
 from enfold.engine.search.run import Trace
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
 from enfold.index.jit import frozen
-from enfold.index.verify.pairing import HOLDS_ANY, Goal
+from enfold.index.verify.pairing import HOLDS_ANY, Goal, Matches
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.search import SearchRequest
 
@@ -29,21 +32,25 @@ class Answer(NamedTuple):
     goal: Goal
     guarantee: str
     seqs: Array  # of all its matches, not only the page's
+    last: Ranked | None = None  # of a ranking, which claims nothing of the sets behind this one
 
     @classmethod
     def of(cls, trace: Trace) -> "Answer":
         seqs = [np.zeros(0, np.int64)]
         for part, found in zip(trace.snapshot.parts, trace.found, strict=False):
             seqs.append(part.segment.rows.seq[found.rows()])
+        if is_ranking := trace.plan.request.closest:
+            seqs[1:] = [np.array([hit.seq for hit in trace.page], np.int64)]
         return cls(
             request=trace.plan.request,
             head=trace.snapshot.head,
-            query=trace.matcher.query,
+            query=trace.matcher.query.widened(ANY_DISTANCE) if is_ranking else trace.matcher.query,
             exclusion=trace.matcher.exclusion,
             required=trace.matcher.required and trace.matcher.required.query,
             goal=trace.plan.goal,
             guarantee=trace.reply.guarantee,
             seqs=np.concatenate(seqs),
+            last=trace.page[-1] if is_ranking and trace.reply.next_cursor else None,
         )
 
 
@@ -53,8 +60,22 @@ class Verdict(NamedTuple):
     wrong: int  # matches of the search that are not true
 
 
-def is_auditable(request: SearchRequest) -> bool:
-    return request.verify and not request.closest and request.changed_since is None
+def is_auditable(plan: Plan) -> bool:
+    """Of rankings, the first pages that go by distance alone."""
+    request = plan.request
+    is_reordered = request.cursor or request.sort or plan.preferred or not request.limit
+    if request.closest and (is_reordered or not plan.has_pages):
+        return False
+    return request.verify and request.changed_since is None
+
+
+def _up_to(last: Ranked | None, matches: Matches, seqs: Array) -> Array:
+    """The rows that rank no later than `last`."""
+    if last is None:
+        return matches.rows
+    places = zip(matches.missing, matches.distance, seqs[matches.rows], strict=True)
+    end = (last.missing, last.distance, last.seq)
+    return matches.where(np.array([place <= end for place in places], bool)).rows
 
 
 def audit(
@@ -80,7 +101,7 @@ def audit(
             answers, queries, exclusions, required, truths, strict=True
         ):
             rows = np.flatnonzero(versions <= answer.head.version).astype(np.int32)
-            rows = query.verify(sets, rows, answer.goal).rows
+            rows = _up_to(answer.last, query.verify(sets, rows, answer.goal), seqs)
             if musts:
                 rows = musts.verify(sets, rows, Goal(one_to_one=answer.goal.one_to_one)).rows
             if exclusion:

@@ -39,7 +39,7 @@ class Shadow:
         self._thread = threading.Thread(target=self._work, name="audit", daemon=True)
 
     def offer(self, trace: Trace) -> None:
-        if self._room > 0 and is_auditable(trace.plan.request):
+        if self._room > 0 and is_auditable(trace.plan):
             self._room -= max(trace.reply.total or 0, MATCHES_PER_ROUND // SEARCHES_PER_ROUND)
             self._gathered.append(trace)
             self._offered.set()

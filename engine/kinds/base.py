@@ -1,7 +1,7 @@
-"""The interface behind which the three kinds of element live."""
+"""The interface behind which the kinds of element live."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
@@ -14,9 +14,10 @@ from enfold.schema.arrays import Array, Ceiling, Codes, Floor, Ragged
 from enfold.schema.base import parse
 from enfold.schema.collections import Settings, StoredElement
 from enfold.schema.errors import InvalidInput
-from enfold.schema.search import Match, OwnThreshold, Unknown
+from enfold.schema.search import Match, OwnThreshold, SearchRequest, Unknown
 
 if TYPE_CHECKING:
+    from enfold.engine.segments.segment import Segment
     from enfold.engine.segments.snapshot import Snapshot
     from enfold.engine.training.study import Recipe, Study
 
@@ -176,6 +177,15 @@ class Shortcuts(Protocol):
         """For `closest`: a bitmap for each part, of the rows that are worth verifying."""
 
 
+class Scanner(Protocol):
+    """Reads a compressed copy of all the elements, for when dominance would prune too little."""
+
+    def can_bound(self, query: Query) -> bool: ...
+
+    def least_totals(self, query: Query, segment: "Segment", rows: Array, within: bool) -> Array:
+        """For each row, at most its distance at any tolerance, if nothing is left unpaired."""
+
+
 class Coder(Protocol):
     """An encoder, joined to the vocabulary or geometry that it works on."""
 
@@ -206,11 +216,13 @@ class Coder(Protocol):
 
 class Packed(NamedTuple):
     elements: Ragged  # as they are stored
-    spellings: dict[int, str]  # JSON, for the sets that spell a term in their own way
+    spellings: dict[int, str]  # JSON, for the sets that spell a term in their own way, or a text
 
 
 class Packer(Protocol):
     """Turns the elements of one batch into rows of SQL."""
+
+    field: ClassVar[str]  # of a new set, whose value `add` takes
 
     @property
     def generation(self) -> int:
@@ -232,6 +244,26 @@ class Packer(Protocol):
         """Also stores what the sets need first: new terms, or the length of the vectors."""
 
 
+class WholeTexts(Protocol):
+    """What a kind can do only if each set is cut from one text, which is kept."""
+
+    def completed(self, request: SearchRequest, rules: Settings) -> SearchRequest:
+        """With what the request implies spelt out."""
+
+    def text_of(self, spellings: str) -> str: ...
+
+    def dumped(self, elements: Array, spellings: str) -> str:
+        """All that a dump needs besides the text."""
+
+    def embedded(self, given: Sequence[Sequence[str]], dim: int | None) -> tuple[Ragged, list[str]]:
+        """What `Packer.fill` takes. Each set is its text, and then what `dumped` gave, if any."""
+
+    def edited(
+        self, elements: Array, spellings: str, add: Sequence[str], remove: Sequence[str]
+    ) -> object:
+        """What `Packer.add` takes: a string only if the text has changed."""
+
+
 class Kind(Protocol):
     """The elements of one collection. It and its coders can be pickled, for other machines."""
 
@@ -242,6 +274,12 @@ class Kind(Protocol):
     @property
     def has_distances(self) -> bool:
         """False if elements are only equal or not."""
+
+    @property
+    def scanner(self) -> Scanner | None: ...
+
+    @property
+    def whole_texts(self) -> WholeTexts | None: ...
 
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
         """A new collection's seeded encoder, and the digest of the model that embeds for it."""

@@ -75,6 +75,17 @@ def _distance_now(last: Cursor, matcher: Matcher, snapshot: Snapshot) -> float:
     return distance if is_whole or abs(distance - last.distance) < _HAIR else last.distance
 
 
+def _distance_of_set(last: Cursor, matcher: Matcher, snapshot: Snapshot) -> float:
+    """The same for a hit with no terms, which is looked up. It may have changed or gone."""
+    for part in snapshot.parts:
+        rows = part.without(np.array([last.seq]))[1]
+        if len(rows):
+            again = matcher.query.verify(part.segment.rows.elements, rows, matcher.goal).distance
+            if len(again) and abs(again[0] - last.distance) < _HAIR:
+                return float(again[0])
+    return last.distance
+
+
 def page_start(
     plan: Plan, matcher: Matcher, preferences: Sequence[Preference], snapshot: Snapshot
 ) -> Ranked:
@@ -83,8 +94,11 @@ def page_start(
         return BEFORE_ALL
     last = read_cursor(_asked(plan, matcher, preferences, snapshot), plan.request.cursor)
     distance = _distance_now(last, matcher, snapshot) if last.anchor else last.distance
+    if plan.question.rules.text_model and not matcher.query.names:
+        distance = _distance_of_set(last, matcher, snapshot)
+    minus_overlap = 0 if plan.request.closest else -last.matched
     lead = Sort.read(plan.request.sort).lead(last.sorted_by) if plan.request.sort else ()
-    return Ranked(lead, last.missing, -last.score, -last.matched, distance, last.seq)
+    return Ranked(lead, last.missing, -last.score, minus_overlap, distance, last.seq)
 
 
 def cursor_after(

@@ -33,6 +33,7 @@ class Plan(NamedTuple):
     goal: Goal
     choices: list[Wanted] | None = None  # the question's elements, if any has any_of or required
     preferred: Sequence[Wanted] = ()
+    has_pages: bool = True  # False if the caller asked for `closest`
 
     @property
     def is_narrowed(self) -> bool:
@@ -78,6 +79,9 @@ def _goal(request: SearchRequest, rules: Settings, kind: Kind) -> Goal:
 
 def plan_search(request: SearchRequest, snapshot: Snapshot, kind: Kind) -> Plan:
     rules = snapshot.head.settings.with_rules(request)
+    has_pages = not request.closest
+    if kind.whole_texts:
+        request = kind.whole_texts.completed(request, rules)
     goal, exclusion = _goal(request, rules, kind), None
     question = Question(
         request.elements, request.assume, rules, goal.within, lexicon=snapshot.lexicon
@@ -90,4 +94,4 @@ def plan_search(request: SearchRequest, snapshot: Snapshot, kind: Kind) -> Plan:
     if has_choices(request.elements):
         choices = read_wanted(request.elements, "elements", refused="weight")
     preferred = read_wanted(request.prefer, "prefer", "required") if len(request.prefer) else ()
-    return Plan(request, question, exclusion, goal, choices, preferred)
+    return Plan(request, question, exclusion, goal, choices, preferred, has_pages)

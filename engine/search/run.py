@@ -1,5 +1,6 @@
 """One search, from its plan to its reply."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Literal, NamedTuple
 
@@ -11,7 +12,7 @@ from enfold.engine.search.facets import facets_of
 from enfold.engine.search.hits import hits_of
 from enfold.engine.search.paging import cursor_after, page_start
 from enfold.engine.search.plan import Plan
-from enfold.engine.search.ranking import Sort, TopHits
+from enfold.engine.search.ranking import Ranked, Sort, TopHits
 from enfold.engine.search.scope import allowed_rows, frequencies_among, version_of
 from enfold.engine.search.stand_ins import Resolved, preferences, resolve
 from enfold.engine.search.stopwatch import Stopwatch
@@ -34,6 +35,7 @@ class Trace(NamedTuple):
     found: list[Found]  # for each part of the snapshot
     funnel: Funnel
     stages: dict[str, float]  # the seconds spent in those that it went through
+    page: Sequence[Ranked] = ()
 
 
 class _Outcome(NamedTuple):
@@ -46,9 +48,15 @@ def _find_closest(
     plan: Plan, resolved: Resolved, snapshot: Snapshot, allowed: list[Array], watch: Stopwatch
 ) -> _Outcome:
     request, shortcuts, shortlist = plan.request, snapshot.coder.shortcuts, None
-    closest = Closest(snapshot, plan.goal, resolved, request.limit, watch)
-    if shortcuts and request.min_recall < 1 and not plan.is_narrowed:
-        asked = (plan.goal, request.min_recall, request.limit)
+    limit = request.limit and request.limit + plan.has_pages
+    closest = Closest(snapshot, plan.goal, resolved, limit, watch)
+    if plan.preferred or request.sort or request.facets:  # Distance does not lead, or all count.
+        return _Outcome(*closest.everything(resolved.query, allowed), "exact")
+    if request.cursor is not None:
+        after = page_start(plan, closest.unbounded(resolved.query), (), snapshot)
+        closest = closest._replace(after=after)
+    elif shortcuts and request.min_recall < 1 and not plan.is_narrowed:
+        asked = (plan.goal, request.min_recall, limit)
         shortlist = shortcuts.shortlist(resolved.query, snapshot, *asked, closest.rows)
     matcher, found = closest.find(resolved.query, shortlist or allowed)
     return _Outcome(matcher, found, "measured" if shortlist else "exact")
@@ -116,7 +124,7 @@ def run(
         "unknown": names.unknown(visible) if names else None,
         "version": version_of(snapshot),
     }
-    if len(ranked) > len(page) and not request.closest:
+    if len(ranked) > len(page) and plan.has_pages:
         fields["next_cursor"] = cursor_after(page[-1], plan, matcher, preferred, snapshot)
     if plan.exclusion:
         fields["excluded"] = sorted({name for in_part in found for name in in_part.excluded})
@@ -132,4 +140,4 @@ def run(
     }
     reply = SearchReply.model_validate(fields)
     watch.lap("reply")
-    return Trace(reply, plan, snapshot, matcher, found, funnel, watch.seconds)
+    return Trace(reply, plan, snapshot, matcher, found, funnel, watch.seconds, page)

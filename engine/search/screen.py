@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from enfold.engine.kinds.base import Coder, Query
 from enfold.engine.kinds.choices import ChoiceQuery
 from enfold.index import bitmaps
@@ -47,6 +49,13 @@ class Screen(NamedTuple):
         if missing or need or not ceiling.exact_below:
             return offered.without_proof()
         return offered._replace(met=layout.size_planes)
+
+
+_NO_CLAUSES = Floor(
+    np.zeros(1, np.int64), np.zeros((0, 1), np.int32), np.zeros((0, 1), np.uint8), np.zeros(0, bool)
+)
+OPEN = Screen(_NO_CLAUSES, 0)
+"""Passes every row, for when they have been narrowed in another way."""
 
 
 def floor_of(coder: Coder, query: Query, whole: bool) -> Floor:

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 
 from enfold.schema.arrays import Ragged
 
-MOST_BYTES = 1 << 26  # of the elements in a piece that holds several sets
+MOST_BYTES = 1 << 23  # of the elements in a piece that holds several sets
 _SETS_PER_VALUES = 512
 
 _FROM_JSON = """

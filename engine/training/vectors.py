@@ -16,6 +16,8 @@ from enfold.schema.arrays import Array, Ragged
 
 DEFAULT_HATS = 256
 DEFAULT_CELLS = 4096
+FEW_CELLS = 256  # where no number of them would prune
+MOST_REACHED = 0.5  # the share of those that a query's point may reach, if more are to be tried
 QUERY_SIZE = 16
 NOISE = 0.35  # how far a query's points lie from stored ones, as a share of the tolerance
 RADII = (0.25, 0.5, 1.0, 2.0)  # of hats, to try, as shares of the spread of the data
@@ -36,13 +38,16 @@ class _VectorRecipe:
         self._tolerance = float(
             chord(settings.min_similarity or 0) if self._cosine else settings.max_distance or 0
         )
-        points = study.sets.values
-        self.sets = Ragged(study.sets.offsets, geometry.unit(points) if self._cosine else points)
+
+    @cached_property
+    def sets(self) -> Ragged:
+        offsets, points = self._study.sets
+        return Ragged(offsets, geometry.unit(points) if self._cosine else points)
 
     def _some_points(self, count: int) -> Array:
-        points = self.sets.values
+        points = self._study.sets.values
         chosen = self._study.rng.choice(len(points), min(count, len(points)), replace=False)
-        return points[chosen].astype(np.float64)
+        return geometry.unit(points[chosen]) if self._cosine else points[chosen].astype(np.float64)
 
     @cached_property
     def spread(self) -> float:
@@ -133,12 +138,30 @@ class CellRecipe(_VectorRecipe):
     rounds, queries_per_round, steps_per_round = 4, 400, 20
     rate, margin = 3e-4, 0.03
 
+    _cannot_prune = False
+
+    def _few_cells_if_hopeless(self) -> CellEncoder | None:
+        """A trial in miniature. If a ball reaches most of a few cells, it would of many too."""
+        points = self._some_points(POINTS_PER_CENTRE * FEW_CELLS)
+        if len(points) < POINTS_PER_CENTRE * FEW_CELLS:  # The whole training is as short.
+            return None
+        few = CellEncoder(neighbours.kmeans(points, FEW_CELLS, rounds=6))
+        reached = few.reach(points[:FEW_CELLS]) <= self._tolerance
+        return few if reached.mean() > MOST_REACHED else None
+
     def starts(self) -> Iterator[CellEncoder]:
-        fitting = min(DEFAULT_CELLS, max(4, len(self.sets.values) // 4))
+        fitting = min(DEFAULT_CELLS, max(4, len(self._study.sets.values) // 4))
         width = self._study.settings.encoder.width
-        yield CellEncoder(self.centres(width or fitting, or_fewer=width is None))
+        if width is None and (few := self._few_cells_if_hopeless()):
+            # Each query of an exam would verify most of the sample, and descent cannot help.
+            self._cannot_prune, self.exam_size = True, 8
+            yield few
+        else:
+            yield CellEncoder(self.centres(width or fitting, or_fewer=width is None))
 
     def improve(self, start: Entrant, step_taken: Callable[[], bool]) -> Iterator[Entrant]:
+        if self._cannot_prune:
+            return
         import torch
 
         from enfold.model.gpu.device import choose_device

@@ -82,6 +82,7 @@ class Batch:
             vars(self).pop("_records", None)
         for piece in self._ready or self._pieces(self._packer.pack(transaction, head)):
             updated += transaction.put_sets(head, piece)
+            vars(piece).pop("for_sqlite", None)  # a copy of its elements
             stored += len(piece.ids)
             self._progress("Storing", stored, len(self))
         return InsertReply(inserted=stored - updated, updated=updated)
@@ -104,7 +105,7 @@ def checked_batch(sets: Iterable[Any], packer: Packer, where: Where, progress: P
             if new.id in by_id:
                 earlier = where(list(by_id).index(new.id)).rstrip(".: ")
                 raise ValueError(f"id: {earlier} has {shown(new.id)} too; give each set its own")
-            packer.add(new.elements)
+            packer.add(new.content(packer.field))
         except ValueError as error:
             raise InvalidInput(f"{where(place)}{error}") from None
         by_id[new.id] = metadata

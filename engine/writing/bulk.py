@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from enfold.engine.collection import Collection
+from enfold.engine.kinds.base import WholeTexts
 from enfold.engine.progress import Progress
 from enfold.engine.segments.segment import MAX_BYTES, MAX_ROWS, Rows
 from enfold.engine.segments.snapshot import Added
@@ -24,6 +25,7 @@ class CleanSets(NamedTuple):
     metadata: Sequence[str | None]  # JSON
     elements: Ragged  # vectors, or places in `spellings`
     spellings: Sequence[str]  # in the order of their first use
+    are_texts: bool = False  # Each set is a whole text, which `embedded` has yet to cut.
 
 
 class Prepared(NamedTuple):
@@ -52,6 +54,13 @@ def store_terms(
             transaction.update(head, loading_until=time.time() + LOADING_SECONDS)
             by_key = dict(zip(batch, descriptions, strict=True))
             vocabulary.store(transaction, head, by_key, spelling_of)
+
+
+def embedded(texts: WholeTexts, dim: int | None, sets: CleanSets) -> CleanSets:
+    """Needs no collection, so it may run on another machine."""
+    rows = map(sets.elements.row, range(sets.elements.rows))
+    given = [[sets.spellings[place] for place in row] for row in rows]
+    return CleanSets(sets.ids, sets.metadata, *texts.embedded(given, dim))
 
 
 class BulkWriter:

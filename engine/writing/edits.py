@@ -7,16 +7,15 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from enfold.engine import budget
+from enfold.engine import budget, replies
 from enfold.engine.kinds.base import Kind
 from enfold.engine.kinds.vectors.packer import read_points
 from enfold.engine.progress import silent
 from enfold.engine.writing.batch import Batch, checked_batch, in_request
-from enfold.schema.base import each, shown
+from enfold.schema.base import as_text, each, shown
 from enfold.schema.changes import SetEdit
 from enfold.schema.collections import Settings
 from enfold.schema.errors import InvalidInput, NotFound
-from enfold.schema.sets import StoredSet
 
 
 def merge_patch(target: Any, patch: Any) -> Any:
@@ -40,14 +39,14 @@ def _keys(elements: Any, kind: Kind, settings: Settings, field: str) -> Sequence
     return list(map(tuple, points.tolist()))
 
 
-def _edited(
-    stored: StoredSet, edit: SetEdit, kind: Kind, settings: Settings, where: str
-) -> dict[str, Any] | None:
-    """The new set, which ends with the added elements. None if it would be the old one."""
-    old_keys = _keys(stored.elements, kind, settings, f"{where}id")
+def _edited_elements(
+    stored: Sequence[Any], edit: SetEdit, kind: Kind, settings: Settings, where: str
+) -> tuple[list[Any], bool]:
+    """The new ones, which end with those added, and whether they differ from the old."""
+    old_keys = _keys(stored, kind, settings, f"{where}id")
     unwanted = Counter(_keys(edit.remove, kind, settings, f"{where}remove"))
     kept, kept_keys = [], set()
-    for element, key in zip(stored.elements, old_keys, strict=True):
+    for element, key in zip(stored, old_keys, strict=True):
         if unwanted[key]:
             unwanted[key] -= 1
         else:
@@ -55,20 +54,38 @@ def _edited(
             kept_keys.add(key)
     added_keys = _keys(edit.add, kind, settings, f"{where}add")
     gains = bool(added_keys) if settings.multiset else not kept_keys.issuperset(added_keys)
-    metadata = merge_patch(stored.metadata, edit.metadata or {})
+    return [*kept, *edit.add], gains or len(kept) < len(old_keys)
+
+
+def _edited(
+    row: Any, edit: SetEdit, kind: Kind, settings: Settings, where: str
+) -> dict[str, Any] | None:
+    """The new set. None if it would be the old one."""
+    elements, spellings = kind.unpack([row.elements], settings).values, row.spellings or ""
+    if kind.whole_texts:
+        add = each(edit.add, as_text, f"{where}add")
+        remove = each(edit.remove, as_text, f"{where}remove")
+        text = kind.whole_texts.edited(elements, spellings, add, remove)
+        content, differs = {"text": text}, isinstance(text, str)
+    else:
+        stored = replies.elements_of(kind, elements, spellings)
+        edited, differs = _edited_elements(stored, edit, kind, settings, where)
+        content = {"elements": edited}
+    old_metadata = replies.metadata_of(row.metadata or "{}")
+    metadata = merge_patch(old_metadata, edit.metadata or {})
     try:
-        same_metadata = to_json(metadata) == to_json(stored.metadata)  # In Python, True == 1.
+        same_metadata = to_json(metadata) == to_json(old_metadata)  # In Python, True == 1.
     except ValueError:
         same_metadata = False  # The batch says what is wrong with it.
-    if same_metadata and not gains and len(kept) == len(old_keys):
+    if same_metadata and not differs:
         return None
-    return {"id": edit.id, "elements": [*kept, *edit.add], "metadata": metadata}
+    return {"id": edit.id, **content, "metadata": metadata}
 
 
 def edited_batch(
-    edits: Sequence[SetEdit], stored: Mapping[str, StoredSet], kind: Kind, settings: Settings
+    edits: Sequence[SetEdit], stored: Mapping[str, Any], kind: Kind, settings: Settings
 ) -> Batch:
-    """Of the sets that the edits change. `stored` has those of their sets that exist."""
+    """Of the sets that the edits change. `stored` is what `Transaction.get_sets` gave."""
     changed: dict[int, dict[str, Any]] = {}
     for place, edit in enumerate(edits):
         budget.current().check_time()

@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Sequence
 from operator import ne
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from pydantic_core import to_json
@@ -31,6 +31,8 @@ def _without_repeats(sets: Ragged, keys: Sequence[str]) -> Ragged:
 
 class TermPacker:
     """Numbers the batch's spellings as it reads, so each distinct one is checked once."""
+
+    field: ClassVar[str] = "elements"
 
     def __init__(self, vocabulary: Vocabulary, multiset: bool) -> None:
         self._vocabulary, self._multiset = vocabulary, multiset

@@ -80,7 +80,7 @@ class TextModel(NamedTuple):
 
     def identify(self) -> str:
         """What a new collection records. One that comes from a dump has a digest to agree with."""
-        with self._loaded() as embedder:
+        with self.loaded() as embedder:
             return str(ModelIdentity(embedder.digest, not embedder.is_plain, embedder.commit))
 
     def _recorded(self, identity: ModelIdentity) -> "Embedder":
@@ -95,7 +95,7 @@ class TextModel(NamedTuple):
         return embedder
 
     @contextmanager
-    def _loaded(self) -> Iterator["Embedder"]:
+    def loaded(self) -> Iterator["Embedder"]:
         with forks.busy, budget.current().paused():
             from enfold.model.embedder import TextTooLong
 
@@ -111,11 +111,11 @@ class TextModel(NamedTuple):
 
     def check(self, keys: Sequence[str]) -> None:
         """Raises the RefusedKey that embedding would, at a small part of its cost."""
-        with self._loaded() as embedder:
+        with self.loaded() as embedder:
             embedder.tokenize(keys)
 
     def embed(
         self, keys: Sequence[str], advance: Callable[[int], None] | None = None
     ) -> tuple[Array, Array]:
-        with self._loaded() as embedder:
+        with self.loaded() as embedder:
             return embedder.embed(keys, advance)

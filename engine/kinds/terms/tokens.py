@@ -58,6 +58,8 @@ class TokenKind:
     fan: ClassVar[int] = TOKEN_FAN
     threshold_rule: ClassVar[str | None] = None
     has_distances: ClassVar[bool] = False
+    scanner: ClassVar[None] = None
+    whole_texts: ClassVar[None] = None
 
     def __init__(self, settings: Settings, vocabulary: Vocabulary | None = None) -> None:
         self.vocabulary = vocabulary or Vocabulary(bool(settings.ignore_case))

@@ -1,7 +1,8 @@
 """The encoders of vectors, joined to the kernels that measure distances for them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -28,11 +29,21 @@ if TYPE_CHECKING:
     from enfold.model.gpu.device import TorchGeometry
 
 ACCELERATED_FROM = 100_000  # points; fewer are encoded sooner than torch loads
+NUMBERS_AT_ONCE = 1 << 22  # Encoding works in float64, on copies.
+
+
+def _runs(sets: Ragged) -> list[Ragged]:
+    """Views of consecutive sets, with about `NUMBERS_AT_ONCE` numbers in each."""
+    marks = np.arange(0, len(sets.values), NUMBERS_AT_ONCE // sets.values.shape[1])
+    cuts = np.unique([*np.searchsorted(sets.offsets, marks), sets.rows])
+    ends = [sets.offsets[first : last + 1] for first, last in pairwise(cuts)]
+    return [Ragged(offsets - offsets[0], sets.values[offsets[0] : offsets[-1]]) for offsets in ends]
 
 
 class VectorCoder(ABC):
     gains_from_gpu: ClassVar[bool] = True
     shortcuts: Shortcuts | None = None
+    points_of: Callable[[Any, str], Any] | None = None  # for elements that are not vectors yet
 
     def __init__(self, cosine: bool, device: str) -> None:
         self._cosine, self._device = cosine, device
@@ -49,13 +60,19 @@ class VectorCoder(ABC):
     def _encode(self, sets: Ragged) -> Codes: ...
 
     def encode(self, sets: Ragged) -> Codes:
-        return self._encode(
-            Ragged(sets.offsets, geometry.unit(sets.values)) if self._cosine else sets
-        )
+        whole = sets.values.size <= NUMBERS_AT_ONCE or self._accelerator(sets.values)
+        codes = [
+            self._encode(Ragged(some.offsets, geometry.unit(some.values)) if self._cosine else some)
+            for some in ([sets] if whole else _runs(sets))
+        ]
+        lit = Ragged.join([Ragged(some.offsets, some.coordinates) for some in codes])
+        return Codes(*lit, np.concatenate([some.values for some in codes]), codes[0].width)
 
     def embed(self, sets: Sequence[Any], settings: Settings) -> Codes:
         if settings.dim is None:
             raise InvalidInput("collection: it has no dim yet; insert a set before embedding any")
+        if self.points_of:
+            sets = [self.points_of(elements, f"sets[{row}]") for row, elements in enumerate(sets)]
         points = [
             read_points(elements, settings, settings.dim, f"sets[{row}][{{}}]".format)
             for row, elements in enumerate(sets)

@@ -6,10 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from enfold.engine.kinds.base import Encoder, Question
+from enfold.engine.kinds.base import Encoder, Question, WholeTexts
 from enfold.engine.kinds.vectors.coders import CellCoder, HatCoder, NetworkCoder
 from enfold.engine.kinds.vectors.packer import VectorPacker, stored_dtype
 from enfold.engine.kinds.vectors.query import VectorQuery
+from enfold.engine.kinds.vectors.scanner import VectorScanner
 from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.storage.transaction import Weights
 from enfold.engine.training.study import Recipe, Study
@@ -28,6 +29,8 @@ UNTRAINED_CELLS = 256
 
 class VectorKind:
     has_distances: ClassVar[bool] = True
+    scanner: ClassVar[VectorScanner] = VectorScanner()
+    whole_texts: WholeTexts | None = None
 
     def __init__(self, settings: Settings, device: str) -> None:
         self._cosine, self._device = settings.metric == "cosine", device

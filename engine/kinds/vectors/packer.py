@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from itertools import chain
 from numbers import Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -78,6 +78,7 @@ def equal_groups(points: Array) -> tuple[Array, Array]:
 
 class VectorPacker:
     generation = 0  # There are no terms to renumber.
+    field: ClassVar[str] = "elements"
 
     def __init__(self, settings: Settings, start: Callable[[Settings], Encoder]) -> None:
         self._settings, self._dim, self._start = settings, settings.dim, start
@@ -113,7 +114,7 @@ class VectorPacker:
         return self._packed()
 
     def _packed(self) -> Packed:
-        if self._filled is not None:
-            return Packed(self._filled, {})
-        sets = [points.reshape(len(points), self._dim or 0) for points in self._sets]
-        return Packed(Ragged.of(sets or [np.zeros((0, 0))]), {})
+        if self._filled is None:
+            sets = [points.reshape(len(points), self._dim or 0) for points in self._sets]
+            self._filled, self._sets = Ragged.of(sets or [np.zeros((0, 0))]), []
+        return Packed(self._filled, {})

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import xxhash
@@ -22,6 +22,12 @@ from enfold.schema.search import Match
 def chord(similarity: Array | float) -> Array:
     """The distance between unit vectors at this cosine, widened past rounding errors."""
     return np.asarray(np.sqrt(2 - 2 * similarity + 1e-11))
+
+
+class Pairing(NamedTuple):
+    asked: int  # the place of an element of the query
+    stored: int
+    distance: float
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,10 @@ class VectorQuery:
     @property
     def size(self) -> int:
         return self.probes.size
+
+    @property
+    def dim(self) -> int:
+        return int(self.probes.points.shape[1])
 
     @property
     def staples(self) -> int:
@@ -107,23 +117,31 @@ class VectorQuery:
         allowance = budget.current().allowance
         return Matches(*verify_vectors(sets.offsets, sets.values, rows, *asked, allowance))
 
+    def pairs(self, elements: Array, goal: Goal, groups: Groups) -> tuple[list[Pairing], list[int]]:
+        """With one stored set. Also the places of the contained side's unpaired elements."""
+        partners, distances = pair(elements, self.probes, groups, goal, budget.current().allowance)
+        pairs = []
+        for place in np.flatnonzero(partners >= 0).tolist():
+            partner = int(partners[place])
+            asked, stored = (partner, place) if goal.within else (place, partner)
+            pairs.append(Pairing(asked, stored, float(distances[place])))
+        return pairs, np.flatnonzero(partners == -1).tolist()
+
     def explain(
         self, elements: Array, spellings: str, goal: Goal, groups: Groups | None = None
     ) -> Explanation:
         groups = groups or Groups.singles(self.size)
-        partners, distances = pair(elements, self.probes, groups, goal, budget.current().allowance)
+        pairs, unpaired = self.pairs(elements, goal, groups)
         values, matches = Ragged(groups.offsets, self.probes.points), []
-        for place in np.flatnonzero(partners >= 0):
-            asked, stored = (partners[place], place) if goal.within else (place, partners[place])
-            equal = (values.row(int(asked)) == elements[stored]).all(axis=1).any()
+        for asked, stored, distance in pairs:
+            equal = (values.row(asked) == elements[stored]).all(axis=1).any()
             matches.append(
                 Match(
                     query=int(self.positions[asked]),
-                    stored=int(stored),
-                    distance=distances[place],
+                    stored=stored,
+                    distance=distance,
                     by="equal" if equal else "similarity" if self.probes.cosine else "distance",
                 )
             )
-        unpaired = np.flatnonzero(partners == -1)
         places = unpaired if goal.within else self.positions[unpaired]
         return Explanation(matches, list(map(int, places)))

@@ -37,7 +37,7 @@ _kept: WeakKeyDictionary[object, LRUCache[Hashable, Any]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-def _remembered(owner: object, key: Hashable, compute: Callable[[], Any]) -> Any:
+def remembered(owner: object, key: Hashable, compute: Callable[[], Any]) -> Any:
     """Computed once for as long as the encoder or segment that owns it lives."""
     with _lock:
         known = _kept.setdefault(owner, LRUCache(32))
@@ -79,7 +79,7 @@ def _code_index(segment: Segment) -> neighbours.CodeIndex:
         assert isinstance(segment.layout, Columns)
         return neighbours.CodeIndex(segment.layout.dense(len(segment.seq)))
 
-    index: neighbours.CodeIndex = _remembered(segment, "codes", build)
+    index: neighbours.CodeIndex = remembered(segment, "codes", build)
     return index
 
 
@@ -142,7 +142,7 @@ class CellShortcuts:
         if radius == 0 or miss * PAIRS < LEAST_MISSES:
             return None
         calibrate = partial(_needed_reach, self._encoder, snapshot, query.probes.cosine, radius)
-        needed = _remembered(self, (radius, snapshot.count.bit_length()), calibrate)
+        needed = remembered(self, (radius, snapshot.count.bit_length()), calibrate)
         share = float(np.quantile(needed, 1 - miss, axis=1, method="higher").max())
         return replace(query, reach=share) if share < 1 else None
 
@@ -162,7 +162,7 @@ class CellShortcuts:
         until = clock() + budget.current().seconds_left / 2
         alike = (query.size.bit_length(), limit, goal.one_to_one, snapshot.count.bit_length())
         calibrate = partial(_needed_depth, self._encoder, snapshot, query, nearest, until)
-        depths, asked = _remembered(self, alike, calibrate)
+        depths, asked = remembered(self, alike, calibrate)
         if asked < LEAST_HELD_OUT or not depths:
             return None
         level = min_recall + np.sqrt(min_recall * (1 - min_recall) / asked)  # a standard error more

@@ -1,0 +1,65 @@
+"""Folders of text and Markdown files, each of which is one document."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from enfold.corpus.advice import option
+from enfold.corpus.formats.sources import InputFile
+from enfold.engine.kinds.documents.passages import MAX_CHARACTERS, checked_text
+from enfold.schema.base import clean_id
+from enfold.schema.errors import InvalidInput
+
+SUFFIXES = (".txt", ".md", ".markdown")
+_WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+
+def holds_documents(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in SUFFIXES
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    """At any depth, without those that are hidden or in hidden folders."""
+    for path in sorted(folder.rglob("*")):
+        is_hidden = any(name.startswith(".") for name in path.relative_to(folder).parts)
+        if path.suffix.lower() in SUFFIXES and path.is_file() and not is_hidden:
+            yield path
+
+
+def _text_of(path: Path, encoding: str) -> str:
+    with path.open("rb") as file:
+        content = file.read(4 * MAX_CHARACTERS + 8)
+        if file.read(1):
+            raise ValueError(f"is longer than {MAX_CHARACTERS:,} characters; store its parts")
+    try:
+        text = content.decode("utf-16" if content.startswith(_WIDE_MARKS) else encoding)
+    except (UnicodeError, LookupError):
+        raise ValueError(
+            f"is not {encoding}; name its encoding with {option('encoding')}"
+        ) from None
+    return checked_text(text.removeprefix("\ufeff"))
+
+
+def gathered(paths: Sequence[Path], encoding: str, scratch: Path) -> InputFile:
+    """As JSON Lines. An id is a file's path under its folder; with several, the folder's too."""
+    target, seen = scratch / "documents", dict[str, Path]()
+    with target.open("w", encoding="utf-8") as lines:
+        for given in paths:
+            root = given if given.is_dir() and len(paths) == 1 else given.parent
+            files = list(_files_in(given)) if given.is_dir() else [given]
+            if not files:
+                raise InvalidInput(f"{given}: holds no files that end in {', '.join(SUFFIXES)}")
+            for path in files:
+                name = path.relative_to(root)
+                try:
+                    id = clean_id(name.as_posix())
+                    if id in seen:
+                        raise ValueError(f"has the name of {seen[id]}; index their common folder")
+                    fields = {"id": id, "text": _text_of(path, encoding)}
+                except (OSError, ValueError) as error:
+                    cause = getattr(error, "strerror", None) or error
+                    raise InvalidInput(f"{path}: {cause}") from None
+                seen[id] = path
+                metadata = {"folder": name.parent.as_posix()}
+                lines.write(json.dumps(fields | {"metadata": metadata}) + "\n")
+    return InputFile(", ".join(map(str, paths[:3])) + ", ..." * (len(paths) > 3), target, "jsonl")

@@ -1,0 +1,126 @@
+"""Documents: sets of vectors under cosine, which come from a text and lead back to it."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from enfold.engine.kinds.base import Encoder, Question
+from enfold.engine.kinds.choices import has_choices, read_wanted
+from enfold.engine.kinds.documents.packer import DocumentPacker
+from enfold.engine.kinds.documents.passages import Document, Passages, embed_documents
+from enfold.engine.kinds.documents.query import DocumentQuery, points_of
+from enfold.engine.kinds.documents.shortlist import PassageShortcuts
+from enfold.engine.kinds.terms.text_model import TextModel
+from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
+from enfold.engine.kinds.vectors.coders import CellCoder, HatCoder, NetworkCoder
+from enfold.engine.kinds.vectors.kind import VectorKind
+from enfold.engine.kinds.vectors.query import VectorQuery
+from enfold.engine.kinds.vocabulary import RefusedKey
+from enfold.engine.storage.transaction import Weights
+from enfold.schema.arrays import Array, Ragged
+from enfold.schema.base import clean_token, each
+from enfold.schema.collections import Settings, StoredElement
+from enfold.schema.errors import InvalidInput
+from enfold.schema.search import SearchRequest
+
+
+def _has_own_threshold(elements: Sequence[Any]) -> bool:
+    """That of a required point does not count: it narrows a ranking."""
+    if has_choices(elements):
+        wanted = read_wanted(elements, "elements", refused="weight")
+        elements = [value for one in wanted if not one.required for value in one.values]
+    return any(type(one) is dict and one.get("min_similarity") is not None for one in elements)
+
+
+class DocumentKind(VectorKind):
+    vocabulary: TextVocabulary
+
+    def __init__(self, settings: Settings, model_digest: str | None, device: str) -> None:
+        super().__init__(settings, device)
+        self._model, self._split = TextModel.of(settings, model_digest, device), settings.split
+        self.vocabulary = TextVocabulary(False, self._model)  # It only caches the points' vectors.
+        self.whole_texts = self
+
+    def start(self, settings: Settings) -> tuple[Encoder, str | None]:
+        with self._model.loaded() as embedder:
+            if settings.dim not in (None, embedder.dim):
+                raise InvalidInput(f"dim: the text model gives {embedder.dim}; leave it out")
+        return self._untrained(settings), self._model.identify()
+
+    def coder(self, weights: Weights) -> HatCoder | CellCoder | NetworkCoder:
+        coder = super().coder(weights)
+        coder.points_of = self._passage_vectors
+        if isinstance(coder, CellCoder):
+            coder.shortcuts = PassageShortcuts(coder.encoder)
+        return coder
+
+    def _vectors(self, texts: list[str]) -> list[Array]:
+        return [meaning.vector for meaning in self.vocabulary.meanings(texts)]
+
+    def _passage_vectors(self, passages: Any, field: str) -> list[Array]:
+        try:
+            return self._vectors(each(passages, clean_token, field))
+        except RefusedKey as error:
+            raise InvalidInput(f"{field}: a passage {error}") from None
+
+    def _embed(
+        self, texts: Sequence[str], advance: Callable[[int, int], None] | None = None
+    ) -> list[Document]:
+        assert self._split is not None
+        return embed_documents(self._model, self._split, texts, advance) if texts else []
+
+    def packer(self, settings: Settings) -> DocumentPacker:
+        return DocumentPacker(settings, self._untrained, self._embed)
+
+    def show(self, elements: Array, spellings: str) -> list[Any]:
+        return list(map(Passages.read(spellings).at, range(len(elements))))
+
+    def query(self, question: Question, frequencies: Array) -> DocumentQuery:
+        return DocumentQuery.embedded(question, self._vectors)
+
+    def queries(self, questions: Sequence[Question], frequencies: Array) -> list[VectorQuery]:
+        values = (point.value for question in questions for point in points_of(question))
+        with suppress(RefusedKey):  # Its own query says where it is.
+            self._vectors([value for value in values if isinstance(value, str)])
+        return [self.query(question, frequencies) for question in questions]
+
+    def like(self, text: str, limit: int, frequencies: Array) -> list[StoredElement]:
+        raise InvalidInput("collection: it holds documents, which share no elements; search it")
+
+    def completed(self, request: SearchRequest, rules: Settings) -> SearchRequest:
+        ranks = rules.min_similarity is None and not _has_own_threshold(request.elements)
+        if ranks and not request.verify:
+            raise InvalidInput("verify: a ranking needs it; leave it true, or give min_similarity")
+        return request.model_copy(
+            update={"closest": request.closest or ranks, "explain": request.verify}
+        )
+
+    def text_of(self, spellings: str) -> str:
+        return Passages.read(spellings).text
+
+    def dumped(self, elements: Array, spellings: str) -> str:
+        return Document(Passages.read(spellings), elements).dumped()
+
+    def embedded(self, given: Sequence[Sequence[str]], dim: int | None) -> tuple[Ragged, list[str]]:
+        if dim and len(given[0]) == 2:
+            documents = [Document.restored(text, dumped, dim) for text, dumped in given]
+        else:
+            documents = self._embed([text for text, *_ in given])
+        written = [document.passages.written() for document in documents]
+        return Ragged.of([document.vectors for document in documents]), written
+
+    def edited(
+        self, elements: Array, spellings: str, add: Sequence[str], remove: Sequence[str]
+    ) -> object:
+        stored = Passages.read(spellings)
+        places = {stored.at(place): place for place in reversed(range(len(elements)))}
+        text, kept = [], 0
+        for place in sorted(
+            {places[one] for one in remove if one in places}, key=stored.starts.__getitem__
+        ):
+            text.append(stored.text[kept : stored.starts[place]])
+            kept = max(kept, stored.ends[place])
+        new = [one for one in dict.fromkeys(add) if one not in places or one in remove]
+        if not (text or new):
+            return Document(stored, elements)
+        return "\n\n".join(filter(None, ["".join(text) + stored.text[kept:], *new]))

@@ -1,0 +1,52 @@
+"""Turning a batch of documents into rows."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar
+
+from enfold.engine.kinds.base import Encoder, Packed, Where
+from enfold.engine.kinds.documents.passages import Document, checked_text
+from enfold.engine.kinds.vectors.packer import VectorPacker
+from enfold.engine.progress import Progress
+from enfold.schema.arrays import Ragged
+from enfold.schema.collections import Settings
+
+Embed = Callable[[Sequence[str], Callable[[int, int], None]], list[Document]]
+
+
+class DocumentPacker(VectorPacker):
+    field: ClassVar[str] = "text"
+
+    def __init__(
+        self, settings: Settings, start: Callable[[Settings], Encoder], embed: Embed
+    ) -> None:
+        # Two passages may have one vector, and each still has its own place in the text.
+        super().__init__(settings.model_copy(update={"multiset": True}), start)
+        self._embed = embed
+        self._given: list[str | Document] = []
+        self._spellings: Sequence[str] = ()
+
+    def add(self, elements: Any) -> None:
+        """Takes a text, or a `Document` that is embedded already."""
+        try:
+            self._given.append(elements if type(elements) is Document else checked_text(elements))
+        except ValueError as error:
+            raise ValueError(f"text: {error}") from None
+
+    def fill(self, sets: Ragged, spellings: Sequence[str]) -> None:
+        """The vectors of each document, and its passages as they are written."""
+        self._dim, self._filled, self._spellings = sets.values.shape[1], sets, spellings
+
+    def prepare(self, where: Where, progress: Progress) -> Packed | None:
+        given, self._given = self._given, []
+        if given:
+            texts = [one for one in given if isinstance(one, str)]
+            embedded = iter(self._embed(texts, lambda *state: progress("Embedding", *state)))
+            documents = [next(embedded) if isinstance(one, str) else one for one in given]
+            self.fill(
+                Ragged.of([document.vectors for document in documents]),
+                [document.passages.written() for document in documents],
+            )
+        return super().prepare(where, progress)
+
+    def _packed(self) -> Packed:
+        return Packed(super()._packed().elements, dict(enumerate(self._spellings)))
