@@ -1,37 +1,106 @@
-"""Data that a release stored opens in every later release."""
+"""Data that a release stored opens in every later release.
+
+Each archive is a data folder that a release wrote. Never write one again.
+"""
 
 import shutil
 from pathlib import Path
 
+import alembic.command
+import alembic.config
 import pytest
+import sqlalchemy as sa
 
 import enfold
+from live import command
 from support import ids
 
 FORMATS = Path(__file__).parent
+REVISIONS = {"1.zip": "0001"}
+STORED = {
+    "tokens": (["a", "a"], ["a", "a", "b"]),
+    "texts": (["tomatos"], ["Tomatoes", "rice"]),
+    "points": ([[0, 1.01]], [[0, 1], [2, 3]]),
+    "descriptors": ([[1.01] * 12], [[1] * 12, [2] * 12]),
+}
+# What the first release gave for 1.zip, with `min_overlap` 0 and `limit` 1.
+CURSORS = {
+    "tokens": (["a", "z"], "WzEsImE3MTdmZmYzMzRhYmI0NzYiLFsxLDEsMC4wLDEsW11dXQ=="),
+    "texts": (
+        ["tomatos", "risotto rice"],
+        "WzEsImEyNzQwZDMwNGIxNjRkMjAiLFsxLDEsMC4xMTYwNDM2NDAwOTY5MDQ3MSw0LFswXV1d",
+    ),
+    "points": (
+        [[0, 1.01]],
+        "WzEsIjAwNzU1NWIyMGIyZTIyYjIiLFswLDEsMC4wMDk5OTk5OTA0NjMyNTY4MzYsNyxbXV1d",
+    ),
+}
+
+
+def assert_whole(db):
+    for name, (query, elements) in STORED.items():
+        collection = db.collection(name)
+        assert collection.info().encoder.trained
+        assert [stored.id for stored in collection.iter_sets()] == ["0", "1"]
+        first = collection.get(0)
+        assert (first.elements, first.metadata) == (elements, {"year": 2026})
+        collection.insert([{"id": "new", "elements": elements}])
+        assert ids(collection.search(query)) == ["0", "new"]
 
 
 @pytest.mark.parametrize("with_index", [True, False])
-@pytest.mark.parametrize("archive", ["1.zip"])
+@pytest.mark.parametrize("archive", REVISIONS)
 def test_every_released_format_opens(tmp_path, archive, with_index):
-    """Each archive is a data folder that a release wrote. Never write one again."""
     shutil.unpack_archive(FORMATS / archive, tmp_path)
     if not with_index:
         shutil.rmtree(tmp_path / "index")
     with enfold.open(tmp_path) as db:
-        for name, query, stored in (
-            ("tokens", ["a", "a"], ["a", "a", "b"]),
-            ("texts", ["tomatos"], ["Tomatoes", "rice"]),
-            ("points", [[0, 1.01]], [[0, 1], [2, 3]]),
-            ("descriptors", [[1.01] * 12], [[1] * 12, [2] * 12]),
-        ):
-            collection = db.collection(name)
-            assert collection.info().encoder.trained and [
-                one.id for one in collection.iter_sets()
-            ] == ["0", "1"]
-            assert (collection.get(0).elements, collection.get(0).metadata) == (
-                stored,
-                {"year": 2026},
-            )
-            collection.insert([{"id": "new", "elements": stored}])
-            assert ids(collection.search(query)) == ["0", "new"]
+        assert_whole(db)
+
+
+def copy_as_released(file, url, revision):
+    """Makes the tables that the revision had, and gives them the rows of a SQLite file."""
+    source = sa.create_engine(f"sqlite:///{file}", poolclass=sa.NullPool)
+    target = sa.create_engine(url.replace("://", "+psycopg://", 1), poolclass=sa.NullPool)
+    with source.connect() as reading, target.begin() as writing:
+        config = alembic.config.Config(attributes={"connection": writing})
+        config.set_main_option("script_location", "enfold:migrations")
+        alembic.command.upgrade(config, revision)
+        (schema := sa.MetaData()).reflect(reading)
+        for table in schema.sorted_tables:
+            rows = reading.execute(table.select()).mappings().all()
+            if rows and table.name != "enfold_format":
+                writing.execute(
+                    sa.Table(table.name, sa.MetaData(), autoload_with=writing).insert(), rows
+                )
+        for table, column in (("collections", "id"), ("sets", "seq")):
+            sequence = f"pg_get_serial_sequence('{table}', '{column}')"
+            writing.exec_driver_sql(f"SELECT setval({sequence}, max({column})) FROM {table}")
+
+
+@pytest.mark.parametrize("archive", REVISIONS)
+def test_every_released_format_opens_on_postgres(on_postgres, tmp_path, archive):
+    shutil.unpack_archive(FORMATS / archive, tmp_path)
+    copy_as_released(tmp_path / "enfold.db", on_postgres, REVISIONS[archive])
+    (tmp_path / "enfold.db").unlink()
+    with enfold.open(tmp_path) as db:
+        assert_whole(db)
+
+
+@pytest.mark.parametrize("dump", sorted(FORMATS.glob("dump-*.jsonl")), ids=lambda path: path.stem)
+def test_every_released_dump_restores(each_database, tmp_path, dump):
+    assert command("index", dump, "--collection", "old", "--data", tmp_path).returncode == 0
+    with enfold.open(tmp_path) as db:
+        assert ids(db.collection("old").search(["eggplant"])) == ["2"]
+        assert db.collection("old").get(1).metadata == {"year": 2024}
+
+
+def test_a_walk_goes_on_from_a_cursor_of_the_first_release(tmp_path):
+    shutil.unpack_archive(FORMATS / "1.zip", tmp_path)
+    with enfold.open(tmp_path) as db:
+        for name, (query, cursor) in CURSORS.items():
+            assert ids(db.collection(name).search(query, min_overlap=0, cursor=cursor)) == ["1"]
+        page = db.collection("tokens").sets(
+            cursor="WzEsIjllNzUxMTdlMzQyZTM1MGQiLFswLDAsMCwxLFtdXV0="
+        )
+        assert [stored.id for stored in page.sets] == ["1"]
