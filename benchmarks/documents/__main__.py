@@ -1,4 +1,4 @@
-"""python -m benchmarks.documents [PART ...] [--keep FOLDER] [--abstracts N]"""
+"""python -m benchmarks.documents [PART ...] [--keep FOLDER] [--abstracts N] [--titles N]"""
 
 import argparse
 import tempfile
@@ -16,6 +16,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=PARTS, help=f"of {', '.join(PARTS)}")
     parser.add_argument("--keep", type=Path, help="a folder that keeps vectors for the next run")
     parser.add_argument("--abstracts", type=int, help="search only this many of SciFact's 5,183")
+    parser.add_argument("--titles", type=int, help="search only this many film descriptions")
     given = parser.parse_args()
     if unknown := set(given.parts) - set(PARTS):
         parser.error(f"there is no part {min(unknown)}")
@@ -24,12 +25,13 @@ def main() -> None:
         "limit": tasks.limit,
         "scifact": partial(tasks.scifact, given.abstracts),
     }
+    timed = {"titles": partial(speed.titles, most=given.titles), "million": speed.million}
     with tempfile.TemporaryDirectory() as scratch:
         folder = given.keep or Path(scratch)
         with enfold.open(folder / "data") as db:
             for part in given.parts:
-                if part not in labelled:
-                    (speed.titles if part == "titles" else speed.million)(db)
+                if part in timed:
+                    timed[part](db)
                     continue
                 task = labelled[part]()
                 for split in task.splits:

@@ -4,7 +4,6 @@ import csv
 import time
 from collections.abc import Iterator, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -85,12 +84,14 @@ def _token_vectors(texts: list[str]) -> list[Array]:
     return [vectors[1:] for vectors in embedder.embed_with_spans(texts, spans, lambda done: None)]
 
 
-def titles(db: enfold.Database, path: Path = FOLDER / "user_files/titles.csv") -> None:
+def titles(db: enfold.Database, most: int | None) -> None:
     """Sets of vectors: a description's tokens, searched with those of an excerpt."""
-    with path.open(encoding="utf-8", newline="") as file:
+    with (FOLDER / "user_files/titles.csv").open(encoding="utf-8", newline="") as file:
         distinct = dict.fromkeys(row["description"] for row in csv.DictReader(file))
-    texts = [text for text in distinct if len(text.split()) > EXCERPT_WORDS]
-    collection = db.create_collection("titles", kind="vector", metric="cosine", auto_train=False)
+    texts = [text for text in distinct if len(text.split()) > EXCERPT_WORDS][:most]
+    collection = db.create_collection(
+        f"titles-{len(texts)}", kind="vector", metric="cosine", auto_train=False
+    )
     if not collection.info().count:
         sets = enumerate(_token_vectors(texts))
         collection.insert({"id": id, "elements": vectors} for id, vectors in sets)

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from enfold.model.gpu.device import TorchGeometry
 
 ACCELERATED_FROM = 100_000  # points; fewer are encoded sooner than torch loads
-NUMBERS_AT_ONCE = 1 << 22  # Encoding works in float64, on copies.
+NUMBERS_AT_ONCE = 1 << 20  # Encoding works in float64, on copies.
 
 
 def _runs(sets: Ragged) -> list[Ragged]:

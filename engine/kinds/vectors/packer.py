@@ -10,7 +10,7 @@ import numpy as np
 from enfold.engine.kinds.base import Encoder, Packed, Where, weights_of
 from enfold.engine.progress import Progress
 from enfold.engine.storage.transaction import Head, Transaction
-from enfold.schema.arrays import Array, Ragged
+from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.base import shown
 from enfold.schema.collections import MAX_DIM, Settings
 from enfold.schema.errors import InvalidInput
@@ -82,7 +82,7 @@ class VectorPacker:
 
     def __init__(self, settings: Settings, start: Callable[[Settings], Encoder]) -> None:
         self._settings, self._dim, self._start = settings, settings.dim, start
-        self._sets: list[Array] = []
+        self._numbers, self._sizes = bytearray(), list[int]()  # of the sets, end to end
         self._filled: Ragged | None = None
 
     def add(self, elements: Any) -> None:
@@ -91,7 +91,8 @@ class VectorPacker:
             self._dim = points.shape[1]
             if not self._settings.multiset:
                 points = points[equal_groups(points)[0]]
-        self._sets.append(points.copy())  # An iterator may refill the array that it gave.
+        self._numbers += points.tobytes()
+        self._sizes.append(len(points))
 
     def fill(self, sets: Ragged, spellings: Sequence[str]) -> None:
         if self._settings.multiset and len(sets.values):
@@ -114,7 +115,8 @@ class VectorPacker:
         return self._packed()
 
     def _packed(self) -> Packed:
-        if self._filled is None:
-            sets = [points.reshape(len(points), self._dim or 0) for points in self._sets]
-            self._filled, self._sets = Ragged.of(sets or [np.zeros((0, 0))]), []
-        return Packed(self._filled, {})
+        if self._filled is not None:
+            return Packed(self._filled, {})
+        numbers = np.frombuffer(self._numbers, stored_dtype(self._settings))
+        points = numbers.reshape(sum(self._sizes), self._dim or 0)
+        return Packed(Ragged(offsets_of(self._sizes), points), {})
