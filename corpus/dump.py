@@ -1,9 +1,10 @@
-"""A collection as one file of JSON Lines: a header, then its terms, its lexicon and its sets."""
+"""A collection as one file of JSON Lines: a header, then its terms, lexicon, searches and sets."""
 
 import base64
 import hashlib
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import IO, Annotated, Any, NamedTuple
 
@@ -19,7 +20,7 @@ from enfold.corpus.plans import FilePlan
 from enfold.corpus.shapes import TEXT, Shape
 from enfold.engine.collection import Collection
 from enfold.engine.kinds.base import Kind
-from enfold.engine.kinds.terms.text_model import ModelIdentity
+from enfold.engine.kinds.terms.text_model import ModelIdentity, TextModel
 from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.matching.lexicons import CustomLexicon
 from enfold.engine.progress import Progress, silent
@@ -28,12 +29,13 @@ from enfold.engine.storage.transaction import ENCODER_FORMAT, Weights
 from enfold.engine.writing.bulk import LOADING_SECONDS
 from enfold.index import bitmaps
 from enfold.schema.arrays import Array
-from enfold.schema.base import CollectionName, Token, describe
+from enfold.schema.base import CollectionName, SetId, Token, describe
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Conflict, InvalidInput
 from enfold.schema.lexicons import Lexicon
+from enfold.schema.saved import SearchToSave
 
-FORMAT = 2  # Format 1 has no lexicon, and its model only ever takes the mean.
+FORMAT = 2  # Format 1 has no lexicon or saved searches, and its model only ever takes the mean.
 _MARK = b'{"enfold_dump":'
 _PASSAGES = "passages"
 _LINES_AT_ONCE = 1024
@@ -53,6 +55,7 @@ class Header(BaseModel):
     name: CollectionName
     terms: Annotated[int, Field(ge=0)]
     concepts: Annotated[int, Field(ge=0)] = 0
+    searches: Annotated[int, Field(ge=0)] = 0
     sets: Annotated[int, Field(ge=0)]
     settings: Settings
     model_digest: str | None
@@ -65,11 +68,16 @@ class _Term(BaseModel):
     vector: str | None = None  # little-endian float32, in base64
 
 
+class _Search(BaseModel):
+    id: SetId
+    search: dict[str, Any]
+
+
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _header(snapshot: Snapshot, concepts: int) -> Header:
+def _header(snapshot: Snapshot, concepts: int, searches: int) -> Header:
     head, encoder = snapshot.head, snapshot.coder.encoder
     weights = base64.b64encode(safetensors.numpy.save(encoder.arrays())).decode()
     return Header(
@@ -77,6 +85,7 @@ def _header(snapshot: Snapshot, concepts: int) -> Header:
         name=head.name,
         terms=head.term_count,
         concepts=concepts,
+        searches=searches,
         sets=snapshot.count,
         settings=head.settings,
         model_digest=head.model_digest,
@@ -127,11 +136,13 @@ def _set_lines(snapshot: Snapshot) -> Iterator[bytes]:
 
 def export(collection: Collection, file: IO[bytes], progress: Progress = silent) -> int:
     """Writes the collection as it is at one moment, and returns the number of its sets."""
-    snapshot = collection.snapshot()
+    snapshot, searches = collection.snapshot(), collection.search_bodies()
     concepts = snapshot.lexicon.concepts
-    file.write(_header(snapshot, len(concepts)).model_dump_json().encode() + b"\n")
+    file.write(_header(snapshot, len(concepts), len(searches)).model_dump_json().encode() + b"\n")
     file.writelines(_term_lines(snapshot))
     file.writelines(to_json(concept) + b"\n" for concept in concepts)
+    for id, body in sorted(searches.items()):
+        file.write(b'{"id":%s,"search":%s}\n' % (to_json(id), body.encode()))
     for done, line in enumerate(_set_lines(snapshot)):
         file.write(line)
         if done % _LINES_AT_ONCE == 0:
@@ -143,6 +154,7 @@ def export(collection: Collection, file: IO[bytes], progress: Progress = silent)
 class Dump(NamedTuple):
     source: InputFile
     header: Header
+    embeds_again: bool = False  # Its vectors, and the encoder that was trained on them, go unused.
 
     @classmethod
     def of(cls, source: InputFile) -> "Dump | None":
@@ -166,11 +178,16 @@ class Dump(NamedTuple):
         return cls(source, header)
 
     def plan(self) -> FilePlan:
-        tables = open_lines(self.source, "utf-8", 1 + self.header.terms + self.header.concepts)
+        header = self.header
+        tables = open_lines(
+            self.source, "utf-8", 1 + header.terms + header.concepts + header.searches
+        )
         description = f"a dump of the collection {self.header.name}"
         shape = Shape(["id"], ELEMENTS, lists=True, dim=self.header.settings.dim)
         if self.header.settings.kind == "document":
             shape = Shape(["id"], TEXT, is_text=True, passages=_PASSAGES)
+            if self.embeds_again:
+                shape = shape._replace(passages=None, ignored=_PASSAGES)
         return FilePlan(self.source, tables._replace(description=description), shape)
 
     def check(self, sets: int, spellings: list[str]) -> None:
@@ -185,6 +202,19 @@ class Dump(NamedTuple):
         if len(keys) != self.header.terms or not keys.issuperset(map(key, spellings)):
             raise InvalidInput(f"{self.source.name}: the dump lacks terms; it was cut or changed")
         self._lexicon()
+        self._searches()
+
+    def _searches(self) -> dict[str, str]:
+        before, bodies = 1 + self.header.terms + self.header.concepts, {}
+        with self.source.path.open("rb") as file:
+            for line in islice(file, before, before + self.header.searches):
+                with suppress(ValidationError):
+                    saved = _Search.model_validate_json(line)
+                    SearchToSave.model_validate(saved.search)
+                    bodies[saved.id] = to_json(saved.search).decode()
+        if len(bodies) != self.header.searches:
+            raise InvalidInput(f"{self.source.name}: the dump's saved searches are damaged")
+        return bodies
 
     def _lexicon(self) -> Lexicon:
         before = 1 + self.header.terms
@@ -218,7 +248,7 @@ class Dump(NamedTuple):
     def model_for(self, settings: Settings) -> str | None:
         """The model that the restored collection must have. A commit holds only under its name."""
         dumped, recorded = self.header.settings, self.header.model_digest
-        if recorded is None:
+        if recorded is None or self.embeds_again:
             return None
         if (settings.text_model, settings.text_revision) == (
             dumped.text_model,
@@ -227,19 +257,32 @@ class Dump(NamedTuple):
             return recorded
         return str(ModelIdentity.read(recorded)._replace(commit=None))
 
+    def under(self, settings: Settings, device: str) -> "Dump":
+        """For a collection with the model that the user names, which may be the dump's own."""
+        if settings.text_prompt != self.header.settings.text_prompt:
+            return self._replace(embeds_again=True)
+        try:
+            TextModel.of(settings, self.model_for(settings), device).identify()
+        except Conflict:
+            return self._replace(embeds_again=True)
+        return self
+
     def begin(self, collection: Collection) -> None:
-        """Gives an unwritten collection the lexicon, the terms in their order, and the encoder."""
+        """Gives an unwritten collection all but the sets. The terms keep their order."""
         header, kind = self.header, collection.kind
         with collection.follower.write() as (transaction, head):
             if head.version != 1:
                 raise Conflict(f"the collection {head.name} was written to; restore to a new name")
+            transaction.put_lexicon(head, CustomLexicon.of(self._lexicon()))
+            transaction.searches(head).put(self._searches(), head.version)
+            if self.embeds_again:
+                return
             models = (head.model_digest, header.model_digest)
             if len({model and ModelIdentity.read(model).digest for model in models}) > 1:
                 raise Conflict(
                     f"text_model: the collection {head.name} embeds in another way than the dump "
                     "did; restore to a new name"
                 )
-            transaction.put_lexicon(head, CustomLexicon.of(self._lexicon()))
             terms = self._terms()
             while rows := list(islice(terms, _LINES_AT_ONCE)):
                 keyed = [row | {"key": kind.vocabulary.key(row["spelling"])} for row in rows]

@@ -19,6 +19,16 @@ from enfold.corpus.advice import option, use
 from enfold.corpus.dump import Dump
 from enfold.corpus.formats import documents, pieces
 from enfold.corpus.formats.sources import unpacked
+from enfold.corpus.modes import (
+    Inheritance,
+    Mode,
+    incoming_name,
+    lacking,
+    last_number,
+    numbered_after,
+    refuse_if_incomplete,
+    show_numbered_after,
+)
 from enfold.corpus.plans import FilePlan, make_plans
 from enfold.corpus.reading import Preview, Reading
 from enfold.corpus.staging import Staged
@@ -27,16 +37,18 @@ from enfold.engine.database import Database, refuse_other_settings
 from enfold.engine.kinds.vocabulary import RefusedKey
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.segment import encode_here
-from enfold.engine.writing.bulk import BulkWriter, Prepared, embedded, store_terms
+from enfold.engine.writing.bulk import BulkWriter, CleanSets, Prepared, embedded, store_terms
 from enfold.engine.writing.workers import HERE, Workers
 from enfold.index.allowance import start_numba
 from enfold.schema.base import Named, fold_case, parse, shown
+from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import Settings, TrainingReport
 from enfold.schema.errors import Conflict, InvalidInput
 from enfold.schema.files import replacing
 
 STAGING_FORMAT = 1
 _UNPACKED = "unpacked"
+_OF_THE_MODEL = frozenset({"text_model", "text_revision", "text_prompt"})
 
 
 class Files(NamedTuple):
@@ -72,6 +84,13 @@ class Files(NamedTuple):
         [plan], settings = make_plans([source], Reading(), known)
         tables = plan.tables._replace(description="Text files, a row each", unit="file")
         return cls([plan._replace(tables=tables)], reading, settings, None)
+
+    def under(self, given: dict[str, Any], device: str) -> "Files":
+        """A dump is embedded again if the settings name another model than its own."""
+        if not (self.dump and self.settings.text_model and given.keys() & _OF_THE_MODEL):
+            return self
+        dump = self.dump.under(parse(Settings, settings_for(self, given)), device)
+        return self._replace(plans=[dump.plan()], dump=dump)
 
     def stage(self, folder: Path, workers: Workers = HERE, progress: Progress = silent) -> Staged:
         staged = Staged(self.plans, self.reading, self.settings, folder, workers, progress)
@@ -115,6 +134,8 @@ class Checkpoint(BaseModel):
 
     uid: str = ""  # of the collection
     version: int = 0  # that it had reached
+    asked: str = ""  # the mode, with any settings that it depends on
+    last_number: int = 0  # after which sets without ids are numbered
     inserted: int = 0
     updated: int = 0
 
@@ -129,6 +150,7 @@ class Loaded(NamedTuple):
     updated: int
     resumed_after: int  # sets that an earlier run had stored
     training: TrainingReport | str | None  # a text says why it failed; None if it was not due
+    pruned: int = 0
 
 
 def train_if_due(collection: Collection, progress: Progress) -> TrainingReport | str | None:
@@ -149,6 +171,13 @@ def known_settings(database: Database, name: str, given: dict[str, Any]) -> dict
     return head.settings.model_dump()
 
 
+def inheritance(database: Database, name: str, given: dict[str, Any]) -> Inheritance:
+    if name not in database.names():
+        return Inheritance({})
+    old = database.collection(name)
+    return Inheritance.of(name, old.snapshot().head.settings.model_dump(), old.lexicon(), given)
+
+
 def settings_for(files: Files, given: dict[str, Any]) -> dict[str, Any]:
     """Those of a collection that is made for these files."""
     if files.dump is None:
@@ -159,13 +188,17 @@ def settings_for(files: Files, given: dict[str, Any]) -> dict[str, Any]:
             )
         return {"kind": files.settings.kind} | given
     dumped = files.settings.model_dump()
-    for name in sorted(given.keys() - {"text_model", "text_revision"}):
+    for name in sorted(given.keys() - _OF_THE_MODEL - {"min_similarity"}):
         if given[name] != dumped[name]:
             raise InvalidInput(
                 f"{name}: the dump has {dumped[name]!r}, and brings its own settings"
             )
     if given.get("text_model", dumped["text_model"]) != dumped["text_model"]:
         dumped["text_revision"] = None
+        if files.dump.embeds_again:
+            dumped["text_prompt"] = None
+    if files.dump.embeds_again:
+        dumped["dim"] = None
     return dumped | given
 
 
@@ -182,8 +215,12 @@ class Load:
         settings: dict[str, Any] | None = None,
         workers: Workers = HERE,
         progress: Progress = silent,
+        mode: Mode | None = None,
     ) -> None:
-        self._database, self._name = database, parse(Named, {"name": name}).name
+        self._database, self._target = database, parse(Named, {"name": name}).name
+        self._name = incoming_name(name) if mode == "replace" else name  # that it writes to
+        self._mode, self._inherited = mode, Inheritance({})
+        self._asked = json.dumps([mode, settings], sort_keys=True) if mode else ""
         self._given, self._workers, self._progress = settings or {}, workers, progress
         self._folder = database.config.data.expanduser().absolute() / "loads" / name
         self.checkpoint = Checkpoint()
@@ -201,9 +238,11 @@ class Load:
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir(parents=True)
             try:
-                known = known_settings(self._database, self._name, self._given)
-                files = Files.open(paths, reading, known, scratch)
+                files = Files.open(paths, reading, self._known_settings(), scratch)
+                files = files.under(self._given, self._database.config.device)
                 with self._staging(files) as folder:
+                    if self._mode == "replace":
+                        return self._replace(files, folder, announce, train)
                     return self._load(files, folder, announce, train)
             finally:
                 shutil.rmtree(scratch)
@@ -213,7 +252,7 @@ class Load:
     @contextmanager
     def _turn(self) -> Iterator[None]:
         """Loads into one collection from one data folder share a place, and so take turns."""
-        lock = FileLock(self._folder.with_name(f".{self._name}.lock"))
+        lock = FileLock(self._folder.with_name(f".{self._target}.lock"))
         try:
             turn = lock.acquire(blocking=False)
         except Timeout:
@@ -222,6 +261,30 @@ class Load:
             self._progress("Waiting for another load", 1, 1)
         with turn:
             yield
+
+    def _known_settings(self) -> dict[str, Any]:
+        if self._mode != "replace":
+            return known_settings(self._database, self._name, self._given)
+        self._inherited = inheritance(self._database, self._target, self._given)
+        return self._inherited.settings | self._given
+
+    def _replace(
+        self, files: Files, folder: Path, announce: Callable[[Preview], None], train: bool
+    ) -> Loaded:
+        """Builds a collection beside the old one, which is searched until the new one is whole."""
+        if files.dump:
+            self._inherited = Inheritance({})
+        if self._existing() and not self.checkpoint.uid:  # what a load of other files has left
+            self._database.drop(self._name)
+        loaded = self._load(files, folder, announce, train)
+        self._database.rename(self._name, RenameRequest(to=self._target, replace=True))
+        return loaded
+
+    def _stored_ids(self, collection: Collection | None) -> set[str]:
+        if collection is None:
+            return set()
+        with self._database.store.read() as transaction:
+            return transaction.set_ids(collection.follower.head(transaction))
 
     def _existing(self) -> Collection | None:
         exists = self._name in self._database.names()
@@ -241,7 +304,8 @@ class Load:
         with suppress(FileNotFoundError):
             saved = Checkpoint.model_validate_json((folder / "checkpoint").read_bytes())
             head = collection.snapshot().head if (collection := self._existing()) else None
-            if head and head.uid == saved.uid and head.version >= saved.version:
+            is_held = head and head.uid == saved.uid and head.version >= saved.version
+            if is_held and saved.asked == self._asked:
                 self.checkpoint = saved
         try:
             yield folder
@@ -263,15 +327,30 @@ class Load:
         if head and files.dump and head.version and not self.checkpoint.uid:
             raise InvalidInput(
                 f"the collection {self._name} exists; a dump is restored into a new one, so pass "
-                "--collection with another name"
+                "--collection with another name, or --replace"
             )
-        settings = (
-            None if head and not files.dump else parse(Settings, settings_for(files, self._given))
-        )
+        given = self._inherited.settings | self._given
+        settings = None if head and not files.dump else parse(Settings, settings_for(files, given))
         staged = files.stage(folder, self._workers, self._progress)
         seen = staged.preview()
-        if existing and existing.snapshot().count and not (seen.files[0].id or resumed_after):
-            seen.warnings.append(f"Numbered sets replace those of {self._name} with the same ids.")
+        refuse_if_incomplete(self._mode, seen)
+        seen.warnings += self._inherited.warnings
+        are_numbered = not seen.files[0].id
+        if self._mode == "append" and are_numbered and not self.checkpoint.uid:
+            self.checkpoint = Checkpoint(last_number=last_number(self._stored_ids(existing)))
+        elif (
+            are_numbered
+            and existing
+            and existing.snapshot().count
+            and not (resumed_after or self._mode)
+        ):
+            seen.warnings.append(
+                f"Numbered sets replace those of {self._name} with the same ids; "
+                "--append numbers them after the last."
+            )
+        show_numbered_after(self.checkpoint.last_number, seen)
+        # Sets that others write during the load are not the files' to delete.
+        stale = lacking(staged, self._stored_ids(existing)) if self._mode == "prune" else []
         announce(seen)
 
         if settings is None or (existing and self.checkpoint.uid):
@@ -282,22 +361,25 @@ class Load:
         collection.follower.encode = self._workers.encode
         try:
             self._prepare(collection, files, staged, folder, made=existing is None)
-            train = train and not files.dump
+            if self._inherited.lexicon:
+                collection.set_lexicon(self._inherited.lexicon)
+            train = train and (not files.dump or files.dump.embeds_again)
             self._store(collection, staged, folder, train and not collection.snapshot().trained)
+            pruned = collection.delete(stale) if stale else 0
             training = train_if_due(collection, self._progress) if train else None
             collection.tidy()
             collection.reclaim_soon()
         finally:
             collection.follower.encode = encode_here
         done = self.checkpoint
-        return Loaded(seen, done.inserted, done.updated, resumed_after, training)
+        return Loaded(seen, done.inserted, done.updated, resumed_after, training, pruned)
 
     def _prepare(
         self, collection: Collection, files: Files, staged: Staged, folder: Path, made: bool
     ) -> None:
         """Stores what the sets will refer to."""
         head = collection.snapshot().head
-        self._reach(folder, uid=head.uid)
+        self._reach(folder, uid=head.uid, asked=self._asked)
         try:
             if files.dump and not head.version:
                 files.dump.begin(collection)
@@ -313,11 +395,14 @@ class Load:
     def _batches(
         self, collection: Collection, staged: Staged, writer: BulkWriter
     ) -> Iterator[Prepared]:
+        def prepared(sets: CleanSets) -> Prepared:
+            return writer.prepared(numbered_after(self.checkpoint.last_number, sets))
+
         start, texts = self.checkpoint.stored, collection.kind.whole_texts
         if texts is None:
-            return staged.prepared(writer.prepared, start)
+            return staged.prepared(prepared, start)
         embed = partial(embedded, texts, collection.snapshot().head.settings.dim)
-        return map(writer.prepared, self._workers.map(embed, staged.batches(start), "device"))
+        return map(prepared, self._workers.map(embed, staged.batches(start), "device"))
 
     def _store(
         self, collection: Collection, staged: Staged, folder: Path, before_training: bool

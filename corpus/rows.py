@@ -313,7 +313,7 @@ class _Conversion:
         sets = {"line": lines} | ({"id": self._ids()} if shape.ids else {})
         read = self._vectors if self._settings.kind == "vector" else self._tokens
         sets["elements"] = self._documents() if shape.is_text else read()
-        used = {*shape.ids, shape.elements, shape.passages, *shape.flags}
+        used = {*shape.ids, shape.elements, shape.passages, shape.ignored, *shape.flags}
         others = [name for name in self._table.columns if name not in used]
         sets |= {FIELD + name: self._field(name, len(others) == 1) for name in others}
         self._refuse_totals(sets)

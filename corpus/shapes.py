@@ -41,6 +41,7 @@ class Shape(NamedTuple):
     forms: Mapping[str, Form] = {}  # of the columns of metadata that hold numbers or dates
     is_text: bool = False  # `elements` holds a document
     passages: str | None = None  # the column in which a dump has a document's passages
+    ignored: str | None = None  # a column that is not kept at all
 
     def describe(self, columns: Sequence[str]) -> str:
         if self.elements is None:

@@ -11,6 +11,7 @@ from enfold.cli.terminal import print_json, progress_bars, say
 from enfold.schema.errors import InvalidInput
 
 if TYPE_CHECKING:
+    from enfold.corpus.modes import Mode
     from enfold.corpus.reading import Reading
     from enfold.engine.collection import Collection
     from enfold.schema.collections import TrainingReport
@@ -45,26 +46,41 @@ def train_if_due(collection: "Collection") -> None:
     _say_trained(outcome)
 
 
-def _outcome(stored: int, resumes: bool = True) -> str:
-    if not stored:
+def _mode(asked: "dict[Mode, bool]") -> "Mode | None":
+    chosen = [mode for mode, is_given in asked.items() if is_given]
+    if len(chosen) > 1:
+        raise InvalidInput(f"--{chosen[0]}: give only one of --replace, --append and --prune")
+    return chosen[0] if chosen else None
+
+
+def _outcome(stored: int, resumes: bool = True, mode: "Mode | None" = None) -> str:
+    if not stored or (mode == "replace" and not resumes):
         return "Nothing was loaded."
+    if mode == "replace":
+        return "The collection is as it was; run the same command to go on building the new one."
+    if mode == "append" and not resumes:
+        return f"The first {stored:,} sets are loaded; those without ids would be appended again."
     then = "go on from there" if resumes else "send them all"
     return f"The first {stored:,} sets are loaded; run the same command to {then}."
 
 
 def _known_settings(
-    name: str, settings: dict[str, Any], data: Path | None, url: str | None
+    name: str, settings: dict[str, Any], data: Path | None, url: str | None, replace: bool
 ) -> dict[str, Any]:
     """Looks without making a data folder."""
-    from enfold.cli.sending import served_settings
-    from enfold.corpus.load import known_settings
+    from enfold.cli.sending import served_inheritance, served_settings
+    from enfold.corpus.load import inheritance, known_settings
 
     if url:
         with reached(data, url, name) as service:
+            if replace:
+                return served_inheritance(service, name, settings).settings | settings
             return served_settings(service, name, settings) or settings
     if not options.has_database(data):
         return settings
     with opened(data, name) as database:
+        if replace:
+            return inheritance(database, name, settings).settings | settings
         return known_settings(database, name, settings)
 
 
@@ -99,6 +115,15 @@ def index(
         str | None, Option(help="Made if it does not exist.", show_default=False)
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check and show, and load nothing.")] = False,
+    replace: Annotated[
+        bool, Option("--replace", help="Build the collection afresh, and swap it in when whole.")
+    ] = False,
+    append: Annotated[
+        bool, Option("--append", help="Number sets that have no ids after the collection's last.")
+    ] = False,
+    prune: Annotated[
+        bool, Option("--prune", help="Afterwards, delete the sets whose ids the files lack.")
+    ] = False,
     train: Annotated[bool, Option(help="Train the encoder afterwards, if that is due.")] = True,
     id: files.Id = None,
     elements: files.Elements = None,
@@ -162,6 +187,7 @@ def index(
 
     Example: enfold index notes/ --collection notes --kind document
     """
+    mode = _mode({"replace": replace, "append": append, "prune": prune})
     paths, reading = files.or_standard_input(paths), files.reading_of(locals())
     if text_model and not url and Path(text_model).is_dir():
         text_model = str(Path(text_model).absolute())
@@ -183,7 +209,9 @@ def index(
     if preset:
         settings = _with_preset(preset, settings)
     if dry_run:
-        known = _known_settings(collection, settings, data, url) if collection else settings
+        known = (
+            _known_settings(collection, settings, data, url, replace) if collection else settings
+        )
         _dry_run(paths, reading, known)
         return
     if collection is None:
@@ -195,18 +223,23 @@ def index(
 
     with reached(data, url, collection, create=True) as database, files.workers_at(ray) as workers:
         with (
-            files.saying_what_is_left(lambda: _outcome(load.checkpoint.stored, not url)),
+            files.saying_what_is_left(lambda: _outcome(load.checkpoint.stored, not url, mode)),
             progress_bars() as progress,
         ):
             load = (
-                Load(database, collection, settings, workers, progress)
+                Load(database, collection, settings, workers, progress, mode)
                 if isinstance(database, Database)
-                else Sending(database, collection, settings, workers, progress)
+                else Sending(database, collection, settings, workers, progress, mode)
             )
             loaded = load.run(paths, reading, lambda preview: files.show(preview, say), train)
         if loaded.resumed_after:
             say(f"Resumed after the {loaded.resumed_after:,} sets that an earlier run stored.")
-        say(f"{collection}: {loaded.inserted:,} sets added, {loaded.updated:,} replaced.")
+        if replace:
+            say(f"{collection}: built afresh, with {loaded.inserted + loaded.updated:,} sets.")
+        else:
+            pruned = f", {loaded.pruned:,} deleted" if prune else ""
+            counts = f"{loaded.inserted:,} sets added, {loaded.updated:,} replaced{pruned}"
+            say(f"{collection}: {counts}.")
         _say_trained(loaded.training)
     files.fail_for_bad_rows(loaded.preview, "all the others were loaded")
 

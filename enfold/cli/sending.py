@@ -1,19 +1,33 @@
 """What `index` and `join` do with `--url`. Files are read here; sets and queries go over HTTP."""
 
+import secrets
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from enfold.backend import Backend
 from enfold.corpus.load import Checkpoint, Loaded, settings_for, staged_files
+from enfold.corpus.modes import (
+    Inheritance,
+    Mode,
+    incoming_name,
+    lacking,
+    last_number,
+    numbered_after,
+    refuse_if_incomplete,
+    show_numbered_after,
+)
 from enfold.corpus.reading import Preview, Reading
 from enfold.corpus.staging import as_inserted
 from enfold.engine.progress import Progress
 from enfold.engine.writing.workers import Workers
 from enfold.schema.base import parse, shown
+from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import Settings, TrainingReport
-from enfold.schema.errors import Conflict, InvalidInput, NotFound, TooCostly
+from enfold.schema.errors import Conflict, EnfoldError, InvalidInput, NotFound, TooCostly, TooLarge
 from enfold.schema.search import SearchReply, SearchRequest
+from enfold.schema.sets import ListRequest
 
 HITS_PER_BATCH = 100_000  # what a service allows by default
 
@@ -33,8 +47,14 @@ def served_settings(service: Backend, name: str, given: dict[str, Any]) -> dict[
     return have | {"encoder": {"name": info.encoder.name}}
 
 
+def served_inheritance(service: Backend, name: str, given: dict[str, Any]) -> Inheritance:
+    if (old := served_settings(service, name, {})) is None:
+        return Inheritance({})
+    return Inheritance.of(name, old, service.collection(name).lexicon(), given)
+
+
 class Sending:
-    """A `Load` into a service. Run again, it sends every set again, which changes nothing."""
+    """A `Load` into a service. It cannot resume: run again, it sends every set again."""
 
     def __init__(
         self,
@@ -43,12 +63,35 @@ class Sending:
         settings: dict[str, Any],
         workers: Workers,
         progress: Progress,
+        mode: Mode | None = None,
     ) -> None:
+        self._mode, self._inherited = mode, Inheritance({})
         self._service, self._name, self._given = service, name, settings
         self._workers, self._progress = workers, progress
         self.checkpoint = Checkpoint()
 
     def run(
+        self,
+        paths: Sequence[Path],
+        reading: Reading,
+        announce: Callable[[Preview], None],
+        train: bool,
+    ) -> Loaded:
+        if self._mode != "replace":
+            return self._load(paths, reading, announce, train)
+        target, self._name = self._name, incoming_name(self._name, f"-{secrets.token_hex(4)}")
+        self._inherited = served_inheritance(self._service, target, self._given)
+        self._given = self._inherited.settings | self._given
+        try:
+            loaded = self._load(paths, reading, announce, train)
+            self._service.rename(self._name, RenameRequest(to=target, replace=True))
+        except BaseException:
+            with suppress(EnfoldError):
+                self._service.drop(self._name)
+            raise
+        return loaded
+
+    def _load(
         self,
         paths: Sequence[Path],
         reading: Reading,
@@ -61,14 +104,39 @@ class Sending:
             if files.dump:
                 raise InvalidInput("--url: a dump is restored where the data is; use --data there")
             new = None if known else parse(Settings, settings_for(files, self._given))
-            announce(seen := staged.preview())
+            refuse_if_incomplete(self._mode, seen := staged.preview())
+            seen.warnings += self._inherited.warnings
+            appends = known and self._mode == "append" and not seen.files[0].id
+            show_numbered_after(last := last_number(self._stored_ids()) if appends else 0, seen)
+            stale = lacking(staged, self._stored_ids()) if known and self._mode == "prune" else []
+            announce(seen)
             if new:
                 self._service.create(self._name, new)
+            if self._inherited.lexicon:
+                self._service.collection(self._name).set_lexicon(self._inherited.lexicon)
             self._progress("Storing", 0, staged.count)
             for sets in staged.batches():
-                self._send(list(as_inserted(sets)), staged.count)
-        done = self.checkpoint
-        return Loaded(seen, done.inserted, done.updated, 0, self._train() if train else None)
+                self._send(list(as_inserted(numbered_after(last, sets))), staged.count)
+        done, pruned = self.checkpoint, self._delete(stale) if stale else 0
+        return Loaded(
+            seen, done.inserted, done.updated, 0, self._train() if train else None, pruned
+        )
+
+    def _stored_ids(self) -> Iterator[str]:
+        collection, cursor, limit = self._service.collection(self._name), None, 1000
+        while True:
+            page = collection.list_sets(ListRequest(limit=limit, cursor=cursor))
+            yield from (stored.id for stored in page.sets)
+            if (cursor := page.next_cursor) is None:
+                return
+
+    def _delete(self, ids: list[str]) -> int:
+        try:
+            return self._service.collection(self._name).delete(ids)
+        except TooLarge:
+            if (half := len(ids) // 2) == 0:
+                raise
+            return self._delete(ids[:half]) + self._delete(ids[half:])
 
     def _send(self, sets: list[dict[str, Any]], total: int) -> None:
         before = self.checkpoint

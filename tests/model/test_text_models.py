@@ -159,8 +159,9 @@ def test_a_collection_and_its_dump_go_on_embedding_as_they_began(db, tmp_path):
     text_model._embedder.cache.clear()
     with pytest.raises(enfold.Conflict, match="other weights or sentence-transformers files"):
         again.search(["sauce"])
-    assert "other weights" in command(*restoring, "--collection", "third").stderr
-    assert len(db.collections()) == 4
+    assert not command(*restoring, "--collection", "third", "--no-train").returncode
+    by_another_model = SentenceTransformer(str(moved)).encode(TEXTS, normalize_embeddings=True)
+    assert vectors_of(db.collection("third")) == pytest.approx(by_another_model, abs=1e-5)
 
 
 def test_a_released_collection_goes_on_reading_long_texts_whole(tmp_path):
