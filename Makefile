@@ -44,3 +44,4 @@ bench: install
 	$(BIN)/python -m benchmarks.leakage
 	$(BIN)/python -m benchmarks.vectors
 	$(BIN)/python -m benchmarks.indexing
+	$(BIN)/python -m benchmarks.saved
