@@ -15,13 +15,13 @@ def hits_of(
     page: Sequence[Ranked], plan: Plan, matcher: Matcher, snapshot: Snapshot, kind: Kind
 ) -> list[dict[str, Any]]:
     """The fields of a `Hit` for each."""
-    request, hits = plan.request, []
+    request, parts, hits = plan.request, snapshot.parts, []
     is_plain = request.verify and not (
         plan.preferred or request.explain or request.include_elements
     )
     replies.make_room(len(page))
     for _, missing, minus_score, _, distance, _, matched, part, row in page:
-        segment = snapshot.parts[part].segment
+        segment = parts[part].segment
         id, metadata, spellings = segment.record_fields(row)
         hit: dict[str, Any] = {
             "id": id,

@@ -7,7 +7,7 @@ import numpy as np
 from enfold.engine.search.cursors import Cursor, read_cursor, write_cursor
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan
-from enfold.engine.search.ranking import BEFORE_ALL, Ranked, Sort
+from enfold.engine.search.ranking import Ranked, Sort
 from enfold.engine.search.stand_ins import Preference
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.jit import frozen
@@ -42,7 +42,7 @@ def _asked(
         matcher.query.identity,
         matcher.exclusion and matcher.exclusion.identity,
         (goal.within, goal.one_to_one, goal.max_missing, goal.min_overlap),
-        [rules[name] for name in _RULES_IN_ORDER],
+        list(map(rules.get, _RULES_IN_ORDER)),
         request.filter and sorted(request.filter.items()),
         request.verify,
         request.min_recall,
@@ -90,8 +90,7 @@ def page_start(
     plan: Plan, matcher: Matcher, preferences: Sequence[Preference], snapshot: Snapshot
 ) -> Ranked:
     """The last hit of the page before."""
-    if plan.request.cursor is None:
-        return BEFORE_ALL
+    assert plan.request.cursor is not None
     last = read_cursor(_asked(plan, matcher, preferences, snapshot), plan.request.cursor)
     distance = _distance_now(last, matcher, snapshot) if last.anchor else last.distance
     if plan.question.rules.text_model and not matcher.query.names:

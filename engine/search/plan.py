@@ -64,6 +64,8 @@ class Plan(NamedTuple):
 
 def _goal(request: SearchRequest, rules: Settings, kind: Kind) -> Goal:
     max_missing, min_overlap = request.max_missing, request.min_overlap
+    if max_missing is None and min_overlap is None and not request.closest:
+        return Goal(request.relation == "within", bool(rules.one_to_one))
     if max_missing is None:
         # Where elements are only equal or not, the closest sets are those that lack the fewest.
         unlimited = min_overlap is not None or (request.closest and not kind.has_distances)
@@ -83,15 +85,14 @@ def plan_search(request: SearchRequest, snapshot: Snapshot, kind: Kind) -> Plan:
     if kind.whole_texts:
         request = kind.whole_texts.completed(request, rules)
     goal, exclusion = _goal(request, rules, kind), None
-    question = Question(
-        request.elements, request.assume, rules, goal.within, lexicon=snapshot.lexicon
-    )
+    elements, lexicon = request.elements, snapshot.lexicon
+    question = Question(elements, request.assume, rules, goal.within, "elements", lexicon)
     if len(request.exclude):
         exclusion = Question(
-            request.exclude, (), rules, within=False, field="exclude", lexicon=snapshot.lexicon
+            request.exclude, (), rules, within=False, field="exclude", lexicon=lexicon
         )
     choices = None
-    if has_choices(request.elements):
-        choices = read_wanted(request.elements, "elements", refused="weight")
+    if has_choices(elements):
+        choices = read_wanted(elements, "elements", refused="weight")
     preferred = read_wanted(request.prefer, "prefer", "required") if len(request.prefer) else ()
     return Plan(request, question, exclusion, goal, choices, preferred, has_pages)

@@ -94,11 +94,11 @@ class TopHits(NamedTuple):
     preferences: Sequence[Preference] = ()
 
     def collect(self, place: int, part: Part, found: Found) -> list[Ranked]:
-        if not (self.limit and found.total):
+        if not self.limit:
             return []
         segment, ranked = part.segment, []
         last_row = -1 if self.after is BEFORE_ALL else bisect_right(segment.seq, self.after.seq) - 1
-        holders = self._holders(part, found) if self.preferences else []
+        holders = self._holders(part, found) if self.preferences and found.total else []
         if found.candidates.proven_count and (self.sort or holders):
             proven = found.proven(self.size, self.within)
             ranked += self._listed(place, segment, proven, holders, last_row)

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Literal, NamedTuple
+from time import perf_counter
+from typing import Literal, NamedTuple, TypeAlias
 
 from enfold.engine.kinds.base import Kind, Query
 from enfold.engine.search.closest import Closest
@@ -12,7 +13,7 @@ from enfold.engine.search.facets import facets_of
 from enfold.engine.search.hits import hits_of
 from enfold.engine.search.paging import cursor_after, page_start
 from enfold.engine.search.plan import Plan
-from enfold.engine.search.ranking import Ranked, Sort, TopHits
+from enfold.engine.search.ranking import BEFORE_ALL, Ranked, Sort, TopHits
 from enfold.engine.search.scope import allowed_rows, frequencies_among, version_of
 from enfold.engine.search.stand_ins import Resolved, preferences, resolve
 from enfold.engine.search.stopwatch import Stopwatch
@@ -22,7 +23,10 @@ from enfold.engine.storage.store import Store
 from enfold.schema.arrays import Array
 from enfold.schema.search import SearchReply
 
+Guarantee: TypeAlias = Literal["exact", "superset", "measured"]
+
 _COUNTS = Counts()
+_reply_of = SearchReply.__pydantic_validator__.validate_python
 
 
 class Trace(NamedTuple):
@@ -34,14 +38,16 @@ class Trace(NamedTuple):
     matcher: Matcher
     found: list[Found]  # for each part of the snapshot
     funnel: Funnel
-    stages: dict[str, float]  # the seconds spent in those that it went through
-    page: Sequence[Ranked] = ()
+    watch: Stopwatch
+    page: Sequence[Ranked]
+
+    @property
+    def stages(self) -> dict[str, float]:
+        """The seconds spent in those that it went through."""
+        return self.watch.seconds()
 
 
-class _Outcome(NamedTuple):
-    matcher: Matcher
-    found: list[Found]
-    guarantee: Literal["exact", "superset", "measured"]
+_Outcome: TypeAlias = tuple[Matcher, list[Found], Guarantee]
 
 
 def _find_closest(
@@ -51,7 +57,7 @@ def _find_closest(
     limit = request.limit and request.limit + plan.has_pages
     closest = Closest(snapshot, plan.goal, resolved, limit, watch)
     if plan.preferred or request.sort or request.facets:  # Distance does not lead, or all count.
-        return _Outcome(*closest.everything(resolved.query, allowed), "exact")
+        return *closest.everything(resolved.query, allowed), "exact"
     if request.cursor is not None:
         after = page_start(plan, closest.unbounded(resolved.query), (), snapshot)
         closest = closest._replace(after=after)
@@ -59,7 +65,7 @@ def _find_closest(
         asked = (plan.goal, request.min_recall, limit)
         shortlist = shortcuts.shortlist(resolved.query, snapshot, *asked, closest.rows)
     matcher, found = closest.find(resolved.query, shortlist or allowed)
-    return _Outcome(matcher, found, "measured" if shortlist else "exact")
+    return matcher, found, "measured" if shortlist else "exact"
 
 
 def _find(
@@ -71,9 +77,9 @@ def _find(
     ahead: Query | Matcher | None,
 ) -> _Outcome:
     request, shortcuts = plan.request, snapshot.coder.shortcuts
-    guarantee: Literal["exact", "superset", "measured"] = "exact" if request.verify else "superset"
+    guarantee: Guarantee = "exact" if request.verify else "superset"
     if isinstance(ahead, Matcher):
-        return _Outcome(ahead, execute_all(ahead, snapshot, allowed, watch), guarantee)
+        return ahead, execute_all(ahead, snapshot, allowed, watch), guarantee
     resolved = resolve(plan, snapshot, kind, ahead)
     watch.lap("stand_ins")
     if request.closest:
@@ -84,7 +90,7 @@ def _find(
             resolved, guarantee = resolved._replace(query=narrowed), "measured"
     matcher = resolved.matcher(snapshot, plan.goal, request.verify)
     watch.lap("floor")
-    return _Outcome(matcher, execute_all(matcher, snapshot, allowed, watch), guarantee)
+    return matcher, execute_all(matcher, snapshot, allowed, watch), guarantee
 
 
 def run(
@@ -104,21 +110,17 @@ def run(
     query, preferred = matcher.query, preferences(plan, snapshot, kind) if plan.preferred else ()
 
     funnel = collect(_COUNTS, snapshot, found)
-    top = TopHits(
-        request.limit and request.limit + 1,  # One more shows whether there is a next page.
-        query.size,
-        plan.goal.within,
-        by_overlap=not request.closest,
-        after=page_start(plan, matcher, preferred, snapshot),
-        sort=Sort.read(request.sort) if request.sort else None,
-        preferences=preferred,
-    )
+    limit, by_overlap = request.limit, not request.closest
+    after = BEFORE_ALL if request.cursor is None else page_start(plan, matcher, preferred, snapshot)
+    sort = Sort.read(request.sort) if request.sort else None
+    wanted = limit and limit + 1  # One more shows whether there is a next page.
+    top = TopHits(wanted, query.size, plan.goal.within, by_overlap, after, sort, preferred)
     ranked = collect(top, snapshot, found)
 
-    page, names = ranked[: request.limit], query.names
+    page, names = ranked[:limit], query.names
     fields: dict[str, object] = {
         "hits": hits_of(page, plan, matcher, snapshot, kind),
-        "total": None if request.closest else funnel.matched,
+        "total": funnel.matched if by_overlap else None,
         "next_cursor": None,
         "guarantee": guarantee,
         "unknown": names.unknown(visible) if names else None,
@@ -130,14 +132,14 @@ def run(
         fields["excluded"] = sorted({name for in_part in found for name in in_part.excluded})
     if request.facets:
         fields["facets"] = facets_of(request.facets, query, plan.goal, snapshot, kind, found)
-    if plan.exclusion or request.filter or request.sort or request.facets:
+    if plan.exclusion or request.filter or sort or request.facets:
         fields["warnings"] = warnings_of(request, matcher.exclusion, snapshot, visible)
     fields["stats"] = {
         "sets": funnel.sets,
         "prefiltered": funnel.prefiltered,
         "dominated": funnel.dominated,
-        "took_ms": round(1000 * watch.elapsed, 3),
+        "took_ms": int(1e6 * (perf_counter() - watch.started)) / 1000,
     }
-    reply = SearchReply.model_validate(fields)
+    reply = _reply_of(fields)
     watch.lap("reply")
-    return Trace(reply, plan, snapshot, matcher, found, funnel, watch.seconds, page)
+    return Trace(reply, plan, snapshot, matcher, found, funnel, watch, page)

@@ -48,7 +48,8 @@ class Screen(NamedTuple):
         # count the unpaired ones, nor say that there are enough pairs.
         if missing or need or not ceiling.exact_below:
             return offered.without_proof()
-        return offered._replace(met=layout.size_planes)
+        prefiltered, doubtful, proven_count, proven, _, _ = offered
+        return Candidates(prefiltered, doubtful, proven_count, proven, layout.size_planes)
 
 
 _NO_CLAUSES = Floor(

@@ -7,15 +7,17 @@ STAGES = ("stand_ins", "filter", "floor", "dominance", "verification", "reply")
 
 class Stopwatch:
     def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}  # of the stages that were gone through
-        self._started = self._last_lap = perf_counter()
+        self.started = perf_counter()
+        self._laps: list[tuple[str, float]] = []
 
     def lap(self, stage: str) -> None:
         """The time since the last lap was spent in this stage."""
-        now = perf_counter()
-        self.seconds[stage] = self.seconds.get(stage, 0.0) + now - self._last_lap
-        self._last_lap = now
+        self._laps.append((stage, perf_counter()))
 
-    @property
-    def elapsed(self) -> float:
-        return perf_counter() - self._started
+    def seconds(self) -> dict[str, float]:
+        """Of each stage that was gone through."""
+        seconds: dict[str, float] = {}
+        before = self.started
+        for stage, ended in self._laps:
+            seconds[stage], before = seconds.get(stage, 0.0) + ended - before, ended
+        return seconds

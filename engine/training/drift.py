@@ -54,8 +54,8 @@ class Drift:
 
     def note(self, trace: Trace) -> bool:
         """Whether a window has just ended that is worth a look at `has_drifted`."""
-        goal = trace.plan.goal
-        if goal.within or goal.max_missing or not trace.plan.shows_leakage:
+        plan = trace.plan
+        if plan.goal.within or plan.goal.max_missing or not plan.shows_leakage:
             return False
         if self._encoder != (encoder := trace.snapshot.head.encoder_version):
             self._searches, self._sum, self._encoder = 0, 0.0, encoder

@@ -1,7 +1,7 @@
 """A query over vectors."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -17,6 +17,8 @@ from enfold.index.verify.vectors import Probes, pair, verify_vectors
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import Match
+
+_singles = lru_cache(64)(Groups.singles)  # shared by all queries of a size; nothing writes to them
 
 
 def chord(similarity: Array | float) -> Array:
@@ -113,7 +115,7 @@ class VectorQuery:
     def verify(
         self, sets: Ragged, rows: Array, goal: Goal, groups: Groups | None = None
     ) -> Matches:
-        asked = (self.probes, groups or Groups.singles(self.size), goal)
+        asked = (self.probes, groups or _singles(self.size), goal)
         allowance = budget.current().allowance
         return Matches(*verify_vectors(sets.offsets, sets.values, rows, *asked, allowance))
 
@@ -130,7 +132,7 @@ class VectorQuery:
     def explain(
         self, elements: Array, spellings: str, goal: Goal, groups: Groups | None = None
     ) -> Explanation:
-        groups = groups or Groups.singles(self.size)
+        groups = groups or _singles(self.size)
         pairs, unpaired = self.pairs(elements, goal, groups)
         values, matches = Ragged(groups.offsets, self.probes.points), []
         for asked, stored, distance in pairs:
