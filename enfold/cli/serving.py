@@ -16,7 +16,7 @@ from enfold.cli.terminal import progress_bars, say
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int, Option(min=0, max=65535)]
 
-DEMO_POINTS = ["programming", "teaching others", "remote work"]
+DEMO_POINTS = ["Python", "mentoring", "working from home"]
 DEMO_QUERY = ["aubergine", "tomaotes"]  # a regional name and a typo
 DEMO_EXCLUSION = "dairy"
 

@@ -18,6 +18,7 @@ DEFAULT_HATS = 256
 DEFAULT_CELLS = 4096
 FEW_CELLS = 256  # where no number of them would prune
 MOST_REACHED = 0.5  # the share of those that a query's point may reach, if more are to be tried
+NEARLY_ALL = 0.9
 QUERY_SIZE = 16
 NOISE = 0.35  # how far a query's points lie from stored ones, as a share of the tolerance
 RADII = (0.25, 0.5, 1.0, 2.0)  # of hats, to try, as shares of the spread of the data
@@ -143,11 +144,12 @@ class CellRecipe(_VectorRecipe):
     def _few_cells_if_hopeless(self) -> CellEncoder | None:
         """A trial in miniature. If a ball reaches most of a few cells, it would of many too."""
         points = self._some_points(POINTS_PER_CENTRE * FEW_CELLS)
-        if len(points) < POINTS_PER_CENTRE * FEW_CELLS:  # The whole training is as short.
-            return None
-        few = CellEncoder(neighbours.kmeans(points, FEW_CELLS, rounds=6))
+        count = min(FEW_CELLS, max(4, len(points) // 4))
+        few = CellEncoder(neighbours.kmeans(points, count, rounds=6))
         reached = few.reach(points[:FEW_CELLS]) <= self._tolerance
-        return few if reached.mean() > MOST_REACHED else None
+        # Few points make coarse cells, of which a ball reaches more.
+        is_small = len(points) < POINTS_PER_CENTRE * FEW_CELLS
+        return few if reached.mean() > (NEARLY_ALL if is_small else MOST_REACHED) else None
 
     def starts(self) -> Iterator[CellEncoder]:
         fitting = min(DEFAULT_CELLS, max(4, len(self._study.sets.values) // 4))

@@ -20,10 +20,11 @@ _MARKER = regex.compile(
     r"(?:\[[ xX]\]\s++)?)?"
 )
 _FENCE = regex.compile(r"\s*+(?:```|~~~)")
-# The targets of links, tags, and marks of emphasis. They say nothing to the model.
+# The targets of links, HTML tags, and marks of emphasis. They say nothing to the model.
+_TAG = "a|b|br|code|div|em|h[1-6]|hr|i|img|li|ol|p|pre|span|strong|table|td|th|tr|ul"
 _MARKUP = regex.compile(
-    r"\]\([^()\s]{0,2000}+\)|!?\[(?=[^\[\]]{0,500}+\]\()|</?[a-z][a-z0-9]*+(?: [^<>=]{1,99}+=[^<>]"
-    r"{0,500}+)? ?/?>|\*\*|`|\p{Cc}"
+    r"\]\([^()\s]{0,2000}+\)|!?\[(?=[^\[\]]{0,500}+\]\()|\*\*|`|\p{Cc}"
+    rf"|</?(?:{_TAG})(?: [^<>=]{{1,99}}+=[^<>]{{0,500}}+)? ?/?>"
 )
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
 _WORD = regex.compile(rf"{_UNSPACED}{{1,3}}|\w(?:(?:(?!{_UNSPACED})\S)*[\w+#])?")

@@ -81,7 +81,7 @@ def assert_same(hits, expected):
 @pytest.mark.parametrize("encoder", ["untrained", "trained", "bad"])
 def test_every_option_gives_what_brute_force_gives(adverts, encoder, brief_training):
     if encoder == "trained":
-        adverts.train()
+        assert adverts.train().queries < 20  # Nothing prunes, so the exam is cut short.
     elif encoder == "bad":
         install(adverts, bad_encoder(adverts, 1))
     adverts.delete_many(["3", "4"])

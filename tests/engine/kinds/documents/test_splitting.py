@@ -56,8 +56,10 @@ def test_markdown_and_plain_lists_split_where_a_reader_would(newline):
 
 
 def test_the_model_reads_no_markup():
-    [unit] = units_of("See [the guide](https://example.org/a) <b>now</b>.", "sentences", bool)
-    assert unit.read.split() == ["See", "the", "guide", "now", "."]
+    [unit] = units_of(
+        "See [the guide](https://example.org/a) <b>now</b>, <name>.", "sentences", bool
+    )
+    assert unit.read.split() == ["See", "the", "guide", "now", ",", "<name>."]
 
 
 def test_each_split_gives_its_own_passages():
