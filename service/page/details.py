@@ -1,4 +1,4 @@
-"""What the page shows of a hit beyond the search's reply. The route is not part of the API."""
+"""What the page shows of a set beyond a search's reply. The routes are not part of the API."""
 
 from contextlib import suppress
 from typing import Annotated, Any
@@ -8,9 +8,10 @@ from fastapi import Request as HttpRequest
 from pydantic import BaseModel, Field
 
 from enfold.engine.collection import Collection
-from enfold.schema.base import Request, SetId
+from enfold.schema.base import CollectionName, Request, SetId, parse
 from enfold.schema.errors import NotFound
 from enfold.schema.search import SearchRequest
+from enfold.schema.sets import OneSet, StoredSet
 from enfold.service.guard.limits import check_search
 from enfold.service.page.picture import Picture, pictures
 from enfold.service.routes.bodies import body_of, read
@@ -19,7 +20,7 @@ from enfold.service.runtime import Runtime
 MOST_HITS = 20
 MOST_TERMS = 300
 MOST_POINTS = 1024
-MOST_AXES = 3  # Vectors of more dimensions are not drawn, so they are not sent.
+MOST_NUMBERS = 4  # of a vector: the three that are shown, and one to tell that there are more
 
 
 class DetailsRequest(Request):
@@ -37,9 +38,20 @@ class DetailsReply(BaseModel):
     details: list[Detail]
 
 
+class WholeSet(BaseModel):
+    stored: StoredSet | None
+
+
+def _whole(collection: Collection, id: str) -> WholeSet:
+    try:
+        return WholeSet(stored=collection.get(parse(OneSet, {"id": id}).id))
+    except NotFound:
+        return WholeSet(stored=None)
+
+
 def _first(elements: list[Any]) -> list[Any]:
     if elements and isinstance(elements[0], list):
-        return elements[:MOST_POINTS] if len(elements[0]) <= MOST_AXES else []
+        return [vector[:MOST_NUMBERS] for vector in elements[:MOST_POINTS]]
     return elements[:MOST_TERMS]
 
 
@@ -70,3 +82,8 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
             return _details(runtime.database.collection(asked.search.collection), asked)
 
         return await runtime.reading(work, request)
+
+    @app.get("/page/set", include_in_schema=False)
+    async def whole_set(collection: CollectionName, id: str) -> Response:
+        """The public route has the id in its path, where a browser would resolve ".."."""
+        return await runtime.reading(lambda: _whole(runtime.database.collection(collection), id))

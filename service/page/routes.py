@@ -8,7 +8,7 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from enfold.service.page import details, uploads
+from enfold.service.page import details, doubts, rules, uploads
 from enfold.service.runtime import Runtime
 
 BODIES: tuple[type[BaseModel], ...] = ()
@@ -36,11 +36,12 @@ _DOCS_HEADERS = _HEADERS | {
 
 def add_routes(app: FastAPI, runtime: Runtime) -> None:
     folder = Path(__file__).with_name("static")
-    files = {path.name: path for path in folder.iterdir() if path.suffix in _TYPES}
+    served = (path for path in folder.rglob("*") if path.suffix in _TYPES)
+    files = {path.relative_to(folder).as_posix(): path for path in served}
     swagger = Path(fastapi_offline.__file__).with_name("static")
     files |= {name: swagger / name for name in ("swagger-ui-bundle.js", "swagger-ui.css")}
 
-    @app.get("/static/{name}", include_in_schema=False)
+    @app.get("/static/{name:path}", include_in_schema=False)
     async def static(name: str) -> Response:
         if name not in files:
             raise HTTPException(404)
@@ -55,4 +56,6 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         return FileResponse(files["docs.html"], headers=_DOCS_HEADERS)
 
     details.add_routes(app, runtime)
+    doubts.add_routes(app, runtime)
+    rules.add_routes(app, runtime)
     uploads.add_routes(app, runtime)

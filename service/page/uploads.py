@@ -5,8 +5,9 @@ The body is the file. The query parameter `asked` holds an `Upload` as JSON.
 
 import asyncio
 import os
+import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -15,12 +16,14 @@ from fastapi import Request as HttpRequest
 from pydantic import BaseModel
 
 from enfold.corpus.advice import worded
-from enfold.corpus.reading import Preview, Reading, UnclearFile
+from enfold.corpus.reading import Preview, Reading
+from enfold.engine.database import refuse_other_settings
 from enfold.schema.base import CollectionName, Request, Token, parse
-from enfold.schema.collections import DEFAULT_TEXT_MODEL, Distance, Settings
+from enfold.schema.collections import DEFAULT_TEXT_MODEL, Distance, Preset, Settings
 from enfold.schema.errors import InvalidInput
-from enfold.schema.sets import InsertReply
 from enfold.service.guard.limits import check_sets
+from enfold.service.page.columns import ShownColumn, columns_of
+from enfold.service.page.storing import Incoming, Merge, Mode, Outcome, check_new_name, store_anew
 from enfold.service.page.wording import DialogWording
 from enfold.service.routes.bodies import read
 from enfold.service.runtime import Runtime
@@ -29,6 +32,9 @@ if TYPE_CHECKING:
     from enfold.corpus.load import Files
 
 LONGEST_NAME = 60  # characters, which is within any file system's limit in bytes
+PHRASES_IN_TEXTS = 0.3  # Above this share of the distinct elements, texts are suggested.
+
+_TWO_WORDS = re.compile(r"[^\W\d_]{2} +[^\W\d_]{2}")
 
 
 class Chosen(Request):
@@ -36,12 +42,14 @@ class Chosen(Request):
 
     kind: Literal["token", "text", "vector"] | None = None
     ignore_case: bool | None = None
+    preset: Preset | None = None
     metric: Literal["l2", "cosine"] | None = None
     max_distance: Distance | None = None
 
 
 class Upload(Request):
     filename: Token
+    mode: Mode
     collection: CollectionName | None = None
     settings: Chosen = Chosen()
     reading: Reading = Reading()
@@ -52,7 +60,8 @@ class PreviewReply(BaseModel):
 
     preview: Preview | None = None
     problem: str | None = None
-    columns: list[str]
+    forecast: Outcome | None = None  # for a collection that exists
+    columns: list[ShownColumn]
     options: list[str]  # those that the problem or the warnings advise
 
 
@@ -62,10 +71,17 @@ def _file_name(given: str) -> str:
     return name if name.strip(".") else "upload"
 
 
+def _are_phrases(spellings: Collection[str]) -> bool:
+    """People word a phrase in many ways, and a code or a tag in one."""
+    phrases = sum(bool(_TWO_WORDS.search(spelling)) for spelling in spellings)
+    return phrases > PHRASES_IN_TEXTS * len(spellings)
+
+
 class _Contents(NamedTuple):
     files: "Files"
     preview: Preview
-    sets: list[dict[str, Any]]
+    incoming: Incoming
+    has_phrases: bool
 
 
 class _Saved:
@@ -74,6 +90,9 @@ class _Saved:
     def __init__(self, runtime: Runtime, asked: Upload, content: bytes, folder: str) -> None:
         self._runtime, self._asked, self._folder = runtime, asked, folder
         self._given = asked.settings.model_dump(exclude_none=True)
+        self._reading = asked.reading.model_copy(
+            update={"most_bytes": runtime.policy.max_body_bytes}
+        )
         self._path = Path(folder, _file_name(asked.filename))
         self._path.write_bytes(content)
         self.wording = DialogWording()
@@ -81,15 +100,25 @@ class _Saved:
     def _told(self, message: object) -> str:
         return str(message).replace(self._folder + os.sep, "")
 
-    def _read(self) -> _Contents:
-        # The readers take long to import, and most services never see an upload.
-        from enfold.corpus.load import known_settings, staged_files
+    @property
+    def _name(self) -> str:
+        if self._asked.collection is None:
+            raise InvalidInput("collection: name the collection to fill")
+        return self._asked.collection
 
-        policy, name, settings = self._runtime.policy, self._asked.collection, self._given
-        if name:
-            settings = known_settings(self._runtime.database, name, settings)
-        reading = self._asked.reading.model_copy(update={"most_bytes": policy.max_body_bytes})
-        with staged_files([self._path], reading, settings) as (files, staged):
+    def _known_settings(self) -> dict[str, Any]:
+        if self._asked.mode == "new":
+            return self._given
+        head = self._runtime.database.collection(self._name).snapshot().head
+        refuse_other_settings(head, self._given)
+        return head.settings.model_dump()
+
+    def _read(self, settings: dict[str, Any]) -> _Contents:
+        # The readers take long to import, and most services never see an upload.
+        from enfold.corpus.load import staged_files
+
+        policy = self._runtime.policy
+        with staged_files([self._path], self._reading, settings) as (files, staged):
             if files.dump:  # It brings settings and weights that the operator has not allowed.
                 raise InvalidInput(f"{self._path}: is a dump; restore it with `enfold index`")
             if staged.count > policy.max_sets:
@@ -98,46 +127,58 @@ class _Saved:
                     f"{policy.max_sets:,} (ENFOLD_MAX_SETS); load it with `enfold index`"
                 )
             check_sets(policy, sets := list(staged.sets()))
-            return _Contents(files, staged.preview(), sets)
+            seen = staged.preview()
+            incoming = Incoming(sets, has_ids=bool(seen.files[0].id))
+            return _Contents(files, seen, incoming, _are_phrases(staged.spellings))
+
+    def _read_as_suggested(self) -> _Contents:
+        """As the kind that the elements suggest, unless the kind is settled."""
+        contents = self._read(settings := self._known_settings())
+        if "kind" in settings or not contents.has_phrases:
+            return contents
+        self.wording.named.clear()
+        return self._read(settings | {"kind": "text"})
+
+    def _merge(self, contents: _Contents) -> Merge:
+        return Merge(self._runtime.database, self._name, self._asked.mode, contents.incoming)
+
+    def _columns(self) -> list[ShownColumn]:
+        with worded(DialogWording()):  # Its advice is never shown, so it must name no option.
+            return columns_of(self._path, self._reading)
 
     def preview(self) -> PreviewReply:
         try:
-            seen = self._read().preview
+            contents = self._read_as_suggested()
         except InvalidInput as error:
-            columns = error.columns if isinstance(error, UnclearFile) else []
-            return PreviewReply(
-                problem=self._told(error), columns=columns, options=list(self.wording.named)
-            )
+            options = list(self.wording.named)
+            return PreviewReply(problem=self._told(error), columns=self._columns(), options=options)
+        seen = contents.preview
         seen.warnings = list(map(self._told, seen.warnings))
         seen.faults = list(map(self._told, seen.faults))
         for file in seen.files:
             file.file = self._told(file.file)
         return PreviewReply(
-            preview=seen, columns=seen.files[0].columns, options=list(self.wording.named)
+            preview=seen,
+            forecast=None if self._asked.mode == "new" else self._merge(contents).forecast(),
+            columns=[shown for shown in self._columns() if shown.name in seen.files[0].columns],
+            options=list(self.wording.named),
         )
 
-    def index(self) -> InsertReply:
-        """All of the sets, or none, and then no new collection either."""
+    def index(self) -> Outcome:
         from enfold.corpus.load import settings_for
 
-        database, name = self._runtime.database, self._asked.collection
-        if name is None:
-            raise InvalidInput("collection: name the collection to fill")
+        if self._asked.mode == "new":
+            check_new_name(self._runtime.database, self._name)
         try:
-            contents = self._read()
+            contents = self._read(self._known_settings())
         except InvalidInput as error:
             raise InvalidInput(self._told(error)) from None
-        if name in database.names():
-            return database.collection(name).insert(contents.sets)
+        if self._asked.mode != "new":
+            return self._merge(contents).store()
         settings, policy = settings_for(contents.files, self._given), self._runtime.policy
         if settings["kind"] == "text" and not policy.allows_model(DEFAULT_TEXT_MODEL):
             settings["text_model"], settings["text_revision"] = policy.models[0]
-        collection = self._runtime.create(name, parse(Settings, settings))
-        try:
-            return collection.insert(contents.sets)
-        except Exception:
-            database.drop(name, only_if_unwritten=True)
-            raise
+        return store_anew(self._runtime, self._name, parse(Settings, settings), contents.incoming)
 
 
 def add_routes(app: FastAPI, runtime: Runtime) -> None:

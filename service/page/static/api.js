@@ -25,9 +25,9 @@ export function parsed(json) {
 }
 
 /** `body` is a file, or a value to send as JSON. Rejects with a Failure. */
-export async function call(method, path, body, signal) {
+export async function call(method, path, body, signal, secret = key.get()) {
   const headers = { ...FROM_THE_PAGE };
-  if (key.get()) headers.Authorization = `Bearer ${key.get()}`;
+  if (secret) headers.Authorization = `Bearer ${secret}`;
   if (body instanceof Blob) {
     headers["Content-Type"] = "application/octet-stream";
   } else if (body !== undefined) {
@@ -52,7 +52,17 @@ export async function call(method, path, body, signal) {
 
 export const pathOf = (name) => `collections/${encodeURIComponent(name)}`;
 
-export async function elementsLike(name, like, limit, signal) {
-  const asked = new URLSearchParams({ like, limit });
-  return (await call("GET", `${pathOf(name)}/elements?${asked}`, undefined, signal)).elements;
+export const get = (path, params, signal) =>
+  call("GET", params ? `${path}?${new URLSearchParams(params)}` : path, undefined, signal);
+
+export const search = (request, signal) => call("POST", "containment/search", request, signal);
+
+/** Replies without hits, for their totals and facets. */
+export async function counts(requests, signal) {
+  const searches = requests.map((request) => ({ ...request, limit: 0 }));
+  if (!searches.length) return [];
+  return (await call("POST", "containment/search/batch", { searches }, signal)).results;
 }
+
+export const elementsLike = async (name, like, limit, signal) =>
+  (await get(`${pathOf(name)}/elements`, { like, limit }, signal)).elements;

@@ -32,6 +32,42 @@ export const button = (label, onclick, attributes = {}) =>
 export const cross = (label, onclick) =>
   button("×", onclick, { class: "cross", "aria-label": label, title: label });
 
+export const link = (label, onclick, attributes = {}) =>
+  button(label, onclick, { class: "link", ...attributes });
+
+export const quoted = (value) => ["“", text(value), "”"];
+
+export const joined = (items, between) => items.map((item, place) => [place > 0 && between, item]);
+
+export const note = (...parts) => h("p", { class: "note" }, parts);
+
+export const problem = (message) =>
+  h(
+    "div",
+    { class: "problem", role: "alert" },
+    message.split("\n").map((line) => h("p", {}, line)),
+  );
+
+export const field = (label, control) => h("label", { class: "field" }, label, control);
+
+export const input = (attributes = {}) =>
+  h("input", { autocomplete: "off", autocapitalize: "off", ...attributes });
+
+/** `captions` has one for each value. */
+export const options = (captions, chosen) =>
+  Object.entries(captions).map(([value, caption]) =>
+    h("option", { value, selected: value === chosen }, caption),
+  );
+
+/** A form that stays on the page when it is submitted. */
+export function form(onSubmit, attributes, ...children) {
+  const onsubmit = (event) => {
+    event.preventDefault();
+    onSubmit();
+  };
+  return h("form", { onsubmit, ...attributes }, children);
+}
+
 /** An empty or failed state: what happened, and what to do about it. */
 export const state = (title, detail, actions = [], attributes = {}) =>
   h(
@@ -49,6 +85,8 @@ export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ?
 export const rounded = (value) => String(Number(value.toPrecision(3)));
 
 export const written = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
+export const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
 
 export const shortened = (value, most) =>
   value.length > most ? `${[...value].slice(0, most - 1).join("")}…` : value;

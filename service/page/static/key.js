@@ -1,7 +1,7 @@
 // The dialog that asks for a key.
 
-import { key } from "./api.js";
-import { $ } from "./dom.js";
+import { call, key } from "./api.js";
+import { $, fill, problem } from "./dom.js";
 
 const REASONS = {
   none: "Use the value of ENFOLD_API_KEY, or of ENFOLD_READ_KEY to search only.",
@@ -17,6 +17,7 @@ export function askForKey(failure) {
   const dialog = $("key-dialog");
   const refused = failure?.code === "forbidden" ? "forbidden" : "wrong";
   $("key-reason").textContent = REASONS[failure && key.get() ? refused : "none"];
+  fill($("key-problem"));
   $("key").value = dialog.returnValue = "";
   $("forget-key").hidden = !key.get();
   $("open-key").hidden = false;
@@ -42,9 +43,17 @@ function use(value) {
   $("key-dialog").close("changed");
 }
 
-$("key-form").addEventListener("submit", (event) => {
+// A key is tried before it is kept, so that a slip does not cost the one that works.
+$("key-form").addEventListener("submit", async (event) => {
   event.preventDefault();
-  use($("key").value.trim());
+  const typed = $("key").value.trim();
+  try {
+    await call("GET", "collections", undefined, undefined, typed);
+  } catch (failure) {
+    fill($("key-problem"), problem(wantsKey(failure) ? REASONS.wrong : failure.message));
+    return $("key").select();
+  }
+  if ($("key-dialog").open) use(typed);
 });
 $("forget-key").addEventListener("click", () => use(""));
 $("cancel-key").addEventListener("click", () => $("key-dialog").close());

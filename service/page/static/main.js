@@ -1,61 +1,110 @@
 // The page's state: the collections, and the query, which lives in the address.
 
-import { call, pathOf } from "./api.js";
-import { $, button, counted, fill, h, state, text } from "./dom.js";
-import { Form } from "./form.js";
-import { askForKey, wantsKey, withKey } from "./key.js";
-import { blank, fromAddress, pairRules, toAddress } from "./query.js";
-import { Results } from "./results.js";
-import { Upload } from "./upload.js";
+import { get, pathOf } from "./api.js";
+import { editRules } from "./collection/rule-edits.js";
+import { saveSearch } from "./collection/searches.js";
+import { CollectionView } from "./collection/view.js";
+import { $, counted, fill, h, latest, same, text } from "./dom.js";
+import { askForKey, withKey } from "./key.js";
+import { announce, attempt, dismiss } from "./prompts.js";
+import { Form } from "./query/form.js";
+import { hintsFor } from "./query/hints.js";
+import { PAIRS, VIEWS, blank, fromAddress, toAddress } from "./query/query.js";
+import { Results } from "./results/results.js";
+import { loadingName, placeholder, unloaded } from "./start.js";
+import { Upload } from "./upload/upload.js";
 
 const SLIDING_PAUSE_MS = 120;
-const same = (one, other) => JSON.stringify(one) === JSON.stringify(other);
+const WATCHING_PAUSE_MS = 2000;
 
 class App {
   collections = [];
+  loading = []; // the unfinished collections of uploads that are under way
   query = blank(null);
   #form = new Form(this);
   #results = new Results(this);
+  #view = new CollectionView(this);
   #upload = new Upload(this);
   #wasSliding = false;
+  #hinted = {};
 
   get info() {
     return this.collections.find(({ name }) => name === this.query.collection);
   }
 
+  /** A promise, which is made anew when the collection or its size changes. */
+  get hints() {
+    const about = `${this.info.name} ${this.info.count}`;
+    if (about !== this.#hinted.about) this.#hinted = { about, hints: hintsFor(this.info) };
+    return this.#hinted.hints;
+  }
+
   /** Reads the collections, then shows `query`, or the one in the address. */
   async load(query) {
     try {
-      ({ collections: this.collections } = await withKey(() => call("GET", "collections")));
+      await withKey(() => this.list());
     } catch (failure) {
-      const [title, action] = wantsKey(failure)
-        ? ["This service needs a key", "Enter a key"]
-        : ["The collections could not be loaded", "Try again"];
-      const again = button(action, () => this.load(), { class: "primary" });
-      return this.#showInstead(state(title, failure.message, again, { role: "alert" }));
+      return this.#showInstead(unloaded(failure, this));
     }
-    const option = ({ name, kind, count }) =>
-      h("option", { value: name }, `${name} · ${counted(count, "set")} of ${kind}s`);
-    fill($("collection"), this.collections.map(option));
+    this.#hinted = {};
     if (query) this.change(query);
     else this.follow();
   }
 
+  async list() {
+    const { collections } = await get("collections");
+    this.collections = collections.filter((info) => !loadingName(info));
+    this.loading = collections.filter(loadingName);
+    this.#showCollections();
+  }
+
+  /** Others may have changed the rules since this tab last read them. */
+  async refreshInfo(signal) {
+    const fresh = await get(pathOf(this.query.collection), undefined, signal);
+    if (signal.aborted || same(fresh, this.info)) return;
+    this.collections = this.collections.map((info) => (info.name === fresh.name ? fresh : info));
+    this.#showCollections();
+    if (this.query.view === "search") this.#form.show();
+  }
+
   follow() {
     this.query = fromAddress(location.search);
-    this.query.collection ??= this.collections[0]?.name;
+    this.query.collection ??= this.collections[0]?.name ?? this.loading.map(loadingName)[0];
     this.#wasSliding = false;
-    this.#show();
+    dismiss();
+    this.show();
   }
 
   /** A slider's many small changes make one step in the history, and wait for each other. */
-  change(changes, sliding = false) {
+  change(changes, { sliding = false, inPlace = false } = {}) {
     this.query = { ...this.query, ...changes };
     const address = toAddress(this.query);
     const isNewStep = address !== location.search && !(sliding && this.#wasSliding);
     history[isNewStep ? "pushState" : "replaceState"](null, "", address);
     this.#wasSliding = sliding;
-    this.#show(sliding ? SLIDING_PAUSE_MS : 0);
+    dismiss();
+    this.show({ pause: sliding ? SLIDING_PAUSE_MS : 0, inPlace });
+  }
+
+  /** A change by a button that is then gone, and so has to hand the focus on. */
+  act(changes) {
+    this.change(changes);
+    $("summary").focus({ preventScroll: true });
+  }
+
+  /** A link to the query with these changes, which can also be opened in a new tab. */
+  linkTo(label, changes, attributes = {}) {
+    const onclick = (event) => {
+      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      this.change(changes);
+      scrollTo(0, 0);
+    };
+    return h(
+      "a",
+      { href: toAddress({ ...this.query, ...changes }), onclick, ...attributes },
+      label,
+    );
   }
 
   add(element) {
@@ -64,36 +113,30 @@ class App {
 
   /** Several values of a field widen its filter; a new bound replaces the old one. */
   filter(field, operator, value) {
+    const takesSeveral = ["is", "not"].includes(operator);
     const isReplaced = (old) =>
-      old[0] === field && old[1] === operator && (operator !== "is" || same(old[2], value));
+      old[0] === field && old[1] === operator && (!takesSeveral || same(old[2], value));
     const kept = this.query.filters.filter((old) => !isReplaced(old));
     this.change({ filters: [...kept, [field, operator, value]] });
   }
 
   /** Adds a pair to `never_match` or to `aliases`, and takes it out of the other. */
   overrule(rule, ...pair) {
-    const without = (pairs) => pairs.filter((old) => !same(old, pair));
-    const rules = {
-      never_match: without(this.query.never_match),
-      aliases: without(this.query.aliases),
-    };
+    const { never_match, aliases } = this.query;
+    const without = (pairs) => pairs.filter((old) => !same(old.toSorted(), pair.toSorted()));
+    const rules = { never_match: without(never_match), aliases: without(aliases) };
     rules[rule].push(pair);
-    this.change(rules);
-    $("summary").focus({ preventScroll: true });
+    this.change(rules, { inPlace: true });
+    if (rule === "aliases") return;
+    const undo = () => this.change({ never_match, aliases }, { inPlace: true });
+    announce(["In this search, ", text(pair[0]), " is not ", text(pair[1]), "."], undo);
   }
 
-  async saveRules() {
-    const path = pathOf(this.query.collection);
-    const note = (attributes, ...parts) => h("p", { class: "note", ...attributes }, parts);
-    try {
-      // Read anew, so that pairs that others have saved since the page loaded are kept.
-      await withKey(async () => call("PATCH", path, pairRules(this.query, await call("GET", path))));
-    } catch (failure) {
-      return $("applied").append(note({ role: "alert" }, `Not saved. ${failure.message}`));
-    }
-    await this.load({ never_match: [], aliases: [] });
-    $("applied").append(note({ role: "status" }, "Saved in the collection's rules."));
-    $("summary").focus({ preventScroll: true });
+  saveRules() {
+    const add = PAIRS.flatMap((rule) => this.query[rule].map((names) => ({ rule, names })));
+    return attempt(() =>
+      editRules(this, { add }, () => this.act({ never_match: [], aliases: [] })),
+    );
   }
 
   upload(file) {
@@ -104,46 +147,83 @@ class App {
     this.#form.elements.input.focus();
   }
 
-  #showInstead(content) {
+  show(how = {}) {
+    const { query, info } = this;
+    this.#showCollections();
+    if (info?.count || !query.collection) this.#watch.cancel();
+    else this.#watch(WATCHING_PAUSE_MS);
+    if (!info) return this.#showInstead(placeholder(this));
+    const isSearch = query.view === "search";
+    const asked = info.kind === "vector" ? [] : query.elements.flatMap(({ values }) => values);
+    const subject = isSearch ? asked.join(", ") : VIEWS[query.view];
+    document.title = [subject, info.name, "Enfold"].filter(Boolean).join(" · ");
+    this.#reveal(isSearch ? "workspace" : "view");
+    this.#showTabs();
+    if (!isSearch) return this.#view.show();
+    this.#form.show();
+    this.#results.refresh(how);
+  }
+
+  /** A collection that is empty or absent may be one that a file is being loaded into. */
+  #watch = latest(async (signal) => {
+    const seen = () => [this.info?.count, this.loading.map(({ name }) => name)];
+    const before = seen();
+    if (!document.hidden) await this.list().catch(() => {});
+    if (signal.aborted) return;
+    if (same(before, seen())) this.#watch(WATCHING_PAUSE_MS);
+    else this.show();
+  });
+
+  #reveal(part) {
     this.#results.cancel();
-    $("workspace").hidden = true;
+    this.#view.cancel();
+    for (const id of ["start", "workspace", "view"]) $(id).hidden = id !== part;
+    $("tabs").hidden = part === "start";
+  }
+
+  #showInstead(content) {
+    this.#reveal("start");
     fill($("start"), content);
   }
 
-  #show(pause = 0) {
-    const { query, info, collections } = this;
-    $("collection").hidden = !collections.length;
-    $("collection").value = query.collection;
-    if (!info) return this.#showInstead(collections.length ? this.#unknown() : this.#welcome());
-    const asked = info.kind === "vector" ? "" : query.elements.join(", ");
-    document.title = [asked, info.name, "Enfold"].filter(Boolean).join(" · ");
-    fill($("start"));
-    $("workspace").hidden = false;
-    this.#form.show(query, info);
-    this.#results.refresh(pause);
-  }
-
-  #unknown() {
-    const open = ({ name }) => button(name, () => this.change(blank(name)));
-    const title = ["There is no collection called “", text(this.query.collection), "”"];
-    return state(title, "Choose another.", this.collections.slice(0, 8).map(open));
-  }
-
-  #welcome() {
-    const detail = [
-      "Drop a file of baskets, tags or ingredient lists anywhere on this page. Or run ",
-      h("code", {}, "enfold demo"),
-      " for a sample to play with.",
+  #showCollections() {
+    const option = (value, detail) => h("option", { value }, `${value} · ${detail}`);
+    const options = [
+      ...this.collections.map(({ name, kind, count }) =>
+        option(name, `${counted(count, "set")} of ${kind}s`),
+      ),
+      ...this.loading.map((info) => option(loadingName(info), "loading…")),
     ];
-    const choose = button("Choose a file", () => this.upload(), { class: "primary" });
-    return state("Find the sets that contain your set", detail, choose, { class: "state welcome" });
+    const labels = (nodes) => [...nodes].map((node) => node.textContent);
+    // Filling it shuts the list, if the user has it open.
+    if (!same(labels(options), labels($("collection").options))) fill($("collection"), options);
+    $("collection").hidden = !options.length;
+    $("collection").value = this.query.collection;
+  }
+
+  #showTabs() {
+    const hadFocus = $("tabs").contains(document.activeElement);
+    const views = Object.keys(VIEWS).filter(
+      (view) => view !== "lexicon" || this.info.kind !== "vector",
+    );
+    const tab = (view) =>
+      this.linkTo(
+        VIEWS[view],
+        { view, set: null },
+        { "aria-current": view === this.query.view && "page" },
+      );
+    fill($("tabs"), views.map(tab));
+    if (hadFocus) $("tabs").querySelector("[aria-current]")?.focus();
   }
 }
 
 const app = new App();
-$("collection").addEventListener("change", ({ target }) => app.change(blank(target.value)));
+$("collection").addEventListener("change", ({ target }) =>
+  app.change({ ...blank(target.value), view: app.query.view }),
+);
 $("open-upload").addEventListener("click", () => app.upload());
 $("open-key").addEventListener("click", async () => (await askForKey()) && app.load());
+$("save-search").addEventListener("click", () => saveSearch(app));
 addEventListener("popstate", () => app.follow());
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.closest("input, select, dialog")) return;

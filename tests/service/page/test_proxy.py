@@ -1,20 +1,18 @@
 """The page, /docs, the clients and the guard behind a real nginx that rewrites Host."""
 
 import re
-import shutil
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
-from test_page import QUIET, add, shows
+from playwright.sync_api import expect
 
 import enfold
 from live import command, service
 from nginx_server import proxying
-from support import client_of, require
+from support import client_of
 
-# Browsers send no Sec-Fetch headers over plain HTTP to a name other than localhost.
-NAMES = "--host-resolver-rules=MAP *.test 127.0.0.1"
+from .browsing import add, shows
+
 ODD_ID = "a/b//../ü?#%2F"
 MANUAL = Path(__file__).parents[3] / "docs/operating.md"
 
@@ -35,19 +33,6 @@ def proxy(tmp_path_factory):
     ):
         db.create_collection("baskets").insert([{"id": ODD_ID, "elements": ["milk", "eggs"]}])
         yield http
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    require(chromium, "chromium")
-    expect.set_options(timeout=120_000)
-    with sync_playwright() as playwright:
-        launched = playwright.chromium.launch(
-            executable_path=chromium, args=[*QUIET, NAMES, "--no-proxy-server"]
-        )
-        yield launched
-        launched.close()
 
 
 @pytest.mark.parametrize(("host", "prefix"), [("127.0.0.1", "enfold"), ("proxy.test", "cut")])
@@ -72,12 +57,13 @@ def test_the_page_and_the_docs_work_with_nothing_from_elsewhere(proxy, browser, 
 def test_another_sites_page_still_cannot_write(proxy, browser):
     attempts = """async (url) => {
         const body = JSON.stringify({collection: "baskets", sets: [{id: 2, elements: []}]});
+        const upload = {filename: "a.txt", mode: "add", collection: "baskets"};
         const json = {"Content-Type": "application/json"};
         const sent = (path, how) => fetch(url + path, {method: "POST", ...how});
         await Promise.allSettled([
             sent("containment/insert", {body, headers: {...json, "X-Requested-With": "Enfold"}}),
             sent("containment/insert", {body, headers: json}),
-            sent(`page/index?asked={"filename":"a.txt","collection":"baskets"}`, {body: "a b"}),
+            sent(`page/index?asked=${JSON.stringify(upload)}`, {body: "a b"}),
         ]);
     }"""
     with browser.new_context() as context:

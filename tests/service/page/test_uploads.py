@@ -12,6 +12,7 @@ from huggingface_hub import snapshot_download
 import enfold
 from enfold.corpus import dump
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
+from enfold.service.page.storing import Incoming
 from live import service
 from support import embedded, inside
 
@@ -26,13 +27,18 @@ def client_of(folder, **policy):
 
 
 def send(client, step, content=LINES, headers=None, **asked):
-    asked = json.dumps({"filename": "a.jsonl", "collection": "c"} | asked)
+    asked = json.dumps({"filename": "a.jsonl", "mode": "new", "collection": "c"} | asked)
     return client.post(f"/page/{step}", params={"asked": asked}, content=content, headers=headers)
 
 
 def statuses(client, **headers):
     replies = [send(client, step, headers=headers) for step in ("preview", "index")]
     replies.append(client.post("/page/details", json=DETAILS, headers=headers))
+    doubts = client.post("/page/doubts", json=DETAILS["search"], headers=headers)
+    assert doubts.status_code == replies[-1].status_code
+    for path in ("/page/rules", "/page/concepts"):
+        edit = client.post(path, json={"collection": "c"}, headers=headers)
+        assert edit.status_code == replies[1].status_code
     return [reply.status_code for reply in replies]
 
 
@@ -114,5 +120,33 @@ def test_texts_get_a_model_that_the_operator_allows(tmp_path):
     embedded("It is downloaded now.")
     folder = snapshot_download(DEFAULT_TEXT_MODEL, local_files_only=True)
     with client_of(tmp_path, text_models=f"{folder}, other") as client:
-        assert send(client, "index", settings={"kind": "text"}).json()["inserted"] == 2
+        assert send(client, "index", settings={"kind": "text"}).json()["added"] == 2
         assert client.get("/collections/c").json()["text_model"] == folder
+
+
+def stored(client):
+    sets = client.get("/collections/c/sets").json()["sets"]
+    return {one["id"]: one["elements"] for one in sets}
+
+
+def test_the_mode_is_enforced_whatever_the_tab_believes(http, monkeypatch):
+    assert [send(http, "index", mode=mode).status_code for mode in (None, "add", "replace")] == [
+        422,
+        404,
+        404,
+    ]
+    assert send(http, "index").json()["added"] == 2
+    before = stored(http)
+    # As if the name were taken, or the numbers were, while the file was being read.
+    monkeypatch.setattr("enfold.service.page.uploads.check_new_name", lambda *_: None)
+    assert send(http, "index", b'["z"]').status_code == 409
+    with monkeypatch.context() as patch:
+        patch.setattr(Incoming, "following", lambda incoming, stored: incoming)
+        assert send(http, "index", b'["z"]', mode="add").status_code == 409
+    assert send(http, "index", b'["z"]\n[true]', mode="replace").status_code == 422
+    assert stored(http) == before and len(http.get("/collections").json()["collections"]) == 1
+
+    with_ids = b'{"id": 2, "elements": ["y"]}\n{"id": "x", "elements": []}'
+    outcome = send(http, "index", with_ids, mode="add").json()
+    assert (outcome["added"], outcome["replaced"]) == (1, 1)
+    assert stored(http) == {"1": ["a", "b"], "2": ["y"], "x": []}

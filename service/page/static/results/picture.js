@@ -1,7 +1,7 @@
 // The drawings: the funnel, a hit's code against the query's floor or ceiling, and points.
 
-import { counted, h, number, shortened, svg, text } from "./dom.js";
-import { hueOf } from "./query.js";
+import { counted, h, number, shortened, svg, text } from "../dom.js";
+import { hueOf } from "../query/query.js";
 
 const WIDTH = 300;
 const WIDEST_COLUMN = 44;

@@ -1,7 +1,7 @@
 // The request as code. Whatever an element holds, it stays one string when the code is run.
 
-import { base, key } from "./api.js";
-import { $ } from "./dom.js";
+import { base, key } from "../api.js";
+import { $ } from "../dom.js";
 
 const inShell = (value) => `'${value.replaceAll("'", "'\\''")}'`;
 

@@ -1,20 +1,34 @@
 // One hit: which element paired with which, what is missing, and what else the set holds.
 
-import { button, counted, cross, h, number, rounded, shortened, text, written } from "./dom.js";
-import { isComparable } from "./hints.js";
+import {
+  button,
+  counted,
+  cross,
+  h,
+  link,
+  number,
+  rounded,
+  shortened,
+  text,
+  written,
+} from "../dom.js";
+import { isComparable } from "../query/hints.js";
+import { chipNamed, hueOf } from "../query/query.js";
+import { coordinates, labelOfChip } from "../query/vectors.js";
 import { scatter, sparkline } from "./picture.js";
-import { hueOf } from "./query.js";
 
 const MOST_PILLS = 14;
 const MOST_TAGS = 4;
+const MOST_AXES = 3; // of points that are drawn
 const REASONS = {
   similarity: "Paired by cosine similarity",
   words: "Paired because it holds the same words",
+  spelling: "Paired because one is a misspelling of the other",
   alias: "Paired by an alias",
+  synonym: "Paired because a lexicon has them as one thing",
+  narrower: "Paired because a lexicon has one as a kind of the other",
   distance: "Paired at this distance",
 };
-
-const named = (element) => (typeof element === "number" ? `#${element}` : element);
 
 /** The first few, and a button that gives way to the rest. */
 function folded(items, most, tag) {
@@ -25,61 +39,91 @@ function folded(items, most, tag) {
     card.focus({ preventScroll: true });
   };
   const label = `${number(items.length - most)} more`;
-  const more = h(tag, {}, button(label, unfold, { class: "link" }));
+  const more = h(tag, {}, link(label, unfold));
   return [...items.slice(0, most), more];
 }
 
 function closeness({ by, distance }) {
   if (by === "distance") return rounded(distance);
-  if (by === "equal" || by === "alias") return by;
-  return `${by === "words" ? "words " : ""}${(1 - distance).toFixed(2)}`;
+  if (by === "similarity") return (1 - distance).toFixed(2);
+  return by;
 }
 
-function pairing(match, app) {
+/** A text names itself. A vector comes as its place, in the query or in the set. */
+function namesFor(elements, { query, info }) {
+  const isPlace = (element) => typeof element === "number";
+  const point = (place) =>
+    `#${place} ${elements[place] ? coordinates(elements[place]) : ""}`.trim();
+  return {
+    asked(element) {
+      const chip = chipNamed(query, element);
+      return isPlace(element) && chip ? labelOfChip(chip, info) : element;
+    },
+    stored: (element) => (isPlace(element) ? point(element) : element),
+  };
+}
+
+function pairing(match, names, app, isStaple = false) {
   const { query, stored, by } = match;
-  const pill = { class: "pill tinted pairing", "--hue": hueOf(app.query, query) };
+  const pill = isStaple
+    ? { class: "pill pairing staple" }
+    : { class: "pill tinted pairing", "--hue": hueOf(app.query, query) };
+  const mark = isStaple && h("span", { class: "muted closeness" }, "staple");
   const hasNames = typeof query === "string";
-  if (by === "equal" && hasNames) return h("li", pill, text(stored, { class: "stored" }));
+  if (by === "equal" && hasNames) return h("li", pill, mark, text(stored, { class: "stored" }));
   return h(
     "li",
     pill,
-    h("span", {}, text(named(query)), " → ", text(named(stored), { class: "stored" })),
-    h("span", { class: "closeness", title: REASONS[by] }, closeness(match)),
+    mark,
+    h(
+      "span",
+      {},
+      (hasNames || !isStaple) && [text(names.asked(query)), " → "],
+      text(names.stored(stored), { class: "stored" }),
+    ),
+    h("span", { class: "closeness reason", title: REASONS[by] }, closeness(match)),
     hasNames &&
-      cross(`Rule out: ${query} is not ${stored}`, () => app.overrule("never_match", query, stored)),
+      cross(`Rule out: ${query} is not ${stored}`, () =>
+        app.overrule("never_match", query, stored),
+      ),
   );
 }
 
 /** A click adds it to the query. Typing does the same, so the Tab key passes it by. */
 function addable(element, app) {
-  if (typeof element === "number") return named(element);
   const attributes = { class: "plain", tabindex: -1, title: "Add to the search" };
   return button(text(element), () => app.add(element), attributes);
 }
 
-function pills(hit, app) {
+function pills(hit, elements, app) {
+  const names = namesFor(elements, app);
+  const lacked = (element) => {
+    if (app.query.relation !== "within") return text(names.asked(element));
+    return typeof element === "number" ? names.stored(element) : addable(element, app);
+  };
   const missing = (element) =>
     h(
       "li",
       { class: "pill missing" },
       h("span", { class: "closeness" }, "missing"),
-      app.query.relation === "within" ? addable(element, app) : text(named(element)),
+      lacked(element),
     );
-  return [hit.matches.map((match) => pairing(match, app)), hit.unmatched.map(missing)].flatMap(
-    (items) => folded(items, MOST_PILLS, "li"),
-  );
+  return [
+    hit.matches.map((match) => pairing(match, names, app)),
+    (hit.assumed ?? []).map((match) => pairing(match, names, app, "staple")),
+    hit.unmatched.map(missing),
+  ].flatMap((items) => folded(items, MOST_PILLS, "li"));
 }
 
 /** The set's elements that no pill names. */
 function others(hit, elements, app) {
-  const told = new Set(hit.matches.map(({ stored }) => stored));
-  const within = app.query.relation === "within";
-  if (within) hit.unmatched.forEach((element) => told.add(element));
+  const told = new Set([...hit.matches, ...(hit.assumed ?? [])].map(({ stored }) => stored));
+  if (app.query.relation === "within") hit.unmatched.forEach((element) => told.add(element));
   const items = elements
     .filter((element) => !told.has(element))
     .map((element) => h("li", {}, addable(element, app)));
   const unsent = hit.size - elements.length;
-  if (hit.matches.length) items[0]?.prepend(within && !unsent ? "staples: " : "also: ");
+  if (hit.matches.length) items[0]?.prepend("also: ");
   if (items.length && unsent > 0) items.push(h("li", {}, `and ${number(unsent)} more`));
   return folded(items, MOST_PILLS, "li");
 }
@@ -109,15 +153,20 @@ export function hitCard(hit, detail, app, onExplain) {
     field && `id ${shortened(hit.id, 24)}`,
     counted(hit.size, "element"),
     hit.distance > 0 && `distance ${distance}`,
+    hit.score > 0 && `${number(hit.score)} preferred`,
   ];
   const explain = `Show the code of ${title}`;
   return h(
     "li",
-    { class: "card hit", tabindex: -1 },
+    { class: "card hit", tabindex: -1, "data-id": hit.id },
     h(
       "div",
       { class: "heading" },
-      h("h3", {}, text(title)),
+      h(
+        "h3",
+        {},
+        app.linkTo(text(title), { view: "sets", set: hit.id }, { title: "Show it in full" }),
+      ),
       h("span", { class: "facts muted small" }, facts.filter(Boolean).join(" · ")),
       detail?.picture &&
         button(sparkline(detail.picture, app.query), onExplain, {
@@ -130,10 +179,22 @@ export function hitCard(hit, detail, app, onExplain) {
     h(
       "div",
       { class: "body" },
-      hasPoints && scatter(elements, hit.matches, app.query),
-      h("ul", { class: "pills", "aria-label": "Pairings" }, pills(hit, app)),
-      h("ul", { class: "others", "aria-label": "Also holds" }, !hasPoints && others(hit, elements, app)),
-      h("div", { class: "tags" }, folded(tags.map((entry) => tag(entry, app)), MOST_TAGS, "span")),
+      hasPoints && app.info.dim <= MOST_AXES && scatter(elements, hit.matches, app.query),
+      h("ul", { class: "pills", "aria-label": "Pairings" }, pills(hit, elements, app)),
+      h(
+        "ul",
+        { class: "others", "aria-label": "Also holds" },
+        !hasPoints && others(hit, elements, app),
+      ),
+      h(
+        "div",
+        { class: "tags" },
+        folded(
+          tags.map((entry) => tag(entry, app)),
+          MOST_TAGS,
+          "span",
+        ),
+      ),
     ),
   );
 }

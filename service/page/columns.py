@@ -1,0 +1,52 @@
+"""A look at a file's columns, for the user to pick those that hold the ids and the elements."""
+
+import tempfile
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from enfold.corpus.reading import Reading, UnclearFile
+from enfold.schema.errors import InvalidInput
+
+MOST_COLUMNS = 500
+MOST_CELLS = 4  # of each
+LONGEST_CELL = 60  # characters
+
+
+class ShownColumn(BaseModel):
+    name: str
+    cells: list[str]  # the first few
+
+
+def _sample(path: Path, reading: Reading) -> dict[str, Any]:
+    # The readers take long to import, and most services never see an upload.
+    from enfold.corpus.formats.opening import open_tables
+    from enfold.corpus.formats.sources import unpacked
+
+    with tempfile.TemporaryDirectory(prefix="enfold-") as scratch:
+        source = unpacked([path], Path(scratch), reading.most_bytes)[0]
+        try:
+            return open_tables(source, reading, texts=False).sample.columns
+        except UnclearFile as unclear:
+            if not unclear.columns:
+                raise
+            # The reader takes the first row as a header once any column in it is named.
+            named = reading.model_copy(update={"id": (), "elements": unclear.columns[0]})
+            return open_tables(source, named, texts=False).sample.columns
+
+
+def columns_of(path: Path, reading: Reading) -> list[ShownColumn]:
+    """None if the file cannot be opened as a table, for which the preview gives the reason."""
+    from enfold.corpus.values.cells import is_blank, values_of
+
+    try:
+        columns = _sample(path, reading)
+    except InvalidInput:
+        return []
+    shown = []
+    for name, column in islice(columns.items(), MOST_COLUMNS):
+        filled = [value for value in values_of(column[:MOST_CELLS]) if not is_blank(value)]
+        shown.append(ShownColumn(name=name, cells=[str(value)[:LONGEST_CELL] for value in filled]))
+    return shown

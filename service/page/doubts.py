@@ -1,0 +1,150 @@
+"""The filters and exclusions that no set answers to, and what sets have instead.
+
+A search's `warnings` say some of this in words. The page needs the parts, to make buttons of them.
+The routes are not part of the API.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from fastapi import FastAPI, Response
+from fastapi import Request as HttpRequest
+from pydantic import BaseModel
+from rapidfuzz import fuzz, process
+
+from enfold.engine import budget
+from enfold.engine.metadata.values import Scalar, key_of
+from enfold.engine.search.plan import plan_search
+from enfold.engine.segments.snapshot import Snapshot
+from enfold.schema.base import CollectionName
+from enfold.schema.filters import BOUNDS, joins_filters
+from enfold.schema.search import SearchRequest, Unknown
+from enfold.service.guard.limits import check_search
+from enfold.service.routes.bodies import body_of, read
+from enfold.service.runtime import Runtime
+
+MOST_OFFERED = 6
+MOST_FIELDS = 1000
+MOST_DOUBTS = 8  # of each sort
+LEAST_LIKENESS = 60  # out of 100
+
+
+class AbsentField(BaseModel):
+    field: str
+    fields: list[str]
+
+
+class AbsentValue(BaseModel):
+    field: str
+    value: Any
+    values: list[Any]
+
+
+class UnmetBound(BaseModel):
+    field: str
+    operator: str
+    value: Any
+    least: Any
+    greatest: Any
+
+
+class Doubts(BaseModel):
+    exclusions: list[Unknown] = []
+    fields: list[AbsentField] = []
+    values: list[AbsentValue] = []
+    bounds: list[UnmetBound] = []
+
+
+class FieldNames(BaseModel):
+    fields: list[str]
+
+
+def _field_names(snapshot: Snapshot) -> list[str]:
+    names = (name for part in snapshot.parts for name in part.segment.metadata.top_level_names())
+    return list(dict.fromkeys(names))
+
+
+def _is_met(snapshot: Snapshot, field: str, condition: dict[str, Any]) -> bool:
+    parts = snapshot.parts
+    return any(
+        part.segment.metadata.matching({field: condition}, part.live).any() for part in parts
+    )
+
+
+def _values_of(snapshot: Snapshot, name: str) -> list[Scalar]:
+    """The commonest first."""
+    sets: Counter[tuple[bool, Scalar]] = Counter()  # The flag keeps true apart from 1.
+    for part in snapshot.parts:
+        budget.current().check_time()
+        field = part.segment.metadata.field(name)
+        counts = field.counts(part.live)
+        for place in np.flatnonzero(counts).tolist():
+            value = field.values[place]
+            sets[isinstance(value, bool), value] += int(counts[place])
+    return [value for (_, value), _ in sets.most_common()]
+
+
+def _offered(typed: object, held: Iterable[Any]) -> list[Any]:
+    """Those that look like it; or, if none does, the first."""
+    held = list(held)
+    alike = process.extract(
+        str(typed),
+        list(map(str, held)),
+        scorer=fuzz.ratio,
+        processor=str.casefold,
+        limit=MOST_OFFERED,
+        score_cutoff=LEAST_LIKENESS,
+    )
+    return [held[place] for _, _, place in alike] or held[:MOST_OFFERED]
+
+
+def _doubt(doubts: Doubts, snapshot: Snapshot, field: str, condition: dict[str, Any]) -> None:
+    if not _is_met(snapshot, field, {"exists": True}):
+        others = (name for name in _field_names(snapshot) if name != field)
+        doubts.fields.append(AbsentField(field=field, fields=_offered(field, others)))
+        return
+    for value in (*condition.get("in", ()), *condition.get("nin", ())):
+        if len(doubts.values) < MOST_DOUBTS and not _is_met(snapshot, field, {"in": [value]}):
+            values = _offered(value, _values_of(snapshot, field))
+            doubts.values.append(AbsentValue(field=field, value=value, values=values))
+    for operator in condition.keys() & BOUNDS:
+        value = condition[operator]
+        if not _is_met(snapshot, field, {operator: value}) and (
+            held := _values_of(snapshot, field)
+        ):
+            ends = {"least": min(held, key=key_of), "greatest": max(held, key=key_of)}
+            doubts.bounds.append(UnmetBound(field=field, operator=operator, value=value, **ends))
+
+
+def doubts_about(request: SearchRequest, snapshot: Snapshot) -> Doubts:
+    doubts = Doubts()
+    if question := plan_search(request, snapshot, snapshot.kind).exclusion:
+        names = snapshot.kind.query(question, snapshot.frequencies).names
+        doubts.exclusions = names.unknown()[:MOST_DOUBTS] if names else []
+    for field, condition in (request.filter or {}).items():
+        if len(doubts.fields) < MOST_DOUBTS and not joins_filters(field, condition):
+            _doubt(doubts, snapshot, field, condition)
+    return doubts
+
+
+def add_routes(app: FastAPI, runtime: Runtime) -> None:
+    def snapshot_of(name: str) -> Snapshot:
+        return runtime.database.collection(name).snapshot()
+
+    @app.post("/page/doubts", include_in_schema=False)
+    async def doubts(request: HttpRequest) -> Response:
+        body = await body_of(request)
+
+        def work() -> Doubts:
+            asked = check_search(runtime.policy, read(SearchRequest, body))
+            return doubts_about(asked, snapshot_of(asked.collection))
+
+        return await runtime.reading(work, request)
+
+    @app.get("/page/fields", include_in_schema=False)
+    async def fields(collection: CollectionName) -> Response:
+        return await runtime.reading(
+            lambda: FieldNames(fields=_field_names(snapshot_of(collection))[:MOST_FIELDS])
+        )

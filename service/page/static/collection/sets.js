@@ -1,0 +1,123 @@
+// A collection's sets: all of them in order, and one in full.
+
+import { call, get } from "../api.js";
+import {
+  button,
+  counted,
+  form,
+  h,
+  input,
+  joined,
+  quoted,
+  shortened,
+  state,
+  text,
+  written,
+} from "../dom.js";
+import { announce, ask } from "../prompts.js";
+import { titleOf } from "../results/hit.js";
+import { fetchPage } from "../results/pages.js";
+import { paged, row, section } from "./parts.js";
+
+const PAGE = 20;
+const FIRST_ELEMENTS = 8;
+
+function finder(app) {
+  const id = input({ id: "set-id", "aria-label": "Id", placeholder: "Id", required: true });
+  return form(
+    () => app.change({ set: id.value }),
+    { class: "lookup" },
+    id,
+    h("button", {}, "Show the set"),
+  );
+}
+
+function entry(hit, detail, app) {
+  const { field, title } = titleOf(hit);
+  const first = app.info.kind === "vector" ? [] : (detail?.elements ?? []).slice(0, FIRST_ELEMENTS);
+  const rest = first.length > 0 && hit.size > first.length && ", …";
+  const facts = [field && `id ${shortened(hit.id, 24)}`, counted(hit.size, "element")];
+  const elements = h(
+    "p",
+    { class: "muted small" },
+    joined(
+      first.map((element) => text(element)),
+      ", ",
+    ),
+    rest,
+  );
+  const size = h("span", { class: "muted small" }, facts.filter(Boolean).join(" · "));
+  return row([app.linkTo(text(title), { set: hit.id }), elements], size);
+}
+
+async function all(app, signal) {
+  const request = { collection: app.info.name, elements: [], limit: PAGE };
+  const pageAt = async (cursor) => {
+    const { reply, details } = await fetchPage(request, { cursor }, signal);
+    const items = reply.hits.map((hit) => entry(hit, details.get(hit.id), app));
+    return { items, next_cursor: reply.next_cursor };
+  };
+  const list = await paged(pageAt, "None yet. Add a file, or insert sets from code.");
+  return section(
+    counted(app.info.count, "set"),
+    "In the order in which they were added.",
+    finder(app),
+    list,
+  );
+}
+
+async function remove(stored, app) {
+  const collection = app.info.name;
+  const isDeleted = await ask({
+    title: ["Delete the set ", quoted(stored.id), "?"],
+    detail: `It leaves ${collection} for everyone.`,
+    verb: "Delete the set",
+    isFinal: true,
+    act: () => call("POST", "containment/delete", { collection, ids: [stored.id] }),
+  });
+  if (!isDeleted) return;
+  app.change({ set: null });
+  const undo = async () => {
+    await call("POST", "containment/insert", { collection, sets: [stored] });
+    app.change({ set: stored.id });
+  };
+  announce(["Deleted the set ", quoted(stored.id), "."], undo);
+}
+
+function elementsOf({ elements }, info) {
+  if (info.kind !== "vector") {
+    return h(
+      "ul",
+      { class: "pills" },
+      elements.map((element) => h("li", { class: "pill" }, text(element))),
+    );
+  }
+  const lines = elements.map((vector, place) => `#${place} (${vector.join(", ")})`);
+  return h("pre", { tabindex: 0 }, lines.join("\n"));
+}
+
+async function one(app, signal) {
+  const { collection, set: id } = app.query;
+  const back = app.linkTo("All sets", { set: null }, { class: "button" });
+  const { stored } = await get("page/set", { collection, id }, signal);
+  if (!stored)
+    return state(["There is no set ", quoted(id)], "Ids are exact, letter case included.", back);
+  const fields = Object.entries(stored.metadata).map(([name, value]) => [
+    h("dt", {}, text(name)),
+    h("dd", {}, text(written(value))),
+  ]);
+  return section(
+    text(titleOf(stored).title),
+    ["id ", text(stored.id), ` · ${counted(stored.elements.length, "element")}`],
+    elementsOf(stored, app.info),
+    fields.length > 0 && h("dl", {}, fields),
+    h(
+      "div",
+      { class: "actions" },
+      back,
+      button("Delete…", () => remove(stored, app), { class: "risky" }),
+    ),
+  );
+}
+
+export const setsView = (app, signal) => (app.query.set === null ? all : one)(app, signal);

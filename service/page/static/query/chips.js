@@ -1,0 +1,184 @@
+// A list of elements that is typed as chips, with the collection's own elements as suggestions.
+
+import { button, counted, cross, fill, h, input, latest, shortened, text } from "../dom.js";
+import { onLeaving } from "./leaving.js";
+import { ALIKE, elementsIn, newAmong, suggestionsFor } from "./typing.js";
+import { labelOf } from "./vectors.js";
+
+const keepFocus = (event) => event.preventDefault();
+
+export class Chips {
+  #items = [];
+  #options = [];
+  #active = -1;
+  #adding = Promise.resolve();
+  #info;
+  #setup;
+  #chips = h("ul", { class: "chips" });
+  #list;
+
+  /**
+   * The items are strings, unless `itemOf` makes others. `valuesOf` then gives an item's strings,
+   * and `draw` its pill, from the item, its place and a function that makes its cross.
+   */
+  constructor(root, { label, caption, ...setup }) {
+    const asStrings = {
+      itemOf: (value) => value,
+      valuesOf: (item) => [item],
+      draw: (item, _, crossFor) => {
+        const shown = labelOf(item, this.#info);
+        return h("li", { class: "pill" }, text(shortened(shown, 80)), crossFor(shown));
+      },
+    };
+    this.#setup = { ...asStrings, ...setup };
+    this.#chips.setAttribute("aria-label", `${label} so far`);
+    this.#list = h("ul", {
+      id: `${root.id}-options`,
+      class: "options",
+      role: "listbox",
+      "aria-label": "Suggestions",
+      tabindex: -1,
+      hidden: true,
+      onmousedown: keepFocus,
+    });
+    this.input = input({
+      id: `${root.id}-input`,
+      role: "combobox",
+      "aria-label": label,
+      "aria-autocomplete": "list",
+      "aria-controls": this.#list.id,
+      "aria-expanded": "false",
+      placeholder: " ", // The styles tell by it whether there is text.
+      spellcheck: "false",
+      enterkeyhint: "enter",
+      oninput: () => this.#typed(),
+      onkeydown: (event) => this.#pressed(event),
+      onpaste: (event) => this.#pasted(event),
+      onblur: () => this.#close(),
+    });
+    onLeaving(this.input, () => this.applyTyped());
+    const enter = { class: "enter small", tabindex: -1, onmousedown: keepFocus };
+    const box = h(
+      "div",
+      { class: "box", onclick: (event) => event.target === box && this.input.focus() },
+      this.#chips,
+      this.input,
+      button("Add ↵", () => this.applyTyped(), enter),
+      this.#list,
+    );
+    fill(
+      root,
+      caption && h("label", { class: "caption", for: this.input.id }, label, caption),
+      box,
+    );
+  }
+
+  show(items, info, placeholder = " ") {
+    if (info.name !== this.#info?.name) this.input.value = "";
+    [this.#items, this.#info, this.input.placeholder] = [items, info, placeholder];
+    const pill = (item, place) =>
+      this.#setup.draw(item, place, (label) => cross(`Remove ${label}`, () => this.#remove(place)));
+    fill(this.#chips, items.map(pill));
+  }
+
+  add(elements) {
+    const { itemOf, valuesOf, onChange } = this.#setup;
+    const added = newAmong(elements, this.#items.flatMap(valuesOf), this.#info);
+    if (added.length) onChange([...this.#items, ...added.map(itemOf)]);
+  }
+
+  /** Resolves when the text has become chips. */
+  applyTyped() {
+    return this.#commit(elementsIn(this.input.value.trim(), this.#info));
+  }
+
+  #remove(place) {
+    this.input.focus();
+    this.#setup.onChange(this.#items.toSpliced(place, 1));
+  }
+
+  /** In turn, so that elements keep the order in which they were typed. */
+  #commit(elements) {
+    this.input.value = "";
+    this.#close();
+    return (this.#adding = this.#adding.then(async () => this.add(await elements)));
+  }
+
+  #pasted(event) {
+    const pasted = event.clipboardData.getData("text").trim();
+    if (!/[\r\n\t]/.test(pasted)) return;
+    event.preventDefault();
+    this.#commit(elementsIn(this.input.value + pasted, this.#info));
+  }
+
+  #pressed(event) {
+    if (event.isComposing) return;
+    const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (event.key === "Enter") {
+      const chosen = this.#options[this.#active];
+      if (chosen) this.#commit(chosen.elements);
+      else this.applyTyped();
+    } else if (step && this.#options.length) {
+      const places = this.#options.length + 1; // The one more is the typed text.
+      this.#highlight(((this.#active + 1 + step + places) % places) - 1);
+    } else if (step) {
+      this.#suggest();
+    } else if (event.key === "Escape" && this.#options.length) {
+      this.#close();
+    } else if (
+      event.key === "Backspace" &&
+      !this.input.value &&
+      !event.repeat &&
+      this.#items.length
+    ) {
+      this.#remove(this.#items.length - 1);
+    } else {
+      return;
+    }
+    event.preventDefault();
+  }
+
+  #typed() {
+    this.#highlight(-1);
+    if (this.input.value.trim()) this.#suggest(90);
+    else this.#close();
+  }
+
+  #suggest = latest(async (signal) => {
+    const options = await suggestionsFor(this.input.value.trim(), this.#info, signal);
+    if (!signal.aborted) this.#open(options);
+  });
+
+  #open(options) {
+    this.#options = options;
+    const option = ({ element, elements, count, similarity }, place) =>
+      h(
+        "li",
+        { id: `${this.#list.id}-${place}`, role: "option", onclick: () => this.#commit(elements) },
+        text(element),
+        h(
+          "span",
+          { class: "muted small" },
+          similarity >= ALIKE && `similarity ${similarity.toFixed(2)} · `,
+          counted(count, "set"),
+        ),
+      );
+    fill(this.#list, options.map(option));
+    this.#list.hidden = !options.length;
+    this.input.setAttribute("aria-expanded", String(options.length > 0));
+    this.#highlight(-1);
+  }
+
+  #close() {
+    this.#suggest.cancel();
+    this.#open([]);
+  }
+
+  #highlight(place) {
+    this.#active = place;
+    for (const [at, option] of [...this.#list.children].entries()) {
+      option.setAttribute("aria-selected", String(at === place));
+    }
+    this.input.setAttribute("aria-activedescendant", this.#list.children[place]?.id ?? "");
+  }
+}

@@ -1,0 +1,61 @@
+// What typed text stands for: its elements, and the stored ones that it may be the start of.
+
+import { elementsLike } from "../api.js";
+import { keyOf } from "./query.js";
+import { vectorsIn } from "./vectors.js";
+
+const SUGGESTIONS = 7;
+const SEPARATOR = /(?<!\d),|,(?!\d)/; // a comma, but not the one in 1,000
+export const ALIKE = 0.5; // a similarity that is worth showing
+
+const like = (typed, info, signal) =>
+  elementsLike(info.name, typed, SUGGESTIONS, signal).catch(() => []);
+
+/** Commas separate elements, unless the whole is in quotes or is a stored element. */
+export async function elementsIn(typed, info) {
+  if (info.kind === "vector") return vectorsIn(typed, info.dim);
+  if (/[\r\n\t]/.test(typed)) return typed.split(/[\r\n\t]+/);
+  if (/^"[^"]+"$/.test(typed)) return [typed.slice(1, -1)];
+  if (!SEPARATOR.test(typed)) return [typed];
+  const isTyped = ({ element }) => element.toLowerCase() === typed.toLowerCase();
+  return (await like(typed, info)).some(isTyped) ? [typed] : typed.split(SEPARATOR);
+}
+
+/** Those of the elements that add something to the held ones. */
+export function newAmong(elements, held, info) {
+  const seen = new Set(held.map((element) => keyOf(element, info)));
+  const isNew = (element) => !seen.has(keyOf(element, info)) && seen.add(keyOf(element, info));
+  const given = elements.map((typed) => typed.trim()).filter(Boolean);
+  return info.multiset ? given : given.filter(isNew);
+}
+
+const completing = (typed) => (suggestion) =>
+  ` ${suggestion.element}`.toLowerCase().includes(` ${typed}`.toLowerCase());
+
+function ordered(found, typed) {
+  const completes = completing(typed);
+  const starting = found.filter(completes).sort((one, other) => other.count - one.count);
+  // The meaning of half a word is noise, unless nothing better is on offer.
+  const isAlike = ({ similarity }) =>
+    !starting.length || similarity === null || similarity >= ALIKE;
+  return [
+    ...starting,
+    ...found.filter((suggestion) => !completes(suggestion) && isAlike(suggestion)),
+  ];
+}
+
+/** For the last element that was typed. Each has the `elements` that choosing it adds. */
+export async function suggestionsFor(typed, info, signal) {
+  if (info.kind === "vector") return [];
+  const earlier = typed.split(SEPARATOR);
+  const last = earlier.pop().trim();
+  const [forLast, forWhole] = await Promise.all([
+    like(last, info, signal),
+    earlier.length ? like(typed, info, signal) : [],
+  ]);
+  const after = (before) => (found) => ({ ...found, elements: [...before, found.element] });
+  return [
+    ...forWhole.filter(completing(typed)).map(after([])),
+    ...ordered(forLast, last).map(after(earlier)),
+  ].slice(0, SUGGESTIONS);
+}

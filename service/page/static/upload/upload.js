@@ -1,0 +1,269 @@
+// Dropping in a file: a preview of how it was understood, and then indexing it.
+
+import { call } from "../api.js";
+import { $, counted, fill, h, latest, note, problem, quoted, text } from "../dom.js";
+import { wantsKey, withKey } from "../key.js";
+import { distanceOf } from "../numbers.js";
+import { announce, ask } from "../prompts.js";
+import { blank } from "../query/query.js";
+import { Columns } from "./columns.js";
+import { acceptDrops, hasChanged, nameFor, sizeOf } from "./files.js";
+import { forecastOf, previewOf, tally } from "./preview.js";
+import { READING_OPTIONS, readingFields, readingOf } from "./reading.js";
+
+const TYPING_PAUSE_MS = 350;
+const FORMATS = "CSV, TSV, xlsx, JSON, JSON Lines, Parquet, npz or plain lines; zipped or not";
+const NOT_FOR_READING = ["collection", "max_distance", "metric", "preset"];
+const WHY = {
+  token: "Suggested, since the elements look like codes or single words.",
+  text: "Suggested, since many elements are phrases, which people word in different ways.",
+  vector: "The elements are lists of numbers.",
+};
+
+async function explained(failure, file) {
+  if (wantsKey(failure)) return "Adding a file needs the full key, the value of ENFOLD_API_KEY.";
+  if (failure.code === "too_large") {
+    return "This file is over the service's limit (ENFOLD_MAX_BODY_BYTES). Load it with enfold index.";
+  }
+  if (failure.code === "unreachable" && (await hasChanged(file))) {
+    return `${file.name} has changed on disk. Choose it again; what you have set here is kept.`;
+  }
+  return failure.message;
+}
+
+export class Upload {
+  #app;
+  #file = null;
+  #preview = null;
+  #busy = false;
+  #chosen = new Set(); // the fields that the user has set, which no suggestion may change
+  #columns = new Columns();
+  #form = $("upload-form");
+
+  constructor(app) {
+    this.#app = app;
+    fill($("reading-fields"), readingFields());
+    $("file").addEventListener("change", ({ target }) => {
+      this.open(target.files[0] ?? this.#file);
+      target.value = ""; // Choosing the same file again is then a change too.
+    });
+    $("cancel-upload").addEventListener("click", () => $("upload-dialog").close());
+    $("upload-dialog").addEventListener("close", () => this.#hidden());
+    $("upload-fields").addEventListener("input", ({ target }) => this.#edited(target.name));
+    this.#form.addEventListener("submit", (event) => {
+      event.preventDefault();
+      this.#index();
+    });
+    acceptDrops((file, dropped) => this.open(file, dropped));
+  }
+
+  // `form.elements` would be the field of that name.
+  #field = (name) => this.#form.querySelector(`[name="${name}"]`);
+
+  get #mode() {
+    return $("upload-mode").querySelector(":checked").value;
+  }
+
+  get #name() {
+    return this.#field(this.#mode === "new" ? "collection" : "target").value;
+  }
+
+  /** Another file in the open dialog is most often the same one, mended, so the form is kept. */
+  async open(file = null, dropped = 1) {
+    const isAfresh = !$("upload-dialog").open;
+    if (isAfresh) $("upload-dialog").showModal();
+    if (this.#busy) return;
+    [this.#file, this.#preview] = [file, null];
+    if (isAfresh) this.#reset();
+    fill($("file-name"), file ? text(file.name) : "Drop a file here, or choose one");
+    const only = dropped > 1 ? ` · only the first of the ${dropped} files` : "";
+    fill($("file-hint"), file ? `${sizeOf(file.size)}${only} · choose another` : FORMATS);
+    $("upload-fields").hidden = !file;
+    this.#showState("");
+    if (!file) return;
+    this.#offerNames();
+    await this.#app.list().catch(() => {}); // The preview reports a service that is down.
+    this.#offerNames();
+    this.#refresh(0);
+  }
+
+  #reset() {
+    this.#form.reset();
+    this.#chosen.clear();
+    this.#columns.reset();
+    $("reading").open = false;
+    for (const id of ["preview", "upload-problem", "kind-reason"]) fill($(id));
+    if (this.#app.info?.count === 0) $("upload-mode").querySelector("[value=add]").checked = true;
+  }
+
+  #offerNames() {
+    const { collections, query } = this.#app;
+    const target = this.#chosen.has("target") ? this.#field("target").value : query.collection;
+    const option = ({ name, count }) =>
+      h("option", { value: name, selected: name === target }, `${name} · ${counted(count, "set")}`);
+    fill(this.#field("target"), collections.map(option));
+    $("upload-mode").hidden = !collections.length;
+    if (!this.#chosen.has("collection"))
+      this.#field("collection").value = nameFor(this.#file, collections);
+  }
+
+  /** A load goes on behind the shut dialog, and the page can then show that it does. */
+  #hidden() {
+    this.#read.cancel();
+    if (!this.#busy) return;
+    announce(`Loading ${this.#file.name} into ${this.#name}…`);
+    this.#app.list().catch(() => {});
+  }
+
+  #edited(name) {
+    this.#chosen.add(name);
+    if (name === "kind") fill($("kind-reason"));
+    if (NOT_FOR_READING.includes(name)) this.#showState($("upload-status").textContent);
+    else this.#refresh(TYPING_PAUSE_MS);
+  }
+
+  #refresh(pause) {
+    this.#preview = null;
+    this.#showState("Reading the file…");
+    $("preview").setAttribute("aria-busy", "true");
+    this.#read(pause);
+  }
+
+  #showState(status) {
+    const isNew = this.#mode === "new";
+    const kind = isNew && this.#field("kind").value;
+    const applying = {
+      collection: isNew,
+      target: !isNew,
+      kind: isNew,
+      ignore_case: kind === "token",
+      preset: kind === "text",
+      metric: kind === "vector",
+      max_distance: kind === "vector" && this.#field("metric").value === "l2",
+    };
+    for (const [name, applies] of Object.entries(applying)) {
+      this.#field(name).closest("label").hidden = this.#field(name).disabled = !applies;
+    }
+    const isTaken = isNew && this.#app.collections.some(({ name }) => name === this.#name);
+    $("upload-exists").hidden = !isTaken;
+    fill(
+      $("upload-exists"),
+      `${this.#name} exists. Choose another name, or “Add” or “Replace” above.`,
+    );
+    $("upload-fields").disabled = $("file").disabled = this.#busy;
+    $("start-upload").disabled = this.#busy || isTaken || !this.#preview;
+    fill(
+      $("start-upload"),
+      this.#preview ? `Index ${counted(this.#preview.sets, "set")}` : "Index",
+    );
+    fill($("cancel-upload"), this.#busy ? "Hide" : "Cancel");
+    fill($("upload-status"), status);
+  }
+
+  /** Of a new collection. The preview needs only those that bear on reading. */
+  #settings(step) {
+    const valueOf = (name) => {
+      const { disabled, type, checked, value } = this.#field(name);
+      return (!disabled && (type === "checkbox" ? checked : value)) || undefined;
+    };
+    const ignore_case = valueOf("ignore_case");
+    if (step === "preview")
+      return { ignore_case, kind: this.#chosen.has("kind") ? valueOf("kind") : undefined };
+    const max_distance = valueOf("max_distance") && distanceOf(valueOf("max_distance"));
+    return {
+      ignore_case,
+      max_distance,
+      kind: valueOf("kind"),
+      preset: valueOf("preset"),
+      metric: valueOf("metric"),
+    };
+  }
+
+  async #send(step, signal) {
+    const [file, mode] = [this.#file, this.#mode];
+    const asked = {
+      filename: file.name,
+      mode,
+      collection: step === "preview" && mode === "new" ? undefined : this.#name,
+      settings: this.#settings(step),
+      reading: { ...readingOf(this.#field), ...this.#columns.picked },
+    };
+    const path = `page/${step}?${new URLSearchParams({ asked: JSON.stringify(asked) })}`;
+    return withKey(() => call("POST", path, file, signal));
+  }
+
+  #read = latest(async (signal) => {
+    const reply = await this.#send("preview", signal).catch(async (failure) => ({
+      problem: await explained(failure, this.#file),
+      options: [],
+    }));
+    if (signal.aborted) return;
+    const { preview, columns, options } = reply;
+    if (columns && this.#columns.prune(columns)) return this.#refresh(0);
+    if (columns) this.#columns.show(columns, preview?.files[0]);
+    this.#preview = preview;
+    // A table whose columns are not picked yet is the usual start, and no mistake.
+    const wantsColumns =
+      columns?.length > 1 && options.some((name) => name in this.#columns.picked);
+    const told = wantsColumns
+      ? note(h("strong", {}, "Pick the columns below. "), reply.problem)
+      : null;
+    fill($("upload-problem"), !preview && (told ?? problem(reply.problem)));
+    fill(
+      $("preview"),
+      reply.forecast && forecastOf(reply.forecast, this.#name),
+      preview && previewOf(preview),
+    );
+    $("preview").setAttribute("aria-busy", "false");
+    if (preview && this.#mode === "new" && !this.#chosen.has("kind")) {
+      this.#field("kind").value = preview.kind;
+      fill($("kind-reason"), WHY[preview.kind]);
+    }
+    const wantsOption = options.some((name) => READING_OPTIONS.includes(name));
+    if (!preview && wantsOption && !wantsColumns) $("reading").open = true;
+    this.#showState("");
+  });
+
+  #agreesToReplace() {
+    const { count } = this.#app.collections.find(({ name }) => name === this.#name);
+    return ask({
+      title: ["Replace all the sets of ", quoted(this.#name), "?"],
+      detail:
+        `It has ${counted(count, "set")}, and will have only the file's ${this.#preview.sets}. ` +
+        "Its rules, lexicon and saved searches stay. This cannot be undone.",
+      verb: "Replace them",
+      isFinal: true,
+    });
+  }
+
+  async #index() {
+    if (this.#mode === "replace" && !(await this.#agreesToReplace())) return;
+    const name = this.#name;
+    const sending = this.#send("index");
+    this.#busy = true;
+    this.#showState("Indexing… Many new texts can take minutes.");
+    const { outcome, failure } = await sending.then(
+      (outcome) => ({ outcome }),
+      (failure) => ({ failure }),
+    );
+    this.#busy = false;
+    if (failure) return this.#showFailure(failure);
+    const wasHidden = !$("upload-dialog").open;
+    $("upload-dialog").close();
+    // Whoever hid the dialog has gone on to something else, and stays there.
+    await this.#app.load(wasHidden && this.#app.info ? {} : blank(name));
+    announce(`${name}: ${tally(outcome)}.`);
+    if (!wasHidden) this.#app.focus();
+  }
+
+  async #showFailure(failure) {
+    const outcome = failure.code === "unreachable" ? "" : "\nNothing was loaded.";
+    fill($("upload-problem"), problem((await explained(failure, this.#file)) + outcome));
+    if (!$("upload-dialog").open) $("upload-dialog").showModal();
+    this.#chosen.add("collection").add("target");
+    await this.#app.list().catch(() => {});
+    this.#offerNames();
+    this.#showState("");
+    $("upload-problem").scrollIntoView({ block: "nearest" });
+  }
+}
