@@ -18,7 +18,7 @@ from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
 from enfold.engine.overlap import embed_overlap
 from enfold.engine.progress import Progress, silent
 from enfold.engine.saved.searches import Percolator, checked_body, id_before, page_of, shown_search
-from enfold.engine.search.cursors import Cursor, read_cursor, write_cursor
+from enfold.engine.search.reply.cursors import Cursor, read_cursor, write_cursor
 from enfold.engine.search.run import Trace
 from enfold.engine.segments.follower import Follower
 from enfold.engine.segments.reclaiming import reclaim

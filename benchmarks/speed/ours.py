@@ -19,9 +19,9 @@ from benchmarks.servers import Connection, http_server, search_body
 from benchmarks.speed.systems import Answer, Embedded, Entry
 from benchmarks.speed.terms import Corpus
 from enfold.engine.kinds.base import Question
-from enfold.engine.search.collectors import collect
+from enfold.engine.search.collect.base import collect
+from enfold.engine.search.collect.ranking import Ranked, TopHits
 from enfold.engine.search.execute import Matcher, execute_all
-from enfold.engine.search.ranking import Ranked, TopHits
 from enfold.index.verify.pairing import Goal
 
 NAME = "bench"

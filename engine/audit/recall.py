@@ -9,8 +9,8 @@ from pydantic_core import from_json
 from enfold.engine.kinds.base import Kind, Query
 from enfold.engine.metadata.plain import satisfies
 from enfold.engine.search.closest import ANY_DISTANCE
+from enfold.engine.search.collect.ranking import Ranked
 from enfold.engine.search.plan import Plan
-from enfold.engine.search.ranking import Ranked
 from enfold.engine.search.run import Trace
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from enfold.engine.kinds.base import Query, Scanner
-from enfold.engine.search.collectors import collect
+from enfold.engine.search.collect.base import collect
+from enfold.engine.search.collect.ranking import BEFORE_ALL, Ranked, TopHits
 from enfold.engine.search.execute import Found, Matcher, execute_all
-from enfold.engine.search.ranking import BEFORE_ALL, Ranked, TopHits
 from enfold.engine.search.screen import OPEN
 from enfold.engine.search.stand_ins import Resolved
 from enfold.engine.search.stopwatch import Stopwatch

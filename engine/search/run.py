@@ -7,17 +7,17 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from enfold.engine.kinds.base import Kind, Query
 from enfold.engine.search.closest import Closest
-from enfold.engine.search.collectors import Counts, Funnel, collect
+from enfold.engine.search.collect.base import Counts, Funnel, collect
+from enfold.engine.search.collect.facets import facets_of
+from enfold.engine.search.collect.ranking import BEFORE_ALL, Ranked, Sort, TopHits
 from enfold.engine.search.execute import Found, Matcher, execute_all
-from enfold.engine.search.facets import facets_of
-from enfold.engine.search.hits import hits_of
-from enfold.engine.search.paging import cursor_after, page_start
 from enfold.engine.search.plan import Plan
-from enfold.engine.search.ranking import BEFORE_ALL, Ranked, Sort, TopHits
+from enfold.engine.search.reply.hits import hits_of
+from enfold.engine.search.reply.paging import cursor_after, page_start
+from enfold.engine.search.reply.warnings import warnings_of
 from enfold.engine.search.scope import allowed_rows, frequencies_among, version_of
 from enfold.engine.search.stand_ins import Resolved, preferences, resolve
 from enfold.engine.search.stopwatch import Stopwatch
-from enfold.engine.search.warnings import warnings_of
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
 from enfold.schema.arrays import Array

@@ -24,7 +24,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from enfold.engine.audit.recall import Verdict
 from enfold.engine.database import Database
-from enfold.engine.search.collectors import Funnel
+from enfold.engine.search.collect.base import Funnel
 from enfold.engine.search.run import Trace
 from enfold.engine.search.stopwatch import STAGES
 from enfold.schema.overlap import OverlapReply

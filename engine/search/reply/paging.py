@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from enfold.engine.search.cursors import Cursor, read_cursor, write_cursor
+from enfold.engine.search.collect.ranking import Ranked, Sort
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan
-from enfold.engine.search.ranking import Ranked, Sort
+from enfold.engine.search.reply.cursors import Cursor, read_cursor, write_cursor
 from enfold.engine.search.stand_ins import Preference
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.jit import frozen

@@ -5,9 +5,9 @@ from typing import Any
 
 from enfold.engine import budget, replies
 from enfold.engine.kinds.base import Kind
+from enfold.engine.search.collect.ranking import Ranked
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan
-from enfold.engine.search.ranking import Ranked
 from enfold.engine.segments.snapshot import Snapshot
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from enfold.engine import budget, replies
 from enfold.engine.kinds.base import Kind, Query
 from enfold.engine.metadata.values import Key, Scalar
-from enfold.engine.search.collectors import collect
+from enfold.engine.search.collect.base import collect
 from enfold.engine.search.execute import Found
 from enfold.engine.segments.snapshot import Part, Snapshot
 from enfold.index.pooling import frequencies_in

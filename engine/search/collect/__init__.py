@@ -1,0 +1,1 @@
+"""The collectors: counts, a page of hits, and facets."""

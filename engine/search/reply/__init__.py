@@ -1,0 +1,1 @@
+"""The parts of a reply: its hits, its cursor and its warnings."""
