@@ -13,7 +13,7 @@ from enfold.corpus.advice import option, use
 from enfold.corpus.formats.pieces import ELEMENTS, Column, Tables, find_column, listed, plain
 from enfold.corpus.reading import Reading, ShapeName, spelt
 from enfold.corpus.values import cells, lists
-from enfold.corpus.values.forms import Decision, Form, Texts, doubts_of_numbers, is_undecided
+from enfold.corpus.values.forms import ColumnTexts, Decision, Form, doubts_of_numbers, is_undecided
 from enfold.corpus.values.numbers import NumberForm
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
@@ -238,7 +238,7 @@ def _forms(
         name: _texts_of(tables.sample.columns[name]) for name in names if name not in as_text
     }
     columns = {
-        name: Texts(texts)
+        name: ColumnTexts(texts)
         for name, texts in sampled.items()
         if texts or (tables.untyped and texts is not None)
     }
@@ -246,7 +246,7 @@ def _forms(
     for piece in islice(tables.pieces(), FURTHER_PIECES) if undecided else ():
         further = piece.parse().columns
         for name in undecided:
-            columns[name].counts += Texts(_texts_of(further.get(name, [])) or ()).counts
+            columns[name].counts += ColumnTexts(_texts_of(further.get(name, [])) or ()).counts
         if not (undecided := [name for name in undecided if is_undecided(columns[name])]):
             break
     decision = Decision(columns, reading, tables.delimiter, typed=not tables.untyped)

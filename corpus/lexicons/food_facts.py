@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
 
-from enfold.corpus.lexicons.options import Found
-from enfold.corpus.lexicons.taxonomy import Entry, concepts_of, fit, refuse_language
+from enfold.corpus.lexicons.options import FileConcepts
+from enfold.corpus.lexicons.taxonomy import TaxonomyEntry, concepts_of, fit, refuse_language
 from enfold.schema.base import describe, fold_case, shown
 from enfold.schema.errors import InvalidInput
 
@@ -19,7 +19,7 @@ class _Published(BaseModel):
     parents: list[str] = Field(default_factory=list)
     allergens: dict[str, str] = Field(default_factory=dict)  # {"en": "en:milk, en:eggs"}
 
-    def entry(self, language: str) -> Entry:
+    def entry(self, language: str) -> TaxonomyEntry:
         fits = {tag: fit(tag, language) for tag in [*self.name, *self.synonyms]}
         tags = [tag for rank in (0, 1) for tag in fits if fits[tag] == rank]
         labels = [
@@ -31,7 +31,9 @@ class _Published(BaseModel):
         ids = self.allergens.get("en", "").split(",")
         allergens = [id.rpartition(":")[2].strip().replace("-", " ") for id in ids]
         itself = {"", *map(fold_case, labels)}
-        return Entry(labels, self.parents, [name for name in allergens if name not in itself])
+        return TaxonomyEntry(
+            labels, self.parents, [name for name in allergens if name not in itself]
+        )
 
 
 def is_food_facts(document: Mapping[str, Any]) -> bool:
@@ -41,7 +43,7 @@ def is_food_facts(document: Mapping[str, Any]) -> bool:
     )
 
 
-def read_food_facts(document: Mapping[str, Any], language: str) -> Found:
+def read_food_facts(document: Mapping[str, Any], language: str) -> FileConcepts:
     entries, tags = {}, list[str]()
     for id, fields in document.items():
         try:

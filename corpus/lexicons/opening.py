@@ -11,7 +11,7 @@ from pyoxigraph import RdfFormat
 from enfold.corpus.formats.sources import InputFile, unpacked
 from enfold.corpus.formats.text import stretches
 from enfold.corpus.lexicons.food_facts import is_food_facts, read_food_facts
-from enfold.corpus.lexicons.options import Found, Imported, LexiconReading
+from enfold.corpus.lexicons.options import FileConcepts, Imported, LexiconReading
 from enfold.corpus.lexicons.skos import read_skos
 from enfold.corpus.lexicons.table import read_table
 from enfold.corpus.lexicons.tidying import tidied
@@ -50,7 +50,7 @@ def _json_object(source: InputFile, encoding: str) -> dict[str, Any] | None:
     return document
 
 
-def _found(source: InputFile, reading: LexiconReading) -> Found:
+def _found(source: InputFile, reading: LexiconReading) -> FileConcepts:
     if source.format not in (None, "json", "jsonl"):
         return read_table(source, reading)
     for suffix in PurePath(source.name.lower()).suffixes[-2:]:
@@ -65,7 +65,9 @@ def _found(source: InputFile, reading: LexiconReading) -> Found:
         document := _json_object(source, reading.table.encoding)
     ):
         if "concepts" in document:
-            return Found("JSON as the API takes it", parse(ConceptList, document).concepts, [])
+            return FileConcepts(
+                "JSON as the API takes it", parse(ConceptList, document).concepts, []
+            )
         if is_food_facts(document):
             return read_food_facts(document, reading.language)
         if "@context" in document:
@@ -84,7 +86,7 @@ def read_lexicon(path: Path, reading: LexiconReading) -> Imported:
                 parts.append(_found(source, reading))
             except InvalidInput as error:
                 raise InvalidInput(f"{source.name}: {error}") from None
-    whole = Found(
+    whole = FileConcepts(
         " and ".join(dict.fromkeys(part.description for part in parts)),
         [concept for part in parts for concept in part.concepts],
         [note for part in parts for note in part.notes],

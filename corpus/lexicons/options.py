@@ -20,7 +20,7 @@ class LexiconReading(Request):
     table: Reading = Reading()
 
 
-class Found(NamedTuple):
+class FileConcepts(NamedTuple):
     """The concepts of a file, before they are checked as a whole."""
 
     description: str

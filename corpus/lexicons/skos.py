@@ -6,8 +6,8 @@ from typing import NamedTuple
 from pyoxigraph import Literal, Quad, RdfFormat, Triple, parse
 
 from enfold.corpus.formats.sources import InputFile
-from enfold.corpus.lexicons.options import Found
-from enfold.corpus.lexicons.taxonomy import Entry, concepts_of, fit, refuse_language
+from enfold.corpus.lexicons.options import FileConcepts
+from enfold.corpus.lexicons.taxonomy import TaxonomyEntry, concepts_of, fit, refuse_language
 from enfold.schema.errors import InvalidInput
 
 _SKOS = "http://www.w3.org/2004/02/skos/core#"
@@ -69,19 +69,19 @@ class _Statements:
         elif predicate == _TYPE and target.value in _NO_CONCEPTS:
             self._containers.add(subject)
 
-    def _entry(self, subject: str) -> Entry:
+    def _entry(self, subject: str) -> TaxonomyEntry:
         labels = self._labels[subject] + [
             label._replace(rank=rank)
             for node, rank in self._label_nodes[subject].items()
             for label in self._labels[node]
         ]
-        return Entry([label.text for label in sorted(labels)], list(self._parents[subject]))
+        return TaxonomyEntry([label.text for label in sorted(labels)], list(self._parents[subject]))
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, TaxonomyEntry]:
         return {id: self._entry(id) for id in self._subjects if id not in self._containers}
 
 
-def read_skos(source: InputFile, syntax: RdfFormat, language: str) -> Found:
+def read_skos(source: InputFile, syntax: RdfFormat, language: str) -> FileConcepts:
     statements = _Statements(language)
     try:
         # Relative ids need some base. Published files often have ids that are not strictly valid.

@@ -7,7 +7,7 @@ from enfold.corpus.advice import option, use
 from enfold.corpus.formats.opening import open_tables
 from enfold.corpus.formats.pieces import Tables, find_column, listed, plain
 from enfold.corpus.formats.sources import InputFile
-from enfold.corpus.lexicons.options import Found, LexiconReading, noted
+from enfold.corpus.lexicons.options import FileConcepts, LexiconReading, noted
 from enfold.corpus.reading import UnclearFile, spelt
 from enfold.corpus.values.cells import as_written, flag, is_blank, values_of
 from enfold.corpus.values.lists import bracketed_list, commonest_separator, separated_list
@@ -28,7 +28,7 @@ _LISTS = ("synonyms", *RELATIONS)
 _SEPARATORS = "\n|;,"  # the least likely inside a name first
 
 
-class _Row(NamedTuple):
+class _ConceptRow(NamedTuple):
     place: str
     cells: dict[str, Any]  # by field, without blank ones
 
@@ -81,7 +81,7 @@ def _lacking(present: list[str], chosen: Mapping[str, str]) -> InvalidInput:
     )
 
 
-def _records(tables: Tables) -> Iterator[_Row]:
+def _records(tables: Tables) -> Iterator[_ConceptRow]:
     """With the cells by column, since later lines of JSON may have fields that the first lack."""
     for piece in tables.pieces():
         table = piece.parse()
@@ -94,7 +94,7 @@ def _records(tables: Tables) -> Iterator[_Row]:
             cells = {
                 name: cells[row] for name, cells in columns.items() if not is_blank(cells[row])
             }
-            yield _Row(f"{tables.unit} {line}", cells)
+            yield _ConceptRow(f"{tables.unit} {line}", cells)
 
 
 def _is_written_list(cell: str) -> bool:
@@ -119,7 +119,7 @@ def _items(cell: Any, separator: str | None, names: Mapping[str, Any]) -> list[A
     return [item.strip() if isinstance(item, str) else item for item in written]
 
 
-def _concepts(rows: list[_Row], separators: Mapping[str, str | None]) -> Iterator[Concept]:
+def _concepts(rows: list[_ConceptRow], separators: Mapping[str, str | None]) -> Iterator[Concept]:
     names = _names(rows)
     for place, cells in rows:
         try:
@@ -135,7 +135,7 @@ def _concepts(rows: list[_Row], separators: Mapping[str, str | None]) -> Iterato
             raise InvalidInput(f"{place}: {error}") from None
 
 
-def _names(rows: list[_Row]) -> dict[str, Any]:
+def _names(rows: list[_ConceptRow]) -> dict[str, Any]:
     """What a link may call each concept: its name, or else its id."""
     return {
         str(as_written(row.cells[field])): as_written(row.cells["name"])
@@ -145,7 +145,7 @@ def _names(rows: list[_Row]) -> dict[str, Any]:
     }
 
 
-def read_table(source: InputFile, reading: LexiconReading) -> Found:
+def read_table(source: InputFile, reading: LexiconReading) -> FileConcepts:
     tables = _opened(source, reading)
     records = list(_records(tables))
     filled = list(dict.fromkeys(name for record in records for name in record.cells))
@@ -154,7 +154,7 @@ def read_table(source: InputFile, reading: LexiconReading) -> Found:
     if "name" not in columns or not columns.keys() & _LISTS:
         raise _lacking(present, reading.columns)
     rows = [
-        _Row(place, {field: cells[name] for field, name in columns.items() if name in cells})
+        _ConceptRow(place, {field: cells[name] for field, name in columns.items() if name in cells})
         for place, cells in records
         if not cells.keys().isdisjoint(columns.values())
     ]
@@ -170,4 +170,4 @@ def read_table(source: InputFile, reading: LexiconReading) -> Found:
     ]
     unread = [name for name in filled if name not in columns.values()]
     concepts = list(_concepts(rows, separators))
-    return Found("; ".join(parts), concepts, noted("Columns that were not read", unread))
+    return FileConcepts("; ".join(parts), concepts, noted("Columns that were not read", unread))

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from enfold.corpus.advice import use
 from enfold.corpus.formats.pieces import listed
-from enfold.corpus.lexicons.options import Found, noted
+from enfold.corpus.lexicons.options import FileConcepts, noted
 from enfold.schema.base import parse, shown
 from enfold.schema.errors import InvalidInput
 from enfold.schema.lexicons import Concept
 
 
-class Entry(NamedTuple):
+class TaxonomyEntry(NamedTuple):
     labels: Sequence[str]  # in the chosen language, the preferred one first
     parents: Sequence[str]  # ids
     made_from: Sequence[str] = ()  # names
@@ -34,7 +34,7 @@ def refuse_language(language: str, tags: Iterable[str]) -> InvalidInput:
     )
 
 
-def _nearest_named(entry: Entry, entries: Mapping[str, Entry]) -> list[str]:
+def _nearest_named(entry: TaxonomyEntry, entries: Mapping[str, TaxonomyEntry]) -> list[str]:
     """The names of its parents. One that has no name passes on its own parents."""
     names, seen, waiting = list[str](), set[str](), list(reversed(entry.parents))
     while waiting:
@@ -45,7 +45,9 @@ def _nearest_named(entry: Entry, entries: Mapping[str, Entry]) -> list[str]:
     return names
 
 
-def concepts_of(entries: Mapping[str, Entry], description: str, language: str) -> Found:
+def concepts_of(
+    entries: Mapping[str, TaxonomyEntry], description: str, language: str
+) -> FileConcepts:
     concepts = []
     for id, entry in entries.items():
         if entry.labels:
@@ -60,7 +62,7 @@ def concepts_of(entries: Mapping[str, Entry], description: str, language: str) -
     parents = dict.fromkeys(parent for entry in entries.values() for parent in entry.parents)
     unnamed = [id for id, entry in entries.items() if not entry.labels]
     absent = [parent for parent in parents if parent not in entries]
-    return Found(
+    return FileConcepts(
         f"{description}, in {language}",
         concepts,
         noted(f"Left out, having no name in {language}", unnamed)

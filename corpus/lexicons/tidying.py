@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from enfold.corpus.advice import use
-from enfold.corpus.lexicons.options import Found, Imported, noted
+from enfold.corpus.lexicons.options import FileConcepts, Imported, noted
 from enfold.schema.base import parse, shown
 from enfold.schema.cycles import cut_cycles, describe_cycle
 from enfold.schema.errors import InvalidInput
@@ -54,7 +54,7 @@ def _cut(
     return cut
 
 
-def tidied(found: Found, may_cut_cycles: bool) -> Imported:
+def tidied(found: FileConcepts, may_cut_cycles: bool) -> Imported:
     if not found.concepts:
         raise InvalidInput("holds no concepts")
     concepts = _joined(found.concepts)

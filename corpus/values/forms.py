@@ -60,7 +60,7 @@ def doubts_of_numbers(name: str, values: list[object]) -> Iterator[str]:
         yield f"{shown(texts[0])} stays a text among the numbers of {shown(name)}."
 
 
-class Texts:
+class ColumnTexts:
     """The cells of one column that say something, as far as it has been read."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
@@ -88,7 +88,7 @@ def _best_fits(texts: list[str], forms: Iterable[Form]) -> dict[Form, dict[str, 
 class _Fit:
     """The forms that fit a column equally well."""
 
-    def __init__(self, column: Texts, texts: list[str], forms: Iterable[Form]) -> None:
+    def __init__(self, column: ColumnTexts, texts: list[str], forms: Iterable[Form]) -> None:
         self.values = _best_fits(texts, forms)
         first, *others = self.values.values()
         self.texts = list(first)
@@ -104,17 +104,17 @@ class _Fit:
         return next(iter(self.values)) if self.holds and len(self.values) == 1 else None
 
 
-def _as_numbers(column: Texts) -> _Fit:
+def _as_numbers(column: ColumnTexts) -> _Fit:
     return _Fit(column, list(column.counts), (POINT, COMMA))
 
 
-def _as_dates(column: Texts, order: DateOrder | None) -> _Fit:
+def _as_dates(column: ColumnTexts, order: DateOrder | None) -> _Fit:
     # A short year comes first so seldom that it has to be asked for.
     orders = [name for name in get_args(DateOrder) if name != "ymd" or order == "ymd"]
     return _Fit(column, column.those(looks_like_date), map(DateForm, orders))
 
 
-def is_undecided(column: Texts) -> bool:
+def is_undecided(column: ColumnTexts) -> bool:
     """More rows may show what it holds."""
     dates = _as_dates(column, None)
     return not column.counts or (
@@ -126,7 +126,7 @@ class Decision:
     """`typed` says that the file tells numbers from texts, as JSON and Parquet do."""
 
     def __init__(
-        self, columns: dict[str, Texts], reading: Reading, delimiter: str | None, typed: bool
+        self, columns: dict[str, ColumnTexts], reading: Reading, delimiter: str | None, typed: bool
     ) -> None:
         self._columns, self._reading = columns, reading
         self._delimiter, self._typed = delimiter, typed

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from cachetools import LRUCache
 
 from enfold.engine import budget
-from enfold.engine.matching.groups import NO_GROUPS, Groups
+from enfold.engine.matching.groups import NO_GROUPS, Partners
 from enfold.engine.matching.lexicons import CustomLexicon, graph_of
 from enfold.engine.matching.text.concepts import Concepts
 from enfold.engine.matching.text.reading import Reader, TextReader, TokenReader
@@ -28,8 +28,8 @@ class Criteria(NamedTuple):
     ignore_case: bool
     match_words: str  # never "auto"
     strict_terms: bool
-    aliases: Groups
-    never_match: Groups
+    aliases: Partners
+    never_match: Partners
     reader: Reader
     reader_key: Hashable
 
@@ -57,7 +57,7 @@ _NO_READER = TokenReader(None, str)
 
 class _Listed(NamedTuple):
     given: list[list[str]]  # While this is alive, no other list has its id.
-    groups: Groups
+    groups: Partners
 
 
 _lock = threading.Lock()
@@ -66,13 +66,13 @@ _listed: LRUCache[tuple[int, bool], _Listed] = LRUCache(
 )
 
 
-def _groups(given: list[list[str]] | None, ignore_case: bool) -> Groups:
+def _groups(given: list[list[str]] | None, ignore_case: bool) -> Partners:
     if not given:
         return NO_GROUPS
     with _lock:
         entry = _listed.get((id(given), ignore_case))
     if entry is None:
-        entry = _Listed(given, Groups(given, fold_case if ignore_case else str))
+        entry = _Listed(given, Partners(given, fold_case if ignore_case else str))
         with _lock:
             _listed[id(given), ignore_case] = entry
     return entry.groups

@@ -16,7 +16,7 @@ def is_phrase(alias: str) -> bool:
     return len(alias) <= LONGEST_PHRASE
 
 
-class Groups:
+class Partners:
     """Two keys are partners if they differ and some group holds both."""
 
     def __init__(self, groups: Iterable[Iterable[str]], key: Callable[[str], str]) -> None:
@@ -58,4 +58,4 @@ class Groups:
         return both and not groups[one].isdisjoint(groups[other])
 
 
-NO_GROUPS = Groups((), str)
+NO_GROUPS = Partners((), str)

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
 from enfold.engine.matching.shelf import Shelf
-from enfold.engine.matching.text.reading import Reading
+from enfold.engine.matching.text.reading import ReadText
 
 # The model may put a typo or a synonym far away. A pair that a rule made is no further than this.
 SAME_THING = 1 / 16
@@ -17,8 +17,8 @@ ANY_DISTANCE = 2.0
 class Pair(NamedTuple):
     """Does what is had satisfy what is wanted?"""
 
-    wanted: Reading
-    had: Reading
+    wanted: ReadText
+    had: ReadText
     criteria: Criteria
     cosine: float = 1.0  # Tokens have no distances.
     is_similar: bool = False  # The model read both, and the cosine reaches the threshold.
@@ -56,7 +56,7 @@ class Source(Protocol):
     def grounds(self, pair: Pair) -> Iterable[Grounds]:
         """The definition, which reads no index and so serves audits. The strongest come first."""
 
-    def propose(self, asked: Reading, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
+    def propose(self, asked: ReadText, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
         """The indexed form: every term for which there are grounds, and perhaps others."""
 
 

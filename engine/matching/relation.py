@@ -7,7 +7,7 @@ from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
 from enfold.engine.matching.pairs import Pair, Source, Veto
 from enfold.engine.matching.shelf import Shelf
-from enfold.engine.matching.text.reading import Reading
+from enfold.engine.matching.text.reading import ReadText
 
 GRID = 2.0**-36  # Distances are multiples of this, so that their sums are exact in any order.
 
@@ -42,7 +42,7 @@ class Relation:
                     return Ruling(True, by, None, distance)
         return ruling
 
-    def propose(self, asked: Reading, shelf: Shelf, criteria: Criteria) -> set[int]:
+    def propose(self, asked: ReadText, shelf: Shelf, criteria: Criteria) -> set[int]:
         terms: set[int] = set()
         for source, _ in self._routes:
             terms.update(source.propose(asked, shelf, criteria))

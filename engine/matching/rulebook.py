@@ -16,7 +16,7 @@ from enfold.engine.matching.sources import (
     words,
 )
 from enfold.engine.matching.sources.alias import Aliases
-from enfold.engine.matching.sources.wording import Wording
+from enfold.engine.matching.sources.wording import WordSource
 from enfold.engine.matching.vetoes import (
     contrast,
     indistinct,
@@ -29,7 +29,7 @@ from enfold.engine.matching.vetoes import (
 )
 
 _BY_WORDS = (
-    Wording(words, spelling, synonym, narrower),
+    WordSource(words, spelling, synonym, narrower),
     (never_match, numbers, negation, other_concept, contrast),
 )
 _BY_NAME = (

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
 from enfold.engine import budget
-from enfold.engine.matching.text.reading import Reader, Reading
+from enfold.engine.matching.text.reading import Reader, ReadText
 from enfold.engine.matching.text.spelling import SpellingIndex
 
 Feature: TypeAlias = str | int  # a word in one of its forms, or a concept
 _Postings: TypeAlias = defaultdict[Feature, list[int]]
 
 
-def features_at(reading: Reading, place: int) -> set[Feature]:
+def features_at(reading: ReadText, place: int) -> set[Feature]:
     """All through which the word at this place may meet a word of another text."""
     word = reading.words[place]
     found: set[Feature] = {word.form, word.stem}
@@ -27,7 +27,7 @@ def features_at(reading: Reading, place: int) -> set[Feature]:
     return found
 
 
-def features_of(reading: Reading) -> set[Feature]:
+def features_of(reading: ReadText) -> set[Feature]:
     return {
         *reading.stems,
         *(word.form for word in reading.words),
@@ -52,7 +52,7 @@ class FeatureIndex:
         self.words, self.unknown_words = SpellingIndex(), SpellingIndex()
         self._lock = threading.Lock()
 
-    def _add(self, term: int, reading: Reading) -> None:
+    def _add(self, term: int, reading: ReadText) -> None:
         for feature in features_of(reading):
             self._anywhere[feature].append(term)
         for postings, places in (

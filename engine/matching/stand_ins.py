@@ -30,7 +30,7 @@ _JUDGED_AT_ONCE = 32
 _NO_TERMS = np.zeros(0, np.int32)
 
 
-class Texts(Protocol):
+class TermVectors(Protocol):
     """The vectors of a collection's terms."""
 
     vectors: Array
@@ -52,7 +52,7 @@ class _Meaning(NamedTuple):
 
 
 class StandIns:
-    def __init__(self, vocabulary: Vocabulary, texts: Texts | None = None) -> None:
+    def __init__(self, vocabulary: Vocabulary, texts: TermVectors | None = None) -> None:
         self._vocabulary, self._texts = vocabulary, texts
         self._lock = threading.Lock()
         self._dotted: dict[str, list[int]] = {}

@@ -17,7 +17,7 @@ from typing import NamedTuple, TypeAlias
 
 from enfold.engine import budget
 from enfold.engine.kinds.choices import Wanted
-from enfold.engine.saved.probes import Probe, Probes
+from enfold.engine.saved.probes import Probe, ProbeMaker
 from enfold.engine.search.plan import Plan
 from enfold.engine.segments.snapshot import Snapshot
 
@@ -65,7 +65,7 @@ def _clause(probes: Iterable[Probe]) -> Clause:
 
 
 class Prefilter:
-    def __init__(self, probes: Probes) -> None:
+    def __init__(self, probes: ProbeMaker) -> None:
         self._probes = probes
         self._mentions: Counter[int] = Counter()
         self._filed: defaultdict[_Within | None, defaultdict[int, set[Entry]]] = defaultdict(

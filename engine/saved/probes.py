@@ -34,7 +34,7 @@ class Probe(NamedTuple):
     sets: int  # that hold it now, if that is known
 
 
-class Probes(Protocol):
+class ProbeMaker(Protocol):
     def of(self, question: Question, snapshot: Snapshot) -> list[Probe]:
         """For each element and then each staple, of a question in which none collapse."""
 

@@ -8,14 +8,14 @@ from enfold.engine.matching.groups import is_phrase
 from enfold.engine.matching.pairs import RELATED, Grounds, Pair
 from enfold.engine.matching.relation import Relation
 from enfold.engine.matching.shelf import Shelf
-from enfold.engine.matching.text.reading import Reading
+from enfold.engine.matching.text.reading import ReadText
 
 
 class Aliases:
     def __init__(self, by_words: Relation) -> None:
         self._by_words = by_words
 
-    def _names_met(self, had: Reading, criteria: Criteria) -> Iterator[str]:
+    def _names_met(self, had: ReadText, criteria: Criteria) -> Iterator[str]:
         """The aliases whose words the text meets. Trying each would be quadratic in a group."""
         aliases, reader = criteria.aliases, criteria.reader
         shelf = Shelf({}, {}, lambda: aliases.index(reader, criteria.reader_key), wants=True)
@@ -34,7 +34,7 @@ class Aliases:
         reached = any(criteria.aliases.are_partners(wanted, name) for name in names)
         return [Grounds("alias", RELATED)] if reached else ()
 
-    def propose(self, asked: Reading, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
+    def propose(self, asked: ReadText, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
         if not criteria.aliases:
             return ()
         names = [asked.key]

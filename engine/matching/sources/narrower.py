@@ -6,7 +6,7 @@ from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
 from enfold.engine.matching.pairs import Pair, Span
 from enfold.engine.matching.shelf import Feature, Shelf
-from enfold.engine.matching.text.reading import Reading
+from enfold.engine.matching.text.reading import ReadText
 
 BY: By = "narrower"
 
@@ -20,7 +20,7 @@ def spans(pair: Pair) -> list[Span]:
     ]
 
 
-def reach(asked: Reading, place: int, shelf: Shelf, criteria: Criteria) -> Iterable[Feature]:
+def reach(asked: ReadText, place: int, shelf: Shelf, criteria: Criteria) -> Iterable[Feature]:
     related = criteria.covering if shelf.wants else criteria.covered
     here = (mention for mention in asked.mentions if mention.start <= place < mention.end)
     return set[int]().union(*(related(mention.concept) for mention in here))

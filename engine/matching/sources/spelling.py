@@ -8,7 +8,7 @@ from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
 from enfold.engine.matching.pairs import Pair, Span
 from enfold.engine.matching.shelf import Feature, Shelf
-from enfold.engine.matching.text.reading import Reading
+from enfold.engine.matching.text.reading import ReadText
 from enfold.engine.matching.text.spelling import can_be_misspelt, is_typo
 from enfold.engine.matching.text.words import Word
 
@@ -45,7 +45,7 @@ def spans(pair: Pair) -> list[Span]:
     return found
 
 
-def reach(asked: Reading, place: int, shelf: Shelf, criteria: Criteria) -> Iterable[Feature]:
+def reach(asked: ReadText, place: int, shelf: Shelf, criteria: Criteria) -> Iterable[Feature]:
     if not criteria.reader.typos:
         return ()
     # Two real words never meet.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.pairs import Grounds, Pair
 from enfold.engine.matching.shelf import Shelf
-from enfold.engine.matching.text.reading import Reading
+from enfold.engine.matching.text.reading import ReadText
 
 
 def grounds(pair: Pair) -> Iterator[Grounds]:
@@ -16,7 +16,7 @@ def grounds(pair: Pair) -> Iterator[Grounds]:
             yield Grounds("narrower", 0)
 
 
-def propose(asked: Reading, shelf: Shelf, criteria: Criteria) -> Iterator[int]:
+def propose(asked: ReadText, shelf: Shelf, criteria: Criteria) -> Iterator[int]:
     related = criteria.covering if shelf.wants else criteria.covered
     for mention in asked.mentions:
         yield from shelf.indexed().having({mention.concept, *related(mention.concept)})

@@ -16,7 +16,7 @@ from enfold.engine.matching.pairs import (
     met_by,
 )
 from enfold.engine.matching.shelf import Feature, Shelf, features_at, features_of
-from enfold.engine.matching.text.reading import Reading
+from enfold.engine.matching.text.reading import ReadText
 
 _BY_LEXICON = ("synonym", "narrower")
 
@@ -30,7 +30,7 @@ class Way(Protocol):
         """The definition."""
 
     def reach(
-        self, asked: Reading, place: int, shelf: Shelf, criteria: Criteria
+        self, asked: ReadText, place: int, shelf: Shelf, criteria: Criteria
     ) -> Iterable[Feature]:
         """The features, besides its own, through which the word at this place may meet others."""
 
@@ -97,7 +97,7 @@ def _is_guessed(pair: Pair, spans: Sequence[Span], by: By) -> bool:
     return any(mention.is_repaired for mention in wanted.mentions + wanted.inner_mentions)
 
 
-class Wording:
+class WordSource:
     """Each way adds to those before it, so a repaired spelling can meet a narrower concept."""
 
     def __init__(self, *ways: Way) -> None:
@@ -117,11 +117,11 @@ class Wording:
                     by = "spelling"  # Only accents, widths or signs differ.
                 yield Grounds(by, most_distance, spans)
 
-    def _reach(self, asked: Reading, place: int, shelf: Shelf, criteria: Criteria) -> set[Feature]:
+    def _reach(self, asked: ReadText, place: int, shelf: Shelf, criteria: Criteria) -> set[Feature]:
         further = (way.reach(asked, place, shelf, criteria) for way in self._ways)
         return features_at(asked, place).union(*further)
 
-    def propose(self, asked: Reading, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
+    def propose(self, asked: ReadText, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
         index = shelf.indexed()
         if shelf.wants:
             reached = (self._reach(asked, at, shelf, criteria) for at in range(len(asked.words)))

@@ -32,7 +32,7 @@ _run = lru_cache(1024)(Run)
 
 
 @dataclass(slots=True)
-class Reading:
+class ReadText:
     """A place is a word's position in `words`. A token has its key, and perhaps one mention."""
 
     key: str
@@ -100,9 +100,11 @@ class TokenReader:
     def __init__(self, concepts: Concepts | None, name_key: Callable[[str], str]) -> None:
         self.concepts, self._name_key = concepts, name_key
 
-    def read(self, key: str) -> Reading:
+    def read(self, key: str) -> ReadText:
         concept = self.concepts.graph.concept_of.get(self._name_key(key)) if self.concepts else None
-        return Reading(key) if concept is None else Reading(key, mentions=(Mention(0, 0, concept),))
+        return (
+            ReadText(key) if concept is None else ReadText(key, mentions=(Mention(0, 0, concept),))
+        )
 
 
 class TextReader:
@@ -150,7 +152,7 @@ class TextReader:
     def _only_qualifies(self, word: Word) -> bool:
         return word.stem.lower() in self.usage.parts or word.stem.lower() in self.usage.plain
 
-    def _without_origin(self, reading: Reading, needed: list[int]) -> list[int]:
+    def _without_origin(self, reading: ReadText, needed: list[int]) -> list[int]:
         """In "feta from sheep's milk", what follows "from" is a remark."""
         if self.concepts and (thing := reading.thing) and (last := reading.mentions[-1]) != thing:
             between = reading.stems[thing.end : last.start]
@@ -166,9 +168,9 @@ class TextReader:
             before.is_number or (last.is_attached and len(before.form) < 3)
         )
 
-    def _read(self, key: str) -> Reading:
+    def _read(self, key: str) -> ReadText:
         words = words_of(key)
-        reading = Reading(key, words, tuple(word.stem for word in words))
+        reading = ReadText(key, words, tuple(word.stem for word in words))
         reading.has_negation = any(word.polarity is not Polarity.AFFIRMED for word in words)
         reading.reversed = _reversed(words)
         if self.typos:

@@ -78,7 +78,7 @@ def is_typo(unknown: str, other: str, other_is_real: bool) -> bool:
     return OSA.distance(unknown, other, score_cutoff=edits) <= edits
 
 
-class _Piece(NamedTuple):
+class _Letters(NamedTuple):
     """Some of the letters of the words that have this length."""
 
     length: int
@@ -91,15 +91,15 @@ def _most_edits(length: int) -> int:
 
 
 @cache
-def _pieces(length: int) -> list[_Piece]:
+def _pieces(length: int) -> list[_Letters]:
     """One more piece than edits, so that one survives. A gap keeps a swap from spoiling two."""
     count = _most_edits(length) + 1
     bounds = [(length + 1) * number // count for number in range(count + 1)]
-    return [_Piece(length, start, after - 1) for start, after in pairwise(bounds)]
+    return [_Letters(length, start, after - 1) for start, after in pairwise(bounds)]
 
 
 @cache
-def _lookups(length: int) -> list[tuple[_Piece, int, int]]:
+def _lookups(length: int) -> list[tuple[_Letters, int, int]]:
     """Each piece that may survive in a word of this length, and where it would then lie."""
     edits = _most_edits(length)
     return [
@@ -116,7 +116,7 @@ class SpellingIndex:
     """Finds the words that `is_typo` may accept, among the few that share a piece with a word."""
 
     def __init__(self, words: Iterable[str] = ()) -> None:
-        self._with_piece: dict[_Piece, dict[str, list[str]]] = {}
+        self._with_piece: dict[_Letters, dict[str, list[str]]] = {}
         self._with_sound: dict[str, list[str]] = {}
         self._words: set[str] = set()
         for word in words:

@@ -3,7 +3,7 @@
 from enfold.engine.matching.pairs import Grounds, Pair, Span
 from enfold.engine.matching.sources.wording import suffice
 from enfold.engine.matching.text.negation import Polarity, reverses_a_clause
-from enfold.engine.matching.text.reading import Reading
+from enfold.engine.matching.text.reading import ReadText
 
 NAME = "negation"
 _JOINS_THINGS = frozenset({"and", "or", "with", "in", "on"})
@@ -29,7 +29,7 @@ def _is_free_of(pair: Pair, span: Span) -> bool:
     return False
 
 
-def _has_another_subject(had: Reading, denied: int, thing: int) -> bool:
+def _has_another_subject(had: ReadText, denied: int, thing: int) -> bool:
     """As "dairy-free" has in "cheese, dairy-free bread", and not in "cheese, dairy-free"."""
     clause = had.words[denied].clause
     return clause != had.words[thing].clause and any(
@@ -51,7 +51,7 @@ def _contradict(pair: Pair) -> bool:
     return any(wanted.affirms(stem) for stem in had.reversed)
 
 
-def _is_reversed(reading: Reading) -> bool:
+def _is_reversed(reading: ReadText) -> bool:
     return any(reverses_a_clause(word.form.lower()) for word in reading.words if not word.clause)
 
 

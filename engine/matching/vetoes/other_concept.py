@@ -2,12 +2,12 @@
 
 from enfold.engine.matching.pairs import Grounds, Pair, met_by
 from enfold.engine.matching.text.concepts import Mention
-from enfold.engine.matching.text.reading import Reading
+from enfold.engine.matching.text.reading import ReadText
 
 NAME = "other_concept"
 
 
-def _is_hidden(thing: Mention, had: Reading, grounds: Grounds) -> bool:
+def _is_hidden(thing: Mention, had: ReadText, grounds: Grounds) -> bool:
     """It is only part of a longer name, as "butter" is of "peanut butter"."""
     met = met_by(grounds.spans)[1]
     return any(

@@ -1,12 +1,12 @@
 """Under `match_words: head`, a thing is not what is named after it: fish is no fish sauce."""
 
 from enfold.engine.matching.pairs import Grounds, Pair
-from enfold.engine.matching.text.reading import Reading
+from enfold.engine.matching.text.reading import ReadText
 
 NAME = "other_thing"
 
 
-def _only_describes(thing: Reading, other: Reading) -> bool:
+def _only_describes(thing: ReadText, other: ReadText) -> bool:
     if not thing.heads:
         return False
     stem = thing.stems[thing.heads[0]]

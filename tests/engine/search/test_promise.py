@@ -100,15 +100,13 @@ def test_many_sets_over_sparse_and_dense_columns(db, brief_training):
             query = stored[source] | stored[source - 1]
             small = set(list(query)[:3])
             for spare in (0, 1):
-                least = int(spare > 0)
-                expected = sum(
-                    len(small - held) <= spare and len(small & held) >= least for held in stored
-                )
-                assert collection.search(small, max_missing=spare).total == expected
-                expected = sum(
-                    len(held - query) <= spare and len(held & query) >= least for held in stored
-                )
-                assert (
-                    collection.search(query, max_missing=spare, relation="within").total == expected
-                )
+                pairs = {"contains": [(small, held) for held in stored]}
+                pairs["within"] = [(held, query) for held in stored]
+                for relation, elements in (("contains", small), ("within", query)):
+                    expected = sum(
+                        inner <= outer or (len(inner - outer) <= spare and bool(inner & outer))
+                        for inner, outer in pairs[relation]
+                    )
+                    reply = collection.search(elements, max_missing=spare, relation=relation)
+                    assert reply.total == expected
         collection.train()
