@@ -151,8 +151,9 @@ def _edited(concepts: list[Concept], edit: ConceptEdit) -> list[Concept]:
 
 def _edit_lexicon(collection: Collection, edit: ConceptEdit) -> SavedConcept:
     with collection.follower.write() as (transaction, head):
-        if head.settings.kind == "vector":
-            raise InvalidInput("concept: vectors have no names, so they take no lexicon")
+        if head.settings.metric:
+            kind = head.settings.kind
+            raise InvalidInput(f"concept: {kind}s have no names, so they take no lexicon")
         concepts = _edited(list(transaction.lexicon(head).concepts), edit)
         lexicon = CustomLexicon.of(parse(Lexicon, {"concepts": concepts}))
         transaction.put_lexicon(head, lexicon if concepts else NO_LEXICON)

@@ -190,7 +190,10 @@ class App {
     const option = (value, detail) => h("option", { value }, `${value} · ${detail}`);
     const options = [
       ...this.collections.map(({ name, kind, count }) =>
-        option(name, `${counted(count, "set")} of ${kind}s`),
+        option(
+          name,
+          kind === "document" ? counted(count, kind) : `${counted(count, "set")} of ${kind}s`,
+        ),
       ),
       ...this.loading.map((info) => option(loadingName(info), "loading…")),
     ];
@@ -204,7 +207,7 @@ class App {
   #showTabs() {
     const hadFocus = $("tabs").contains(document.activeElement);
     const views = Object.keys(VIEWS).filter(
-      (view) => view !== "lexicon" || this.info.kind !== "vector",
+      (view) => view !== "lexicon" || !this.info.metric,
     );
     const tab = (view) =>
       this.linkTo(

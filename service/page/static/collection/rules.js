@@ -153,7 +153,7 @@ function trial(app) {
 }
 
 export async function rulesView(app) {
-  if (app.info.kind === "vector") return matching(app);
+  if (app.info.metric) return matching(app);
   return [
     await listed("never_match", app),
     await listed("aliases", app),

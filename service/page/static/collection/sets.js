@@ -34,7 +34,8 @@ function finder(app) {
 
 function entry(hit, detail, app) {
   const { field, title } = titleOf(hit);
-  const first = app.info.kind === "vector" ? [] : (detail?.elements ?? []).slice(0, FIRST_ELEMENTS);
+  const shown = { vector: 0, document: 1 }[app.info.kind] ?? FIRST_ELEMENTS;
+  const first = (detail?.elements ?? []).slice(0, shown);
   const rest = first.length > 0 && hit.size > first.length && ", …";
   const facts = [field && `id ${shortened(hit.id, 24)}`, counted(hit.size, "element")];
   const elements = h(
@@ -78,13 +79,16 @@ async function remove(stored, app) {
   if (!isDeleted) return;
   app.change({ set: null });
   const undo = async () => {
-    await call("POST", "containment/insert", { collection, sets: [stored] });
+    const { elements, ...document } = stored;
+    const sets = ["text" in stored ? document : stored];
+    await call("POST", "containment/insert", { collection, sets });
     app.change({ set: stored.id });
   };
   announce(["Deleted the set ", quoted(stored.id), "."], undo);
 }
 
-function elementsOf({ elements }, info) {
+function elementsOf({ elements, text: whole }, info) {
+  if (info.kind === "document") return h("p", { class: "whole-text" }, text(whole));
   if (info.kind !== "vector") {
     return h(
       "ul",

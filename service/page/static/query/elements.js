@@ -22,6 +22,7 @@ const MEANINGS = {
 function placeholderFor({ elements }, { kind, dim }) {
   if (elements.length) return "Add another";
   if (kind === "vector") return `Type or paste a vector of ${dim ?? "some"} numbers, then Enter`;
+  if (kind === "document") return "Type a point that a document should cover, then Enter";
   return kind === "text" ? "Type an element in your own words" : "Type an element, then Enter";
 }
 

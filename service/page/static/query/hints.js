@@ -21,6 +21,10 @@ const FOR_THE_DEMO = [
 /** Each has a label, and the fields of the query that it stands for. */
 async function examplesFor(info) {
   if (info.name === "demo-dishes") return FOR_THE_DEMO;
+  if (info.kind === "document") {
+    const points = ["Python", "mentoring", "working from home"];
+    return info.name === "demo-jobs" ? [{ label: points.join(", "), elements: points }] : [];
+  }
   if (info.kind !== "vector") {
     const commonest = await elementsLike(info.name, "", 6);
     return commonest.map(({ element }) => ({ label: element, elements: [element] }));

@@ -46,7 +46,7 @@ function ordered(found, typed) {
 
 /** For the last element that was typed. Each has the `elements` that choosing it adds. */
 export async function suggestionsFor(typed, info, signal) {
-  if (info.kind === "vector") return [];
+  if (info.metric) return []; // Vectors and documents share no elements.
   const earlier = typed.split(SEPARATOR);
   const last = earlier.pop().trim();
   const [forLast, forWhole] = await Promise.all([

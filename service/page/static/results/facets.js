@@ -56,7 +56,7 @@ async function groupsFor(app, signal) {
   const ofElements = { ...toRequest(query, info), facets: { [counted]: SHOWN_VALUES } };
   const requests = fields.map((field) => ofField(field, query, info));
   const replies = await counts(
-    info.kind === "vector" ? requests : [...requests, ofElements],
+    info.metric ? requests : [...requests, ofElements],
     signal,
   );
   const addable = (entry) =>

@@ -11,7 +11,7 @@ const MOST_SHOWN = 5;
 
 /** What the sets that just fail to match lack most often. */
 async function additions(query, info, signal) {
-  if (info.kind === "vector" || !query.elements.length) return [];
+  if (info.metric || !query.elements.length) return [];
   const nearly = {
     max_missing: query.max_missing + 1,
     min_overlap: 0,

@@ -15,6 +15,7 @@ import {
 import { isComparable } from "../query/hints.js";
 import { chipNamed, hueOf } from "../query/query.js";
 import { coordinates, labelOfChip } from "../query/vectors.js";
+import { quotations } from "./passages.js";
 import { scatter, sparkline } from "./picture.js";
 
 const MOST_PILLS = 14;
@@ -109,7 +110,7 @@ function pills(hit, elements, app) {
       lacked(element),
     );
   return [
-    hit.matches.map((match) => pairing(match, names, app)),
+    app.info.kind === "document" ? [] : hit.matches.map((match) => pairing(match, names, app)),
     (hit.assumed ?? []).map((match) => pairing(match, names, app, "staple")),
     hit.unmatched.map(missing),
   ].flatMap((items) => folded(items, MOST_PILLS, "li"));
@@ -148,10 +149,11 @@ export function hitCard(hit, detail, app, onExplain) {
   const tags = Object.entries(hit.metadata).filter(([name]) => name !== field);
   const elements = detail?.elements ?? [];
   const hasPoints = Array.isArray(elements[0]);
+  const isDocument = app.info.kind === "document";
   const distance = hit.distance < 0.01 ? rounded(hit.distance) : hit.distance.toFixed(2);
   const facts = [
     field && `id ${shortened(hit.id, 24)}`,
-    counted(hit.size, "element"),
+    counted(hit.size, isDocument ? "passage" : "element"),
     hit.distance > 0 && `distance ${distance}`,
     hit.score > 0 && `${number(hit.score)} preferred`,
   ];
@@ -180,11 +182,12 @@ export function hitCard(hit, detail, app, onExplain) {
       "div",
       { class: "body" },
       hasPoints && app.info.dim <= MOST_AXES && scatter(elements, hit.matches, app.query),
+      isDocument && quotations(hit, app),
       h("ul", { class: "pills", "aria-label": "Pairings" }, pills(hit, elements, app)),
       h(
         "ul",
         { class: "others", "aria-label": "Also holds" },
-        !hasPoints && others(hit, elements, app),
+        !hasPoints && !isDocument && others(hit, elements, app),
       ),
       h(
         "div",
