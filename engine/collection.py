@@ -15,10 +15,12 @@ from enfold.engine.kinds.base import Kind, Where
 from enfold.engine.kinds.generations import Generations
 from enfold.engine.kinds.terms.text_model import ModelIdentity
 from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
+from enfold.engine.metadata.plain import satisfies
 from enfold.engine.overlap import embed_overlap
 from enfold.engine.progress import Progress, silent
 from enfold.engine.saved.searches import Percolator, checked_body, id_before, page_of, shown_search
 from enfold.engine.search.reply.cursors import Cursor, read_cursor, write_cursor
+from enfold.engine.search.reply.warnings import unknown_fields
 from enfold.engine.search.run import Trace
 from enfold.engine.segments.follower import Follower
 from enfold.engine.segments.reclaiming import reclaim
@@ -39,6 +41,7 @@ from enfold.schema.changes import SetEdit, UpdateReply, checked_edits
 from enfold.schema.collections import CollectionInfo, ElementList, Rules, TrainingReport
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import Conflict, InvalidInput, NotFound
+from enfold.schema.filters import fields_in
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.saved import MatchedSearch, MatchReply, MatchRequest, SavedSearch, SearchPage
@@ -237,7 +240,12 @@ class Collection:
 
     @across_swaps
     def delete_where(self, conditions: dict[str, Any]) -> int:
-        doomed = Doomed(self.snapshot(), conditions)
+        snapshot = self.snapshot()
+        # Under `ne` or `$not`, a misspelt field would delete every set.
+        if snapshot.count and satisfies({}, conditions):
+            for unknown in unknown_fields(dict.fromkeys(fields_in(conditions), "filter"), snapshot):
+                raise InvalidInput(f"{unknown.message}. Nothing was deleted")
+        doomed = Doomed(snapshot, conditions)
         with self.follower.write() as (transaction, head):
             deleted = transaction.delete_sets(head, doomed.ids(transaction, head))
         self._after_write(deleted)

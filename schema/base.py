@@ -109,6 +109,8 @@ def describe(errors: Iterable[Mapping[str, Any]], model: type[BaseModel] = Reque
         if error["type"] == "extra_forbidden":
             is_ours = issubclass(model, Request) and len(error["loc"]) == 1
             problem = cast(Request, model).why_not(path[1:]) if is_ours else _NO_SUCH_FIELD
+        elif error["type"] == "model_type":
+            problem = "must be an object"
         elif error["type"] == "string_pattern_mismatch":
             problem = "use up to 128 letters, digits, '_', '.' or '-'; start with a letter or digit"
         else:

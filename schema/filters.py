@@ -29,7 +29,10 @@ def _check_operand(operator: object, operand: object) -> None:
         if not isinstance(operand, bool):
             raise ValueError("exists takes true or false")
     elif operator not in BOUNDS:
-        raise ValueError(f"{shown(operator)} is not one of {', '.join(OPERATORS)}")
+        raise ValueError(
+            f"{shown(operator)} is not one of {', '.join(OPERATORS)}; "
+            "a nested field is named as 'shop.city'"
+        )
     elif operand is None or isinstance(operand, bool) or not _is_scalar(operand):
         raise ValueError(f"{operator} takes a number or a string")
 

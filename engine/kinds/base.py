@@ -43,6 +43,8 @@ class Question(NamedTuple):
 
 def value_and_threshold(element: dict[str, Any], rule: str | None) -> tuple[Any, float | None]:
     """The value of a `{"value": ...}` element and its threshold, which must be for `rule`."""
+    for name in sorted(element.keys() & {"any_of", "required", "weight"}):
+        raise InvalidInput(f"{name} does not apply here; give each value as an element of its own")
     given = parse(OwnThreshold, element)
     for name in given.model_fields_set - {"value", rule}:
         raise InvalidInput(f"{name} does not apply to this collection; leave it out")

@@ -1,4 +1,4 @@
-"""Step 2 of a search: the matches in each segment, by dominance and then verification.
+"""Finding the matches in each segment, by dominance and then verification.
 
 Searches, batches, joins, training and the benchmarks all find their matches here.
 """

@@ -1,4 +1,4 @@
-"""Step 1 of a search: what it asks, as a frozen value. Making one embeds and reads nothing."""
+"""What a search asks, as a frozen value. Making one embeds and reads nothing."""
 
 import math
 from collections.abc import Sequence, Sized

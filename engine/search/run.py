@@ -132,8 +132,8 @@ def run(
         fields["excluded"] = sorted({name for in_part in found for name in in_part.excluded})
     if request.facets:
         fields["facets"] = facets_of(request.facets, query, plan.goal, snapshot, kind, found)
-    if plan.exclusion or request.filter or sort or request.facets:
-        fields["warnings"] = warnings_of(request, matcher.exclusion, snapshot, visible)
+    if plan.exclusion or request.filter or sort or request.facets or preferred:
+        fields["warnings"] = warnings_of(request, matcher.exclusion, preferred, snapshot, visible)
     fields["stats"] = {
         "sets": funnel.sets,
         "prefiltered": funnel.prefiltered,

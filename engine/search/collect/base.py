@@ -1,4 +1,4 @@
-"""Step 3 of a search: from the matches of each segment to what the reply needs.
+"""From the matches of each segment to what the reply needs.
 
 A collector looks at one segment at a time. What it gives is plain data that holds no segment,
 and merges with what it gave for others, wherever those were searched.

@@ -1,4 +1,4 @@
-"""Step 4 of a search: the stored sets behind a page of matches."""
+"""The stored sets behind a page of matches."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,11 +1,12 @@
 """What in a request can have had no effect, and so is probably a mistake."""
 
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, islice
 
 from rapidfuzz import fuzz, process
 
 from enfold.engine.kinds.base import Query
+from enfold.engine.search.stand_ins import Preference
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
@@ -26,9 +27,10 @@ def _named_fields(request: SearchRequest) -> dict[str, str]:
     return named
 
 
-def _unknown_fields(request: SearchRequest, snapshot: Snapshot) -> Iterator[SearchWarning]:
+def unknown_fields(named: dict[str, str], snapshot: Snapshot) -> Iterator[SearchWarning]:
+    """`named` says of each field where it was named."""
     parts = snapshot.parts
-    for field, where in _named_fields(request).items():
+    for field, where in named.items():
         if any((part.segment.metadata.field(field).present & part.live).any() for part in parts):
             continue
         names = {name for part in parts for name in part.segment.metadata.top_level_names()}
@@ -44,16 +46,46 @@ def _unknown_fields(request: SearchRequest, snapshot: Snapshot) -> Iterator[Sear
         yield SearchWarning(code="unknown_field", message=message)
 
 
+def _unmatched(
+    query: Query, field: str, effect: str, visible: Callable[[], Array] | None
+) -> Iterator[str]:
+    for unknown in query.names.unknown(visible) if query.names else ():
+        hint = f"; the nearest is {shown(unknown.nearest)}" if unknown.nearest else ""
+        yield f"{field}: no set has {shown(unknown.element)}, so it {effect} nothing{hint}"
+
+
+def _lists_in_one(request: SearchRequest, snapshot: Snapshot) -> Iterator[str]:
+    """What follows a comma may be read as a remark, and would then exclude nothing."""
+    for given in (
+        request.exclude if snapshot.head.settings.with_rules(request).ignore_amounts else ()
+    ):
+        if (
+            isinstance(text := given.get("value") if type(given) is dict else given, str)
+            and "," in text
+        ):
+            yield f"exclude: {shown(text)} is read as one thing and a remark; give each on its own"
+
+
 def warnings_of(
     request: SearchRequest,
     exclusion: Query | None,
+    preferences: Sequence[Preference],
     snapshot: Snapshot,
     visible: Callable[[], Array] | None,
 ) -> list[SearchWarning]:
-    warnings = list(islice(_unknown_fields(request, snapshot), MOST_WARNINGS))
-    unmatched = exclusion.names.unknown(visible) if exclusion and exclusion.names else []
-    for unknown in unmatched[:MOST_WARNINGS]:
-        hint = f"; the nearest is {shown(unknown.nearest)}" if unknown.nearest else ""
-        message = f"exclude: no set has {shown(unknown.element)}, so it excludes nothing{hint}"
-        warnings.append(SearchWarning(code="unmatched_exclusion", message=message))
+    warnings = list(islice(unknown_fields(_named_fields(request), snapshot), MOST_WARNINGS))
+    messages = {
+        "unmatched_exclusion": _unmatched(exclusion, "exclude", "excludes", visible)
+        if exclusion
+        else (),
+        "unmatched_preference": chain.from_iterable(
+            _unmatched(preference.matcher.query, "prefer", "adds", visible)
+            for preference in preferences
+        ),
+        "several_in_one": _lists_in_one(request, snapshot),
+    }
+    for code, texts in messages.items():
+        warnings += [
+            SearchWarning(code=code, message=text) for text in islice(texts, MOST_WARNINGS)
+        ]
     return warnings

@@ -19,7 +19,7 @@ from hypothesis.stateful import (
 import enfold
 from enfold.engine.segments import snapshot
 from oracle_changes import assert_matches, edit, savable
-from oracle_metadata import passes
+from oracle_metadata import fields_named, has, passes
 from support import assert_agrees, bad_encoder, inside, install, oracle_for
 from worlds import FILTERS, METADATA, WORLDS
 
@@ -102,6 +102,12 @@ def machine_for(world):
                     self.through(second).delete_where(conditions)
                 return
             sets = self.oracle.sets
+            named = fields_named(conditions)
+            known = {name for name in named for _, metadata in sets.values() if has(metadata, name)}
+            if sets and known != named and passes({}, conditions):
+                with pytest.raises(enfold.InvalidInput, match="no set has the field"):
+                    self.through(second).delete_where(conditions)
+                return
             doomed = [id for id, (_, metadata) in sets.items() if passes(metadata, conditions)]
             assert self.through(second).delete_where(conditions) == len(doomed)
             for id in doomed:

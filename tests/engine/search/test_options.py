@@ -156,6 +156,27 @@ def test_warnings_name_what_had_no_effect(db):
     assert collection.search(["rice"], exclude=["peanuts"], sort="cuisine").warnings == []
 
 
+def test_a_preference_that_no_set_has_is_named(db):
+    [warning] = with_metadata(db, [{}]).search(["x"], prefer=["x", "kafak"]).warnings
+    assert warning.message == "prefer: no set has 'kafak', so it adds nothing"
+
+
+def test_two_exclusions_in_one_text_are_pointed_out(db):
+    collection = db.create_collection("c", kind="text", ignore_amounts=True)
+    collection.insert(numbered([["nuts"], ["milk"]]))
+    [warning] = collection.search([], exclude=["nuts, milk"]).warnings
+    assert warning.code == "several_in_one" and "'nuts, milk'" in warning.message
+
+
+def test_a_misspelt_field_deletes_nothing(db):
+    collection = with_metadata(db, [{"cuisine": "thai"}, {"cuisine": "greek"}])
+    with pytest.raises(
+        enfold.InvalidInput, match="no set has the field 'cusine'; some have 'cuisine'"
+    ):
+        collection.delete_where({"cusine": {"ne": "thai"}})
+    assert collection.delete_where({"cuisine": {"ne": "thai"}}) == 1
+
+
 def test_suggestions_come_only_from_sets_that_the_filter_shows(db):
     collection = db.create_collection("c")
     collection.insert(
@@ -182,6 +203,9 @@ def test_suggestions_come_only_from_sets_that_the_filter_shows(db):
         ({"elements": [{"any_of": ["a"] * 10_001}]}, "at most 10,000"),
         ({"prefer": ["a", {"value": "a", "required": True}]}, r"prefer\[1\]: required does not"),
         ({"prefer": ["a", None]}, r"prefer\[1\]: must be a string"),
+        ({"exclude": [{"any_of": ["a"]}]}, "any_of does not apply here"),
+        ({"facets": ["city"]}, "facets: must be an object"),
+        ({"filter": {"shop": {"city": "York"}}}, "nested field is named as"),
         ({"prefer": ["a"] * 101}, "prefer: takes at most 100"),
         ({"sort": "a", "closest": True}, "closest: ranks by distance alone"),
         ({"facets": {"elements": 1}, "verify": False}, "facets are exact"),
