@@ -16,7 +16,7 @@ from live import command
 from support import ids
 
 FORMATS = Path(__file__).parent
-REVISIONS = {"1.zip": "0001"}
+REVISIONS = {"1.zip": "0001", "2.zip": "0004"}
 STORED = {
     "tokens": (["a", "a"], ["a", "a", "b"]),
     "texts": (["tomatos"], ["Tomatoes", "rice"]),
@@ -93,6 +93,18 @@ def test_every_released_dump_restores(each_database, tmp_path, dump):
     with enfold.open(tmp_path) as db:
         assert ids(db.collection("old").search(["eggplant"])) == ["2"]
         assert db.collection("old").get(1).metadata == {"year": 2024}
+
+
+def test_what_format_2_added_opens(tmp_path):
+    shutil.unpack_archive(FORMATS / "2.zip", tmp_path)
+    cursor = "WzIsIjllY2U1NGYyZDc1NmRkNjgiLFswLDEsMC4wLDEzLFtdLDAuMCwyMDI0XV0="
+    with enfold.open(tmp_path) as db:
+        baskets, notes = db.collection("baskets"), db.collection("notes")
+        assert ids(baskets.search(["eggs"], sort="year", cursor=cursor)) == ["2"]
+        assert ids(baskets.search(["eggplant"])) == ["2"]
+        assert [found.id for found in baskets.match(["aubergine"]).searches] == ["veg"]
+        assert notes.get("n").text == "Cats purr. Ships sail."
+        assert ids(notes.search(["boats"])) == ["n"]
 
 
 def test_a_walk_goes_on_from_a_cursor_of_the_first_release(tmp_path):
