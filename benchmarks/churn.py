@@ -16,11 +16,11 @@ import sqlalchemy as sa
 
 import enfold
 from enfold.engine.config import Config
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from enfold.engine.segments import reclaiming
 
 
-def _megabytes(database: Database) -> float:
+def _megabytes(database: LocalDatabase) -> float:
     if database.store.is_local:
         query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
     else:
@@ -43,7 +43,7 @@ def churn(folder: Path, sets: int, turns: int) -> list[float]:
     """The database's size after each replacement of all its sets, by a job that then closes it."""
     sizes = []
     for turn in range(turns):
-        with closing(Database(Config(data=folder))) as database:
+        with closing(LocalDatabase(Config(data=folder))) as database:
             db = enfold.Database(database)
             _replace(db.create_collection("churn", auto_train=False), sets, turn)
             sizes.append(_megabytes(database))
@@ -54,9 +54,9 @@ def churn(folder: Path, sets: int, turns: int) -> list[float]:
 
 def renumbering(folder: Path, sets: int) -> float:
     """The seconds that reclaiming takes, when every set must be rewritten."""
-    with closing(Database(Config(data=folder))) as database:
+    with closing(LocalDatabase(Config(data=folder))) as database:
         collection = enfold.Database(database).create_collection("churn", auto_train=False)
-        with patch("enfold.engine.collection.Collection.reclaim_soon"):
+        with patch("enfold.engine.collection.LocalCollection.reclaim_soon"):
             for turn in range(2):
                 _replace(collection, sets, turn)
         follower, started = database.collection("churn").follower, time.perf_counter()
@@ -73,7 +73,7 @@ def descriptors(folder: Path, collections: int) -> int:
     resource.setrlimit(
         resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     )
-    with closing(Database(Config(data=folder))) as database:
+    with closing(LocalDatabase(Config(data=folder))) as database:
         db = enfold.Database(database)
         for name in (f"c{number}" for number in range(collections)):
             db.create_collection(name).insert([{"id": name, "elements": ["a"]}])

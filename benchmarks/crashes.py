@@ -27,7 +27,7 @@ import numpy as np
 import enfold
 from enfold.engine.audit import repair
 from enfold.engine.config import Config
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from enfold.engine.progress import silent
 from enfold.engine.segments import reclaiming
 from enfold.engine.training.tables import TokenRecipe
@@ -43,7 +43,7 @@ CHORES = ("compacting", "retraining", "reclaiming")
 class Writer:
     """Makes up the arguments of one write. The same seed gives the same ones."""
 
-    def __init__(self, database: Database, seed: int) -> None:
+    def __init__(self, database: LocalDatabase, seed: int) -> None:
         self._database, self._seed, self._rng = database, seed, Random(seed)
         self.db = enfold.Database(database)
         self.main = enfold.Collection(database, NAME)
@@ -123,13 +123,13 @@ def _sort_of(seed: int) -> str:
     return Random(f"sort {seed}").choice(list(WRITES))
 
 
-def _write(database: Database, seed: int) -> None:
+def _write(database: LocalDatabase, seed: int) -> None:
     with suppress(enfold.NotFound):  # A spare or a saved search may not exist.
         WRITES[_sort_of(seed)](Writer(database, seed))
 
 
 def _work(orders: Orders) -> None:
-    database = Database(orders.config)
+    database = LocalDatabase(orders.config)
     collection = database.collection(NAME)
     reclaiming.LEAST_WASTE, reclaiming.TOMBSTONES_PER_SET, reclaiming.UNUSED_TERMS_SHARE = 1, 0, 0
     chores: dict[str, Callable[[], object]] = {
@@ -166,7 +166,7 @@ def _give_up(failure: threading.ExceptHookArgs) -> None:
     os._exit(1)
 
 
-def _state(database: Database) -> dict[tuple[str, str], object]:
+def _state(database: LocalDatabase) -> dict[tuple[str, str], object]:
     return {
         (name, part): read(enfold.Collection(database, name))
         for name in database.names()
@@ -174,9 +174,9 @@ def _state(database: Database) -> dict[tuple[str, str], object]:
     }
 
 
-def _check(config: Config, twin: Database, pending: int) -> bool:
+def _check(config: Config, twin: LocalDatabase, pending: int) -> bool:
     """Whether the write that was under way had been stored."""
-    with closing(Database(config)) as database:
+    with closing(LocalDatabase(config)) as database:
         with database.store.write() as transaction:
             for name in (NAME, *SPARES):
                 transaction.find(name)  # A server may still be ending the killed transaction.
@@ -217,7 +217,7 @@ def _killed(config: Config, seed: int, rng: Random) -> tuple[list[int], list[str
     return seeds, [work for work, is_on in zip(WORK, under_way, strict=True) if is_on]
 
 
-def _start(database: Database) -> None:
+def _start(database: LocalDatabase) -> None:
     enfold.Database(database).create_collection(NAME, encoder={"width": 64}, auto_train=False)
     for seed, write in enumerate(WRITES.values(), -len(WRITES)):
         with suppress(enfold.NotFound):
@@ -231,10 +231,10 @@ def crash(folder: Path, rounds: int) -> Counter[str]:
     with (
         patch.multiple(TokenRecipe, **brief),
         patch.object(reclaiming, "LEAST_WASTE", 1 << 60),
-        closing(Database(Config(data=folder / "twin", database_url=None))) as twin,
+        closing(LocalDatabase(Config(data=folder / "twin", database_url=None))) as twin,
     ):
         _start(twin)
-        with closing(Database(config)) as database:
+        with closing(LocalDatabase(config)) as database:
             assert not database.names(), "the database must be empty"
             _start(database)
             database.collection(NAME).train()
@@ -246,7 +246,7 @@ def crash(folder: Path, rounds: int) -> Counter[str]:
             counts["acknowledged writes"] += len(seeds)
             counts.update(f"kills in {work}" for work in cut_short)
             seed = seeds[-1] + 2
-    with closing(Database(config)) as database:
+    with closing(LocalDatabase(config)) as database:
         head = database.collection(NAME).snapshot().head
         counts["renumberings of terms"] = head.generation
         counts["trained encoders swapped in"] = head.encoder_version - head.generation - 1

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.corpora import CORPORA, numbered, subsets
 from enfold.engine.config import Config
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from enfold.engine.kinds.base import Encoder
 from enfold.engine.progress import silent
 from enfold.engine.training.run import contest
@@ -40,7 +40,7 @@ def random_weights(study: Study, like: Encoder) -> Iterator[Encoder]:
         yield HatEncoder(centres, np.full(like.width, radius))
 
 
-def measure(name: str, database: Database) -> str:
+def measure(name: str, database: LocalDatabase) -> str:
     corpus = CORPORA[name]
     sets = corpus.load()
     collection = database.create(name, Settings(auto_train=False, **corpus.settings))
@@ -76,7 +76,7 @@ def main() -> None:
     print("| corpus | width | random | initialised | trained | served | gain | training |")
     print("|---|---|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        database = Database(Config(data=Path(folder)))
+        database = LocalDatabase(Config(data=Path(folder)))
         for name in parser.parse_args().corpora:
             print(measure(name, database), flush=True)
         database.close()

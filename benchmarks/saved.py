@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks import corpora
 from enfold.engine.config import Config
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.saved.scratch import finds, scratch_of
 from enfold.engine.saved.searches import checked_body
@@ -75,7 +75,7 @@ def timed(work: Callable[[], Result], seconds: list[float]) -> Result:
     return result
 
 
-def measure(database: Database, count: int) -> None:
+def measure(database: LocalDatabase, count: int) -> None:
     baskets = corpora.retail()
     stored, new = baskets[:-NEW_SETS], baskets[-NEW_SETS:]
     inside = database.create("baskets", Settings(auto_train=False))
@@ -125,7 +125,7 @@ def measure(database: Database, count: int) -> None:
 def main() -> None:
     with (
         tempfile.TemporaryDirectory() as folder,
-        closing(Database(Config(data=Path(folder), database_url=None))) as database,
+        closing(LocalDatabase(Config(data=Path(folder), database_url=None))) as database,
     ):
         measure(database, int(sys.argv[1]) if sys.argv[1:] else 100_000)
 

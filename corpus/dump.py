@@ -18,7 +18,7 @@ from enfold.corpus.formats.records import open_lines
 from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.plans import FilePlan
 from enfold.corpus.shapes import TEXT, Shape
-from enfold.engine.collection import Collection
+from enfold.engine.collection import LocalCollection
 from enfold.engine.kinds.base import Kind
 from enfold.engine.kinds.terms.text_model import ModelIdentity, TextModel
 from enfold.engine.kinds.vocabulary import Vocabulary
@@ -134,7 +134,7 @@ def _set_lines(snapshot: Snapshot) -> Iterator[bytes]:
             yield b'{"id":%s,%s,"metadata":%s}\n' % fields
 
 
-def export(collection: Collection, file: IO[bytes], progress: Progress = silent) -> int:
+def export(collection: LocalCollection, file: IO[bytes], progress: Progress = silent) -> int:
     """Writes the collection as it is at one moment, and returns the number of its sets."""
     snapshot, searches = collection.snapshot(), collection.search_bodies()
     concepts = snapshot.lexicon.concepts
@@ -267,7 +267,7 @@ class Dump(NamedTuple):
             return self._replace(embeds_again=True)
         return self
 
-    def begin(self, collection: Collection) -> None:
+    def begin(self, collection: LocalCollection) -> None:
         """Gives an unwritten collection all but the sets. The terms keep their order."""
         header, kind = self.header, collection.kind
         with collection.follower.write() as (transaction, head):

@@ -8,9 +8,8 @@ import pyarrow as pa
 from pydantic_core import to_json
 
 from enfold.corpus.staging import Staged, spelt_out
-from enfold.engine.collection import Collection
+from enfold.engine.collection import LocalCollection
 from enfold.engine.config import Config
-from enfold.engine.kinds.base import Kind
 from enfold.engine.progress import Progress
 from enfold.engine.search.batches import run_batch
 from enfold.engine.segments.snapshot import Snapshot
@@ -106,17 +105,17 @@ class Join(NamedTuple):
 
 
 def _searched(
-    snapshot: Snapshot, kind: Kind, seconds: float, device: str, requests: list[SearchRequest]
+    snapshot: Snapshot, seconds: float, device: str, requests: list[SearchRequest]
 ) -> Iterator[SearchReply]:
-    return (trace.reply for trace in run_batch(requests, snapshot, kind, seconds, device))
+    return (trace.reply for trace in run_batch(requests, snapshot, seconds, device))
 
 
-def one_moment(collection: Collection, config: Config) -> tuple[Searcher, Need]:
+def one_moment(collection: LocalCollection, config: Config) -> tuple[Searcher, Need]:
     """Searches the collection as it is now, whatever is written later, and on any machine."""
     snapshot = collection.snapshot()
     kind, device = snapshot.kind, config.device
     need: Need = "device" if kind.vocabulary.runs_model or names_gpu(device) else "state"
-    return partial(_searched, snapshot, kind, config.search_seconds, device), need
+    return partial(_searched, snapshot, config.search_seconds, device), need
 
 
 def _tasks(staged: Staged) -> Iterator[list[JoinQuery]]:

@@ -32,8 +32,8 @@ from enfold.corpus.modes import (
 from enfold.corpus.plans import FilePlan, make_plans
 from enfold.corpus.reading import Preview, Reading
 from enfold.corpus.staging import Staged
-from enfold.engine.collection import Collection
-from enfold.engine.database import Database, refuse_other_settings
+from enfold.engine.collection import LocalCollection
+from enfold.engine.database import LocalDatabase, refuse_other_settings
 from enfold.engine.kinds.vocabulary import RefusedKey
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.segment import encode_here
@@ -153,7 +153,7 @@ class Loaded(NamedTuple):
     pruned: int = 0
 
 
-def train_if_due(collection: Collection, progress: Progress) -> TrainingReport | str | None:
+def train_if_due(collection: LocalCollection, progress: Progress) -> TrainingReport | str | None:
     if collection.snapshot().trained and not collection.outgrown:
         return None
     try:
@@ -162,7 +162,7 @@ def train_if_due(collection: Collection, progress: Progress) -> TrainingReport |
         return str(reason)
 
 
-def known_settings(database: Database, name: str, given: dict[str, Any]) -> dict[str, Any]:
+def known_settings(database: LocalDatabase, name: str, given: dict[str, Any]) -> dict[str, Any]:
     """The collection's, if it exists. Those given must then agree with them."""
     if name not in database.names():
         return given
@@ -171,7 +171,7 @@ def known_settings(database: Database, name: str, given: dict[str, Any]) -> dict
     return head.settings.model_dump()
 
 
-def inheritance(database: Database, name: str, given: dict[str, Any]) -> Inheritance:
+def inheritance(database: LocalDatabase, name: str, given: dict[str, Any]) -> Inheritance:
     if name not in database.names():
         return Inheritance({})
     old = database.collection(name)
@@ -210,7 +210,7 @@ class Load:
 
     def __init__(
         self,
-        database: Database,
+        database: LocalDatabase,
         name: str,
         settings: dict[str, Any] | None = None,
         workers: Workers = HERE,
@@ -280,13 +280,13 @@ class Load:
         self._database.rename(self._name, RenameRequest(to=self._target, replace=True))
         return loaded
 
-    def _stored_ids(self, collection: Collection | None) -> set[str]:
+    def _stored_ids(self, collection: LocalCollection | None) -> set[str]:
         if collection is None:
             return set()
         with self._database.store.read() as transaction:
             return transaction.set_ids(collection.follower.head(transaction))
 
-    def _existing(self) -> Collection | None:
+    def _existing(self) -> LocalCollection | None:
         exists = self._name in self._database.names()
         return self._database.collection(self._name) if exists else None
 
@@ -375,7 +375,7 @@ class Load:
         return Loaded(seen, done.inserted, done.updated, resumed_after, training, pruned)
 
     def _prepare(
-        self, collection: Collection, files: Files, staged: Staged, folder: Path, made: bool
+        self, collection: LocalCollection, files: Files, staged: Staged, folder: Path, made: bool
     ) -> None:
         """Stores what the sets will refer to."""
         head = collection.snapshot().head
@@ -393,7 +393,7 @@ class Load:
             raise InvalidInput(f"{staged.where_is(text)}: {shown(text)} {error}") from None
 
     def _batches(
-        self, collection: Collection, staged: Staged, writer: BulkWriter
+        self, collection: LocalCollection, staged: Staged, writer: BulkWriter
     ) -> Iterator[Prepared]:
         def prepared(sets: CleanSets) -> Prepared:
             return writer.prepared(numbered_after(self.checkpoint.last_number, sets))
@@ -405,7 +405,7 @@ class Load:
         return map(prepared, self._workers.map(embed, staged.batches(start), "device"))
 
     def _store(
-        self, collection: Collection, staged: Staged, folder: Path, before_training: bool
+        self, collection: LocalCollection, staged: Staged, folder: Path, before_training: bool
     ) -> None:
         writer = BulkWriter(collection, self._database.store)
         self._progress("Storing", self.checkpoint.stored, staged.count)

@@ -2,8 +2,8 @@
 
 import os
 
-from enfold.engine import database
 from enfold.engine.config import load_config
+from enfold.engine.database import LocalDatabase
 from enfold.facade import Database
 from enfold.schema.errors import InvalidInput
 
@@ -15,4 +15,4 @@ def open(path: str | os.PathLike[str] | None = None) -> Database:
     """
     if isinstance(path, str) and path.startswith(("http://", "https://")):
         raise InvalidInput("path: is a URL; use enfold.connect for a running service")
-    return Database(database.Database(load_config(data=path)))
+    return Database(LocalDatabase(load_config(data=path)))

@@ -61,7 +61,7 @@ RECLAIM_SECONDS = 1.0  # between two looks at what can be reclaimed
 MAX_EMBEDDED_NUMBERS = 1 << 24
 
 
-class Collection:
+class LocalCollection:
     def __init__(
         self,
         store: Store,
@@ -70,7 +70,7 @@ class Collection:
         folder: Path,
         config: Config,
         upkeep: tuple[Upkeep, Upkeep],
-        by_name: Callable[[str], "Collection"],
+        by_name: Callable[[str], "LocalCollection"],
     ) -> None:
         self.id, self.name, self._kinds = head.id, head.name, kinds
         self._new_follower = partial(Follower, store, head, kinds, folder)
@@ -95,7 +95,7 @@ class Collection:
             self._follower = self._new_follower()
         return self._follower
 
-    def successor(self) -> "Collection | None":
+    def successor(self) -> "LocalCollection | None":
         """The other collection that now has this one's name. Raises `NotFound` if none has it."""
         named = self._by_name(self.name)
         return None if named.id == self.id else named
@@ -176,7 +176,11 @@ class Collection:
         self, sets: Iterable[Any], where: Where = in_request, progress: Progress = silent
     ) -> InsertReply:
         # An iterator cannot be read again for a collection that is swapped in meanwhile.
-        insert = across_swaps(Collection._insert) if isinstance(sets, list) else Collection._insert
+        insert = (
+            across_swaps(LocalCollection._insert)
+            if isinstance(sets, list)
+            else LocalCollection._insert
+        )
         return insert(self, sets, where, progress)
 
     def _insert(self, sets: Iterable[Any], where: Where, progress: Progress) -> InsertReply:

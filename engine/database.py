@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from enfold.engine import budget, forks
-from enfold.engine.collection import Collection
+from enfold.engine.collection import LocalCollection
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, weights_of
 from enfold.engine.kinds.documents.kind import DocumentKind
@@ -76,12 +76,14 @@ def _open_store(config: Config, folder: Path) -> Store:
 
 
 @across_swaps
-def _with_snapshot(collection: Collection, id: int, version: int) -> tuple[Collection, Snapshot]:
+def _with_snapshot(
+    collection: LocalCollection, id: int, version: int
+) -> tuple[LocalCollection, Snapshot]:
     """`version` is the latest of the collection that has this `id`."""
     return collection, collection.snapshot(version if collection.id == id else None)
 
 
-class Database:
+class LocalDatabase:
     def __init__(self, config: Config) -> None:
         if names_gpu(config.device):
             gpu_of(config.device)  # One that is not there fails now, before anything is written.
@@ -96,7 +98,7 @@ class Database:
         atexit.register(self.close)
 
     def _start(self) -> None:
-        self._open: dict[str, Collection] = {}
+        self._open: dict[str, LocalCollection] = {}
         self._batch_turn = threading.Lock()
         self._opening = threading.Lock()
         self._upkeep = (Upkeep("compaction"), Upkeep("training"))
@@ -129,7 +131,7 @@ class Database:
             self._open.pop(name, None)
             raise
 
-    def _collection(self, name: str, id: int) -> Collection:
+    def _collection(self, name: str, id: int) -> LocalCollection:
         """The one with this id, unless another has taken its name since."""
         collection = self._open.get(name)
         if collection is not None and collection.id == id:
@@ -142,12 +144,12 @@ class Database:
                     self._open.pop(renamed.name, None)
                 kinds = Generations(partial(self._kind, head.settings, head.model_digest), head)
                 folder = self._cache_folder(head)
-                collection = self._open[name] = Collection(
+                collection = self._open[name] = LocalCollection(
                     self.store, head, kinds, folder, self.config, self._upkeep, self.collection
                 )
             return collection
 
-    def collection(self, name: str) -> Collection:
+    def collection(self, name: str) -> LocalCollection:
         return self._collection(name, self._latest(name)[0])
 
     def names(self) -> list[str]:
@@ -163,7 +165,9 @@ class Database:
                 continue
         return described
 
-    def create(self, name: str, settings: Settings, dumped_model: str | None = None) -> Collection:
+    def create(
+        self, name: str, settings: Settings, dumped_model: str | None = None
+    ) -> LocalCollection:
         """Harmless if it exists with these settings. To restore a dump, give its model's digest."""
         settings = settings.completed()
         with self.store.read() as transaction:
@@ -223,24 +227,24 @@ class Database:
             raise StorageError("the database is closed; open it again")
         back_up(self.store, folder.expanduser().absolute(), progress)
 
-    def _observed(self, trace: Trace, collection: Collection) -> Trace:
+    def _observed(self, trace: Trace, collection: LocalCollection) -> Trace:
         collection.watch(trace)
         for observer in self.observers:
             observer(trace)
         return trace
 
-    def _run(self, plan: Plan, snapshot: Snapshot, collection: Collection) -> Trace:
+    def _run(self, plan: Plan, snapshot: Snapshot, collection: LocalCollection) -> Trace:
         with forks.busy, budget.limited(self.config.search_seconds):
-            return self._observed(run(plan, snapshot, snapshot.kind, self.store), collection)
+            return self._observed(run(plan, snapshot, self.store), collection)
 
-    def _current(self, name: str) -> tuple[Collection, Snapshot]:
+    def _current(self, name: str) -> tuple[LocalCollection, Snapshot]:
         """All that a search needs. No later swap can take it away."""
         id, version = self._latest(name)
         return _with_snapshot(self._collection(name, id), id, version)
 
     def traced(self, request: SearchRequest) -> Trace:
         collection, snapshot = self._current(request.collection)
-        return self._run(plan_search(request, snapshot, snapshot.kind), snapshot, collection)
+        return self._run(plan_search(request, snapshot), snapshot, collection)
 
     def search(self, request: SearchRequest) -> SearchReply:
         return self.traced(request).reply
@@ -253,8 +257,8 @@ class Database:
         id, version = self._latest(request.collection)
         if collection.id != id or (snapshot := collection.follower.ready(version)) is None:
             return None
-        plan = plan_search(request, snapshot, snapshot.kind)
-        if plan.cost(snapshot, snapshot.kind) > QUICK_SECONDS:
+        plan = plan_search(request, snapshot)
+        if plan.cost(snapshot) > QUICK_SECONDS:
             return None
         return self._run(plan, snapshot, collection).reply
 
@@ -265,7 +269,7 @@ class Database:
         running, limits = {}, (self.config.search_seconds, self.config.device)
         for name, asked in by_collection.items():
             collection, snapshot = self._current(name)
-            traces = run_batch(asked, snapshot, snapshot.kind, *limits, self.store)
+            traces = run_batch(asked, snapshot, *limits, self.store)
             running[name] = collection, traces
         replies: list[SearchReply] = []
         # Threads that trade the interpreter between cores slow each other, so batches take turns.

@@ -17,7 +17,7 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from enfold.engine.config import Config, load, load_config
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from enfold.service.errors import DOCUMENTED, error_response, handle_errors
 from enfold.service.guard.connections import WatchedConnection
 from enfold.service.guard.middleware import Guard
@@ -52,7 +52,7 @@ def _add_probes(app: FastAPI, runtime: Runtime) -> None:
 
 def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
     policy = policy or load(Policy)
-    runtime = Runtime(Database(config), policy)
+    runtime = Runtime(LocalDatabase(config), policy)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -110,7 +110,7 @@ def server_options(policy: Policy) -> dict[str, Any]:
 
 def serve(config: Config, policy: Policy, host: str, port: int, workers: int) -> None:
     policy.check_address(host)
-    Database(config).close()  # A folder that cannot be used fails here, with a plain message.
+    LocalDatabase(config).close()  # A folder that cannot be used fails here, with a plain message.
     os.environ.update(
         ENFOLD_DATA=str(config.data),
         ENFOLD_ALLOW_KEYLESS=str(policy.allow_keyless),

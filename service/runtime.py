@@ -15,9 +15,9 @@ from pydantic import BaseModel
 from enfold.engine import lookups
 from enfold.engine.audit.shadow import Shadow
 from enfold.engine.budget import Budget
-from enfold.engine.collection import Collection
+from enfold.engine.collection import LocalCollection
 from enfold.engine.config import Config
-from enfold.engine.database import Database, refuse_other_settings
+from enfold.engine.database import LocalDatabase, refuse_other_settings
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.schema.base import parse, shown
 from enfold.schema.collections import Settings
@@ -36,7 +36,7 @@ def _compile_kernels() -> None:
     """Quick searches run on the event loop, where they must not wait for numba."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        closing(Database(Config(data=Path(folder), database_url=None))) as scratch,
+        closing(LocalDatabase(Config(data=Path(folder), database_url=None))) as scratch,
     ):
         scratch.create("warm", Settings()).insert(
             [{"id": 1, "elements": ["a"]}, {"id": 2, "elements": ["a"]}]
@@ -61,7 +61,7 @@ async def _cancel_if_left(request: Request, budget: Budget) -> None:
 class Runtime:
     """Writes have their own threads, so a queue of them leaves searches theirs."""
 
-    def __init__(self, database: Database, policy: Policy) -> None:
+    def __init__(self, database: LocalDatabase, policy: Policy) -> None:
         self.database, self.policy = database, policy
         self.metrics = Metrics(database)
         self._shadow = Shadow(database, policy.audit_share, self.metrics.observe_audit)
@@ -78,7 +78,7 @@ class Runtime:
         self._warming.start()
         self._shadow.start()
 
-    def create(self, name: str, settings: Settings) -> Collection:
+    def create(self, name: str, settings: Settings) -> LocalCollection:
         """A request cannot choose what the server loads, unless a collection already uses it."""
         settings = settings.completed()
         model, revision = settings.text_model, settings.text_revision

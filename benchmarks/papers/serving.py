@@ -16,9 +16,9 @@ from torch import Tensor
 from benchmarks.corpora import numbered
 from benchmarks.papers.tasks import CHOOSING, LEARNING, TESTING, Pairs, Task
 from benchmarks.papers.training import exam
-from enfold.engine.collection import Collection
+from enfold.engine.collection import LocalCollection
 from enfold.engine.config import Config
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from enfold.engine.kinds.base import Question
 from enfold.engine.search.screen import screen_for
 from enfold.index import bitmaps
@@ -34,17 +34,17 @@ ELEMENTS = 1 << 19, 1 << 24  # the most points, and the most numbers, to train o
 
 
 @contextmanager
-def scratch_database() -> Iterator[Database]:
+def scratch_database() -> Iterator[LocalDatabase]:
     """Its trainings have no time limit. Their rounds end them."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        closing(Database(Config(data=Path(folder), train_seconds=1e6))) as database,
+        closing(LocalDatabase(Config(data=Path(folder), train_seconds=1e6))) as database,
     ):
         yield database
 
 
 def _least_levels(
-    collection: Collection, batches: list[Pairs], widest: float
+    collection: LocalCollection, batches: list[Pairs], widest: float
 ) -> tuple[Tensor, Tensor]:
     """For each pair, the least level of the tolerance at which T's code dominates S's floor."""
     snapshot = collection.snapshot()

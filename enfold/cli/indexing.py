@@ -13,7 +13,7 @@ from enfold.schema.errors import InvalidInput
 if TYPE_CHECKING:
     from enfold.corpus.modes import Mode
     from enfold.corpus.reading import Reading
-    from enfold.engine.collection import Collection
+    from enfold.engine.collection import LocalCollection
     from enfold.schema.collections import TrainingReport
 
 
@@ -38,7 +38,7 @@ def _say_trained(outcome: "TrainingReport | str | None") -> None:
         say(_describe(outcome))
 
 
-def train_if_due(collection: "Collection") -> None:
+def train_if_due(collection: "LocalCollection") -> None:
     from enfold.corpus import load
 
     with progress_bars() as progress:
@@ -219,7 +219,7 @@ def index(
 
     from enfold.cli.sending import Sending
     from enfold.corpus.load import Load
-    from enfold.engine.database import Database
+    from enfold.engine.database import LocalDatabase
 
     with reached(data, url, collection, create=True) as database, files.workers_at(ray) as workers:
         with (
@@ -228,7 +228,7 @@ def index(
         ):
             load = (
                 Load(database, collection, settings, workers, progress, mode)
-                if isinstance(database, Database)
+                if isinstance(database, LocalDatabase)
                 else Sending(database, collection, settings, workers, progress, mode)
             )
             loaded = load.run(paths, reading, lambda preview: files.show(preview, say), train)

@@ -73,7 +73,7 @@ def join(
     from enfold.corpus import outputs
     from enfold.corpus.join import Join, answer_all, one_moment
     from enfold.corpus.load import staged_files
-    from enfold.engine.database import Database
+    from enfold.engine.database import LocalDatabase
     from enfold.schema.base import parse
     from enfold.schema.search import SearchRequest
     from enfold.schema.sets import MAX_PAGE
@@ -103,7 +103,7 @@ def join(
         asked = Join(
             parse(SearchRequest, fields), limit or (10 if closest else None), count, metadata
         )
-        if isinstance(database, Database):
+        if isinstance(database, LocalDatabase):
             searched = database.collection(collection)
             search, need = one_moment(searched, database.config)
         else:

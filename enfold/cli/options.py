@@ -12,7 +12,7 @@ from enfold.schema.errors import InvalidInput
 
 if TYPE_CHECKING:
     from enfold.backend import Backend
-    from enfold.engine.database import Database
+    from enfold.engine.database import LocalDatabase
 
 Name = Annotated[str, Argument(metavar="COLLECTION", help="The collection's name.")]
 Data = Annotated[
@@ -85,7 +85,7 @@ def has_database(data: Path | None) -> bool:
 @contextmanager
 def opened(
     data: Path | None, name: str | None = None, create: bool = False
-) -> Iterator["Database"]:
+) -> Iterator["LocalDatabase"]:
     """The database that holds, or is to hold, the collection `name`."""
     from enfold.engine.config import load_config
 
@@ -96,9 +96,9 @@ def opened(
             f"--data: there is no folder {config.data}; name the right one, "
             "or run `enfold index` first"
         )
-    from enfold.engine.database import Database
+    from enfold.engine.database import LocalDatabase
 
-    with closing(Database(config)) as database:
+    with closing(LocalDatabase(config)) as database:
         yield database
 
 

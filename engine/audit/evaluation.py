@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from enfold.engine.audit.recall import Answer, audit
-from enfold.engine.collection import Collection
-from enfold.engine.database import Database
+from enfold.engine.collection import LocalCollection
+from enfold.engine.database import LocalDatabase
 from enfold.engine.progress import Progress
 from enfold.engine.training.run import contest
 from enfold.engine.training.study import REPORTING, Study
@@ -20,7 +20,7 @@ from enfold.schema.search import SearchRequest
 AUDITED_TOGETHER = 50
 
 
-def _study(collection: Collection) -> Study:
+def _study(collection: LocalCollection) -> Study:
     snapshot = collection.snapshot()
     study = Study(snapshot, snapshot.kind, seed=0) if snapshot.count else None
     if study is None or not len(study.sets.values):
@@ -29,7 +29,7 @@ def _study(collection: Collection) -> Study:
 
 
 def evaluate(
-    database: Database, name: str, queries: int, min_recall: float, progress: Progress
+    database: LocalDatabase, name: str, queries: int, min_recall: float, progress: Progress
 ) -> Evaluation:
     collection, device = database.collection(name), database.config.device
     study = _study(collection)
@@ -74,7 +74,7 @@ class Trial(NamedTuple):
 
 
 def try_widths(
-    database: Database, name: str, widths: Sequence[int], progress: Progress
+    database: LocalDatabase, name: str, widths: Sequence[int], progress: Progress
 ) -> Iterator[Trial]:
     """Trains an encoder of each width, within one training's time in all, and keeps none."""
     study, config, exam = _study(database.collection(name)), database.config, None

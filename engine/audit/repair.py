@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enfold.engine.collection import Collection
+from enfold.engine.collection import LocalCollection
 from enfold.engine.kinds.vocabulary import tally
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.snapshot import Snapshot
@@ -23,7 +23,7 @@ class Findings(NamedTuple):
 
 
 def _set_faults(
-    store: Store, collection: Collection, snapshot: Snapshot, progress: Progress
+    store: Store, collection: LocalCollection, snapshot: Snapshot, progress: Progress
 ) -> dict[str, int]:
     live = [bitmaps.to_rows(part.live) for part in snapshot.parts]
     seqs = [part.segment.rows.seq[rows] for part, rows in zip(snapshot.parts, live, strict=True)]
@@ -49,7 +49,7 @@ def _set_faults(
     }
 
 
-def _code_faults(collection: Collection, snapshot: Snapshot) -> dict[str, int]:
+def _code_faults(collection: LocalCollection, snapshot: Snapshot) -> dict[str, int]:
     frequencies, wrong = snapshot.frequencies.copy(), 0
     for part in snapshot.parts:
         sets = part.segment.rows.elements
@@ -58,7 +58,7 @@ def _code_faults(collection: Collection, snapshot: Snapshot) -> dict[str, int]:
     return {"segments with wrong codes": wrong, "wrong counts": int((frequencies != 0).sum())}
 
 
-def _rebuild(store: Store, collection: Collection) -> None:
+def _rebuild(store: Store, collection: LocalCollection) -> None:
     """The same weights under a new version, which makes every process drop what it holds."""
     follower = collection.follower
     with store.read() as transaction:
@@ -73,7 +73,7 @@ def _rebuild(store: Store, collection: Collection) -> None:
         transaction.add_encoder(now, weights)
 
 
-def check(store: Store, collection: Collection, progress: Progress = silent) -> Findings:
+def check(store: Store, collection: LocalCollection, progress: Progress = silent) -> Findings:
     """Writes may go on meanwhile. The sets that they change are not compared."""
     for _ in range(ATTEMPTS - 1):
         with suppress(scans.Reclaimed):
@@ -81,7 +81,7 @@ def check(store: Store, collection: Collection, progress: Progress = silent) -> 
     return _check(store, collection, progress)
 
 
-def _check(store: Store, collection: Collection, progress: Progress) -> Findings:
+def _check(store: Store, collection: LocalCollection, progress: Progress) -> Findings:
     snapshot = collection.snapshot()
     faults = _set_faults(store, collection, snapshot, progress)
     if not any(faults.values()):

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 from enfold.engine.audit.recall import Answer, Verdict, audit, is_auditable
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from enfold.engine.search.run import Trace
 from enfold.engine.storage.scans import Reclaimed
 from enfold.engine.upkeep import Stopped
@@ -30,7 +30,7 @@ class Shadow:
     It counts its own processor time: under load it mostly waits, and would rest for ever.
     """
 
-    def __init__(self, database: Database, share: float, report: Reporter) -> None:
+    def __init__(self, database: LocalDatabase, share: float, report: Reporter) -> None:
         self._database, self._share, self._report = database, share, report
         self._gathered: list[Trace] = []
         self._room = 0  # for matches; searches are taken while there is some

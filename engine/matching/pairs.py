@@ -24,7 +24,7 @@ class Pair(NamedTuple):
     is_similar: bool = False  # The model read both, and the cosine reaches the threshold.
 
 
-class Span(NamedTuple):
+class WordSpan(NamedTuple):
     """Some wanted words, and the had words that meet them. The ends are exclusive."""
 
     wanted_start: int
@@ -33,7 +33,7 @@ class Span(NamedTuple):
     had_end: int
 
 
-def met_by(spans: Iterable[Span]) -> tuple[int, int]:
+def met_by(spans: Iterable[WordSpan]) -> tuple[int, int]:
     """The wanted places and the had places that the spans cover, each as a bit."""
     wanted = had = 0
     for wanted_start, wanted_end, had_start, had_end in spans:
@@ -47,7 +47,7 @@ class Grounds(NamedTuple):
 
     by: By
     most_distance: float
-    spans: Sequence[Span] = ()  # if it went by words
+    spans: Sequence[WordSpan] = ()  # if it went by words
 
 
 class Source(Protocol):

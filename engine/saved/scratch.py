@@ -53,8 +53,8 @@ def scratch_of(elements: Any, like: Snapshot, kind: Kind) -> Snapshot:
 def finds(request: SearchRequest, scratch: Snapshot) -> bool:
     """By its elements alone. A search that the collection would now refuse finds nothing."""
     try:
-        plan = plan_search(request, scratch, scratch.kind)
-        matcher = resolve(plan, scratch, scratch.kind).matcher(scratch, plan.goal)
+        plan = plan_search(request, scratch)
+        matcher = resolve(plan, scratch).matcher(scratch, plan.goal)
     except InvalidInput:
         return False
     [found] = execute_all(matcher, scratch, [part.live for part in scratch.parts])

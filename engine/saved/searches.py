@@ -43,9 +43,9 @@ def _refuse_documents(snapshot: Snapshot) -> None:
 def checked_body(fields: Mapping[str, Any], snapshot: Snapshot) -> str:
     """As it is stored. It refuses whatever a search would."""
     _refuse_documents(snapshot)
-    plan = plan_search(parse(SearchToSave, fields), snapshot, snapshot.kind)
-    resolve(plan, snapshot, snapshot.kind)
-    preferences(plan, snapshot, snapshot.kind)
+    plan = plan_search(parse(SearchToSave, fields), snapshot)
+    resolve(plan, snapshot)
+    preferences(plan, snapshot)
     try:
         body = to_json(fields, fallback=_as_list)
         from_json(body, allow_inf_nan=False)
@@ -100,7 +100,7 @@ class _Index:
         with suppress(InvalidInput):  # The collection would now refuse it, so it finds nothing.
             request = parse(SearchToSave, fields)
             if text not in self.alike:
-                plan = plan_search(request, snapshot, snapshot.kind)
+                plan = plan_search(request, snapshot)
                 self.alike[text] = _Alike(self.prefilter.add(text, plan, snapshot), {})
             self.alike[text].filters[id] = request.filter
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import repeat
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Kind, Query
+from enfold.engine.kinds.base import Query
 from enfold.engine.search import gpu
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import plan_search
@@ -18,18 +18,18 @@ from enfold.schema.search import SearchRequest
 
 
 def _ahead(
-    requests: Sequence[SearchRequest], snapshot: Snapshot, kind: Kind, device: str
+    requests: Sequence[SearchRequest], snapshot: Snapshot, device: str
 ) -> Iterator[Query | Matcher | None]:
     """For each request, as much as could be done for all at once."""
     with suppress(ValueError, TooCostly):  # The search at fault will say so itself, in its turn.
-        plans = [plan_search(request, snapshot, kind) for request in requests]
+        plans = [plan_search(request, snapshot) for request in requests]
         # Elements with choices are made into a query when their search runs.
         questions = [
             plan.question._replace(elements=()) if plan.choices else plan.question for plan in plans
         ]
-        queries = kind.queries(questions, snapshot.frequencies)
+        queries = snapshot.kind.queries(questions, snapshot.frequencies)
         if names_gpu(device):
-            return gpu.screened(plans, queries, snapshot, kind, device)
+            return gpu.screened(plans, queries, snapshot, device)
         return iter(queries)
     return repeat(None)
 
@@ -37,7 +37,6 @@ def _ahead(
 def run_batch(
     requests: Sequence[SearchRequest],
     snapshot: Snapshot,
-    kind: Kind,
     seconds: float,
     device: str,
     store: Store | None = None,
@@ -46,6 +45,6 @@ def run_batch(
 
     def run_one(request: SearchRequest, ahead: Query | Matcher | None) -> Trace:
         with budget.limited(seconds):
-            return run(plan_search(request, snapshot, kind), snapshot, kind, store, ahead)
+            return run(plan_search(request, snapshot), snapshot, store, ahead)
 
-    return map(run_one, requests, _ahead(requests, snapshot, kind, device))
+    return map(run_one, requests, _ahead(requests, snapshot, device))

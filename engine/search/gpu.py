@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Kind, Query
+from enfold.engine.kinds.base import Query
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan
 from enfold.engine.search.screen import Screen
@@ -45,13 +45,13 @@ def _verdicts(layout: Layout, screens: list[Screen], device: str) -> list[Device
         return _codes[layout].verdicts(bounds)
 
 
-def _matcher(plan: Plan, query: Query, snapshot: Snapshot, kind: Kind) -> Matcher | None:
+def _matcher(plan: Plan, query: Query, snapshot: Snapshot) -> Matcher | None:
     """None if the search is left to do its own dominance."""
     request = plan.request
     if request.closest or request.min_recall < 1:  # These find their tolerance as they go.
         return None
     try:
-        matcher = resolve(plan, snapshot, kind, query).matcher(snapshot, plan.goal, request.verify)
+        matcher = resolve(plan, snapshot, query).matcher(snapshot, plan.goal, request.verify)
     except (InvalidInput, TooCostly):  # The search will say so itself, in its turn.
         return None
     floor = matcher.screen.floor
@@ -59,14 +59,14 @@ def _matcher(plan: Plan, query: Query, snapshot: Snapshot, kind: Kind) -> Matche
 
 
 def screened(
-    plans: Sequence[Plan], queries: Sequence[Query], snapshot: Snapshot, kind: Kind, device: str
+    plans: Sequence[Plan], queries: Sequence[Query], snapshot: Snapshot, device: str
 ) -> Iterator[Matcher | Query]:
     """For each plan, a matcher that has its verdicts on the large segments; or else its query."""
     step = min(MOST_SEARCHES, max(1, MOST_VERDICTS // max(1, snapshot.count)))
     large = [part.segment.layout for part in snapshot.parts if len(part.segment.seq) >= LEAST_ROWS]
     for start in range(0, len(plans), step):
         places = range(start, min(start + step, len(plans)))
-        made = ((at, _matcher(plans[at], queries[at], snapshot, kind)) for at in places)
+        made = ((at, _matcher(plans[at], queries[at], snapshot)) for at in places)
         matchers = {at: matcher for at, matcher in made if matcher}
         screens = [matcher.screen for matcher in matchers.values()]
         with budget.current().paused():  # Torch may have to load, and the kernel to compile.

@@ -46,7 +46,7 @@ class Plan(NamedTuple):
         """Only dominance and verification take sets out, so their counts measure the encoder."""
         return self.request.verify and not (self.request.closest or self.is_narrowed)
 
-    def cost(self, snapshot: Snapshot, kind: Kind) -> float:
+    def cost(self, snapshot: Snapshot) -> float:
         """Roughly its seconds, or inf if they cannot be foreseen."""
         request = self.request
         uncounted = request.model_fields_set - _COUNTED
@@ -59,7 +59,7 @@ class Plan(NamedTuple):
             return math.inf
         dominance = SECONDS_PER_CLAUSE_AND_SET * len(request.elements) * snapshot.count
         reply = SECONDS_PER_HIT * request.limit
-        return kind.cost(self.question, snapshot.frequencies) + dominance + reply
+        return snapshot.kind.cost(self.question, snapshot.frequencies) + dominance + reply
 
 
 def _goal(request: SearchRequest, rules: Settings, kind: Kind) -> Goal:
@@ -79,8 +79,8 @@ def _goal(request: SearchRequest, rules: Settings, kind: Kind) -> Goal:
     return Goal(within, bool(rules.one_to_one), max_missing, min_overlap, or_complete=or_complete)
 
 
-def plan_search(request: SearchRequest, snapshot: Snapshot, kind: Kind) -> Plan:
-    rules = snapshot.head.settings.with_rules(request)
+def plan_search(request: SearchRequest, snapshot: Snapshot) -> Plan:
+    rules, kind = snapshot.head.settings.with_rules(request), snapshot.kind
     has_pages = not request.closest
     if kind.whole_texts:
         request = kind.whole_texts.completed(request, rules)

@@ -5,7 +5,7 @@ from functools import partial
 from time import perf_counter
 from typing import Literal, NamedTuple, TypeAlias
 
-from enfold.engine.kinds.base import Kind, Query
+from enfold.engine.kinds.base import Query
 from enfold.engine.search.closest import Closest
 from enfold.engine.search.collect.base import Counts, Funnel, collect
 from enfold.engine.search.collect.facets import facets_of
@@ -71,7 +71,6 @@ def _find_closest(
 def _find(
     plan: Plan,
     snapshot: Snapshot,
-    kind: Kind,
     allowed: list[Array],
     watch: Stopwatch,
     ahead: Query | Matcher | None,
@@ -80,7 +79,7 @@ def _find(
     guarantee: Guarantee = "exact" if request.verify else "superset"
     if isinstance(ahead, Matcher):
         return ahead, execute_all(ahead, snapshot, allowed, watch), guarantee
-    resolved = resolve(plan, snapshot, kind, ahead)
+    resolved = resolve(plan, snapshot, ahead)
     watch.lap("stand_ins")
     if request.closest:
         return _find_closest(plan, resolved, snapshot, allowed, watch)
@@ -96,7 +95,6 @@ def _find(
 def run(
     plan: Plan,
     snapshot: Snapshot,
-    kind: Kind,
     store: Store | None = None,
     ahead: Query | Matcher | None = None,
 ) -> Trace:
@@ -106,8 +104,8 @@ def run(
     if request.filter:
         visible = partial(frequencies_among, snapshot, allowed)
         watch.lap("filter")
-    matcher, found, guarantee = _find(plan, snapshot, kind, allowed, watch, ahead)
-    query, preferred = matcher.query, preferences(plan, snapshot, kind) if plan.preferred else ()
+    matcher, found, guarantee = _find(plan, snapshot, allowed, watch, ahead)
+    query, preferred = matcher.query, preferences(plan, snapshot) if plan.preferred else ()
 
     funnel = collect(_COUNTS, snapshot, found)
     limit, by_overlap = request.limit, not request.closest
@@ -119,7 +117,7 @@ def run(
 
     page, names = ranked[:limit], query.names
     fields: dict[str, object] = {
-        "hits": hits_of(page, plan, matcher, snapshot, kind),
+        "hits": hits_of(page, plan, matcher, snapshot),
         "total": funnel.matched if by_overlap else None,
         "next_cursor": None,
         "guarantee": guarantee,
@@ -131,7 +129,7 @@ def run(
     if plan.exclusion:
         fields["excluded"] = sorted({name for in_part in found for name in in_part.excluded})
     if request.facets:
-        fields["facets"] = facets_of(request.facets, query, plan.goal, snapshot, kind, found)
+        fields["facets"] = facets_of(request.facets, query, plan.goal, snapshot, found)
     if plan.exclusion or request.filter or sort or request.facets or preferred:
         fields["warnings"] = warnings_of(request, matcher.exclusion, preferred, snapshot, visible)
     fields["stats"] = {

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from enfold.engine.collection import Collection
+from enfold.engine.collection import LocalCollection
 from enfold.engine.kinds.base import WholeTexts
 from enfold.engine.progress import Progress
 from enfold.engine.segments.segment import MAX_BYTES, MAX_ROWS, Rows
@@ -34,7 +34,7 @@ class Prepared(NamedTuple):
 
 
 def store_terms(
-    collection: Collection, spellings: Sequence[str], workers: Workers, progress: Progress
+    collection: LocalCollection, spellings: Sequence[str], workers: Workers, progress: Progress
 ) -> None:
     """Stores new tokens or texts ahead of their sets. Raises RefusedKey before storing any.
 
@@ -66,7 +66,7 @@ def embedded(texts: WholeTexts, dim: int | None, sets: CleanSets) -> CleanSets:
 class BulkWriter:
     """Each batch is on disk when `write` returns, and any search finds it from then on."""
 
-    def __init__(self, collection: Collection, store: Store) -> None:
+    def __init__(self, collection: LocalCollection, store: Store) -> None:
         self._collection, self._for_sqlite = collection, store.is_local
         self._store = store
         self._settings = collection.snapshot().head.settings

@@ -23,7 +23,7 @@ from prometheus_client.metrics_core import Metric
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from enfold.engine.audit.recall import Verdict
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from enfold.engine.search.collect.base import Funnel
 from enfold.engine.search.run import Trace
 from enfold.engine.search.stopwatch import STAGES
@@ -57,7 +57,7 @@ class _Searched(NamedTuple):
 
 
 class Metrics:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: LocalDatabase) -> None:
         self._database, self._registry = database, CollectorRegistry()
         self._latency = Histogram(
             "enfold_request_seconds",

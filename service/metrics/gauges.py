@@ -7,8 +7,8 @@ from itertools import chain
 
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
-from enfold.engine.collection import Collection
-from enfold.engine.database import Database
+from enfold.engine.collection import LocalCollection
+from enfold.engine.database import LocalDatabase
 from enfold.engine.training.drift import trainings_of
 from enfold.schema.errors import NotFound, StorageError
 
@@ -54,7 +54,7 @@ def ratios(counts: Sequence[Metric]) -> list[Metric]:
     return [recall, leakage]
 
 
-def _state(database: Database, collection: Collection) -> dict[str, float]:
+def _state(database: LocalDatabase, collection: LocalCollection) -> dict[str, float]:
     snapshot = collection.snapshot()
     trainings = trainings_of(database.store, snapshot.head)
     arrays = (array for part in snapshot.parts for array in part.segment.arrays().values())
@@ -72,7 +72,7 @@ def _state(database: Database, collection: Collection) -> dict[str, float]:
     return state
 
 
-def of_collections(database: Database, label: Callable[[str], str]) -> list[Metric]:
+def of_collections(database: LocalDatabase, label: Callable[[str], str]) -> list[Metric]:
     families = {
         name: GaugeMetricFamily(f"enfold_{name}", help, labels=["collection"])
         for name, help in _STATES.items()

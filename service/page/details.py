@@ -7,7 +7,7 @@ from fastapi import FastAPI, Response
 from fastapi import Request as HttpRequest
 from pydantic import BaseModel, Field
 
-from enfold.engine.collection import Collection
+from enfold.engine.collection import LocalCollection
 from enfold.schema.base import CollectionName, Request, SetId, parse
 from enfold.schema.errors import NotFound
 from enfold.schema.search import SearchRequest
@@ -42,7 +42,7 @@ class WholeSet(BaseModel):
     stored: StoredSet | None
 
 
-def _whole(collection: Collection, id: str) -> WholeSet:
+def _whole(collection: LocalCollection, id: str) -> WholeSet:
     try:
         return WholeSet(stored=collection.get(parse(OneSet, {"id": id}).id))
     except NotFound:
@@ -55,7 +55,7 @@ def _first(elements: list[Any]) -> list[Any]:
     return elements[:MOST_TERMS]
 
 
-def _details(collection: Collection, asked: DetailsRequest) -> DetailsReply:
+def _details(collection: LocalCollection, asked: DetailsRequest) -> DetailsReply:
     stored = []
     for id in asked.ids:
         with suppress(NotFound):  # deleted since the search

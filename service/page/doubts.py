@@ -120,7 +120,7 @@ def _doubt(doubts: Doubts, snapshot: Snapshot, field: str, condition: dict[str, 
 
 def doubts_about(request: SearchRequest, snapshot: Snapshot) -> Doubts:
     doubts = Doubts()
-    if question := plan_search(request, snapshot, snapshot.kind).exclusion:
+    if question := plan_search(request, snapshot).exclusion:
         names = snapshot.kind.query(question, snapshot.frequencies).names
         doubts.exclusions = names.unknown()[:MOST_DOUBTS] if names else []
     for field, condition in (request.filter or {}).items():

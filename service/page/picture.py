@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from enfold.engine.collection import Collection
+from enfold.engine.collection import LocalCollection
 from enfold.engine.search.plan import plan_search
 from enfold.engine.search.screen import ceiling_of, floor_of
 from enfold.engine.search.stand_ins import resolve
@@ -60,7 +60,7 @@ def _against(floor: Floor, code: Array, names: Sequence[str | int]) -> tuple[Arr
 
 
 def pictures(
-    collection: Collection, request: SearchRequest, sets: Sequence[list[Any]]
+    collection: LocalCollection, request: SearchRequest, sets: Sequence[list[Any]]
 ) -> list[Picture] | None:
     """One for each set, or None if the search has no one bound that could be drawn."""
     if request.closest or not 0 < len(request.elements) + len(request.assume) <= MOST_ELEMENTS:
@@ -69,8 +69,8 @@ def pictures(
     if snapshot.kind.whole_texts:  # Their codes cannot be worked out from the passages alone.
         return None
     coder, settings = snapshot.coder, snapshot.head.settings
-    plan = plan_search(request, snapshot, snapshot.kind)
-    query = resolve(plan, snapshot, snapshot.kind).query
+    plan = plan_search(request, snapshot)
+    query = resolve(plan, snapshot).query
     codes = coder.embed(sets, settings).dense() if sets else ()
     if request.relation == "within":
         ceiling = ceiling_of(coder, query).maxima

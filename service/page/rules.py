@@ -12,7 +12,7 @@ from fastapi import Request as HttpRequest
 from pydantic import BaseModel, Field, model_validator
 
 from enfold.engine import budget
-from enfold.engine.collection import Collection
+from enfold.engine.collection import LocalCollection
 from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
 from enfold.schema.base import CollectionName, Request, Token, fold_case, parse, shown
 from enfold.schema.collections import Rules, Settings
@@ -105,7 +105,7 @@ class _Entries:
         return parse(Rules, lists)
 
 
-def _edit_rules(collection: Collection, edit: RuleEdit) -> RuleChanges:
+def _edit_rules(collection: LocalCollection, edit: RuleEdit) -> RuleChanges:
     with collection.follower.write() as (transaction, head):
         entries = _Entries(head.settings)
         before = entries.held.copy()
@@ -149,7 +149,7 @@ def _edited(concepts: list[Concept], edit: ConceptEdit) -> list[Concept]:
     return [*concepts[:place], *([new] if new else []), *concepts[place:]]
 
 
-def _edit_lexicon(collection: Collection, edit: ConceptEdit) -> SavedConcept:
+def _edit_lexicon(collection: LocalCollection, edit: ConceptEdit) -> SavedConcept:
     with collection.follower.write() as (transaction, head):
         if head.settings.metric:
             kind = head.settings.kind
@@ -160,7 +160,7 @@ def _edit_lexicon(collection: Collection, edit: ConceptEdit) -> SavedConcept:
     return SavedConcept(saved=edit.concept)
 
 
-def _concepts_like(collection: Collection, like: str) -> FoundConcepts:
+def _concepts_like(collection: LocalCollection, like: str) -> FoundConcepts:
     wanted, found = fold_case(like), []
     for concept in reversed(collection.lexicon().concepts):
         budget.current().check_time()

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from enfold.engine.progress import silent
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.engine.writing.batch import checked_batch, in_request
@@ -50,7 +50,7 @@ def _taken(name: str) -> Conflict:
     return Conflict(f"The collection {name} exists. Choose another name, or add to it.")
 
 
-def check_new_name(database: Database, name: str) -> None:
+def check_new_name(database: LocalDatabase, name: str) -> None:
     """Before the work of a load, which checks again as it ends."""
     if len(name) > LONGEST_NEW_NAME:
         raise InvalidInput(f"collection: must be at most {LONGEST_NEW_NAME} characters long")
@@ -78,7 +78,7 @@ def store_anew(runtime: Runtime, name: str, settings: Settings, incoming: Incomi
 class Merge:
     """Of a file into a collection that exists."""
 
-    def __init__(self, database: Database, name: str, mode: Mode, incoming: Incoming) -> None:
+    def __init__(self, database: LocalDatabase, name: str, mode: Mode, incoming: Incoming) -> None:
         self._collection = database.collection(name)
         with database.store.read() as transaction:
             self._stored = transaction.set_ids(self._collection.follower.head(transaction))

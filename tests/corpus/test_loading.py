@@ -18,7 +18,7 @@ from enfold.corpus import load
 from enfold.corpus.formats import pieces
 from enfold.corpus.reading import Reading
 from enfold.engine.config import Config
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from enfold.engine.writing import bulk
 from live import command, service
 from support import ENFOLD, ids, run
@@ -131,7 +131,7 @@ def test_a_terminal_shows_progress(orders):
 
 
 def load_orders(folder, progress):
-    with closing(Database(Config(data=folder))) as database:
+    with closing(LocalDatabase(Config(data=folder))) as database:
         reading = Reading(id=["order"], elements="item")
         loading = load.Load(database, "c", progress=progress)
         return loading.run([folder.with_name("orders.csv")], reading, train=False)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from live import command, service
 from support import client_of, numbered
 
@@ -159,7 +159,7 @@ def test_too_many_requests_are_told_to_come_back(keyless, monkeypatch):
         assert released.wait(60)
         return []
 
-    monkeypatch.setattr(Database, "describe_all", held)
+    monkeypatch.setattr(LocalDatabase, "describe_all", held)
     with ThreadPoolExecutor() as threads:
         slow = [threads.submit(keyless.get, "/collections") for _ in range(2)]
         assert entered.acquire(timeout=60) and entered.acquire(timeout=60)

@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 import pytest
 import uvicorn
 
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from enfold.service.app import server_options
 from enfold.service.guard import connections
 from enfold.service.guard.policy import Policy
@@ -148,7 +148,7 @@ def test_a_reply_that_is_not_read_is_dropped(impatient):
 
 
 def test_the_time_that_the_service_takes_is_not_held_against_the_client(impatient, monkeypatch):
-    monkeypatch.setattr(Database, "describe_all", lambda _: time.sleep(1.5) or [])
+    monkeypatch.setattr(LocalDatabase, "describe_all", lambda _: time.sleep(1.5) or [])
     assert impatient.get("/collections").json() == {"collections": []}
 
 

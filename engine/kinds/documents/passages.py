@@ -8,7 +8,7 @@ import numpy as np
 from pydantic_core import from_json, to_json
 
 from enfold.engine import budget
-from enfold.engine.kinds.documents.splitting import Span, Unit, units_of
+from enfold.engine.kinds.documents.splitting import Passage, Span, units_of
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
@@ -80,7 +80,7 @@ class Document(NamedTuple):
         raise ValueError("the dump is damaged: these are not the passages of the text")
 
 
-def _spans(unit: Unit) -> list[Span]:
+def _spans(unit: Passage) -> list[Span]:
     start = unit.span.start
     return [unit.span, *(Span(start + part.start, start + part.end) for part in unit.phrases)]
 

@@ -28,7 +28,7 @@ MOST_DEPTH = 0.5  # beyond which a shortlist saves nothing
 
 
 @dataclass
-class _Lessons:
+class _Depths:
     """For each exact search, how far down the order its hits lay, as shares of their segments."""
 
     depths: deque[list[float]] = field(default_factory=partial(deque, maxlen=MOST_SEARCHES))
@@ -77,7 +77,7 @@ class PassageShortcuts(CellShortcuts):
         if all(order is None for order in orders):
             return None
         alike = (query.size.bit_length(), limit, goal.one_to_one, snapshot.count.bit_length())
-        lessons: _Lessons = remembered(self, alike, _Lessons)
+        lessons: _Depths = remembered(self, alike, _Depths)
         live = [part.live for part in snapshot.parts]
         if (depth := lessons.depth_for(min_recall)) is None:
             depths: list[float] = []

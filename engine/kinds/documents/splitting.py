@@ -39,7 +39,7 @@ class Span(NamedTuple):
     end: int
 
 
-class Unit(NamedTuple):
+class Passage(NamedTuple):
     """A passage that the model reads by itself."""
 
     span: Span
@@ -115,13 +115,13 @@ def _phrases(read: str) -> list[Span]:
     return [Span(words[first].start(), words[last].end()) for first, last in pairwise(ends)]
 
 
-def units_of(text: str, split: Split, fits: Callable[[str], bool]) -> Iterator[Unit]:
+def units_of(text: str, split: Split, fits: Callable[[str], bool]) -> Iterator[Passage]:
     """In the order of the text. `fits` says whether the model reads all of a passage."""
     read = _MARKUP.sub(lambda markup: " " * len(markup[0]), text)
     for block in _blocks(text):
         for whole in [block] if split == "paragraphs" else _sentences(read, block):
             for span in _fitting(read, whole, fits):
                 passage = read[span.start : span.end]
-                yield Unit(span, passage, _phrases(passage) if split == "phrases" else [])
+                yield Passage(span, passage, _phrases(passage) if split == "phrases" else [])
                 for clause in _clauses(read, span) if split == "clauses" else ():
-                    yield Unit(clause, read[clause.start : clause.end], [])
+                    yield Passage(clause, read[clause.start : clause.end], [])

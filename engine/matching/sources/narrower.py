@@ -4,16 +4,16 @@ from collections.abc import Iterable
 
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
-from enfold.engine.matching.pairs import Pair, Span
+from enfold.engine.matching.pairs import Pair, WordSpan
 from enfold.engine.matching.shelf import Feature, Shelf
 from enfold.engine.matching.text.reading import ReadText
 
 BY: By = "narrower"
 
 
-def spans(pair: Pair) -> list[Span]:
+def spans(pair: Pair) -> list[WordSpan]:
     return [
-        Span(wanted.start, wanted.end, had.start, had.end)
+        WordSpan(wanted.start, wanted.end, had.start, had.end)
         for had in pair.had.mentions
         for wanted in pair.wanted.mentions
         if wanted.concept != had.concept and wanted.concept in pair.criteria.covering(had.concept)

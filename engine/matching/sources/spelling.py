@@ -6,7 +6,7 @@ from rapidfuzz.distance import OSA
 
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
-from enfold.engine.matching.pairs import Pair, Span
+from enfold.engine.matching.pairs import Pair, WordSpan
 from enfold.engine.matching.shelf import Feature, Shelf
 from enfold.engine.matching.text.reading import ReadText
 from enfold.engine.matching.text.spelling import can_be_misspelt, is_typo
@@ -25,10 +25,10 @@ def _misspells(unknown: Word, other: Word, other_is_real: bool) -> bool:
     )
 
 
-def spans(pair: Pair) -> list[Span]:
+def spans(pair: Pair) -> list[WordSpan]:
     wanted, had = pair.wanted, pair.had
     found = [
-        Span(mine.start, mine.end, theirs.start, theirs.end)
+        WordSpan(mine.start, mine.end, theirs.start, theirs.end)
         for form in wanted.compounds.keys() & had.compounds.keys()
         for mine in wanted.compounds[form]
         for theirs in had.compounds[form]
@@ -37,11 +37,11 @@ def spans(pair: Pair) -> list[Span]:
     for place in wanted.unknown:
         for other, word in enumerate(had.words):
             if _misspells(wanted.words[place], word, other not in had.unknown):
-                found.append(Span(place, place + 1, other, other + 1))
+                found.append(WordSpan(place, place + 1, other, other + 1))
     for other in had.unknown:
         for place in wanted.needed:
             if _misspells(had.words[other], wanted.words[place], place not in wanted.unknown):
-                found.append(Span(place, place + 1, other, other + 1))
+                found.append(WordSpan(place, place + 1, other, other + 1))
     return found
 
 

@@ -12,7 +12,7 @@ from enfold.engine.matching.pairs import (
     SAME_THING,
     Grounds,
     Pair,
-    Span,
+    WordSpan,
     met_by,
 )
 from enfold.engine.matching.shelf import Feature, Shelf, features_at, features_of
@@ -26,7 +26,7 @@ class Way(Protocol):
 
     BY: By
 
-    def spans(self, pair: Pair) -> list[Span]:
+    def spans(self, pair: Pair) -> list[WordSpan]:
         """The definition."""
 
     def reach(
@@ -35,7 +35,7 @@ class Way(Protocol):
         """The features, besides its own, through which the word at this place may meet others."""
 
 
-def _meet_from_the_end(pair: Pair, spans: Sequence[Span], whole: bool) -> bool:
+def _meet_from_the_end(pair: Pair, spans: Sequence[WordSpan], whole: bool) -> bool:
     """The had text ends with the wanted words; with `whole`, it has no others."""
     wanted, had = sorted(pair.wanted.needed), sorted(pair.had.needed)
     waiting, seen = [(len(wanted), len(had))], set()
@@ -58,7 +58,7 @@ def _meet_from_the_end(pair: Pair, spans: Sequence[Span], whole: bool) -> bool:
     return False
 
 
-def suffice(pair: Pair, spans: Sequence[Span]) -> bool:
+def suffice(pair: Pair, spans: Sequence[WordSpan]) -> bool:
     """Whether these spans are all that `match_words` asks for."""
     wanted, rule = pair.wanted, pair.criteria.match_words
     if not wanted.needed or wanted.needed_bits & ~met_by(spans)[0]:
@@ -73,14 +73,14 @@ def suffice(pair: Pair, spans: Sequence[Span]) -> bool:
     return rule == "any" or _meet_from_the_end(pair, spans, whole=rule == "off")
 
 
-def _most_distance(pair: Pair, spans: Sequence[Span], by: By) -> float:
+def _most_distance(pair: Pair, spans: Sequence[WordSpan], by: By) -> float:
     has_no_more = not pair.had.needed_bits & ~met_by(spans)[1]
     if by == "words":
         return RELATED if has_no_more else ANY_DISTANCE
     return SAME_THING if has_no_more and by != "narrower" else RELATED
 
 
-def _is_guessed(pair: Pair, spans: Sequence[Span], by: By) -> bool:
+def _is_guessed(pair: Pair, spans: Sequence[WordSpan], by: By) -> bool:
     """A typo is a guess, and a lexicon would multiply a wrong one by all the kinds of a thing.
 
     So a search takes only a lone misspelt word further, and only to its synonyms.
@@ -104,7 +104,7 @@ class WordSource:
         self._ways = ways
 
     def grounds(self, pair: Pair) -> Iterator[Grounds]:
-        spans: list[Span] = []
+        spans: list[WordSpan] = []
         for way in self._ways:
             if way.BY in _BY_LEXICON and (
                 not pair.had.mentions or _is_guessed(pair, spans, way.BY)

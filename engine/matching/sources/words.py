@@ -4,21 +4,21 @@ from collections.abc import Iterable
 
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
-from enfold.engine.matching.pairs import Pair, Span
+from enfold.engine.matching.pairs import Pair, WordSpan
 from enfold.engine.matching.shelf import Feature, Shelf
 from enfold.engine.matching.text.reading import ReadText
 
 BY: By = "words"
 
 
-def spans(pair: Pair) -> list[Span]:
+def spans(pair: Pair) -> list[WordSpan]:
     wanted, had = pair.wanted, pair.had
     found = []
     for place in wanted.needed:
         if (stem := wanted.stems[place]) in had.stems:
             for other, other_stem in enumerate(had.stems):
                 if other_stem == stem:
-                    found.append(Span(place, place + 1, other, other + 1))
+                    found.append(WordSpan(place, place + 1, other, other + 1))
     if pair.criteria.match_words != "off":
         return found
     return [

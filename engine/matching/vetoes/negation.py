@@ -1,6 +1,6 @@
 """What one text affirms, the other must not deny. The model hardly sees a "not"."""
 
-from enfold.engine.matching.pairs import Grounds, Pair, Span
+from enfold.engine.matching.pairs import Grounds, Pair, WordSpan
 from enfold.engine.matching.sources.wording import suffice
 from enfold.engine.matching.text.negation import Polarity, reverses_a_clause
 from enfold.engine.matching.text.reading import ReadText
@@ -9,7 +9,7 @@ NAME = "negation"
 _JOINS_THINGS = frozenset({"and", "or", "with", "in", "on"})
 
 
-def _is_free_of(pair: Pair, span: Span) -> bool:
+def _is_free_of(pair: Pair, span: WordSpan) -> bool:
     """The had thing says that it is without the wanted one: "gluten-free oats"."""
     had, concepts = pair.had, pair.criteria.reader.concepts
     if concepts is None or pair.wanted.thing is None:
@@ -37,7 +37,7 @@ def _has_another_subject(had: ReadText, denied: int, thing: int) -> bool:
     )
 
 
-def _agrees(pair: Pair, span: Span) -> bool:
+def _agrees(pair: Pair, span: WordSpan) -> bool:
     is_denied = pair.had.is_denied(span.had_start, span.had_end)
     if pair.wanted.is_denied(span.wanted_start, span.wanted_end):
         return is_denied

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from enfold.engine import budget, replies
-from enfold.engine.kinds.base import Kind, Query
+from enfold.engine.kinds.base import Query
 from enfold.engine.metadata.values import Key, Scalar
 from enfold.engine.search.collect.base import collect
 from enfold.engine.search.execute import Found
@@ -107,7 +107,6 @@ def facets_of(
     query: Query,
     goal: Goal,
     snapshot: Snapshot,
-    kind: Kind,
     found: Sequence[Found],
 ) -> Facets:
     def unpaired_terms(facet: str, limit: int) -> list[FacetCount]:
@@ -115,7 +114,7 @@ def facets_of(
             raise InvalidInput(f"facets.{facet}: stored vectors have no names to count them by")
         counts = collect(TermCounts(len(snapshot.frequencies)), snapshot, found)
         counts[query.names.terms] = 0
-        return _of_terms(counts, kind.vocabulary.spellings, limit)
+        return _of_terms(counts, snapshot.kind.vocabulary.spellings, limit)
 
     facets = Facets()
     if asked.elements is not None:

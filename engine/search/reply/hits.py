@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from enfold.engine import budget, replies
-from enfold.engine.kinds.base import Kind
 from enfold.engine.search.collect.ranking import Ranked
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan
@@ -12,7 +11,7 @@ from enfold.engine.segments.snapshot import Snapshot
 
 
 def hits_of(
-    page: Sequence[Ranked], plan: Plan, matcher: Matcher, snapshot: Snapshot, kind: Kind
+    page: Sequence[Ranked], plan: Plan, matcher: Matcher, snapshot: Snapshot
 ) -> list[dict[str, Any]]:
     """The fields of a `Hit` for each."""
     request, parts, hits = plan.request, snapshot.parts, []
@@ -39,7 +38,7 @@ def hits_of(
         if plan.preferred:
             hit["score"] = 0.0 - minus_score
         if request.include_elements:
-            hit["elements"] = replies.elements_of(kind, elements, spellings)
+            hit["elements"] = replies.elements_of(snapshot.kind, elements, spellings)
         if request.explain:
             matches, unmatched, assumed = matcher.query.explain(elements, spellings, plan.goal)
             hit.update(matches=matches, unmatched=unmatched, assumed=assumed)

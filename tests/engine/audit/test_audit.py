@@ -10,7 +10,7 @@ import enfold
 from enfold.engine import collection as collections
 from enfold.engine.audit.recall import Answer, Verdict, audit
 from enfold.engine.config import Config
-from enfold.engine.database import Database
+from enfold.engine.database import LocalDatabase
 from enfold.engine.segments.segment import Segment
 from enfold.engine.segments.snapshot import Part
 from enfold.engine.training import drift
@@ -30,7 +30,7 @@ DISHES = [
 
 
 def audited(folder, elements, meanwhile=lambda: None, **options):
-    database = Database(Config(data=folder))
+    database = LocalDatabase(Config(data=folder))
     try:
         trace = database.traced(
             parse(SearchRequest, {"collection": "c", "elements": elements} | options)

@@ -231,7 +231,7 @@ def test_only_options_whose_work_is_counted_have_a_known_cost(db):
 
     def cost(**options):
         request = parse(SearchRequest, {"collection": "c", "elements": ["x"]} | options)
-        return plan_search(request, snapshot, snapshot.kind).cost(snapshot, snapshot.kind)
+        return plan_search(request, snapshot).cost(snapshot)
 
     assert cost() == cost(explain=False, exclude=[], max_missing=0) < cost(limit=1000) < math.inf
     for options in (

@@ -34,7 +34,7 @@ def reclaim(monkeypatch):
             patch.setattr(reclaiming, "LEAST_WASTE", 1)
             reclaiming.reclaim(inside(collection)._store, inside(collection).follower)
 
-    monkeypatch.setattr("enfold.engine.collection.Collection.reclaim_soon", lambda self: None)
+    monkeypatch.setattr("enfold.engine.collection.LocalCollection.reclaim_soon", lambda self: None)
     return now
 
 

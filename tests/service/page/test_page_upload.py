@@ -7,7 +7,7 @@ import threading
 from playwright.sync_api import expect
 
 import enfold
-from enfold.engine.collection import Collection
+from enfold.engine.collection import LocalCollection
 from live import service
 
 from .browsing import add, agree, drop, press, says, shows
@@ -94,14 +94,14 @@ def test_a_file_that_is_mended_on_disk_is_chosen_again_with_the_form_kept(page, 
 
 
 def test_a_load_under_way_says_so(page, url, db, monkeypatch):
-    started, may_end, write = threading.Event(), threading.Event(), Collection.write
+    started, may_end, write = threading.Event(), threading.Event(), LocalCollection.write
 
     def held_write(*arguments, **named):
         started.set()
         may_end.wait(120)
         return write(*arguments, **named)
 
-    monkeypatch.setattr(Collection, "write", held_write)
+    monkeypatch.setattr(LocalCollection, "write", held_write)
     page.goto(url)
     drop(page, "mine.jsonl", BASKETS)
     press(page, "Index 2 sets")
