@@ -89,7 +89,7 @@ def _dominance(matcher: Matcher, layout: Layout, sets: Ragged, allowed: Array) -
         holding = required.screen.candidates(layout, allowed)
         allowed = frozen(holding.bitmap(words))
     candidates = _screened(matcher, layout, allowed)
-    if matcher.goal.or_complete:
+    if matcher.goal.or_complete and screen.ceiling:  # Without one, every row has passed.
         # The floor asks for one pair. A set of staples alone has none, and lies under the ceiling.
         complete = Screen(None, 0, ceiling=screen.ceiling).candidates(layout, allowed)
         rows = bitmaps.to_rows(candidates.bitmap(words) | complete.bitmap(words))
