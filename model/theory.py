@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import linear_sum_assignment
 
 from enfold.schema.errors import InvalidInput
 
@@ -46,6 +45,8 @@ def containment_distance(inner: ArrayLike, outer: ArrayLike) -> float:
 
     It is 0 just when T contains S, and infinite when S is the larger.
     """
+    from scipy.optimize import linear_sum_assignment
+
     moved, targets = np.asarray(inner, np.float64), np.asarray(outer, np.float64)
     for name, points in (("inner", moved), ("outer", targets)):
         if points.shape != (0,) and (points.ndim != 2 or not np.isfinite(points).all()):

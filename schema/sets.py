@@ -60,7 +60,8 @@ class StoredSet(BaseModel):
     id: str
     elements: list[Any]
     metadata: dict[str, Any]
-    text: str | None = Field(default=None, exclude_if=lambda text: text is None)  # of a document
+    # Only a document has one.
+    text: str | None = Field(default=None, repr=False, exclude_if=lambda text: text is None)
 
 
 class ListRequest(Request):
