@@ -45,3 +45,4 @@ bench: install
 	$(BIN)/python -m benchmarks.vectors
 	$(BIN)/python -m benchmarks.indexing
 	$(BIN)/python -m benchmarks.saved
+	$(BIN)/python -m benchmarks.costly

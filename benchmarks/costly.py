@@ -55,7 +55,7 @@ def _batch(searches: list[dict[str, Any]]) -> Ask:
 def _dictionary_upload() -> Ask:
     column = pa.DictionaryArray.from_arrays(np.zeros(100_000, np.int32), ["x" * 50_000])
     pyarrow.parquet.write_table(pa.table({"elements": column}), file := io.BytesIO())
-    asked = {"asked": json.dumps({"filename": "a.parquet"})}
+    asked = {"asked": json.dumps({"filename": "a.parquet", "mode": "new"})}
     return lambda client: client.post("/page/preview", params=asked, content=file.getvalue())
 
 
@@ -135,7 +135,8 @@ def _measure(folder: Path, requests: dict[str, Ask]) -> None:
         # Kernels and readers are loaded once a process, so that is not what is measured.
         _search("texts", ["pasta"], filter={"k": 1}, explain=True)(client).raise_for_status()
         _search("large", ["a"], filter={"k": {"gt": 1}}, aliases=[["a", "b"]])(client)
-        client.post("/page/preview", params={"asked": '{"filename": "a.txt"}'}, content=b"a b\n")
+        asked = {"asked": json.dumps({"filename": "a.txt", "mode": "new"})}
+        client.post("/page/preview", params=asked, content=b"a b\n").raise_for_status()
         server = psutil.Process(pid)
         server.rlimit(psutil.RLIMIT_DATA, (server.memory_info().data + CAP_BYTES,) * 2)
         for name, ask in requests.items():
@@ -145,8 +146,8 @@ def _measure(folder: Path, requests: dict[str, Ask]) -> None:
                 started = time.perf_counter()
                 reply = ask(client)
                 seconds = time.perf_counter() - started
-            assert reply.status_code in (200, 422), reply.text
             refused = reply.json().get("code") or reply.json().get("problem")
+            assert not refused or refused == "too_costly" or "unpack" in refused, reply.text
             figures = f"{seconds:.2f} | {(_peak_bytes(pid) - before) / 1e6:.0f} | {max(others):.2f}"
             print(f"| {name} | {'refused' if refused else 'answered'} | {figures} |", flush=True)
 
