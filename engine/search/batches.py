@@ -8,7 +8,7 @@ from enfold.engine import budget
 from enfold.engine.kinds.base import Query
 from enfold.engine.search import gpu
 from enfold.engine.search.execute import Matcher
-from enfold.engine.search.plan import plan_search
+from enfold.engine.search.plan import Plan, plan_search
 from enfold.engine.search.run import Trace, run
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
@@ -19,7 +19,7 @@ from enfold.schema.search import SearchRequest
 
 def _ahead(
     requests: Sequence[SearchRequest], snapshot: Snapshot, device: str
-) -> Iterator[Query | Matcher | None]:
+) -> Iterator[tuple[Plan | None, Query | Matcher | None]]:
     """For each request, as much as could be done for all at once."""
     with suppress(ValueError, TooCostly):  # The search at fault will say so itself, in its turn.
         plans = [plan_search(request, snapshot) for request in requests]
@@ -29,9 +29,9 @@ def _ahead(
         ]
         queries = snapshot.kind.queries(questions, snapshot.frequencies)
         if names_gpu(device):
-            return gpu.screened(plans, queries, snapshot, device)
-        return iter(queries)
-    return repeat(None)
+            return zip(plans, gpu.screened(plans, queries, snapshot, device), strict=True)
+        return zip(plans, queries, strict=True)
+    return repeat((None, None))
 
 
 def run_batch(
@@ -43,8 +43,9 @@ def run_batch(
 ) -> Iterator[Trace]:
     """Embeds at once. Each search runs when its trace is asked for, and fails only then."""
 
-    def run_one(request: SearchRequest, ahead: Query | Matcher | None) -> Trace:
+    def run_one(request: SearchRequest, made: tuple[Plan | None, Query | Matcher | None]) -> Trace:
+        plan, ahead = made
         with budget.limited(seconds):
-            return run(plan_search(request, snapshot), snapshot, store, ahead)
+            return run(plan or plan_search(request, snapshot), snapshot, store, ahead)
 
     return map(run_one, requests, _ahead(requests, snapshot, device))
