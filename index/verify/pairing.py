@@ -40,10 +40,6 @@ class Groups(NamedTuple):
     def size(self) -> int:
         return len(self.required)
 
-    @property
-    def element_of_value(self) -> Array:
-        return np.repeat(np.arange(self.size), np.diff(self.offsets))
-
 
 class Matches(NamedTuple):
     rows: Array  # int32, ascending
