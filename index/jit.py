@@ -9,7 +9,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
 
-from enfold.index.kernel_cache import cached_until_any_kernel_changes
+from enfold.index.kernel_cache import cached_until_its_source_changes
 from enfold.schema.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -19,7 +19,7 @@ def _compiled(function: Function, **options: Any) -> Function:
     # Serial and without the GIL: requests are the unit of parallel work.
     options |= {"nogil": True, "error_model": "numpy"}
     try:
-        with cached_until_any_kernel_changes():
+        with cached_until_its_source_changes():
             return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # No folder for the cache is writable.
         return cast(Function, numba.njit(**options)(function))
