@@ -14,7 +14,6 @@ from typing import Any
 
 from numba.core import caching, config
 
-
 _PACKAGE = Path(__file__).resolve().parent
 # Parsing the files in full would add a tenth of a second to every start.
 _IMPORT = re.compile(r"^from (enfold\.index[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
