@@ -8,6 +8,8 @@ RUN python -m venv /opt/enfold && pip install --constraint /source/constraints.t
 # The two FAISS packages overwrite each other's files, so only one may be there.
 RUN [ "$FAISS" = faiss-cpu ] || { pip uninstall --yes faiss-cpu \
     && pip install --constraint /source/constraints.txt "$FAISS"; }
+# For this processor. On another kind they are compiled again, into NUMBA_CACHE_DIR.
+RUN enfold compile
 
 FROM python:3.11-slim
 # Triton compiles its launcher with the system's compiler.

@@ -10,7 +10,7 @@ USE_GPU := $(PIP) install --constraint constraints.txt faiss-gpu '$(CUDA_TORCH)'
 
 .PHONY: install install-gpu demo test lint bench
 
-install: .venv/.installed
+install: .venv/.compiled
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -18,6 +18,10 @@ $(BIN)/python:
 .venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(PIP) install --constraint constraints.txt --editable '.[dev]'
 	test ! -f .venv/.gpu || { $(USE_GPU); }
+	touch $@
+
+.venv/.compiled: .venv/.installed $(shell find index -name '*.py')
+	$(BIN)/enfold compile
 	touch $@
 
 # The mark makes a later `make install`, which brings faiss-cpu back, do this again.

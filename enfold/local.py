@@ -2,6 +2,7 @@
 
 import os
 
+from enfold.engine.compiling.ahead import compile_when_needed
 from enfold.engine.config import load_config
 from enfold.engine.database import LocalDatabase
 from enfold.facade import Database
@@ -15,4 +16,5 @@ def open(path: str | os.PathLike[str] | None = None) -> Database:
     """
     if isinstance(path, str) and path.startswith(("http://", "https://")):
         raise InvalidInput("path: is a URL; use enfold.connect for a running service")
-    return Database(LocalDatabase(load_config(data=path)))
+    compile_when_needed(config := load_config(data=path))
+    return Database(LocalDatabase(config))

@@ -14,6 +14,7 @@ class Environment(BaseSettings):
 
 
 class Config(Environment):
+    compile_ahead: bool = True
     data: Path = Path("enfold-data")
     database_url: SecretStr | None = None
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")

@@ -3,13 +3,12 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
 from numba.extending import intrinsic
 
-from enfold.index.kernel_cache import cached_until_its_source_changes
+from enfold.index.kernel_cache import Kernel
 from enfold.schema.arrays import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -17,12 +16,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def _compiled(function: Function, **options: Any) -> Function:
     # Serial and without the GIL: requests are the unit of parallel work.
-    options |= {"nogil": True, "error_model": "numpy"}
-    try:
-        with cached_until_its_source_changes():
-            return cast(Function, numba.njit(cache=True, **options)(function))
-    except RuntimeError:  # No folder for the cache is writable.
-        return cast(Function, numba.njit(**options)(function))
+    options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    if config.DISABLE_JIT:
+        return function
+    return cast(Function, Kernel(function, targetoptions=options))
 
 
 def kernel(function: Function) -> Function:

@@ -2,12 +2,9 @@
 
 import asyncio
 import logging
-import tempfile
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from pathlib import Path
 
 from fastapi import Request, Response
 from pydantic import BaseModel
@@ -16,13 +13,13 @@ from enfold.engine import lookups
 from enfold.engine.audit.shadow import Shadow
 from enfold.engine.budget import Budget
 from enfold.engine.collection import LocalCollection
-from enfold.engine.config import Config
+from enfold.engine.compiling import rehearsals
+from enfold.engine.compiling.ahead import compile_when_needed
 from enfold.engine.database import LocalDatabase, refuse_other_settings
 from enfold.engine.kinds.terms.text_model import TextModel
-from enfold.schema.base import parse, shown
+from enfold.schema.base import shown
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Forbidden, InvalidInput
-from enfold.schema.search import SearchRequest
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Metrics
 from enfold.service.routes.bodies import written
@@ -30,22 +27,6 @@ from enfold.service.routes.bodies import written
 WATCH_AFTER_SECONDS = 0.05  # Most searches have ended by then, and need no watching.
 
 log = logging.getLogger("enfold")
-
-
-def _compile_kernels() -> None:
-    """Quick searches run on the event loop, where they must not wait for numba."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        closing(LocalDatabase(Config(data=Path(folder), database_url=None))) as scratch,
-    ):
-        scratch.create("warm", Settings()).insert(
-            [{"id": 1, "elements": ["a"]}, {"id": 2, "elements": ["a"]}]
-        )
-        for elements in (["a"], []):
-            for options in ({}, {"max_missing": 1}, {"relation": "within", "explain": True}):
-                scratch.search(
-                    parse(SearchRequest, {"collection": "warm", "elements": elements} | options)
-                )
 
 
 async def _answer_on(threads: ThreadPoolExecutor, work: Callable[[], BaseModel]) -> Response:
@@ -110,7 +91,8 @@ class Runtime:
 
     def _warm_up(self) -> None:
         try:
-            _compile_kernels()
+            compile_when_needed(self.database.config)
+            rehearsals.quick_searches()
             for model in self._text_models():
                 model.embed(["warm"])
         except Exception:

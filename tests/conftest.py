@@ -2,6 +2,7 @@ import os
 
 # Test processes already fill the cores, and spinning OpenMP threads would starve each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["ENFOLD_COMPILE_AHEAD"] = "false"  # No test leaves a process behind.
 
 import pytest
 from fastapi.testclient import TestClient
@@ -32,7 +33,7 @@ settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
 def _no_settings_from_outside():
     """Above all, no test may reach the database that the developer's shell names."""
     with pytest.MonkeyPatch.context() as patch:
-        for name in set(os.environ) - {"ENFOLD_CORPORA", "ENFOLD_DEVICE"}:
+        for name in set(os.environ) - {"ENFOLD_COMPILE_AHEAD", "ENFOLD_CORPORA", "ENFOLD_DEVICE"}:
             if name.startswith("ENFOLD_"):
                 patch.delenv(name)
         yield

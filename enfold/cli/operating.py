@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from enfold.cli import options
 from enfold.cli.comparing import evaluate_pairs
-from enfold.cli.terminal import print_json, print_table, progress_bars, say
+from enfold.cli.terminal import print_json, print_table, progress_bars, remark, say
 from enfold.schema.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -41,6 +41,20 @@ def check(
                 sets, faults = repair.check(database.store, database.collection(name), progress)
             listed = ", ".join(f"{fault}: {count:,}" for fault, count in faults.items())
             say(f"{name}: {sets:,} sets; " + (f"repaired ({listed})." if faults else "no faults."))
+
+
+def compile_() -> None:
+    """Compile the search kernels now, so that no later command waits for them.
+
+    `make install` and the Docker image do this. It skips what is compiled already.
+
+    Example: enfold compile
+    """
+    from enfold.engine.compiling.ahead import compile_all
+
+    remark("Compiling the search kernels. After installing, that takes about a minute.")
+    with progress_bars() as progress:
+        compile_all(progress)
 
 
 def backup(
@@ -134,4 +148,4 @@ def eval(
         raise Exit(1)
 
 
-COMMANDS = (eval, check, backup)
+COMMANDS = (compile_, eval, check, backup)

@@ -96,8 +96,10 @@ def opened(
             f"--data: there is no folder {config.data}; name the right one, "
             "or run `enfold index` first"
         )
+    from enfold.engine.compiling.ahead import compile_when_needed
     from enfold.engine.database import LocalDatabase
 
+    compile_when_needed(config)
     with closing(LocalDatabase(config)) as database:
         yield database
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -24,6 +25,11 @@ def test_a_wheel_of_the_last_commit_works(tmp_path):
         folder = name.partition("/")[0]
         if folder == "enfold" or folder in shipped:
             assert name.removeprefix("enfold/") in shipped
+
+    # Kernels are known by their source's digest, so the wheel's can use the checkout's.
+    for compiled in ROOT.glob("index/**/__pycache__/*.nb[ic]"):
+        (folder := site / "enfold" / compiled.parent.relative_to(ROOT)).mkdir(exist_ok=True)
+        shutil.copy(compiled, folder)
 
     def python(*arguments):
         outside = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}

@@ -1,0 +1,1 @@
+"""Compiling the kernels before a user has to wait for them."""
