@@ -28,6 +28,12 @@ def has_weights(folder: Path) -> bool:
     return all((folder / file).exists() for file in files)
 
 
+def files_in(folder: Path) -> list[Path]:
+    """Those that a model is loaded from."""
+    found = [*folder.glob("*"), *folder.glob("*_*/*")]
+    return sorted(file for file in found if _WANTED.fullmatch(file.name) and file.is_file())
+
+
 def _cached(name: str, revision: str | None) -> Path | None:
     """The snapshot in the cache, if it has the weights and the vocabulary."""
     config = try_to_load_from_cache(name, "config.json", revision=revision)

@@ -4,28 +4,25 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
-
-import safetensors.torch
-import torch
-from torch import Tensor, nn
+from typing import Any, NamedTuple, Self
 
 from enfold.model.hub import MODULES
 
 
-def _by_position(states: Tensor, skipped: int) -> Tensor:
-    weights = torch.arange(states.shape[1]).to(states) + skipped + 1
-    return (states * weights[:, None]).sum(dim=1) / weights.sum()
+def _by_position(library: Any, states: Any, skipped: int) -> Any:
+    weights = library.arange(states.shape[1], dtype=states.dtype, device=states.device)
+    weights = weights + skipped + 1
+    return (states * weights[:, None]).sum(1) / weights.sum()
 
 
-# Of states [texts, tokens, dim], after `skipped` tokens of a prompt.
-_POOLINGS: dict[str, Callable[[Tensor, int], Tensor]] = {
-    "cls": lambda states, _: states[:, 0],
-    "max": lambda states, _: states.amax(dim=1),
-    "mean": lambda states, _: states.mean(dim=1),
-    "mean_sqrt_len_tokens": lambda states, _: states.sum(dim=1) / states.shape[1] ** 0.5,
+# With numpy or torch, of states [texts, tokens, dim], after `skipped` tokens of a prompt.
+_POOLINGS: dict[str, Callable[[Any, Any, int], Any]] = {
+    "cls": lambda _, states, __: states[:, 0],
+    "max": lambda library, states, _: library.amax(states, 1),
+    "mean": lambda _, states, __: states.mean(1),
+    "mean_sqrt_len_tokens": lambda _, states, __: states.sum(1) / states.shape[1] ** 0.5,
     "weightedmean": _by_position,
-    "lasttoken": lambda states, _: states[:, -1],
+    "lasttoken": lambda _, states, __: states[:, -1],
 }
 # Older files have a switch for each. Their poolings are joined in this order.
 _SWITCHES = {
@@ -47,50 +44,15 @@ def _read(path: Path) -> Any:
     return json.loads(path.read_bytes()) if path.exists() else {}
 
 
-class _Dense(nn.Module):
-    def __init__(self, config: dict[str, Any]) -> None:
-        super().__init__()
-        sizes = config["in_features"], config["out_features"]
-        path = config.get("activation_function", "torch.nn.Tanh")
-        if not path.startswith("torch."):
-            raise Unusable(f"needs the activation {path}, and Enfold runs no code of a model's")
-        self.activation_function = getattr(nn, path.rpartition(".")[2])()
-        self.linear = nn.Linear(*sizes, bias=config.get("bias", True))
-        self.residual: nn.Module | None = None
-        if config.get("use_residual"):
-            self.residual = nn.Identity() if len(set(sizes)) == 1 else nn.Linear(*sizes, bias=False)
+class Layer(NamedTuple):
+    """One that follows the pooling."""
 
-    def forward(self, vectors: Tensor) -> Tensor:
-        mapped: Tensor = self.activation_function(self.linear(vectors))
-        return mapped if self.residual is None else mapped + self.residual(vectors)
+    kind: str
+    folder: Path
 
-
-class _LayerNorm(nn.Module):
-    def __init__(self, config: dict[str, Any]) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(config["dimension"])
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        normed: Tensor = self.norm(vectors)
-        return normed
-
-
-class _Normalize(nn.Module):
-    def forward(self, vectors: Tensor) -> Tensor:
-        return nn.functional.normalize(vectors)
-
-
-def _layer(kind: str, folder: Path) -> nn.Module:
-    if kind in ("Normalize", "Dropout"):
-        return _Normalize() if kind == "Normalize" else nn.Identity()
-    if kind not in ("Dense", "LayerNorm"):
-        raise Unusable(f"has a layer that Enfold does not run: {kind}")
-    if not (weights := folder / "model.safetensors").exists():
-        raise Unusable(f"has no {folder.name}/model.safetensors; Enfold reads no other weights")
-    config = _read(folder / "config.json")
-    layer = _Dense(config) if kind == "Dense" else _LayerNorm(config)
-    layer.load_state_dict(safetensors.torch.load_file(weights))
-    return layer
+    @property
+    def config(self) -> Any:
+        return _read(self.folder / "config.json")
 
 
 def _poolings(config: dict[str, Any]) -> tuple[str, ...]:
@@ -119,7 +81,7 @@ class SentenceSteps:
     subfolder: str = ""  # of the transformer
     poolings: tuple[str, ...] = ("mean",)
     pools_prompt: bool = True
-    layers: tuple[nn.Module, ...] = ()
+    layers: tuple[Layer, ...] = ()
     prompt: str = ""
     lower_case: bool = False
     most_tokens: int | None = None  # after which a text is cut
@@ -152,30 +114,18 @@ class SentenceSteps:
             subfolder=modules[0]["path"],
             poolings=_poolings(pooled),
             pools_prompt=pooled.get("include_prompt", True),
-            layers=tuple(map(_layer, kinds[2:], others)),
+            layers=tuple(map(Layer, kinds[2:], others)),
             prompt=_prompt(general),
             lower_case=bool(reading.get("do_lower_case")),
             most_tokens=reading.get("max_seq_length"),
             kept_dim=general.get("truncate_dim"),
         )
 
-    def fingerprint(self) -> bytes:
-        """Differs whenever the vectors would. Stored digests hold it, so it must never change."""
-        activations = [getattr(layer, "activation_function", None) for layer in self.layers]
-        kinds = [
-            [type(activation).__name__, isinstance(layer, _Normalize)]
-            for layer, activation in zip(self.layers, activations, strict=True)
-        ]
-        reading = [self.prompt, self.lower_case, self.most_tokens]
-        described = json.dumps([self.poolings, self.pools_prompt, kinds, reading, self.kept_dim])
-        weights = (array for layer in self.layers for array in layer.state_dict().values())
-        return described.encode() + b"".join(array.numpy().tobytes() for array in weights)
+    def pooled(self, library: Any, states: Any, prompt_tokens: int) -> Any:
+        """Of the last layer's states [texts, tokens, dim], which have no padding.
 
-    def vectors(self, states: Tensor, prompt_tokens: int) -> Tensor:
-        """Unit vectors of the last layer's states [texts, tokens, dim], which have no padding."""
+        `library` is numpy or torch, whichever they are of.
+        """
         skipped = 0 if self.pools_prompt else min(prompt_tokens, states.shape[1] - 1)
-        pooled = [_POOLINGS[name](states[:, skipped:], skipped) for name in self.poolings]
-        vectors = torch.cat(pooled, dim=1)
-        for layer in self.layers:
-            vectors = layer(vectors)
-        return nn.functional.normalize(vectors[:, : self.kept_dim])
+        pooled = [_POOLINGS[name](library, states[:, skipped:], skipped) for name in self.poolings]
+        return library.concatenate(pooled, 1)

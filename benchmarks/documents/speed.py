@@ -79,7 +79,7 @@ def _trained(collection: enfold.Collection) -> None:
 
 def _token_vectors(texts: list[str]) -> list[Array]:
     embedder = load_embedder(DEFAULT_TEXT_MODEL, "auto")
-    offsets = embedder._encoded(texts, 256, return_offsets_mapping=True)["offset_mapping"]
+    offsets = embedder.runner.encode(texts, 256, with_offsets=True).offsets
     spans = [of_text[1:-1] for of_text in offsets]
     return [vectors[1:] for vectors in embedder.embed_with_spans(texts, spans, lambda done: None)]
 

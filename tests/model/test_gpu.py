@@ -13,13 +13,13 @@ import pytest
 import torch
 
 import enfold
-from enfold.engine.kinds.terms.text_model import load_embedder
 from enfold.engine.kinds.vectors import coders as vector_coders
 from enfold.engine.search import gpu as screening
 from enfold.index import geometry, gpu_kmeans, neighbours
-from enfold.model import embedder
+from enfold.model.embedder import Embedder, locate
 from enfold.model.gpu import device, driver
 from enfold.model.gpu.dominance import DeviceCodes
+from enfold.model.runners import reference
 from enfold.schema.arrays import Ragged, offsets_of
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
 from enfold.schema.search import SearchRequest
@@ -179,17 +179,18 @@ def test_ties_fall_as_on_the_cpu(monkeypatch, offset, scale):
 
 
 def test_texts_are_embedded_in_batches_that_fit(monkeypatch):
-    model, texts = load_embedder(DEFAULT_TEXT_MODEL, "auto"), list("abcdefg")
-    expected, network, most = model.embed(texts)[0], model._model, 2
+    folder, texts = locate(DEFAULT_TEXT_MODEL, None, True), list("abcdefg")
+    model = Embedder(DEFAULT_TEXT_MODEL, folder, "auto", run_by=reference.Reference)
+    expected, network, most = model.embed(texts)[0], model.runner.model, 2
 
     def cramped(input_ids):
         if not 0 < len(input_ids) <= most:
             raise torch.OutOfMemoryError
         return network(input_ids=input_ids)
 
-    monkeypatch.setattr(model, "_model", cramped)
+    monkeypatch.setattr(model.runner, "model", cramped)
     assert model.embed(texts)[0] == pytest.approx(expected, abs=1e-5)
-    monkeypatch.setitem(embedder._TOKENS_PER_BATCH, DEVICE.type, 2)  # less than one text
+    monkeypatch.setitem(reference._TOKENS_PER_BATCH, DEVICE.type, 2)  # less than one text
     assert model.embed(texts)[0] == pytest.approx(expected, abs=1e-5)
     most = 0
     with pytest.raises(enfold.ModelUnavailable, match="out of memory; free some"):

@@ -27,32 +27,9 @@ from enfold.service.app import create_app
 from enfold.service.guard.policy import Policy
 from live import command, listening
 from support import inside, numbered
+from tiny_models import TEXTS, rewrite, tiny, with_steps
 
-WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ":", "query", "soy", "Soy", "sauce", "rice"]
-TEXTS = ["rice", "Soy sauce", "soy rice sauce", "rice sauce " * 9]
 OLD_COMMIT, NEW_COMMIT = "a" * 40, "b" * 40
-
-
-def tiny(folder, seed=0, family=transformers.BertModel, **sizes):
-    """A transformer with random weights, and no sentence-transformers files."""
-    torch.manual_seed(seed)
-    sizes = sizes or {"intermediate_size": 8, "max_position_embeddings": 32}
-    shape = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
-    family(family.config_class(vocab_size=len(WORDS), **shape, **sizes)).save_pretrained(folder)
-    vocabulary = {word: place for place, word in enumerate(WORDS)}
-    transformers.BertTokenizer(vocabulary, do_lower_case=False).save_pretrained(folder)
-    return str(folder)
-
-
-def with_steps(folder, *steps, **options):
-    """The library itself writes its files into the folder."""
-    model = SentenceTransformer(modules=[modules.Transformer(folder), *steps], **options)
-    model.save(folder, create_model_card=False)
-    return folder
-
-
-def rewrite(folder, file, content):
-    Path(folder, file).write_text(json.dumps(content))
 
 
 def assert_as_the_library(folder, texts=TEXTS, prompt=None, method="encode"):

@@ -1,0 +1,1 @@
+"""What runs a text model: torch, which is the reference, or ONNX Runtime."""
