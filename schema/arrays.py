@@ -110,6 +110,15 @@ class Ceiling(NamedTuple):
     exact_below: int = 0  # a code under the ceiling that lights no later coordinate proves a match
 
 
+class Rounded(NamedTuple):
+    """Vectors less an origin, each as `step * code`."""
+
+    codes: Array  # int8 or int16 [vectors, dim padded]
+    steps: Array  # float64
+    squares: Array  # float64: a little under the squared length of `step * code`
+    errors: Array  # float64: at least the distance from that to the vector
+
+
 class DeviceVerdict(NamedTuple):
     """What dominance on a GPU gives: bitmaps of sets. Bits past the last set mean nothing."""
 

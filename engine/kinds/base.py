@@ -1,6 +1,6 @@
 """The interface behind which the kinds of element live."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 from enfold.engine.kinds.vocabulary import Vocabulary
@@ -8,6 +8,7 @@ from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
 from enfold.engine.progress import Progress
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction, Weights
+from enfold.index.dense.sketch import Sketch
 from enfold.index.layout import Layout
 from enfold.index.verify.pairing import Goal, Groups, Matches
 from enfold.schema.arrays import Array, Ceiling, Codes, Floor, Ragged
@@ -187,6 +188,11 @@ class Scanner(Protocol):
     def least_totals(self, query: Query, segment: "Segment", rows: Array, within: bool) -> Array:
         """For each row, at most its distance at any tolerance, if nothing is left unpaired."""
 
+    def scanned_ahead(
+        self, queries: Sequence[Query], segments: Sequence["Segment"], device: str
+    ) -> Iterator[Query]:
+        """Each query with what a GPU found for it, which later scans of these segments use."""
+
 
 class Coder(Protocol):
     """An encoder, joined to the vocabulary or geometry that it works on."""
@@ -206,6 +212,9 @@ class Coder(Protocol):
 
     def encode(self, sets: Ragged) -> Codes:
         """Of stored sets."""
+
+    def sketch(self, sets: Ragged) -> Sketch | None:
+        """Their compressed copy, if they are vectors so long that scanning one pays."""
 
     def embed(self, sets: Sequence[Any], settings: Settings) -> Codes:
         """Of sets as a caller gives them, stored or not."""

@@ -120,7 +120,8 @@ class Cache:
                 files[name], segment = self._files[name], known[name]
             else:
                 files[name] = IndexFile(self._folder / name)
-                segment = Segment.from_arrays(files[name].arrays, like.coder.layout, name)
+                coder = like.coder
+                segment = Segment.from_arrays(files[name].arrays, coder.layout, name, coder)
                 looked_up("segments", 1, 0)
             live = frozen(manifest.arrays[f"live.{place}"].copy())
             parts.append(Part(segment, live, bitmaps.count(live)))

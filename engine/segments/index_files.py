@@ -16,7 +16,15 @@ from enfold.schema.arrays import Array
 
 LEAST_MAPPED_BYTES = 1 << 20  # A smaller file is read into memory, and holds no descriptor.
 MAPPED_SHARE = 1 / 8  # of the limit on descriptors; each mapped file holds two
-_DTYPES = {"U8": "u1", "I32": "<i4", "I64": "<i8", "U64": "<u8", "F32": "<f4", "F64": "<f8"}
+_DTYPES = {
+    "I8": "i1",
+    "U8": "u1",
+    "I32": "<i4",
+    "I64": "<i8",
+    "U64": "<u8",
+    "F32": "<f4",
+    "F64": "<f8",
+}
 
 _maps: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from enfold.engine.kinds.base import Coder, Kind
 from enfold.engine.metadata.index import MetadataIndex
+from enfold.index.dense.sketch import Sketch, SketchedSets
 from enfold.index.jit import frozen
 from enfold.index.layout import Layout
 from enfold.schema.arrays import Array, Codes, Ragged, offsets_of
@@ -15,6 +16,7 @@ from enfold.schema.collections import Settings
 
 MAX_ROWS = 1 << 20  # keeps a search's bitmaps in the second-level cache
 MAX_BYTES = 1 << 28
+_OF_SKETCH = "sketch."
 
 
 Encode: TypeAlias = Callable[[Coder, Ragged], Codes]
@@ -88,14 +90,19 @@ class Rows(NamedTuple):
 
 class Segment:
     def __init__(
-        self, rows: Rows, layout: Layout | Callable[[], Layout], file: str | None = None
+        self,
+        rows: Rows,
+        layout: Layout | Callable[[], Layout],
+        file: str | None = None,
+        sketch: Sketch | None = None,
     ) -> None:
+        elements = Ragged(*map(frozen, rows.elements))
         self.rows = Rows(
             frozen(rows.seq),
-            Ragged(*map(frozen, rows.elements)),
+            SketchedSets.of_sketch(elements, sketch) if sketch else elements,
             Ragged(*map(frozen, rows.records)),
         )
-        self._layout = layout
+        self._layout, self.sketch = layout, sketch
         self.file = file  # its name in the cache; None while it is only in memory
         # Memory views give single values several times faster than arrays do.
         self.seq = self.rows.seq.data
@@ -112,24 +119,38 @@ class Segment:
 
     @classmethod
     def build(cls, rows: Rows, coder: Coder, encode: Encode = encode_here) -> Self:
-        return cls(rows, coder.layout.build(encode(coder, rows.elements), rows.elements.sizes))
+        layout = coder.layout.build(encode(coder, rows.elements), rows.elements.sizes)
+        return cls(rows, layout, sketch=coder.sketch(rows.elements))
 
     @classmethod
     def postponed(cls, rows: Rows, coder: Coder) -> Self:
         """Encoded when it is first searched or saved, which it may never be."""
-        return cls(rows, lambda: cls.build(rows, coder).layout)
+        return cls(rows, lambda: cls.build(rows, coder).layout, sketch=coder.sketch(rows.elements))
 
     @classmethod
-    def from_arrays(cls, arrays: dict[str, Array], layout: type[Layout], file: str | None) -> Self:
+    def from_arrays(
+        cls,
+        arrays: dict[str, Array],
+        layout: type[Layout],
+        file: str | None,
+        coder: Coder | None = None,
+    ) -> Self:
+        """`coder` makes the sketch, for a file from a release that saved none."""
         rows = Rows(
             arrays.pop("set.seq"),
             Ragged(arrays.pop("set.element_offsets"), arrays.pop("set.elements")),
             Ragged(arrays.pop("set.record_offsets"), arrays.pop("set.records")),
         )
-        return cls(rows, layout(arrays), file)
+        names = [name for name in arrays if name.startswith(_OF_SKETCH)]
+        if saved := {name.removeprefix(_OF_SKETCH): arrays.pop(name) for name in names}:
+            return cls(rows, layout(arrays), file, Sketch.saved(rows.elements, saved))
+        return cls(rows, layout(arrays), file, coder.sketch(rows.elements) if coder else None)
 
     def arrays(self) -> dict[str, Array]:
-        return self.layout.arrays | {
+        sketch = self.sketch.arrays() if self.sketch else {}
+        return {
+            **self.layout.arrays,
+            **{_OF_SKETCH + name: array for name, array in sketch.items()},
             "set.seq": self.rows.seq,
             "set.element_offsets": self.rows.elements.offsets,
             "set.elements": self.rows.elements.values,

@@ -14,21 +14,33 @@ from numba.extending import intrinsic
 
 from enfold.index.allowance import check_deadline
 from enfold.index.jit import frozen, kernel, summing_kernel
-from enfold.schema.arrays import Array, Ragged
+from enfold.schema.arrays import Array, Ragged, Rounded
 
 LANES = 16  # coordinates that one instruction multiplies; rows are padded to a multiple
 BLOCK = 4  # query points that share one reading of a stored vector
 _MARGIN = 1e-9  # relative; far above what float64 loses here
 _ORIGIN_SAMPLE = 1024
+NOTHING_AHEAD = np.zeros((0, 0))
 
 
-class Rounded(NamedTuple):
-    """Vectors less an origin, each as `step * code`."""
+class Sought(NamedTuple):
+    """What a scan looks for."""
 
-    codes: Array  # int8 or int16 [vectors, dim padded]
-    steps: Array  # float64
-    squares: Array  # float64: a little under the squared length of `step * code`
-    errors: Array  # float64: at least the distance from that to the vector
+    points: Array  # at least one
+    radii: Array  # of each: how far away a partner may lie. Under cosine, that is a chord.
+    groups: Array  # offsets into the points; one of each group is paired
+    spare: int = 0  # elements that may have no partner
+    ahead: Array = NOTHING_AHEAD  # [points, sets], from a GPU: at most how far apart they are
+
+
+class _Asked(NamedTuple):
+    """The same, with its points rounded and padded to whole blocks."""
+
+    points: Rounded
+    radii: Array
+    groups: Array
+    spare: int
+    ahead: Array
 
 
 def _block_products(_context: Any, codes: Any, _place: Any, points: Any, _first: Any) -> Any:
@@ -102,71 +114,153 @@ def _rounded(points: Array, origin: Array, cosine: bool, dtype: type[Any]) -> Ro
 
 
 @kernel
-def _at_least(squared: float, error: float, cosine: bool) -> float:
-    apart = max(0.0, np.sqrt(max(0.0, squared)) - error)
-    return apart * apart / 2 if cosine else apart
+def _distance(apart: float, cosine: bool) -> float:
+    return max(0.0, apart) ** 2 / 2 if cosine else max(0.0, apart)
+
+
+@kernel
+def _apart(rest: float, error: float, points: Rounded, point: int) -> Any:
+    """`rest` is the squared distance between the rounded vectors, less the point's square."""
+    return np.sqrt(max(0.0, rest + points.squares[point])) - error - points.errors[point]
+
+
+@kernel
+def _block_apart(stored: Rounded, start: int, end: int, points: Rounded, first: int) -> Any:
+    """For a block of points, at most the distance from each to the nearest of some vectors."""
+    codes, steps, squares, errors = stored
+    scale_a, scale_b, scale_c, scale_d = points.steps[first : first + BLOCK]
+    a = b = c = d = np.inf
+    error = 0.0
+    for place in range(np.uint64(start), np.uint64(end)):
+        products = block_products(codes, place, points.codes, first)
+        square, step, error = squares[place], 2 * steps[place], max(error, errors[place])
+        a = min(a, square - step * scale_a * products[0])
+        b = min(b, square - step * scale_b * products[1])
+        c = min(c, square - step * scale_c * products[2])
+        d = min(d, square - step * scale_d * products[3])
+    return (
+        _apart(a, error, points, first),
+        _apart(b, error, points, first + 1),
+        _apart(c, error, points, first + 2),
+        _apart(d, error, points, first + 3),
+    )
 
 
 @kernel
 def _least_totals(
-    offsets: Array,
-    stored: Rounded,
-    rows: Array,
-    asked: Rounded,
-    groups: Array,
-    within: bool,
-    cosine: bool,
-    allowance: Array,
+    offsets: Array, stored: Rounded, rows: Array, asked: _Asked, cosine: bool, allowance: Array
 ) -> Array:
-    totals, nearest = np.zeros(len(rows)), np.empty(len(asked.codes))
-    codes, points, twice, squares = stored.codes, asked.codes, 2 * asked.steps, asked.squares
-    asked_error, scanned = asked.errors.max(), 0
+    """For sets that contain the query. It leaves a set as soon as too many elements are missing."""
+    points, radii, groups, spare, ahead = asked
+    totals, block, scanned = np.zeros(len(rows)), (0.0, 0.0, 0.0, 0.0), 0
     for at, row in enumerate(rows):
-        nearest[:], error = np.inf, 0.0
-        for place in range(offsets[row], offsets[row + 1]):
-            if (scanned := scanned + len(points)) > 1 << 16:
-                check_deadline(allowance)
-                scanned = 0
-            step, square, least = stored.steps[place], stored.squares[place], np.inf
-            for first in range(0, len(points), BLOCK):
-                products = block_products(codes, place, points, first)
-                for lane in range(BLOCK):
-                    point = np.uint64(first + lane)
-                    squared = square + squares[point] - twice[point] * step * products[lane]
-                    nearest[point], least = min(nearest[point], squared), min(least, squared)
-            error = max(error, stored.errors[place])
-            if within:
-                totals[at] += _at_least(least, stored.errors[place] + asked_error, cosine)
-        for group in range(0 if within else len(groups) - 1):
+        start, end, missing = offsets[row], offsets[row + 1], 0
+        for group in range(len(groups) - 1):
             least = np.inf
             for value in range(groups[group], groups[group + 1]):
-                least = min(least, nearest[value])
-            totals[at] += _at_least(least, error + asked_error, cosine)
+                if not len(ahead) and value % BLOCK == 0:
+                    block = _block_apart(stored, start, end, points, value)
+                    scanned += 1 + end - start
+                    if scanned > 1 << 14:
+                        check_deadline(allowance)
+                        scanned = 0
+                apart = ahead[value, row] if len(ahead) else block[value % BLOCK]
+                if apart <= radii[value]:
+                    least = min(least, apart)
+            totals[at] += _distance(least, cosine) if least < np.inf else 0.0
+            missing += least == np.inf
+            if missing > spare:
+                totals[at] = np.inf
+                break
+    return totals
+
+
+@kernel
+def _least_totals_within(
+    offsets: Array, stored: Rounded, rows: Array, asked: _Asked, cosine: bool, allowance: Array
+) -> Array:
+    points, totals, scanned = asked.points, np.zeros(len(rows)), 0
+    asked_error, widest = points.errors.max(), asked.radii.max()
+    for at, row in enumerate(rows):
+        missing = 0
+        for place in range(offsets[row], offsets[row + 1]):
+            scanned += len(points.codes)
+            if scanned > 1 << 16:
+                check_deadline(allowance)
+                scanned = 0
+            step, least = 2 * stored.steps[place], np.inf
+            for first in range(0, len(points.codes), BLOCK):
+                products = block_products(stored.codes, place, points.codes, first)
+                for lane in range(BLOCK):
+                    point = np.uint64(first + lane)
+                    product = step * points.steps[point] * products[lane]
+                    least = min(least, points.squares[point] - product)
+            squared = max(0.0, stored.squares[place] + least)
+            apart = np.sqrt(squared) - stored.errors[place] - asked_error
+            totals[at] += _distance(apart, cosine) if apart <= widest else 0.0
+            missing += apart > widest
+            if missing > asked.spare:
+                totals[at] = np.inf
+                break
     return totals
 
 
 class Sketch:
-    """Of the sets of one segment."""
+    """Of the sets of one segment. Unless it was saved, it is made when it is first needed."""
 
     def __init__(self, sets: Ragged, cosine: bool) -> None:
-        self._offsets, self._cosine = frozen(sets.offsets), cosine
-        sample = sets.values[:: len(sets.values) // _ORIGIN_SAMPLE + 1].astype(np.float64)
-        if cosine:
-            sample /= np.linalg.norm(sample, axis=1, keepdims=True)
-        # Any origin is sound. One amid the vectors leaves the least to round.
-        self._origin = sample.sum(axis=0) / max(1, len(sample))
-        self._stored = _rounded(sets.values, self._origin, cosine, np.int8)
+        self.offsets, self.cosine = frozen(sets.offsets), cosine
+        self._vectors = sets.values
+        self._made: tuple[Array, Rounded] | None = None
 
-    def least_totals(
-        self, rows: Array, points: Array, groups: Array, within: bool, allowance: Array
-    ) -> Array:
-        """For each row, at most its total distance under any pairing that leaves nothing out.
+    @classmethod
+    def saved(cls, sets: Ragged, arrays: dict[str, Array]) -> "Sketch":
+        """From what `arrays` gave."""
+        sketch = cls(sets, bool(arrays["cosine"][0]))
+        sketch._made = arrays["origin"], Rounded(*(frozen(arrays[at]) for at in Rounded._fields))
+        return sketch
 
-        `groups` are offsets into `points`, which must not be empty; one of each group is paired.
-        Under cosine, a pair's distance is 1 less its cosine.
+    def arrays(self) -> dict[str, Array]:
+        origin, stored = self.made()
+        return stored._asdict() | {"origin": origin, "cosine": np.array([self.cosine], np.uint8)}
+
+    def made(self) -> tuple[Array, Rounded]:
+        """The origin, and the stored vectors as they are rounded from it."""
+        if self._made is None:
+            vectors = self._vectors
+            sample = vectors[:: len(vectors) // _ORIGIN_SAMPLE + 1].astype(np.float64)
+            if self.cosine:
+                sample /= np.linalg.norm(sample, axis=1, keepdims=True)
+            # Any origin is sound. One amid the vectors leaves the least to round.
+            origin = frozen(sample.sum(axis=0) / max(1, len(sample)))
+            stored = _rounded(vectors, origin, self.cosine, np.int8)
+            self._made = origin, Rounded(*map(frozen, stored))
+        return self._made
+
+    def rounded(self, points: Array, dtype: type[Any]) -> Rounded:
+        """Query points, from the origin of the stored vectors."""
+        return _rounded(points, self.made()[0], self.cosine, dtype)
+
+    def least_totals(self, rows: Array, sought: Sought, within: bool, allowance: Array) -> Array:
+        """For each row, infinity if too many elements are sure to have no partner.
+
+        Otherwise it is at most the total distance of any pairing that leaves nothing out. Under
+        cosine, a pair's distance is 1 less its cosine.
         """
+        points, radii, groups, spare, ahead = sought
         padded = points[np.arange(-(-len(points) // BLOCK) * BLOCK).clip(max=len(points) - 1)]
-        asked = _rounded(padded, self._origin, self._cosine, np.int16)
-        return _least_totals(
-            self._offsets, self._stored, rows, asked, groups, within, self._cosine, allowance
-        )
+        asked = _Asked(self.rounded(padded, np.int16), frozen(radii), groups, spare, frozen(ahead))
+        scan = _least_totals_within if within else _least_totals
+        return scan(self.offsets, self.made()[1], rows, asked, self.cosine, allowance)
+
+
+class SketchedSets(Ragged):
+    """Sets of long vectors. Whoever verifies them can rule out most by the sketch first."""
+
+    sketch: Sketch
+
+    @classmethod
+    def of_sketch(cls, sets: Ragged, sketch: Sketch) -> "SketchedSets":
+        sketched = cls(*sets)
+        sketched.sketch = sketch
+        return sketched

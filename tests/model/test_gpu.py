@@ -11,13 +11,16 @@ import faiss
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.distance import cdist
 
 import enfold
 from enfold.engine.kinds.vectors import coders as vector_coders
+from enfold.engine.kinds.vectors import scanner
 from enfold.engine.search import gpu as screening
 from enfold.index import geometry, gpu_kmeans, neighbours
+from enfold.index.dense.sketch import Sketch
 from enfold.model.embedder import Embedder, locate
-from enfold.model.gpu import device, driver
+from enfold.model.gpu import device, driver, scan
 from enfold.model.gpu.dominance import DeviceCodes
 from enfold.model.runners import reference
 from enfold.schema.arrays import Ragged, offsets_of
@@ -113,6 +116,68 @@ def test_a_batch_has_the_same_replies_on_the_device(db, brief_training, launches
     ]
     assert proven[: len(asked)] == proven[len(asked) :]
     assert world != "tokens" or all(proven[place][0] for place in (0, 1, 5))
+
+
+@pytest.mark.parametrize("precision", ["highest", "medium"])
+@pytest.mark.parametrize(("dim", "free_bytes"), [(24, 1 << 30), (1100, 1 << 18)])
+def test_a_scan_on_the_device_bounds_each_distance(dim, free_bytes, precision, monkeypatch):
+    monkeypatch.setattr(scan, "room", lambda _: free_bytes)
+    rng = np.random.default_rng(dim)
+    sets = [rng.choice([-1, 1], (size, dim)).astype("f4") for size in rng.integers(6, size=60)]
+    points = np.concatenate([*sets[:3], rng.standard_normal((4, dim)).astype("f4")])
+    sketch = Sketch(Ragged.of(sets), cosine=False)
+    there = scan.DeviceSketch(sketch.offsets, sketch.made()[1], DEVICE)
+    assert there.resident == (dim == 24)
+    torch.set_float32_matmul_precision(precision)
+    try:
+        least = there.least_apart(sketch.rounded(points, np.int8))
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    true = np.array([cdist(points, held).min(axis=1, initial=np.inf) for held in sets]).T
+    assert (least <= true).all() and (least >= true - 0.03 * dim**0.5).all()
+
+
+@pytest.mark.parametrize("rule", [{"metric": "cosine"}, {"max_distance": 6.2}])
+def test_a_batch_is_scanned_on_the_device_where_dominance_leaves_too_much(
+    db, launches, monkeypatch, rule
+):
+    monkeypatch.setattr(screening, "LEAST_VECTORS", 100)
+    monkeypatch.setattr(scanner, "MOST_POINTS", 5)
+    rng, passes, least_apart = np.random.default_rng(0), [], scan.DeviceSketch.least_apart
+    sets = [rng.standard_normal((size, 32)).astype("f4") for size in rng.integers(6, size=400)]
+    collection = db.create_collection("c", kind="vector", auto_train=False, **rule)
+    collection.insert(numbered(sets))
+    collection.delete_many(range(0, 400, 9))
+    wide = {"min_similarity": 0.3} if "metric" in rule else {}
+    requests = [
+        SearchRequest(collection="c", elements=rng.standard_normal((size, 32)), **options | wide)
+        for size, options in [
+            (2, {}),
+            (3, {"closest": True}),
+            (2, {"max_missing": 1, "exclude": sets[1][:1]}),
+            (3, {"relation": "within", "closest": True}),
+            (1, {"closest": True, "one_to_one": False}),
+            (6, {"closest": True, "max_missing": 2}),
+        ]
+    ]
+
+    def replies():
+        varying = {"stats": {"took_ms", "prefiltered", "dominated"}}
+        return [
+            one.model_dump(exclude=varying) for one in collection._engine.search_batch(requests)
+        ]
+
+    def counted(there, points, shift=0):
+        passes.append(len(points.codes))
+        return least_apart(there, points) + shift
+
+    expected = replies()
+    assert all(reply["hits"] for reply in expected)
+    collection._engine.config.device = "cuda"
+    monkeypatch.setattr(scan.DeviceSketch, "least_apart", counted)
+    assert replies() == expected and passes == [5, 3]  # not `within`, nor too many points
+    monkeypatch.setattr(scan.DeviceSketch, "least_apart", lambda *given: counted(*given, shift=9))
+    assert replies()[0]["hits"] == []  # The searches do go by the device's bounds.
 
 
 def test_a_bad_search_in_a_batch_is_named(db, launches):

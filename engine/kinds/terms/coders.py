@@ -57,6 +57,9 @@ class _TableCoder(ABC, Generic[Table]):
     def encode(self, sets: Ragged) -> Codes:
         return self._pool(sets, self._table())
 
+    def sketch(self, sets: Ragged) -> None:
+        return None
+
     def embed(self, sets: Sequence[Any], settings: Settings) -> Codes:
         cleaned = [
             each(elements, self._vocabulary.key_of, f"sets[{row}]")

@@ -13,6 +13,7 @@ from enfold.engine.kinds.vectors.query import VectorQuery
 from enfold.engine.kinds.vectors.shortcuts import CellShortcuts
 from enfold.index import geometry, neighbours
 from enfold.index.dense.lists import Lists
+from enfold.index.dense.sketch import LANES, Sketch
 from enfold.index.layout import Layout
 from enfold.index.pooling import pool
 from enfold.index.sparse.columns import Columns
@@ -67,6 +68,9 @@ class VectorCoder(ABC):
         ]
         lit = Ragged.join([Ragged(some.offsets, some.coordinates) for some in codes])
         return Codes(*lit, np.concatenate([some.values for some in codes]), codes[0].width)
+
+    def sketch(self, sets: Ragged) -> Sketch | None:
+        return Sketch(sets, self._cosine) if sets.values.shape[1] >= LANES else None
 
     def embed(self, sets: Sequence[Any], settings: Settings) -> Codes:
         if settings.dim is None:

@@ -1,5 +1,6 @@
 """A query over vectors."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import ClassVar, NamedTuple
@@ -10,6 +11,7 @@ import xxhash
 from enfold.engine import budget
 from enfold.engine.kinds.base import Explanation, Question, Sameness, value_and_threshold
 from enfold.engine.kinds.vectors.packer import equal_groups, read_points
+from enfold.index.dense.sketch import NOTHING_AHEAD, Sketch, SketchedSets, Sought
 from enfold.index.geometry import unit
 from enfold.index.jit import frozen
 from enfold.index.verify.pairing import Goal, Groups, Matches
@@ -17,6 +19,10 @@ from enfold.index.verify.vectors import Probes, pair, verify_vectors
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import Match
+
+LEAST_SCANNED = 256  # vectors; fewer are verified sooner than a scan starts
+TRIAL_ROWS = 32
+MOST_LEFT = 0.7  # A scan takes about 0.3 of the time of verifying, so it must rule out that share.
 
 _singles = lru_cache(64)(Groups.singles)  # shared by all queries of a size; nothing writes to them
 
@@ -39,6 +45,7 @@ class VectorQuery:
     positions: Array  # of the elements, in the caller's list
     one_to_one: bool
     reach: float = 1.0  # the share of each tolerance that floors cover; below 1 loses matches
+    ahead: Mapping[Sketch, Array] | None = None  # from a GPU, as `Sought.ahead`
 
     @classmethod
     def read(cls, question: Question) -> "VectorQuery":
@@ -112,11 +119,40 @@ class VectorQuery:
         strictness = (thresholds if cosine else -thresholds).tolist()
         return [Sameness((points[at] + 0.0).tobytes(), strictness[at]) for at in range(size)]
 
+    def least_totals(self, sketch: Sketch, rows: Array, goal: Goal, groups: Groups) -> Array:
+        """As `Sketch.least_totals`: infinity for the rows that cannot meet the goal."""
+        (points, thresholds, size, cosine), spent = self.probes, budget.current()
+        with spent.paused():
+            sketch.made()
+        spare, ahead = goal.max_missing, (self.ahead or {}).get(sketch, NOTHING_AHEAD)
+        if not goal.within:
+            points, spare = points[:size], min(spare, max(0, groups.size - goal.min_overlap))
+        radii = chord(thresholds) if cosine else thresholds
+        sought = Sought(points, radii, groups.offsets, spare, ahead)
+        return sketch.least_totals(rows, sought, goal.within, spent.allowance)
+
+    def _left_by_scan(self, sets: SketchedSets, rows: Array, goal: Goal, groups: Groups) -> Array:
+        """Dominance has left these rows. A trial on a few shows whether a scan of all would pay."""
+        if not self.size or (sets.offsets[rows + 1] - sets.offsets[rows]).sum() < LEAST_SCANNED:
+            return rows
+        if self.probes.cosine and self.probes.thresholds.max() <= -1:  # Any vector is a partner.
+            return rows
+
+        def is_left(some: Array) -> Array:
+            return np.asarray(self.least_totals(sets.sketch, some, goal, groups) < np.inf)
+
+        step = len(rows) // TRIAL_ROWS
+        if step > 1 and is_left(rows[::step].copy()).mean() > MOST_LEFT:
+            return rows
+        return np.asarray(rows[is_left(rows)])
+
     def verify(
         self, sets: Ragged, rows: Array, goal: Goal, groups: Groups | None = None
     ) -> Matches:
-        asked = (self.probes, groups or _singles(self.size), goal)
-        allowance = budget.current().allowance
+        groups = groups or _singles(self.size)
+        if isinstance(sets, SketchedSets):
+            rows = self._left_by_scan(sets, rows, goal, groups)
+        asked, allowance = (self.probes, groups, goal), budget.current().allowance
         return Matches(*verify_vectors(sets.offsets, sets.values, rows, *asked, allowance))
 
     def pairs(self, elements: Array, goal: Goal, groups: Groups) -> tuple[list[Pairing], list[int]]:
