@@ -125,7 +125,7 @@ class Staged:
         self._fields: dict[str, None] = {}
         self._paths = self._read(workers, progress)
         self._gather(progress)
-        self.count = self._empty = self._largest = 0
+        self.count = self._empty = self.largest = 0
         spellings: dict[str, None] = {}
         self._are_texts = plans[0].shape.is_text
         self._cuts: list[int] = []  # the numbers of the documents that start a batch
@@ -138,7 +138,7 @@ class Staged:
             self._counts.append(elements.rows)
             self.count += elements.rows
             self._empty += int((elements.sizes == 0).sum())
-            self._largest = max(self._largest, int(elements.sizes.max(initial=0)))
+            self.largest = max(self.largest, int(elements.sizes.max(initial=0)))
         self.spellings = list(spellings)  # in the order of their first use
 
     def _note_texts(self, elements: Ragged, texts: list[str]) -> None:
@@ -325,7 +325,7 @@ class Staged:
             spelling = by_key[key][0]
             yield f"{spelling!r} is an element; if it means none, {use('skip', repr(spelling))}."
         yield from self._doubts_of_splitting()
-        if self._largest == 1 and self.count > 1 and not self._are_texts:
+        if self.largest == 1 and self.count > 1 and not self._are_texts:
             yield f"No set has more than one element; if cells hold lists, {use('separator')}."
         if self._empty:
             yield f"{self._empty:,} of the sets {'is' if self._empty == 1 else 'are'} empty."

@@ -22,6 +22,7 @@ from enfold.engine.saved.searches import Percolator, checked_body, id_before, pa
 from enfold.engine.search.reply.cursors import Cursor, read_cursor, write_cursor
 from enfold.engine.search.reply.warnings import unknown_fields
 from enfold.engine.search.run import Trace
+from enfold.engine.search.sweep import Sweep
 from enfold.engine.segments.follower import Follower
 from enfold.engine.segments.reclaiming import reclaim
 from enfold.engine.segments.segment import Record
@@ -405,7 +406,7 @@ class LocalCollection:
         if self.outgrown and not self._training.locked():
             self.train(self._trainer.checkpoint)
 
-    def watch(self, trace: Trace) -> None:
+    def watch(self, trace: Trace | Sweep) -> None:
         if self._drift.note(trace) and trace.snapshot.head.settings.auto_train:
             self._trainer.request(self._train_if_drifted)
 

@@ -20,9 +20,10 @@ from enfold.engine.kinds.terms.texts import TextKind
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.kinds.vectors.kind import VectorKind
 from enfold.engine.progress import Progress, silent
-from enfold.engine.search.batches import run_batch
-from enfold.engine.search.plan import Plan, plan_search
+from enfold.engine.search.batches import run_batch, sweep_batch
+from enfold.engine.search.plan import Plan, plan_search, seconds_to_find
 from enfold.engine.search.run import Trace, run
+from enfold.engine.search.sweep import Sweep, one_query, plain_terms, sweep
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.backup import back_up
 from enfold.engine.storage.sqlite import SQLiteStore
@@ -88,7 +89,7 @@ class LocalDatabase:
         if names_gpu(config.device):
             gpu_of(config.device)  # One that is not there fails now, before anything is written.
         self.config = config
-        self.observers: list[Callable[[Trace], None]] = []  # of each search
+        self.observers: list[Callable[[Trace | Sweep], None]] = []  # of each search
         self._folder = config.data.expanduser().absolute()
         self.store = _open_store(config, self._folder)
         self._closed = False
@@ -227,27 +228,40 @@ class LocalDatabase:
             raise StorageError("the database is closed; open it again")
         back_up(self.store, folder.expanduser().absolute(), progress)
 
-    def _observed(self, trace: Trace, collection: LocalCollection) -> Trace:
+    def _observe(self, trace: Trace | Sweep, collection: LocalCollection) -> None:
         collection.watch(trace)
         for observer in self.observers:
             observer(trace)
-        return trace
 
     def _run(self, plan: Plan, snapshot: Snapshot, collection: LocalCollection) -> Trace:
         with forks.busy, budget.limited(self.config.search_seconds):
-            return self._observed(run(plan, snapshot, self.store), collection)
+            self._observe(trace := run(plan, snapshot, self.store), collection)
+        return trace
+
+    def _sweep(
+        self, terms: list[int], limit: int, snapshot: Snapshot, collection: LocalCollection
+    ) -> SearchReply:
+        with forks.busy, budget.limited(self.config.search_seconds):
+            self._observe(swept := sweep(one_query(terms), limit, snapshot), collection)
+        return swept.reply(0, terms)
 
     def _current(self, name: str) -> tuple[LocalCollection, Snapshot]:
         """All that a search needs. No later swap can take it away."""
         id, version = self._latest(name)
-        return _with_snapshot(self._collection(name, id), id, version)
+        collection = self._collection(name, id)
+        if collection.id == id and (snapshot := collection.follower.ready(version)):
+            return collection, snapshot
+        return _with_snapshot(collection, id, version)
 
     def traced(self, request: SearchRequest) -> Trace:
         collection, snapshot = self._current(request.collection)
         return self._run(plan_search(request, snapshot), snapshot, collection)
 
     def search(self, request: SearchRequest) -> SearchReply:
-        return self.traced(request).reply
+        collection, snapshot = self._current(request.collection)
+        if terms := plain_terms(request, snapshot):
+            return self._sweep(terms, request.limit, snapshot, collection)
+        return self._run(plan_search(request, snapshot), snapshot, collection).reply
 
     def search_if_quick(self, request: SearchRequest) -> SearchReply | None:
         """The reply, if the search has nothing to wait for and its plan costs little."""
@@ -257,34 +271,44 @@ class LocalDatabase:
         id, version = self._latest(request.collection)
         if collection.id != id or (snapshot := collection.follower.ready(version)) is None:
             return None
+        if seconds_to_find(request, snapshot) > QUICK_SECONDS:
+            return None
+        if terms := plain_terms(request, snapshot):
+            return self._sweep(terms, request.limit, snapshot, collection)
         plan = plan_search(request, snapshot)
         if plan.cost(snapshot) > QUICK_SECONDS:
             return None
         return self._run(plan, snapshot, collection).reply
 
     def search_batch(self, requests: Sequence[SearchRequest]) -> list[SearchReply]:
-        by_collection: dict[str, list[SearchRequest]] = {}
-        for request in requests:
-            by_collection.setdefault(request.collection, []).append(request)
+        by_collection: dict[str, dict[int, SearchRequest]] = {}
+        for place, request in enumerate(requests):
+            by_collection.setdefault(request.collection, {})[place] = request
         running, limits = {}, (self.config.search_seconds, self.config.device)
+        replies: dict[int, SearchReply] = {}
         for name, asked in by_collection.items():
             collection, snapshot = self._current(name)
-            traces = run_batch(asked, snapshot, *limits, self.store)
-            running[name] = collection, traces
-        replies: list[SearchReply] = []
+            with forks.busy:
+                for swept, answered in sweep_batch(asked, snapshot, *limits):
+                    self._observe(swept, collection)
+                    replies |= answered
+            if others := [request for place, request in asked.items() if place not in replies]:
+                running[name] = collection, run_batch(others, snapshot, *limits, self.store)
         # Threads that trade the interpreter between cores slow each other, so batches take turns.
-        has_turn = self._batch_turn.acquire(timeout=TURN_SECONDS)
+        has_turn = running and self._batch_turn.acquire(timeout=TURN_SECONDS)
         try:
-            for request in requests:
-                collection, traces = running[request.collection]
-                with forks.busy:
-                    replies.append(self._observed(next(traces), collection).reply)
+            for place, request in enumerate(requests):
+                if place not in replies:
+                    collection, traces = running[request.collection]
+                    with forks.busy:
+                        self._observe(trace := next(traces), collection)
+                    replies[place] = trace.reply
         except EnfoldError as error:
-            raise type(error)(f"searches[{len(replies)}]: {error}") from None
+            raise type(error)(f"searches[{place}]: {error}") from None
         finally:
             if has_turn:
                 self._batch_turn.release()
-        return replies
+        return [replies[place] for place in range(len(requests))]
 
     def close(self) -> None:
         """Stops training, and saves the index so that the next opening is quick."""

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
 from fastapi import Request, Response
-from pydantic import BaseModel
 
 from enfold.engine import lookups
 from enfold.engine.audit.shadow import Shadow
@@ -22,14 +21,14 @@ from enfold.schema.collections import Settings
 from enfold.schema.errors import Forbidden, InvalidInput
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Metrics
-from enfold.service.routes.bodies import written
+from enfold.service.routes.bodies import Reply, written
 
 WATCH_AFTER_SECONDS = 0.05  # Most searches have ended by then, and need no watching.
 
 log = logging.getLogger("enfold")
 
 
-async def _answer_on(threads: ThreadPoolExecutor, work: Callable[[], BaseModel]) -> Response:
+async def _answer_on(threads: ThreadPoolExecutor, work: Callable[[], Reply]) -> Response:
     return await asyncio.get_running_loop().run_in_executor(threads, lambda: written(work()))
 
 
@@ -103,13 +102,11 @@ class Runtime:
         """For one request that reads. Its time runs from now."""
         return Budget(self.database.config.search_seconds, self.policy.max_work_bytes)
 
-    async def reading(
-        self, work: Callable[[], BaseModel], request: Request | None = None
-    ) -> Response:
+    async def reading(self, work: Callable[[], Reply], request: Request | None = None) -> Response:
         """With `request`, whose body has been read, the work ends when its client leaves."""
         budget, watchers = self.budget(), []
 
-        def within_budget() -> BaseModel:
+        def within_budget() -> Reply:
             with budget:
                 budget.check_time()  # It may have waited for a thread.
                 return work()
@@ -126,10 +123,10 @@ class Runtime:
             for watcher in watchers:
                 watcher.cancel()
 
-    async def writing(self, work: Callable[[], BaseModel]) -> Response:
+    async def writing(self, work: Callable[[], Reply]) -> Response:
         return await _answer_on(self._writers, work)
 
-    async def training(self, work: Callable[[], BaseModel]) -> Response:
+    async def training(self, work: Callable[[], Reply]) -> Response:
         return await _answer_on(self._trainer, work)
 
     def stop(self) -> None:

@@ -21,7 +21,7 @@ from enfold.schema.arrays import Array, Floor, Ragged
 
 def _scan_columns(layout: Columns, floor: Floor, need: int, allowed: Array) -> Candidates:
     counted = column_counts.count_clauses(
-        layout._stored, *floor, need, 0, frozen(NO_PLANES), allowed
+        layout.stored, *floor, need, 0, frozen(NO_PLANES), allowed
     )
     return Candidates.split(allowed, *counted)
 
@@ -45,9 +45,15 @@ def _every_text(queries: Array, stored: Array, least: float) -> Ragged:
     return Ragged.of([np.arange(len(stored), dtype=np.int32)] * len(queries))
 
 
+def _no_sweeps() -> Any:
+    """A sweep has all the stages in one kernel, so none could be switched off."""
+    return patch("enfold.engine.search.sweep.can_sweep", lambda *_: False)
+
+
 @contextmanager
 def _no_prefilter() -> Iterator[None]:
     with (
+        _no_sweeps(),
         patch.object(Columns, "above", _scan_columns),
         patch.object(lists.Lists, "above", _scan_lists),
         patch.object(neighbours, "range_search", _every_text),
@@ -60,7 +66,11 @@ def _no_dominance() -> Iterator[None]:
     def everything(layout: object, floor: Floor, need: int, allowed: Array) -> Candidates:
         return Candidates.unproven(0, allowed)
 
-    with patch.object(Columns, "above", everything), patch.object(lists.Lists, "above", everything):
+    with (
+        _no_sweeps(),
+        patch.object(Columns, "above", everything),
+        patch.object(lists.Lists, "above", everything),
+    ):
         yield
 
 
@@ -68,7 +78,7 @@ def switch_off(
     report: Report, entry: Callable[..., Entry], queries: Sequence[Any], truths: Sequence[Array]
 ) -> None:
     entries = {
-        "all stages": entry(),
+        "all stages": entry()._replace(setting=_no_sweeps),
         "no prefilter": entry()._replace(setting=_no_prefilter),
         "no prefilter or dominance: all is verified": entry()._replace(setting=_no_dominance),
     }

@@ -71,8 +71,10 @@ def join(
 
     from enfold.cli.sending import searched_by
     from enfold.corpus import outputs
-    from enfold.corpus.join import Join, answer_all, one_moment
+    from enfold.corpus.joins.searching import Answers, Join, one_moment, search_all
+    from enfold.corpus.joins.sweeping import is_plain, sweep_all
     from enfold.corpus.load import staged_files
+    from enfold.corpus.staging import Staged
     from enfold.engine.database import LocalDatabase
     from enfold.schema.base import parse
     from enfold.schema.search import SearchRequest
@@ -103,12 +105,16 @@ def join(
         asked = Join(
             parse(SearchRequest, fields), limit or (10 if closest else None), count, metadata
         )
-        if isinstance(database, LocalDatabase):
-            searched = database.collection(collection)
-            search, need = one_moment(searched, database.config)
-        else:
-            search, need = partial(searched_by, database), "state"
-            asked = asked._replace(page=MAX_PAGE)
+
+        def answered(staged: Staged) -> Iterator[Answers]:
+            if not isinstance(database, LocalDatabase):
+                paged = asked._replace(page=MAX_PAGE)
+                return search_all(paged, staged, partial(searched_by, database), "state", workers)
+            snapshot, config = database.collection(collection).snapshot(), database.config
+            if is_plain(asked, staged, snapshot, config.device):
+                return sweep_all(asked, staged, snapshot, config.search_seconds, workers)
+            return search_all(asked, staged, *one_moment(snapshot, config), workers)
+
         rows = unmatched = 0
         partly = output == outputs.STANDARD_OUTPUT
         with (
@@ -123,9 +129,11 @@ def join(
 
             def tables() -> Iterator[Any]:
                 nonlocal rows, unmatched
-                for answers in answer_all(asked, staged, search, need, workers, progress):
+                progress("Searching", done := 0, staged.count)
+                for answers in answered(staged):
                     rows, unmatched = rows + len(answers.rows), unmatched + answers.unmatched
                     yield answers.rows
+                    progress("Searching", done := done + answers.finished, staged.count)
 
             outputs.write_tables(file, to, asked.schema, tables())
     remark(f"{rows:,} rows for {staged.count:,} queries, of which {unmatched:,} had no hit.")

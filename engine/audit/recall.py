@@ -12,10 +12,12 @@ from enfold.engine.search.closest import ANY_DISTANCE
 from enfold.engine.search.collect.ranking import Ranked
 from enfold.engine.search.plan import Plan
 from enfold.engine.search.run import Trace
+from enfold.engine.search.sweep import Sweep, sweep
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
 from enfold.index.jit import frozen
+from enfold.index.sparse.sweeps import SEQ
 from enfold.index.verify.pairing import HOLDS_ANY, Goal, Matches
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.search import SearchRequest
@@ -51,6 +53,22 @@ class Answer(NamedTuple):
             guarantee=trace.reply.guarantee,
             seqs=np.concatenate(seqs),
             last=trace.page[-1] if is_ranking and trace.reply.next_cursor else None,
+        )
+
+    @classmethod
+    def of_swept(cls, swept: Sweep, number: int) -> "Answer":
+        """A sweep keeps only a page of each query, so this one is swept again for the rest."""
+        snapshot, question = swept.snapshot, swept.question(number)
+        whole = sweep(swept.queries.take(np.array([number])), snapshot.count, snapshot)
+        return cls(
+            request=SearchRequest(collection=snapshot.head.name, elements=question.elements),
+            head=snapshot.head,
+            query=snapshot.kind.query(question, snapshot.frequencies),
+            exclusion=None,
+            required=None,
+            goal=Goal(one_to_one=bool(question.rules.one_to_one)),
+            guarantee="exact",
+            seqs=whole.hits[:, SEQ].copy(),
         )
 
 

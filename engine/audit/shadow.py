@@ -4,11 +4,14 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import TypeAlias
 
 from enfold.engine.audit.recall import Answer, Verdict, audit, is_auditable
 from enfold.engine.database import LocalDatabase
+from enfold.engine.kinds.base import Kind
 from enfold.engine.search.run import Trace
+from enfold.engine.search.sweep import Sweep
 from enfold.engine.storage.scans import Reclaimed
 from enfold.engine.upkeep import Stopped
 from enfold.schema.errors import NotFound
@@ -32,17 +35,27 @@ class Shadow:
 
     def __init__(self, database: LocalDatabase, share: float, report: Reporter) -> None:
         self._database, self._share, self._report = database, share, report
-        self._gathered: list[Trace] = []
+        self._gathered: list[tuple[Kind, Callable[[], Answer]]] = []
         self._room = 0  # for matches; searches are taken while there is some
         self._offered, self._stopping = threading.Event(), threading.Event()
         self._working_since = 0.0
         self._thread = threading.Thread(target=self._work, name="audit", daemon=True)
 
-    def offer(self, trace: Trace) -> None:
-        if self._room > 0 and is_auditable(trace.plan):
-            self._room -= max(trace.reply.total or 0, MATCHES_PER_ROUND // SEARCHES_PER_ROUND)
-            self._gathered.append(trace)
+    def _take(self, kind: Kind, matches: int, answer: Callable[[], Answer]) -> None:
+        if self._room > 0:
+            self._room -= max(matches, MATCHES_PER_ROUND // SEARCHES_PER_ROUND)
+            self._gathered.append((kind, answer))
             self._offered.set()
+
+    def offer(self, trace: Trace | Sweep) -> None:
+        if self._room <= 0:
+            return
+        kind = trace.snapshot.kind
+        if isinstance(trace, Sweep):
+            for number, funnel in enumerate(trace.funnels[:SEARCHES_PER_ROUND]):
+                self._take(kind, funnel.matched, partial(Answer.of_swept, trace, number))
+        elif is_auditable(trace.plan):
+            self._take(kind, trace.reply.total or 0, partial(Answer.of, trace))
 
     def _pause(self, after: float = BURST_SECONDS) -> None:
         worked = time.thread_time() - self._working_since
@@ -59,10 +72,10 @@ class Shadow:
         if self._stopping.wait(GATHER_SECONDS):
             raise Stopped
         self._room, self._working_since = 0, time.thread_time()
-        traces, self._gathered = self._gathered, []
+        gathered, self._gathered = self._gathered, []
         by_collection: dict[object, list[Answer]] = {}
-        for trace in traces:
-            by_collection.setdefault(trace.snapshot.kind, []).append(Answer.of(trace))
+        for kind, answer in gathered:
+            by_collection.setdefault(kind, []).append(answer())
         return by_collection
 
     def _audit(self, answers: list[Answer]) -> None:

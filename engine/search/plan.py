@@ -1,7 +1,7 @@
 """What a search asks, as a frozen value. Making one embeds and reads nothing."""
 
 import math
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from enfold.engine.kinds.base import Kind, Question
@@ -23,7 +23,19 @@ _DEFAULTS = {name: field.default for name, field in SearchRequest.model_fields.i
 
 def _is_used(request: SearchRequest, field: str) -> bool:
     value, default = getattr(request, field), _DEFAULTS[field]
-    return len(value) > 0 if isinstance(value, Sized) else bool(value != default)
+    return len(value) > 0 if default == () else bool(value != default)
+
+
+def uses_only(request: SearchRequest, fields: frozenset[str]) -> bool:
+    """All its other fields are as if they had been left out."""
+    given = request.__pydantic_fields_set__
+    return given <= fields or not any(_is_used(request, field) for field in given - fields)
+
+
+def seconds_to_find(request: SearchRequest, snapshot: Snapshot) -> float:
+    """Roughly those of dominance and of the reply."""
+    dominance = SECONDS_PER_CLAUSE_AND_SET * len(request.elements) * snapshot.count
+    return dominance + SECONDS_PER_HIT * request.limit
 
 
 class Plan(NamedTuple):
@@ -49,17 +61,15 @@ class Plan(NamedTuple):
     def cost(self, snapshot: Snapshot) -> float:
         """Roughly its seconds, or inf if they cannot be foreseen."""
         request = self.request
-        uncounted = request.model_fields_set - _COUNTED
-        if any(_is_used(request, field) for field in uncounted):
+        if not uses_only(request, _COUNTED):
             return math.inf
         if self.choices or self.goal.max_missing:  # Any number of sets may need verifying.
             return math.inf
         layouts = (part.segment.layout for part in snapshot.parts)
         if self.goal.within and not all(layout.is_ready_below for layout in layouts):
             return math.inf
-        dominance = SECONDS_PER_CLAUSE_AND_SET * len(request.elements) * snapshot.count
-        reply = SECONDS_PER_HIT * request.limit
-        return snapshot.kind.cost(self.question, snapshot.frequencies) + dominance + reply
+        stand_ins = snapshot.kind.cost(self.question, snapshot.frequencies)
+        return stand_ins + seconds_to_find(request, snapshot)
 
 
 def _goal(request: SearchRequest, rules: Settings, kind: Kind) -> Goal:

@@ -1,5 +1,6 @@
 """Where batch work runs: in this process, unless a cluster is given."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -13,8 +14,14 @@ THREADS = 2  # Arrow lets go of the interpreter for about half of the time that 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
-Need: TypeAlias = Literal["nothing", "state", "device"]
-"""What work gains from: a process that it keeps between tasks, or that and a GPU."""
+Need: TypeAlias = Literal["nothing", "shared", "state", "device"]
+"""What work gains from: a process that it keeps between tasks ("state"), that and a GPU, or that
+and all its cores, because threads can share the state and seldom need the interpreter."""
+
+
+def cores() -> int:
+    """That this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def ahead(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> Iterator[Result]:
@@ -34,6 +41,8 @@ class Workers:
         self, work: Callable[[Task], Result], tasks: Iterable[Task], need: Need = "nothing"
     ) -> Iterator[Result]:
         """The results, in order. `work` may run twice for a task, and elsewhere, so it is pure."""
+        if need == "shared":
+            return ahead(work, tasks, cores())
         return ahead(work, tasks, THREADS) if need == "nothing" else map(work, tasks)
 
     def encode(self, coder: Coder, sets: Ragged) -> Codes:

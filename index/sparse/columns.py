@@ -89,7 +89,7 @@ def _under(first_column: Array, maxima: Array) -> tuple[Array, Array, Array, Arr
 class Columns:
     def __init__(self, arrays: dict[str, Array]) -> None:
         self.arrays = {name: frozen(array) for name, array in arrays.items()}
-        self._stored = Stored(
+        self.stored = Stored(
             self.arrays["first_column"],
             self.arrays["directory"],
             self.arrays["bitmaps"],
@@ -126,41 +126,41 @@ class Columns:
 
     def dense(self, rows: int) -> Array:
         """The codes as uint8 [rows, width]."""
-        first_column, directory, _, _ = self._stored
+        first_column, directory, _, _ = self.stored
         codes = np.zeros((rows, len(first_column) - 1), np.uint8)
         for column, coordinate in enumerate(Ragged(first_column, directory).row_of_value):
-            codes[rows_in(self._stored, column), coordinate] += 1
+            codes[rows_in(self.stored, column), coordinate] += 1
         return codes
 
     def above(self, floor: Floor, need: int, allowed: Array) -> Candidates:
         if need == len(floor.exact):
-            prefiltered, rows, proven, bitmap = meet_all(self._stored, *floor, allowed)
+            prefiltered, rows, proven, bitmap = meet_all(self.stored, *floor, allowed)
             if proven:
                 return Candidates(prefiltered, NO_ROWS, proven, bitmap, NO_PLANES, rows)
             return Candidates(prefiltered, rows, 0, bitmap, NO_PLANES)
         return Candidates.split(
-            allowed, *count_clauses(self._stored, *floor, need, 0, _NO_TARGET, allowed)
+            allowed, *count_clauses(self.stored, *floor, need, 0, _NO_TARGET, allowed)
         )
 
     def covered(self, floor: Floor, need: int, spare: int, allowed: Array) -> Array:
-        return count_clauses(self._stored, *floor, need, spare, self.size_planes, allowed)[0]
+        return count_clauses(self.stored, *floor, need, spare, self.size_planes, allowed)[0]
 
     @cached_property
     def _anchors(self) -> Anchors:
         """Not stored: only `within` has a use for it."""
-        return anchors_of(self._stored, 64 * self.arrays["bitmaps"].shape[1])
+        return anchors_of(self.stored, 64 * self.arrays["bitmaps"].shape[1])
 
     @property
     def is_ready_below(self) -> bool:
         return "_anchors" in vars(self) or self.arrays["bitmaps"].shape[1] <= _SOON_ANCHORED
 
     def below(self, ceiling: Ceiling, missing: int, allowed: Array) -> Candidates:
-        first_column, maxima = self._stored.first_column, frozen(ceiling.maxima)
+        first_column, maxima = self.stored.first_column, frozen(ceiling.maxima)
         if not missing:
             found = rows_under(self._anchors, first_column, maxima, ceiling.exact_below, allowed)
             return Candidates(*found, NO_PLANES)
         # A code's sum is the number of columns that hold it, so its excess over the ceiling is
         # that sum less the columns under the ceiling that hold it. Only those are read.
         floor, spare = _under(first_column, maxima), missing * ceiling.slack
-        passed = count_clauses(self._stored, *floor, 0, spare, self.arrays["sums"], allowed)[0]
+        passed = count_clauses(self.stored, *floor, 0, spare, self.arrays["sums"], allowed)[0]
         return Candidates.unproven(bitmaps.count(allowed), passed)

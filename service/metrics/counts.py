@@ -27,6 +27,7 @@ from enfold.engine.database import LocalDatabase
 from enfold.engine.search.collect.base import Funnel
 from enfold.engine.search.run import Trace
 from enfold.engine.search.stopwatch import STAGES
+from enfold.engine.search.sweep import Sweep
 from enfold.schema.overlap import OverlapReply
 from enfold.service.metrics import gauges
 from enfold.service.metrics.tally import TalliedHistogram
@@ -110,7 +111,10 @@ class Metrics:
                 self._named.add(collection)
         return collection
 
-    def observe_search(self, trace: Trace) -> None:
+    def observe_search(self, trace: Trace | Sweep) -> None:
+        if isinstance(trace, Sweep):
+            stages, name = trace.stages, self._label(trace.snapshot.head.name)
+            return self._uncounted.extend([_Searched(stages, name, one) for one in trace.funnels])
         label = self._label(trace.plan.request.collection) if trace.plan.shows_leakage else None
         self._uncounted.append(_Searched(trace.stages, label, trace.funnel))
 

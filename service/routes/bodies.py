@@ -5,14 +5,17 @@ FastAPI would parse them on the event loop, where a large one stalls every other
 
 import json
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 from fastapi import Request, Response
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
+from pydantic_core import to_json
 
 from enfold.schema.base import Model, parse
 from enfold.schema.errors import InvalidInput
+
+Reply: TypeAlias = BaseModel | dict[str, Any]
 
 _REFERENCE = "#/components/schemas/{model}"
 
@@ -41,8 +44,10 @@ def read(model: type[Model], body: bytes) -> Model:
     return parse(model, fields_of(body))
 
 
-def written(reply: BaseModel) -> Response:
-    return Response(reply.__pydantic_serializer__.to_json(reply), media_type="application/json")
+def written(reply: Reply) -> Response:
+    return Response(
+        to_json(reply, by_alias=False, inf_nan_mode="null"), media_type="application/json"
+    )
 
 
 def takes(model: type[BaseModel], required: bool = True) -> dict[str, Any]:

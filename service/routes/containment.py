@@ -15,8 +15,9 @@ from enfold.schema.sets import (
     InsertReply,
     InsertRequest,
 )
+from enfold.schema.unread import to_send
 from enfold.service.guard import limits
-from enfold.service.routes.bodies import body_of, read, takes, written
+from enfold.service.routes.bodies import Reply, body_of, read, takes, written
 from enfold.service.runtime import Runtime
 
 BODIES = (SearchRequest, BatchRequest, InsertRequest, UpdateRequest, DeleteRequest, EmbedRequest)
@@ -40,12 +41,12 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         """The stored sets that contain the given elements, or lie within them."""
         body = await body_of(request)
         if len(body) > QUICK_BYTES or not runtime.warm:
-            return await runtime.reading(lambda: database.search(search_in(body)), request)
+            return await runtime.reading(lambda: to_send(database.search(search_in(body))), request)
         asked = search_in(body)
         with runtime.budget():
-            if reply := database.search_if_quick(asked):
-                return written(reply)
-        return await runtime.reading(lambda: database.search(asked), request)
+            if (reply := database.search_if_quick(asked)) is not None:
+                return written(to_send(reply))
+        return await runtime.reading(lambda: to_send(database.search(asked)), request)
 
     app.router.add_api_route(
         "/containment/search",
@@ -63,10 +64,10 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         """Several searches, which share the work of embedding and of finding stand-ins."""
         body = await body_of(request)
 
-        def work() -> BatchReply:
+        def work() -> Reply:
             searches = read(BatchRequest, body).searches
             limits.check_searches(policy, searches)
-            return BatchReply(results=database.search_batch(searches))
+            return {"results": list(map(to_send, database.search_batch(searches)))}
 
         return await runtime.reading(work, request)
 

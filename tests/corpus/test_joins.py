@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import enfold
-from enfold.corpus import join
+from enfold.corpus.joins import searching, sweeping
 from enfold.schema import sets
 from live import command, service
 from support import numbered
@@ -65,9 +65,30 @@ def test_totals_are_those_of_brute_force(baskets):
 
 
 def test_more_rows_than_a_task_holds(baskets, monkeypatch):
-    monkeypatch.setattr(join, "ROWS_PER_TASK", 10)
-    monkeypatch.setattr(join, "QUERIES_PER_TASK", 7)
+    monkeypatch.setattr(searching, "ROWS_PER_TASK", 10)
+    monkeypatch.setattr(searching, "QUERIES_PER_TASK", 7)
+    monkeypatch.setattr(sweeping, "QUERIES_PER_SWEEP", 7)
     assert joined() == searched(baskets)
+    assert joined("--limit", 3) == searched(baskets, limit=3)
+    assert joined("--within") == searched(baskets, relation="within")
+
+
+def test_plain_queries_of_every_sort_over_several_segments(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("enfold.engine.segments.snapshot.GROWTH", 0)
+    queries = [[], ["A", "a", "b"], ["z"], ["a", "z", "y"], [7], ["gone"], ["c", "B"]]
+    (tmp_path / "q.jsonl").write_text("\n".join(map(json.dumps, queries)))
+    with enfold.open() as db:
+        collection = db.create_collection("c", ignore_case=True)
+        collection.insert(numbered([*SETS, ["gone"]]))
+        collection.insert([{"id": "é", "elements": ["7", "B", "c"], "metadata": {"n": 1.5}}])
+        collection.insert([{"id": 3, "elements": ["a", "b"]}, {"id": 60, "elements": []}])
+        expected = [
+            {"query": str(number)} | hit.model_dump(exclude={"matches", "unmatched"})
+            for number, query in enumerate(queries, 1)
+            for hit in collection.search(query, limit=99, explain=True).hits
+        ]
+        assert joined("--metadata") == expected
 
 
 @pytest.mark.parametrize("most_hits", [7, 100_000])

@@ -94,6 +94,11 @@ class TermCoder(_TableCoder[TableEncoder]):
             return self.encoder.floor_of_equals(offsets, lit, query.copies())
         return self.encoder.floor_of_stand_ins(offsets, lit)
 
+    def floor_of_terms(self, terms: Array) -> Floor:
+        """With a clause for each term, which nothing else stands in for."""
+        offsets = np.arange(len(terms) + 1)
+        return self.encoder.floor_of_equals(offsets, self._table().take(terms, axis=0), None)
+
     def ceiling(self, query: TermQuery) -> Ceiling:
         lit = self._table().take(query.links.terms, axis=0)
         once = query.offsets[query.size] if query.question.rules.one_to_one else 0

@@ -1,7 +1,7 @@
 """A query over tokens or texts: its elements, and the stored terms that may stand in for each."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal, NamedTuple, Protocol
@@ -28,6 +28,11 @@ class Element(NamedTuple):
     spelling: str
     key: str
     threshold: float  # the least similarity; unused for tokens
+
+
+def identity_of(keys: Iterable[str], size: int, thresholds: object = None) -> object:
+    """Cursors in use depend on its form."""
+    return "\0".join(keys), thresholds, size
 
 
 class _Pairs(NamedTuple):
@@ -74,7 +79,7 @@ class TermQuery:
     @property
     def identity(self) -> object:
         _, keys, thresholds = zip(*self.elements, strict=True) if self.elements else ((), (), ())
-        return "\0".join(keys), thresholds if any(thresholds) else None, self.size
+        return identity_of(keys, self.size, thresholds if any(thresholds) else None)
 
     @property
     def pairs_once(self) -> bool:

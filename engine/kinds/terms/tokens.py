@@ -25,6 +25,7 @@ from enfold.engine.kinds.terms.packer import TermPacker
 from enfold.engine.kinds.terms.query import Element, TermQuery
 from enfold.engine.kinds.vocabulary import RefusedKey, Vocabulary
 from enfold.engine.matching.criteria import Purpose, criteria_of, purpose_of
+from enfold.engine.matching.lexicons import CustomLexicon
 from enfold.engine.matching.links import EQUAL, Links
 from enfold.engine.matching.stand_ins import Asked, StandIns
 from enfold.engine.matching.suggestions import Suggestions
@@ -126,9 +127,10 @@ class TokenKind:
             *self.elements(question), question, frequencies, purpose_of(question.field)
         )
 
-    def _match_only_equals(self, question: Question, keys: Iterable[str]) -> bool:
-        rules = question.rules
-        if self.has_distances or rules.aliases or rules.lexicons or question.lexicon.digest:
+    def match_only_equals(
+        self, rules: Settings, lexicon: CustomLexicon, keys: Iterable[str]
+    ) -> bool:
+        if self.has_distances or rules.aliases or rules.lexicons or lexicon.digest:
             return False
         if not rules.ignore_case:
             return True
@@ -147,7 +149,7 @@ class TokenKind:
         size = len(terms)
         if not size or len(set(terms)) < size or max(terms) >= len(frequencies):
             return None
-        if not self._match_only_equals(question, given):
+        if not self.match_only_equals(question.rules, question.lexicon, given):
             return None
         offsets, distances, rules = _one_link_each(size)
         links = Links(np.array(terms, np.int32), distances, rules)
@@ -168,7 +170,8 @@ class TokenKind:
         frequencies: Array,
         purpose: Purpose,
     ) -> TermQuery:
-        if not self._match_only_equals(question, (element.key for element in elements)):
+        keys = (element.key for element in elements)
+        if not self.match_only_equals(question.rules, question.lexicon, keys):
             found = self._links_of(elements[:size], question, len(frequencies), purpose)
             if staples := elements[size:]:
                 found += self._links_of(staples, question, len(frequencies), "staples")
@@ -203,7 +206,7 @@ class TokenKind:
             live = all(map(frequencies.data.__getitem__, terms))
         except LookupError:
             return math.inf
-        is_plain = live and self._match_only_equals(question, keys)
+        is_plain = live and self.match_only_equals(question.rules, question.lexicon, keys)
         return SECONDS_PER_TOKEN * len(question.elements) if is_plain else math.inf
 
     def queries(self, questions: Sequence[Question], frequencies: Array) -> list[TermQuery]:

@@ -7,36 +7,48 @@ from enfold.engine import budget, replies
 from enfold.engine.search.collect.ranking import Ranked
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan
+from enfold.engine.segments.segment import Segment
 from enfold.engine.segments.snapshot import Snapshot
+
+
+def _hit(segment: Segment, row: int, distance: float, matched: int, missing: int) -> dict[str, Any]:
+    id, metadata, _ = segment.record_fields(row)
+    return {
+        "id": id,
+        "distance": distance,
+        "matched": matched,
+        "missing": missing,
+        "size": segment.size(row),
+        "metadata": replies.metadata_of(metadata) if metadata else {},
+    }
+
+
+def tied_hits(page: Sequence[Sequence[int]], size: int, snapshot: Snapshot) -> list[dict[str, Any]]:
+    """For sets that hold all `size` tokens of a query. Each is given by its seq, part and row."""
+    replies.make_room(len(page))
+    parts = snapshot.parts
+    return [_hit(parts[part].segment, row, 0.0, size, 0) for _, part, row in page]
 
 
 def hits_of(
     page: Sequence[Ranked], plan: Plan, matcher: Matcher, snapshot: Snapshot
 ) -> list[dict[str, Any]]:
     """The fields of a `Hit` for each."""
-    request, parts, hits = plan.request, snapshot.parts, []
-    is_plain = request.verify and not (
-        plan.preferred or request.explain or request.include_elements
-    )
+    request, parts = plan.request, snapshot.parts
     replies.make_room(len(page))
-    for _, missing, minus_score, _, distance, _, matched, part, row in page:
-        segment = parts[part].segment
-        id, metadata, spellings = segment.record_fields(row)
-        hit: dict[str, Any] = {
-            "id": id,
-            "distance": distance,
-            "matched": matched,
-            "missing": missing,
-            "size": segment.size(row),
-            "metadata": replies.metadata_of(metadata) if metadata else {},
-        }
-        hits.append(hit)
-        if is_plain:
-            continue
+    hits = [
+        _hit(parts[part].segment, row, distance, matched, missing)
+        for _, missing, _, _, distance, _, matched, part, row in page
+    ]
+    if request.verify and not (plan.preferred or request.explain or request.include_elements):
+        return hits
+    for hit, ranked in zip(hits, page, strict=True):
         budget.current().check_time()
-        elements = segment.rows.elements.row(row)
+        segment = parts[ranked.part].segment
+        elements = segment.rows.elements.row(ranked.row)
+        spellings = segment.record(ranked.row).spellings
         if plan.preferred:
-            hit["score"] = 0.0 - minus_score
+            hit["score"] = 0.0 - ranked.minus_score
         if request.include_elements:
             hit["elements"] = replies.elements_of(snapshot.kind, elements, spellings)
         if request.explain:

@@ -11,10 +11,11 @@ from enfold.engine.search.reply.cursors import Cursor, read_cursor, write_cursor
 from enfold.engine.search.stand_ins import Preference
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.jit import frozen
-from enfold.index.verify.pairing import UNLIMITED
+from enfold.index.verify.pairing import UNLIMITED, Goal
 from enfold.schema.arrays import Ragged
-from enfold.schema.collections import LATER_RULES
+from enfold.schema.collections import LATER_RULES, Settings
 from enfold.schema.errors import InvalidInput
+from enfold.schema.search import SearchRequest
 
 # Those of the first release, whose cursors must still be read.
 _RULES_IN_ORDER = (
@@ -27,29 +28,46 @@ _RULES_IN_ORDER = (
     "strict_terms",
 )
 _HAIR = 1e-4
+_PLAIN = SearchRequest(collection="any", elements=[])
+
+
+def _besides_elements(
+    request: SearchRequest, goal: Goal, settings: Settings, snapshot: Snapshot
+) -> tuple[object, ...]:
+    rules = vars(settings)
+    return (
+        (goal.within, goal.one_to_one, goal.max_missing, goal.min_overlap),
+        list(map(rules.get, _RULES_IN_ORDER)),
+        request.filter and sorted(request.filter.items()),
+        request.verify,
+        request.min_recall,
+        *[(name, rules[name]) for name in LATER_RULES if rules[name]],
+        *([snapshot.lexicon.digest] if snapshot.lexicon else []),
+    )
 
 
 def _asked(
     plan: Plan, matcher: Matcher, preferences: Sequence[Preference], snapshot: Snapshot
 ) -> object:
     """All that decides which sets match, and in what order. Cursors in use depend on its form."""
-    request, goal, rules = plan.request, plan.goal, vars(plan.question.rules)
-    preferred = [(one.matcher.query.identity, one.weight) for one in preferences]
-    later_rules = [(name, rules[name]) for name in LATER_RULES if rules[name]]
-    is_ranked = preferred or request.sort or request.changed_since is not None
-    return (
+    request = plan.request
+    asked = (
         snapshot.head.uid,
         matcher.query.identity,
         matcher.exclusion and matcher.exclusion.identity,
-        (goal.within, goal.one_to_one, goal.max_missing, goal.min_overlap),
-        list(map(rules.get, _RULES_IN_ORDER)),
-        request.filter and sorted(request.filter.items()),
-        request.verify,
-        request.min_recall,
-        *later_rules,
-        *([snapshot.lexicon.digest] if snapshot.lexicon else []),
-        *([preferred, request.sort, request.changed_since] if is_ranked else []),
+        *_besides_elements(request, plan.goal, plan.question.rules, snapshot),
     )
+    if not (preferences or request.sort or request.changed_since is not None):
+        return asked
+    preferred = [(one.matcher.query.identity, one.weight) for one in preferences]
+    return (*asked, preferred, request.sort, request.changed_since)
+
+
+def plain_cursor(identity: object, size: int, seq: int, snapshot: Snapshot) -> str:
+    """What `cursor_after` gives for a search with no options, whose matches all tie."""
+    rules = snapshot.head.settings
+    rest = _besides_elements(_PLAIN, Goal(False, bool(rules.one_to_one)), rules, snapshot)
+    return write_cursor((snapshot.head.uid, identity, None, *rest), Cursor(0, size, 0.0, seq, ()))
 
 
 def _terms_of(anchor: Sequence[str | int], snapshot: Snapshot) -> list[int]:
@@ -114,6 +132,6 @@ def cursor_after(
     if last.distance and (names := matcher.query.names):
         anchor = names.anchor(segment.rows.elements.row(last.row))
     cursor = Cursor(
-        last.missing, last.matched, last.distance, last.seq, anchor, -last.minus_score, value
+        last.missing, last.matched, last.distance, last.seq, anchor, 0.0 - last.minus_score, value
     )
     return write_cursor(_asked(plan, matcher, preferences, snapshot), cursor)

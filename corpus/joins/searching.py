@@ -1,6 +1,6 @@
-"""Answering a whole file of queries."""
+"""A join, and the way to answer any: with a search for each query."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -8,9 +8,7 @@ import pyarrow as pa
 from pydantic_core import to_json
 
 from enfold.corpus.staging import Staged, spelt_out
-from enfold.engine.collection import LocalCollection
 from enfold.engine.config import Config
-from enfold.engine.progress import Progress
 from enfold.engine.search.batches import run_batch
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.writing.workers import Need, Workers
@@ -43,8 +41,9 @@ class JoinQuery(NamedTuple):
 
 class Answers(NamedTuple):
     rows: Any  # an Arrow table
-    unmatched: int  # queries with no hit
-    rest: list[JoinQuery]
+    finished: int = 0  # queries
+    unmatched: int = 0  # queries with no hit
+    rest: Sequence[JoinQuery] = ()
 
 
 class Join(NamedTuple):
@@ -81,13 +80,13 @@ class Join(NamedTuple):
         if self.metadata:
             columns["metadata"] += [to_json(hit.metadata).decode() for hit in reply.hits]
 
-    def answer(self, search: Searcher, queries: list[JoinQuery]) -> Answers:
+    def answer(self, search: Searcher, queries: Sequence[JoinQuery]) -> Answers:
         columns: dict[str, list[Any]] = {name: [] for name in self.schema.names}
         replies = search(list(map(self._request, queries)))
         unmatched, rest = 0, list[JoinQuery]()
         for place, query in enumerate(queries):
             if len(columns["query"]) >= ROWS_PER_TASK:
-                rest = queries[place:]
+                rest = list(queries[place:])
                 break
             try:
                 reply = next(replies)
@@ -101,7 +100,7 @@ class Join(NamedTuple):
             if query.cursor and query.given != self.limit:
                 rest = [query, *queries[place + 1 :]]
                 break
-        return Answers(pa.table(columns, self.schema), unmatched, rest)
+        return Answers(pa.table(columns, self.schema), len(queries) - len(rest), unmatched, rest)
 
 
 def _searched(
@@ -110,9 +109,8 @@ def _searched(
     return (trace.reply for trace in run_batch(requests, snapshot, seconds, device))
 
 
-def one_moment(collection: LocalCollection, config: Config) -> tuple[Searcher, Need]:
-    """Searches the collection as it is now, whatever is written later, and on any machine."""
-    snapshot = collection.snapshot()
+def one_moment(snapshot: Snapshot, config: Config) -> tuple[Searcher, Need]:
+    """Searches the snapshot, whatever is written later, and on any machine."""
     kind, device = snapshot.kind, config.device
     need: Need = "device" if kind.vocabulary.runs_model or names_gpu(device) else "state"
     return partial(_searched, snapshot, config.search_seconds, device), need
@@ -125,24 +123,20 @@ def _tasks(staged: Staged) -> Iterator[list[JoinQuery]]:
             yield [JoinQuery(id, spelt_out(sets, row)) for row, id in ids]
 
 
-def _answer_task(join: Join, search: Searcher, queries: list[JoinQuery]) -> tuple[int, Answers]:
+def _answer_task(join: Join, search: Searcher, queries: list[JoinQuery]) -> Answers:
     answers = [join.answer(search, queries)]
     while answers[-1].rest and sum(len(part.rows) for part in answers) < ROWS_PER_TASK:
         answers.append(join.answer(search, answers[-1].rest))
-    rows = pa.concat_tables(part.rows for part in answers)
-    return len(queries), Answers(rows, sum(part.unmatched for part in answers), answers[-1].rest)
+    rows, finished, unmatched, rests = zip(*answers, strict=True)
+    return Answers(pa.concat_tables(rows), sum(finished), sum(unmatched), rests[-1])
 
 
-def answer_all(
-    join: Join, staged: Staged, search: Searcher, need: Need, workers: Workers, progress: Progress
+def search_all(
+    join: Join, staged: Staged, search: Searcher, need: Need, workers: Workers
 ) -> Iterator[Answers]:
     """In the order of the queries, and for each in the order of its hits."""
-    done = 0
-    progress("Searching", 0, staged.count)
-    for asked, answers in workers.map(partial(_answer_task, join, search), _tasks(staged), need):
+    for answers in workers.map(partial(_answer_task, join, search), _tasks(staged), need):
         yield answers
         while answers.rest:  # Too many rows for one task to hold: stream them from here.
             answers = join.answer(search, answers.rest)
             yield answers
-        done += asked
-        progress("Searching", done, staged.count)

@@ -1,0 +1,1 @@
+"""Answering a whole file of queries."""
