@@ -10,7 +10,9 @@ USE_GPU := $(PIP) install --constraint constraints.txt faiss-gpu '$(CUDA_TORCH)'
 
 .PHONY: install install-gpu demo test lint bench
 
+# pip compiles no bytecode for an editable install, and some shells keep Python from saving any.
 install: .venv/.compiled
+	@$(BIN)/python -m compileall -q corpus enfold engine index migrations model schema service
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
@@ -35,7 +37,7 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses 2
 
-lint: install
+lint: .venv/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --package enfold

@@ -71,7 +71,29 @@ def _cached_until_its_source_changes() -> Iterator[None]:
         config.CACHE_LOCATOR_CLASSES = before
 
 
+class _WithoutModule:
+    """Saves the environment of one of numba's NumPy functions, so that loading imports nothing.
+
+    Its module would bring in SciPy's BLAS, for globals that compiled code never reads.
+    """
+
+    def __init__(self, environment: Any) -> None:
+        self._environment = environment
+
+    def __reduce__(self) -> Any:
+        rebuild, (module, *others) = self._environment.__reduce__()
+        return rebuild, ("numba" if module.startswith("numba.np.") else module, *others)
+
+
+class _Saving(caching.CompileResultCacheImpl):  # type: ignore[misc]
+    def reduce(self, compiled: Any) -> Any:
+        *others, environments = super().reduce(compiled)
+        return *others, tuple(map(_WithoutModule, environments))
+
+
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    _impl_class = _Saving
+
     def __init__(self, function: Callable[..., Any]) -> None:
         with _cached_until_its_source_changes():
             super().__init__(function)

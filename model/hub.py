@@ -5,13 +5,15 @@ import logging
 import re
 from pathlib import Path
 
-from huggingface_hub import HfApi, hf_hub_download, try_to_load_from_cache
+import huggingface_hub  # It loads its client, which takes 0.2 s, only when that is used.
+import huggingface_hub.constants
 
 from enfold.schema.errors import InvalidInput
 
 MODULES = "modules.json"  # lists a model's sentence-transformers layers
 ASKING_SECONDS = 5  # for the hub's first answer; its downloads would retry for minutes
 _WEIGHTS, _SHARDS = "model.safetensors", "model.safetensors.index.json"
+_COMMIT = re.compile("[0-9a-f]{40}")
 _VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
 _WANTED = re.compile(
     r"[^/]+\.(json|txt|model|codes)|model(-\d+-of-\d+)?\.safetensors"
@@ -34,22 +36,33 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(file for file in found if _WANTED.fullmatch(file.name) and file.is_file())
 
 
+def _in_cache(name: str, file: str, revision: str | None) -> object:
+    """Its path; or None, if the cache does not even know that there is no such file."""
+    return huggingface_hub.try_to_load_from_cache(name, file, revision=revision)
+
+
 def _cached(name: str, revision: str | None) -> Path | None:
     """The snapshot in the cache, if it has the weights and the vocabulary."""
-    config = try_to_load_from_cache(name, "config.json", revision=revision)
-    if not isinstance(config, str) or not has_weights(folder := Path(config).parent):
+    if revision and _COMMIT.fullmatch(revision):  # as a collection records it
+        repository = "--".join(["models", *name.split("/")])
+        folder = Path(huggingface_hub.constants.HF_HUB_CACHE, repository, "snapshots", revision)
+    elif isinstance(config := _in_cache(name, "config.json", revision), str):
+        folder = Path(config).parent
+    else:
+        return None
+    if not (folder / "config.json").exists() or not has_weights(folder):
         return None
     return folder if any(any(folder.glob(like)) for like in _VOCABULARIES) else None
 
 
 def _download(name: str, revision: str | None) -> Path:
-    info = HfApi().model_info(name, revision=revision, timeout=ASKING_SECONDS)
+    info = huggingface_hub.HfApi().model_info(name, revision=revision, timeout=ASKING_SECONDS)
     files = [file.rfilename for file in info.siblings or () if _WANTED.fullmatch(file.rfilename)]
     # In this order, a download that is cut short never looks whole.
     for file in sorted(files, key=lambda file: (file == MODULES, file.endswith(".safetensors"))):
-        hf_hub_download(name, file, revision=info.sha)
+        huggingface_hub.hf_hub_download(name, file, revision=info.sha)
     # Asked for by the revision's name, so that the cache learns which commit that is.
-    return Path(hf_hub_download(name, "config.json", revision=revision)).parent
+    return Path(huggingface_hub.hf_hub_download(name, "config.json", revision=revision)).parent
 
 
 def folder_of(name: str, revision: str | None, with_modules: bool) -> Path:
@@ -60,7 +73,7 @@ def folder_of(name: str, revision: str | None, with_modules: bool) -> Path:
         return Path(name)
     if (folder := _cached(name, revision)) is None:
         return _download(name, revision)
-    if not with_modules or try_to_load_from_cache(name, MODULES, revision=folder.name) is not None:
+    if not with_modules or (folder / MODULES).exists() or _in_cache(name, MODULES, folder.name):
         return folder
     try:  # transformers alone fills the cache without them, and so did earlier releases.
         return _download(name, folder.name)

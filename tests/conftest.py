@@ -75,7 +75,8 @@ def http(tmp_path):
 
 @pytest.fixture
 def brief_training(monkeypatch):
-    """The real training, on few queries and for few steps."""
+    """The real training, on few queries and for few steps, even where little leaks."""
+    monkeypatch.setattr("enfold.engine.training.run.HARMLESS_SETS", 0)
     for recipe in (tables.TokenRecipe, tables.TextRecipe, vectors.HatRecipe, vectors.CellRecipe):
         monkeypatch.setattr(recipe, "exam_size", 20)
         monkeypatch.setattr(recipe, "rounds", 1)

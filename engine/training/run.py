@@ -23,7 +23,9 @@ from enfold.schema.errors import Conflict, InvalidInput
 LEASE_SECONDS = 120  # for which a trainer that died keeps others from training
 NEGLIGIBLE = 1e-6  # leakage at which the faster of two encoders is the better
 UNMEASURABLE = 1e-7  # leakage of which an exam sees too little to tell a gain
-PATIENCE = 3  # rounds without a better encoder
+HARMLESS_SETS = 0.1  # that leak into an average search, and cost it far less than its planning
+PATIENCE = 3  # rounds without a gain
+LEAST_GAIN = 0.02  # of the leakage
 
 
 class Scored(NamedTuple):
@@ -40,10 +42,7 @@ class Contest(NamedTuple):
 def contest(
     study: Study, recipe: Recipe, seconds: float, progress: Progress, good_enough: float = 0
 ) -> Contest:
-    """Descends until the time is up, the rounds end, or they stop helping.
-
-    A start that leaks no more than `good_enough` is left as it is.
-    """
+    """Descends until the time is up, the rounds end or stop helping, or it is `good_enough`."""
     started = time.monotonic()
 
     def go_on() -> bool:
@@ -61,18 +60,15 @@ def contest(
             break
     assert exam is not None
     initialised = min(scores, key=lambda score: score.leakage)
-    trained, idle = None, 0
+    trained, to_beat, idle = None, initialised.leakage, 0
     if initialised.leakage > good_enough and go_on():
         for entrant in recipe.improve(initialised.entrant, go_on):
-            leakage = study.leakage(entrant, exam)
-            idle = (
-                0
-                if leakage < min(initialised.leakage, (trained or initialised).leakage)
-                else idle + 1
-            )
+            leakage, idle = study.leakage(entrant, exam), idle + 1
+            if leakage < (1 - LEAST_GAIN) * to_beat:
+                to_beat, idle = leakage, 0
             if trained is None or leakage < trained.leakage:
                 trained = Scored(leakage, entrant)
-            if idle == PATIENCE or not go_on():
+            if idle == PATIENCE or leakage <= good_enough or not go_on():
                 break
     return Contest(exam, initialised, trained)
 
@@ -120,7 +116,8 @@ class _Lease:
 def _best(
     study: Study, recipe: Recipe, old: Entrant, seconds: float, progress: Progress
 ) -> Entrant:
-    exam, initialised, trained = contest(study, recipe, seconds, progress, UNMEASURABLE)
+    good_enough = max(UNMEASURABLE, HARMLESS_SETS / study.snapshot.count)
+    exam, initialised, trained = contest(study, recipe, seconds, progress, good_enough)
     best = trained if trained and trained.leakage < initialised.leakage else initialised
     if study.snapshot.unowned_terms or best.leakage < study.leakage(old, exam):
         return best.entrant

@@ -17,6 +17,7 @@ from enfold.schema.arrays import Array, Ragged
 
 MOST_SETS = 100_000
 MOST_BYTES = 1 << 27
+LEAST_QUERIES = 200  # of an exam. Beyond one for each set, more would mostly repeat each other.
 
 # Queries for each purpose come from different sets: a set's row, modulo 10, is one of these.
 LEARNING, CHOOSING, REPORTING = range(6), range(6, 8), range(8, 10)
@@ -87,7 +88,8 @@ class Study:
 
     def exam(self, recipe: Recipe, purpose: range, entrant: Entrant, size: int = 0) -> Exam:
         """Any entrant finds the same matches; a good one finds them sooner."""
-        queries = self.queries(recipe.draw, self.sources(purpose, size or recipe.exam_size))
+        size = size or min(recipe.exam_size, max(LEAST_QUERIES, self.sets.rows))
+        queries = self.queries(recipe.draw, self.sources(purpose, size))
         matchers = (Matcher.of(entrant.coder, query, self.goal) for query in queries)
         found = (execute(each, entrant.layout, self.sets, self.everything) for each in matchers)
         return Exam(queries, np.array([in_sample.total for in_sample in found]))
