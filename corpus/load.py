@@ -3,7 +3,7 @@
 import json
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -65,9 +65,13 @@ class Files(NamedTuple):
     ) -> "Files":
         """`known` holds the settings that the collection has, or is to have."""
         are_texts = known.get("kind") == "document" and all(map(documents.holds_documents, paths))
-        if are_texts and not (reading.named or reading.format or reading.most_bytes):
-            return cls._of_documents(paths, reading, known, scratch)
+        is_table = reading.named or reading.format
+        if are_texts and not is_table:
+            return cls._of_documents(documents.in_folders(paths), paths, reading, known, scratch)
         sources = unpacked(paths, scratch, reading.most_bytes)
+        if known.get("kind") == "document" and not is_table:
+            if texts := documents.in_archives(sources):
+                return cls._of_documents(texts, paths, reading, known, scratch)
         dump = next(filter(None, map(Dump.of, sources)), None)
         if dump is None:
             plans, settings = make_plans(sources, reading, known)
@@ -78,9 +82,14 @@ class Files(NamedTuple):
 
     @classmethod
     def _of_documents(
-        cls, paths: Sequence[Path], reading: Reading, known: dict[str, Any], scratch: Path
+        cls,
+        texts: Iterable[documents.TextFile],
+        paths: Sequence[Path],
+        reading: Reading,
+        known: dict[str, Any],
+        scratch: Path,
     ) -> "Files":
-        source = documents.gathered(paths, reading.encoding, scratch)
+        source = documents.gathered(texts, paths, reading.encoding, scratch)
         [plan], settings = make_plans([source], Reading(), known)
         tables = plan.tables._replace(description="Text files, a row each", unit="file")
         return cls([plan._replace(tables=tables)], reading, settings, None)

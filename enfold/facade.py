@@ -91,20 +91,28 @@ class Collection:
         """Returns whether there was one."""
         return self._backend.delete_lexicon()
 
-    def insert(self, sets: Any, *, id: str = "id", elements: str = "elements") -> InsertReply:
+    def insert(
+        self, sets: Any, *, id: str = "id", elements: str = "elements", text: str = "text"
+    ) -> InsertReply:
         """Adds or replaces sets, each `{"id", "elements", "metadata"}`: all of them, or none.
 
-        It also takes `StoredSet`s, or a pandas, Polars or Arrow table. In a table, `id` and
-        `elements` name two columns, and the others are metadata.
+        A document has `text` in place of `elements`. It also takes `StoredSet`s, or a pandas,
+        Polars or Arrow table. In a table, `id` and `elements` or `text` name two columns, and the
+        others are metadata.
 
         Over HTTP a large insert goes in batches, and that holds for each batch. An error then
         says how many sets were stored.
         """
         if is_table(sets):
-            return self._backend.insert(table_sets(sets, id, elements))
-        if (id, elements) != ("id", "elements"):
+            columns = {"elements": elements, "text": text}
+            field = "text" if self.info().kind == "document" else "elements"
+            for other in columns.keys() - {field}:
+                if columns[other] != other:
+                    raise InvalidInput(f"{other}: name this collection's column with {field}=...")
+            return self._backend.insert(table_sets(sets, id, field, columns[field]))
+        if (id, elements, text) != ("id", "elements", "text"):
             raise InvalidInput(
-                "sets: id and elements name the columns of a table, and this is none"
+                "sets: id, elements and text name the columns of a table, and this is none"
             )
         return self._backend.insert(plain_sets(sets))
 
@@ -215,9 +223,17 @@ class Collection:
             page = self.searches(limit=page_size, cursor=page.next_cursor)
             yield from page.searches
 
-    def match(self, elements: Iterable[Any], metadata: dict[str, Any] | None = None) -> MatchReply:
-        """The saved searches that would find this set, if it were stored. It stores nothing."""
-        fields = {"collection": self._name, "elements": elements, "metadata": plain(metadata)}
+    def match(
+        self,
+        elements: Iterable[Any] | None = None,
+        metadata: dict[str, Any] | None = None,
+        *,
+        text: str | None = None,
+    ) -> MatchReply:
+        """The saved searches that would find this set, or this document's text. Stores nothing."""
+        content = {"elements": elements, "text": text}
+        fields = {name: value for name, value in content.items() if value is not None}
+        fields |= {"collection": self._name, "metadata": plain(metadata)}
         return self._backend.match(parse(MatchRequest, fields))
 
     def embed(self, sets: Iterable[Iterable[Any]]) -> EmbedReply:

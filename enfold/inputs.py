@@ -57,30 +57,35 @@ def _frame(table: Any) -> Any:
     return narwhals.from_arrow(table, backend="pyarrow")
 
 
-def _set_of(row: dict[Any, Any], id: str, elements: str) -> dict[str, Any]:
-    fields = {"id": row.pop(id), "elements": row.pop(elements)}
-    if is_missing(fields["elements"]):
-        fields["elements"] = []
+def _set_of(row: dict[Any, Any], id: str, field: str, column: str) -> dict[str, Any]:
+    fields = {"id": row.pop(id), field: row.pop(column)}
+    if is_missing(fields[field]):
+        fields[field] = "" if field == "text" else []
+    if column == field == "text" and not isinstance(row.get("elements"), str | int | float):
+        row.pop("elements", None)  # A table of stored documents lists their passages too.
     metadata = plain({str(column): value for column, value in row.items()})
     if isinstance(metadata.get("metadata"), dict | None):
         metadata |= metadata.pop("metadata", None) or {}
     return fields | {"metadata": metadata}
 
 
-def table_sets(table: Any, id: str, elements: str) -> Iterator[dict[str, Any]]:
-    """A set for each row. The other columns, and the objects in one named so, are its metadata."""
+def table_sets(table: Any, id: str, field: str, content: str) -> Iterator[dict[str, Any]]:
+    """A set for each row, whose `field`, its elements or its text, is in the column `content`.
+
+    The other columns, and the objects in one named so, are its metadata.
+    """
     from narwhals.exceptions import NarwhalsError
 
     try:
         frame = _frame(table)
     except (NarwhalsError, TypeError) as error:
         raise InvalidInput(f"sets: cannot be read as a table: {error}") from None
-    if id == elements:
-        raise InvalidInput("elements: names the same column as id")
-    for argument, column in (("id", id), ("elements", elements)):
+    if id == content:
+        raise InvalidInput(f"{field}: names the same column as id")
+    for argument, column in (("id", id), (field, content)):
         if column not in frame.columns:
             raise InvalidInput(
                 f"{argument}: the table has no column {shown(column)}; name one of "
                 f"{shown(frame.columns)} with {argument}=..."
             )
-    return (_set_of(row, id, elements) for row in frame.iter_rows(named=True))
+    return (_set_of(row, id, field, content) for row in frame.iter_rows(named=True))

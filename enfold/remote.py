@@ -40,14 +40,18 @@ from enfold.transport import Transport, encoded
 
 BATCH_SETS = 50_000
 BATCH_BYTES = 16 << 20
+TEXT_WEIGHT = 128  # A document is embedded while the client waits, so it fills a batch sooner.
 
 
 def _in_request(place: int) -> str:
     return f"sets[{place}]."
 
 
-def _encoded_sets(sets: Iterable[Any], where: Callable[[int], str]) -> Iterator[bytes]:
-    """Refuses here what the service could not: an id in two batches, or what JSON would blur."""
+def _encoded_sets(sets: Iterable[Any], where: Callable[[int], str]) -> Iterator[tuple[bytes, int]]:
+    """Each with the bytes that it counts for.
+
+    Refuses here what the service could not: an id in two batches, or what JSON would blur.
+    """
     places: dict[str, int] = {}
     for place, fields in enumerate(sets):
         try:
@@ -62,7 +66,7 @@ def _encoded_sets(sets: Iterable[Any], where: Callable[[int], str]) -> Iterator[
             piece = encoded(new)
         except ValueError as error:
             raise InvalidInput(f"{where(place)}{error}") from None
-        yield piece
+        yield piece, len(piece) + (TEXT_WEIGHT * len(new.text) if type(new.text) is str else 0)
 
 
 class _Insertion:
@@ -80,12 +84,12 @@ class _Insertion:
         batch: list[bytes] = []
         size = 0
         try:
-            for piece in _encoded_sets(sets, self._where):
-                if batch and (len(batch) >= self._most_sets or size + len(piece) > BATCH_BYTES):
+            for piece, weight in _encoded_sets(sets, self._where):
+                if batch and (len(batch) >= self._most_sets or size + weight > BATCH_BYTES):
                     self._send(batch)
                     batch, size = [], 0
                 batch.append(piece)
-                size += len(piece)
+                size += weight
             self._send(batch)
         except EnfoldError as error:
             if self._sent:

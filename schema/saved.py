@@ -7,7 +7,7 @@ from pydantic.json_schema import SkipJsonSchema
 
 from enfold.schema.base import CollectionName, Elements, Request
 from enfold.schema.search import SearchRequest
-from enfold.schema.sets import MAX_NESTING, is_shallow
+from enfold.schema.sets import MAX_NESTING, Text, is_shallow
 from enfold.schema.tabular import Tabular
 
 _NOT_SAVED = {
@@ -52,8 +52,11 @@ class SearchPage(BaseModel):
 
 
 class MatchRequest(Request):
+    """A document has a `text`. Any other set has `elements`."""
+
     collection: CollectionName
-    elements: Elements
+    elements: Elements = None
+    text: Text = None
     metadata: dict[str, JsonValue] | None = None
 
     @field_validator("metadata", mode="before")

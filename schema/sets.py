@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, JsonValue, SkipValidation, WithJsonSchema
 
 from enfold.schema.base import CollectionName, Elements, Request, SetId
 from enfold.schema.collections import EncoderInfo
+from enfold.schema.errors import InvalidInput
 from enfold.schema.tabular import Tabular
 
 MAX_PAGE = 10_000
@@ -24,21 +25,25 @@ class OneSet(Request):
     id: SetId
 
 
+Text = Annotated[Any, WithJsonSchema({"type": "string"})]  # of a document; the engine checks it
+
+
+def content_of(given: Request, field: str) -> Any:
+    """Its `text` or its `elements`: `field` names the one that the collection takes."""
+    other = "elements" if field == "text" else "text"
+    if other in given.model_fields_set:
+        raise InvalidInput(f"{other}: a set of this collection has {field} in its place")
+    if field not in given.model_fields_set:
+        raise InvalidInput(f"{field}: Field required")
+    return getattr(given, field)
+
+
 class NewSet(OneSet):
     """A document has a `text`. Any other set has `elements`."""
 
     elements: Elements = None
-    text: Annotated[Any, WithJsonSchema({"type": "string"})] = None
+    text: Text = None
     metadata: dict[str, JsonValue] | None = None
-
-    def content(self, field: str) -> Any:
-        """The value of the one of the two fields that the collection takes."""
-        other = "elements" if field == "text" else "text"
-        if other in self.model_fields_set:
-            raise ValueError(f"{other}: a set of this collection has {field} in its place")
-        if field not in self.model_fields_set:
-            raise ValueError(f"{field}: Field required")
-        return getattr(self, field)
 
 
 class InsertRequest(Request):

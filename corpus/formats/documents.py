@@ -1,8 +1,9 @@
-"""Folders of text and Markdown files, each of which is one document."""
+"""Folders and archives of text and Markdown files, each of which is one document."""
 
 import json
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePath
+from typing import NamedTuple
 
 from enfold.corpus.advice import option
 from enfold.corpus.formats.sources import InputFile
@@ -12,6 +13,12 @@ from enfold.schema.errors import InvalidInput
 
 SUFFIXES = (".txt", ".md", ".markdown")
 _WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff")
+
+
+class TextFile(NamedTuple):
+    path: Path
+    name: PurePath  # which becomes its id
+    shown: str  # in messages
 
 
 def holds_documents(path: Path) -> bool:
@@ -40,26 +47,40 @@ def _text_of(path: Path, encoding: str) -> str:
     return checked_text(text.removeprefix("\ufeff"))
 
 
-def gathered(paths: Sequence[Path], encoding: str, scratch: Path) -> InputFile:
-    """As JSON Lines. An id is a file's path under its folder; with several, the folder's too."""
-    target, seen = scratch / "documents", dict[str, Path]()
+def in_folders(paths: Sequence[Path]) -> Iterator[TextFile]:
+    """A file's name is its path under its folder; with several folders, the folder's too."""
+    for given in paths:
+        root = given if given.is_dir() and len(paths) == 1 else given.parent
+        files = list(_files_in(given)) if given.is_dir() else [given]
+        if not files:
+            raise InvalidInput(f"{given}: holds no files that end in {', '.join(SUFFIXES)}")
+        yield from (TextFile(path, path.relative_to(root), str(path)) for path in files)
+
+
+def in_archives(sources: Sequence[InputFile]) -> list[TextFile]:
+    """Empty unless all were unpacked from text files. A name is the path in the archive."""
+    names = [PurePath(source.name.rpartition(": ")[2]) for source in sources]
+    if not all(name.suffix.lower() in SUFFIXES and not name.is_absolute() for name in names):
+        return []
+    return [TextFile(at.path, name, at.name) for at, name in zip(sources, names, strict=True)]
+
+
+def gathered(
+    texts: Iterable[TextFile], paths: Sequence[Path], encoding: str, scratch: Path
+) -> InputFile:
+    """As JSON Lines, with their names as ids. `paths` are what the user gave."""
+    target, seen = scratch / "documents", dict[str, str]()
     with target.open("w", encoding="utf-8") as lines:
-        for given in paths:
-            root = given if given.is_dir() and len(paths) == 1 else given.parent
-            files = list(_files_in(given)) if given.is_dir() else [given]
-            if not files:
-                raise InvalidInput(f"{given}: holds no files that end in {', '.join(SUFFIXES)}")
-            for path in files:
-                name = path.relative_to(root)
-                try:
-                    id = clean_id(name.as_posix())
-                    if id in seen:
-                        raise ValueError(f"has the name of {seen[id]}; index their common folder")
-                    fields = {"id": id, "text": _text_of(path, encoding)}
-                except (OSError, ValueError) as error:
-                    cause = getattr(error, "strerror", None) or error
-                    raise InvalidInput(f"{path}: {cause}") from None
-                seen[id] = path
-                metadata = {"folder": name.parent.as_posix()}
-                lines.write(json.dumps(fields | {"metadata": metadata}) + "\n")
+        for path, name, shown in texts:
+            try:
+                id = clean_id(name.as_posix())
+                if id in seen:
+                    raise ValueError(f"has the name of {seen[id]}; index their common folder")
+                fields = {"id": id, "text": _text_of(path, encoding)}
+            except (OSError, ValueError) as error:
+                cause = getattr(error, "strerror", None) or error
+                raise InvalidInput(f"{shown}: {cause}") from None
+            seen[id] = shown
+            metadata = {"folder": name.parent.as_posix()}
+            lines.write(json.dumps(fields | {"metadata": metadata}) + "\n")
     return InputFile(", ".join(map(str, paths[:3])) + ", ..." * (len(paths) > 3), target, "jsonl")

@@ -1,6 +1,7 @@
 """The commands that change what is stored, and those of saved searches."""
 
 import json
+import sys
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -9,6 +10,7 @@ from enfold.cli import options
 from enfold.cli.options import from_json, given, reached
 from enfold.cli.searching import shortened, written_elements
 from enfold.cli.terminal import print_json, print_table, say
+from enfold.schema.errors import InvalidInput
 
 if TYPE_CHECKING:
     from enfold.backend import Backend
@@ -31,8 +33,6 @@ def update(
 
     Example: enfold update recipes 412 --add basil --remove parsley --metadata '{"tested": true}'
     """
-    from enfold.schema.errors import InvalidInput
-
     if not (add or remove or metadata):
         raise InvalidInput("--add: give it, --remove or --metadata, to say what should change")
     patch = None if metadata is None else from_json(metadata, "--metadata takes an object")
@@ -155,10 +155,20 @@ def searches(
         say(f"{collection} has no {'more ' if cursor else ''}saved searches.")
 
 
+def _standard_input() -> str:
+    try:
+        return sys.stdin.buffer.read().decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidInput("--text: standard input is not utf-8; convert it first") from None
+
+
 def match(
     collection: options.Name,
     elements: Annotated[
         list[str] | None, Argument(metavar="ELEMENT", help="Those of the new set.")
+    ] = None,
+    text: Annotated[
+        str | None, Option(help="That of a new document, or - to read it from standard input.")
     ] = None,
     metadata: Annotated[str | None, Option(help='The set\'s, as JSON: {"year": 2001}.')] = None,
     as_json: options.AsJson = False,
@@ -168,6 +178,8 @@ def match(
     """List the saved searches that would find a set. It stores nothing.
 
     Example: enfold match jobs python postgres --metadata '{"city": "Leeds"}'
+
+    Example: enfold match notes --text - < minutes.md
     """
     from enfold.schema.base import parse
     from enfold.schema.saved import MatchRequest
@@ -175,8 +187,14 @@ def match(
     held = None if metadata is None else from_json(metadata, "--metadata takes an object")
     with reached(data, url, collection) as database:
         watched = database.collection(collection)
-        listed = written_elements(elements, watched.describe().kind)
-        fields = {"collection": collection, "elements": listed, "metadata": held}
+        kind = watched.describe().kind
+        if kind == "document" and text is None:
+            raise InvalidInput(f"--text: {collection} holds documents; give the new one's text")
+        fields: dict[str, Any] = {"collection": collection, "metadata": held}
+        if elements or text is None:
+            fields["elements"] = written_elements(elements, kind)
+        if text is not None:
+            fields["text"] = _standard_input() if text == "-" else text
         reply = watched.match(parse(MatchRequest, fields))
     if as_json:
         print_json(reply)

@@ -261,6 +261,9 @@ class WholeTexts(Protocol):
     def completed(self, request: SearchRequest, rules: Settings) -> SearchRequest:
         """With what the request implies spelt out."""
 
+    def with_threshold(self, rules: Settings) -> Settings:
+        """The rules under which a search is containment, even if it names no threshold."""
+
     def text_of(self, spellings: str) -> str: ...
 
     def dumped(self, elements: Array, spellings: str) -> str:

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from enfold.engine.kinds.base import Kind, weights_of
+from enfold.engine.kinds.base import Kind, WholeTexts, weights_of
+from enfold.engine.kinds.documents.passages import checked_text
 from enfold.engine.kinds.vectors.packer import read_points
 from enfold.engine.kinds.vocabulary import RefusedKey, tally
 from enfold.engine.progress import silent
@@ -14,34 +15,53 @@ from enfold.engine.search.plan import plan_search
 from enfold.engine.search.stand_ins import resolve
 from enfold.engine.segments.segment import Rows, Segment, records_of
 from enfold.engine.segments.snapshot import Part, Snapshot
+from enfold.schema.arrays import Ragged
 from enfold.schema.base import clean_token, each, shown
-from enfold.schema.collections import EncoderChoice
+from enfold.schema.collections import EncoderChoice, Settings
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import SearchRequest
 
 _SMALL = EncoderChoice(width=8)  # Answers do not depend on the encoder, and one set needs no index.
 
 
-def scratch_of(elements: Any, like: Snapshot, kind: Kind) -> Snapshot:
-    """With the rules of `like`. `kind` is a new one, and comes to hold the set's terms."""
+def _passages(text: Any, texts: WholeTexts) -> Ragged:
+    try:
+        return texts.embedded([[checked_text(text)]], None)[0]
+    except ValueError as error:
+        raise InvalidInput(f"text: {error}") from None
+
+
+def _packed(elements: Any, settings: Settings, kind: Kind) -> Ragged:
+    packer = kind.packer(settings)
+    packer.add(elements)
+    packed = packer.prepare(lambda _: "", silent)  # None for an empty set of vectors of no length
+    return packed.elements if packed else kind.unpack([b""], settings)
+
+
+def scratch_of(content: Any, like: Snapshot, kind: Kind) -> Snapshot:
+    """Of a set's elements or a document's text, with the rules of `like`.
+
+    `kind` is a new one, and comes to hold the set's terms.
+    """
     settings, vocabulary = (
         like.head.settings.model_copy(update={"encoder": _SMALL}),
         kind.vocabulary,
     )
-    if settings.kind == "vector":
-        dim = read_points(elements, settings, settings.dim, "elements[{}]".format).shape[1]
+    vocabulary.lender = like.kind.vocabulary
+    if kind.whole_texts:
+        held = _passages(content, kind.whole_texts)
+        settings = settings.model_copy(update={"dim": held.values.shape[1]})
+    elif settings.kind == "vector":
+        dim = read_points(content, settings, settings.dim, "elements[{}]".format).shape[1]
         settings = settings.model_copy(update={"dim": dim or None})
+        held = _packed(content, settings, kind)
     else:
-        vocabulary.lender = like.kind.vocabulary
         try:
-            vocabulary.hold(vocabulary.first_spellings(each(elements, clean_token, "elements")))
+            vocabulary.hold(vocabulary.first_spellings(each(content, clean_token, "elements")))
         except RefusedKey as error:
             raise InvalidInput(f"elements: {shown(error.key)} {error}") from None
+        held = _packed(content, settings, kind)
     head = like.head._replace(settings=settings, term_count=len(vocabulary.keys))
-    packer = kind.packer(settings)
-    packer.add(elements)
-    packed = packer.prepare(lambda _: "", silent)  # None for an empty set of vectors of no length
-    held = packed.elements if packed else kind.unpack([b""], settings)
     coder = kind.coder(weights_of(kind.start(settings)[0], trained=False))
     rows = Rows(np.ones(1, np.int64), held, records_of(["new"], [None], [None]))
     parts = (Part.whole(Segment.postponed(rows, coder)),)

@@ -4,6 +4,7 @@ import base64
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
@@ -12,7 +13,7 @@ from enfold.engine import budget
 from enfold.engine.kinds.base import Kind
 from enfold.engine.metadata.plain import satisfies
 from enfold.engine.saved.prefilter import Entry, Prefilter
-from enfold.engine.saved.probes import TermProbes, VectorProbes
+from enfold.engine.saved.probes import probes_for
 from enfold.engine.saved.scratch import finds, scratch_of
 from enfold.engine.search.plan import plan_search
 from enfold.engine.search.stand_ins import preferences, resolve
@@ -21,7 +22,8 @@ from enfold.engine.storage.store import Store
 from enfold.schema.base import clean_id, parse
 from enfold.schema.errors import InvalidInput
 from enfold.schema.filters import Conditions
-from enfold.schema.saved import SavedSearch, SearchPage, SearchToSave
+from enfold.schema.saved import MatchRequest, SavedSearch, SearchPage, SearchToSave
+from enfold.schema.sets import content_of
 
 # These play no part in whether a set's elements satisfy a search.
 _SET_ASIDE = frozenset(
@@ -35,14 +37,16 @@ def _as_list(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else list(value)
 
 
-def _refuse_documents(snapshot: Snapshot) -> None:
-    if snapshot.head.settings.kind not in ("token", "text", "vector"):
-        raise InvalidInput("collection: saved searches are for tokens, texts and vectors")
+def _with_threshold(snapshot: Snapshot) -> Snapshot:
+    """A ranking would find every document, so it matches those that cover its points."""
+    if (texts := snapshot.kind.whole_texts) is None:
+        return snapshot
+    settings = texts.with_threshold(snapshot.head.settings)
+    return replace(snapshot, head=snapshot.head._replace(settings=settings))
 
 
 def checked_body(fields: Mapping[str, Any], snapshot: Snapshot) -> str:
     """As it is stored. It refuses whatever a search would."""
-    _refuse_documents(snapshot)
     plan = plan_search(parse(SearchToSave, fields), snapshot)
     resolve(plan, snapshot)
     preferences(plan, snapshot)
@@ -86,8 +90,7 @@ class _Index:
 
     def __init__(self, snapshot: Snapshot, new_kind: Callable[[], Kind]) -> None:
         self.rules = snapshot.head.settings, snapshot.lexicon.digest
-        is_vector = snapshot.head.settings.kind == "vector"
-        self.prefilter = Prefilter(VectorProbes() if is_vector else TermProbes(new_kind))
+        self.prefilter = Prefilter(probes_for(snapshot, new_kind))
         self.text_of: dict[str, bytes] = {}
         self.alike: dict[bytes, _Alike] = {}
         self.version = self.removed = 0
@@ -143,9 +146,10 @@ class Percolator:
             index.version = head.searches_version
         return index
 
-    def match(self, elements: Any, metadata: dict[str, Any], snapshot: Snapshot) -> list[str]:
-        _refuse_documents(snapshot)
-        scratch, limits = scratch_of(elements, snapshot, self._new_kind()), budget.current()
+    def match(self, request: MatchRequest, snapshot: Snapshot) -> list[str]:
+        snapshot, metadata = _with_threshold(snapshot), request.metadata or {}
+        content = content_of(request, "text" if snapshot.kind.whole_texts else "elements")
+        scratch, limits = scratch_of(content, snapshot, self._new_kind()), budget.current()
         with ExitStack() as held:
             with limits.paused():  # Catching up serves every request after this one too.
                 held.enter_context(self._lock)

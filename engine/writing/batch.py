@@ -15,7 +15,7 @@ from enfold.engine.storage.transaction import Head, Transaction
 from enfold.schema.arrays import Ragged
 from enfold.schema.base import parse, shown
 from enfold.schema.errors import InvalidInput
-from enfold.schema.sets import MAX_NESTING, InsertReply, NewSet, is_shallow
+from enfold.schema.sets import MAX_NESTING, InsertReply, NewSet, content_of, is_shallow
 
 _SETS_PER_REPORT, _SETS_PER_PIECE = 1 << 12, 1 << 14
 
@@ -105,7 +105,7 @@ def checked_batch(sets: Iterable[Any], packer: Packer, where: Where, progress: P
             if new.id in by_id:
                 earlier = where(list(by_id).index(new.id)).rstrip(".: ")
                 raise ValueError(f"id: {earlier} has {shown(new.id)} too; give each set its own")
-            packer.add(new.content(packer.field))
+            packer.add(content_of(new, packer.field))
         except ValueError as error:
             raise InvalidInput(f"{where(place)}{error}") from None
         by_id[new.id] = metadata

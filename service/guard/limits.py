@@ -1,6 +1,6 @@
 """The operator's limits on what a request holds, checked before any work is done for it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from enfold.schema.comparing import CompareRequest
@@ -39,8 +39,18 @@ def check_count(policy: Policy, items: Sequence[Any], field: str) -> None:
         raise TooLarge(str(_refusal(field, len(items), "items", policy, "max_sets")))
 
 
+def check_documents(policy: Policy, texts: Iterable[Any], field: str) -> None:
+    """A character of text becomes about 200 bytes of vectors, which are all held at once."""
+    characters = sum(len(text) for text in texts if type(text) is str)
+    if characters > policy.max_document_characters:
+        unit = "characters of text"
+        raise TooLarge(str(_refusal(field, characters, unit, policy, "max_document_characters")))
+
+
 def check_sets(policy: Policy, sets: Sequence[Any]) -> None:
     check_count(policy, sets, "sets")
+    texts = (fields.get("text") for fields in sets if type(fields) is dict)
+    check_documents(policy, texts, "sets")
     for place, fields in enumerate(sets):
         if type(fields) is dict:
             for field in fields.keys() & {"elements", "add", "remove"}:

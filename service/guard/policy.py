@@ -57,6 +57,7 @@ class Policy(Environment):
     max_sets: PositiveInt = 100_000
     max_elements: PositiveInt = 100_000
     max_text_length: PositiveInt = 10_000
+    max_document_characters: PositiveInt = 2_000_000
     max_dim: int = Field(default=MAX_DIM, ge=1, le=MAX_DIM)
     max_nesting: int = Field(default=MAX_NESTING, ge=1, le=MAX_NESTING)
     max_hits: PositiveInt = 100_000

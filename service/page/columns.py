@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from enfold.corpus.reading import Reading, UnclearFile
 from enfold.schema.errors import InvalidInput
@@ -13,11 +13,22 @@ from enfold.schema.errors import InvalidInput
 MOST_COLUMNS = 500
 MOST_CELLS = 4  # of each
 LONGEST_CELL = 60  # characters
+PROSE_WORDS = 8
 
 
 class ShownColumn(BaseModel):
     name: str
     cells: list[str]  # the first few
+    is_prose: bool = Field(exclude=True)
+
+
+def _is_prose(cell: object) -> bool:
+    """Lists of elements can be as long, but they do not end as sentences do."""
+    return (
+        isinstance(cell, str)
+        and len(cell.split()) >= PROSE_WORDS
+        and cell.rstrip().rstrip("\"'”’)").endswith((".", "!", "?"))
+    )
 
 
 def _sample(path: Path, reading: Reading) -> dict[str, Any]:
@@ -48,5 +59,7 @@ def columns_of(path: Path, reading: Reading) -> list[ShownColumn]:
     shown = []
     for name, column in islice(columns.items(), MOST_COLUMNS):
         filled = [value for value in values_of(column[:MOST_CELLS]) if not is_blank(value)]
-        shown.append(ShownColumn(name=name, cells=[str(value)[:LONGEST_CELL] for value in filled]))
+        cells = [str(value)[:LONGEST_CELL] for value in filled]
+        is_prose = 2 * sum(map(_is_prose, filled)) > len(filled)
+        shown.append(ShownColumn(name=name, cells=cells, is_prose=is_prose))
     return shown

@@ -8,6 +8,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Collection
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
@@ -19,8 +20,8 @@ from enfold.corpus.advice import worded
 from enfold.corpus.reading import Preview, Reading
 from enfold.engine.database import refuse_other_settings
 from enfold.schema.base import CollectionName, Request, Token, parse
-from enfold.schema.collections import DEFAULT_TEXT_MODEL, Distance, Preset, Settings
-from enfold.schema.errors import InvalidInput
+from enfold.schema.collections import DEFAULT_TEXT_MODEL, Distance, KindName, Preset, Settings
+from enfold.schema.errors import InvalidInput, TooLarge
 from enfold.service.guard.limits import check_sets
 from enfold.service.page.columns import ShownColumn, columns_of
 from enfold.service.page.storing import Incoming, Merge, Mode, Outcome, check_new_name, store_anew
@@ -40,7 +41,7 @@ _TWO_WORDS = re.compile(r"[^\W\d_]{2} +[^\W\d_]{2}")
 class Chosen(Request):
     """The settings that the page offers."""
 
-    kind: Literal["token", "text", "vector"] | None = None
+    kind: KindName | None = None
     ignore_case: bool | None = None
     preset: Preset | None = None
     metric: Literal["l2", "cosine"] | None = None
@@ -117,8 +118,10 @@ class _Saved:
         # The readers take long to import, and most services never see an upload.
         from enfold.corpus.load import staged_files
 
-        policy = self._runtime.policy
-        with staged_files([self._path], self._reading, settings) as (files, staged):
+        policy, reading = self._runtime.policy, self._reading
+        if settings.get("kind") == "document":  # The dialog has one column to pick for both.
+            reading = reading.model_copy(update={"text": reading.elements, "elements": None})
+        with staged_files([self._path], reading, settings) as (files, staged):
             if files.dump:  # It brings settings and weights that the operator has not allowed.
                 raise InvalidInput(f"{self._path}: is a dump; restore it with `enfold index`")
             if staged.count > policy.max_sets:
@@ -126,14 +129,28 @@ class _Saved:
                     f"{self._path}: has {staged.count:,} sets, and the page takes at most "
                     f"{policy.max_sets:,} (ENFOLD_MAX_SETS); load it with `enfold index`"
                 )
-            check_sets(policy, sets := list(staged.sets()))
+            try:
+                check_sets(policy, sets := list(staged.sets()))
+            except TooLarge as error:
+                cause = str(error).removeprefix("sets: ")
+                raise InvalidInput(f"{self._path}: {cause}; load it with `enfold index`") from None
             seen = staged.preview()
             incoming = Incoming(sets, has_ids=bool(seen.files[0].id))
             return _Contents(files, seen, incoming, _are_phrases(staged.spellings))
 
+    def _holds_documents(self) -> bool:
+        if self._path.suffix.lower() in (".md", ".markdown"):
+            return True
+        columns = {column.name: column for column in self._columns}
+        picked = columns.get(self._reading.elements or ("" if "elements" in columns else "text"))
+        return picked is not None and picked.is_prose
+
     def _read_as_suggested(self) -> _Contents:
         """As the kind that the elements suggest, unless the kind is settled."""
-        contents = self._read(settings := self._known_settings())
+        settings = self._known_settings()
+        if "kind" not in settings and self._holds_documents():
+            settings = settings | {"kind": "document"}
+        contents = self._read(settings)
         if "kind" in settings or not contents.has_phrases:
             return contents
         self.wording.named.clear()
@@ -142,6 +159,7 @@ class _Saved:
     def _merge(self, contents: _Contents) -> Merge:
         return Merge(self._runtime.database, self._name, self._asked.mode, contents.incoming)
 
+    @cached_property
     def _columns(self) -> list[ShownColumn]:
         with worded(DialogWording()):  # Its advice is never shown, so it must name no option.
             return columns_of(self._path, self._reading)
@@ -151,7 +169,7 @@ class _Saved:
             contents = self._read_as_suggested()
         except InvalidInput as error:
             options = list(self.wording.named)
-            return PreviewReply(problem=self._told(error), columns=self._columns(), options=options)
+            return PreviewReply(problem=self._told(error), columns=self._columns, options=options)
         seen = contents.preview
         seen.warnings = list(map(self._told, seen.warnings))
         seen.faults = list(map(self._told, seen.faults))
@@ -160,7 +178,7 @@ class _Saved:
         return PreviewReply(
             preview=seen,
             forecast=None if self._asked.mode == "new" else self._merge(contents).forecast(),
-            columns=[shown for shown in self._columns() if shown.name in seen.files[0].columns],
+            columns=[shown for shown in self._columns if shown.name in seen.files[0].columns],
             options=list(self.wording.named),
         )
 
@@ -176,7 +194,7 @@ class _Saved:
         if self._asked.mode != "new":
             return self._merge(contents).store()
         settings, policy = settings_for(contents.files, self._given), self._runtime.policy
-        if settings["kind"] == "text" and not policy.allows_model(DEFAULT_TEXT_MODEL):
+        if settings["kind"] in ("text", "document") and not policy.allows_model(DEFAULT_TEXT_MODEL):
             settings["text_model"], settings["text_revision"] = policy.models[0]
         return store_anew(self._runtime, self._name, parse(Settings, settings), contents.incoming)
 

@@ -3,6 +3,8 @@
 LABELS = {
     "id": "Id columns",
     "elements": "Element column",
+    "text": "Text column",
+    "kind": "Match elements as",
     "shape": "Shape",
     "separator": "Between elements",
     "skip": "Elements to leave out",

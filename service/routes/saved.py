@@ -61,6 +61,7 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         def work() -> MatchReply:
             asked = read(MatchRequest, body)
             limits.check_elements(policy, asked.elements, "elements")
+            limits.check_documents(policy, [asked.text], "text")
             return database.collection(asked.collection).match(asked)
 
         return await runtime.reading(work, request)

@@ -8,7 +8,7 @@ from enfold.engine.kinds.base import Encoder, Question
 from enfold.engine.kinds.choices import has_choices, read_wanted
 from enfold.engine.kinds.documents.packer import DocumentPacker
 from enfold.engine.kinds.documents.passages import Document, Passages, embed_documents
-from enfold.engine.kinds.documents.query import DocumentQuery, points_of
+from enfold.engine.kinds.documents.query import DocumentQuery, points_of, with_threshold
 from enfold.engine.kinds.documents.shortlist import PassageShortcuts
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
@@ -94,6 +94,9 @@ class DocumentKind(VectorKind):
         return request.model_copy(
             update={"closest": request.closest or ranks, "explain": request.verify}
         )
+
+    def with_threshold(self, rules: Settings) -> Settings:
+        return with_threshold(rules)
 
     def text_of(self, spellings: str) -> str:
         return Passages.read(spellings).text

@@ -15,11 +15,17 @@ from enfold.index.geometry import cosines
 from enfold.index.verify.pairing import Goal, Groups
 from enfold.schema.arrays import Array
 from enfold.schema.base import clean_token, shown
+from enfold.schema.collections import Settings
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import Match
 
 COVERS = 0.5
 """The cosine at which a passage covers a point, where one is needed and none is given."""
+
+
+def with_threshold(rules: Settings) -> Settings:
+    is_set = rules.min_similarity is not None
+    return rules if is_set else rules.model_copy(update={"min_similarity": COVERS})
 
 
 @dataclass(frozen=True)
@@ -65,9 +71,7 @@ class DocumentQuery(VectorQuery):
             | ({} if point.threshold is None else {"min_similarity": point.threshold})
             for point, label in zip(points, labels, strict=True)
         ]
-        rules = question.rules
-        if rules.min_similarity is None:
-            rules = rules.model_copy(update={"min_similarity": COVERS})
+        rules = with_threshold(question.rules)
         plain = VectorQuery.read(
             question._replace(elements=values[:size], staples=values[size:], rules=rules)
         )

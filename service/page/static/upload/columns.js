@@ -2,7 +2,9 @@
 
 import { $, fill, h, shortened, text } from "../dom.js";
 
-const LABELS = { id: "Id columns", elements: "Element column" }; // as in wording.py
+// As in wording.py. A document's text is picked as another set's elements are.
+const LABELS = { id: "Id columns", elements: "Element column" };
+const DOCUMENT_LABELS = { ...LABELS, elements: "Text column" };
 
 export class Columns {
   picked = { id: [], elements: null }; // by the user
@@ -23,23 +25,24 @@ export class Columns {
   }
 
   /** `understood` is how the reader took the file, if it could. */
-  show(columns, understood) {
+  show(columns, understood, kind) {
     this.#shown = understood ?? this.picked;
-    const names = JSON.stringify(columns);
+    const labels = kind === "document" ? DOCUMENT_LABELS : LABELS;
+    const names = JSON.stringify([columns, labels]);
     // Drawing the same columns again would lose the focus and the scrolling.
     if (names !== $("columns").firstChild?.dataset.names) {
-      fill($("columns"), columns.length > 1 && this.#table(columns, names));
+      fill($("columns"), columns.length > 1 && this.#table(columns, names, labels));
     }
     this.#tick();
   }
 
-  #table(columns, names) {
+  #table(columns, names, labels) {
     const box = (role, name) =>
       h("input", {
         type: "checkbox",
         value: name,
         "data-role": role,
-        "aria-label": `${LABELS[role]}: ${name}`,
+        "aria-label": `${labels[role]}: ${name}`,
         oninput: ({ target }) => this.#pick(role, name, target.checked),
       });
     const row = ({ name, cells }) =>
@@ -52,9 +55,9 @@ export class Columns {
           h("strong", {}, text(name)),
           h("p", { class: "muted small" }, text(shortened(cells.join(" · "), 56))),
         ),
-        Object.keys(LABELS).map((role) => h("td", {}, h("label", {}, box(role, name)))),
+        Object.keys(labels).map((role) => h("td", {}, h("label", {}, box(role, name)))),
       );
-    const headings = ["Column", ...Object.values(LABELS)].map((label) => h("th", {}, label));
+    const headings = ["Column", ...Object.values(labels)].map((label) => h("th", {}, label));
     return h(
       "table",
       { "data-names": names },

@@ -32,20 +32,32 @@ export const hasChanged = (file) =>
       () => true,
     );
 
-/** `take` gets the first file that is dropped on the page, and how many there were. */
+const isText = ({ name }) => /\.(txt|md|markdown)$/i.test(name);
+
+/** Several text files are documents, and become one file with a line for each. Otherwise null. */
+export async function asDocuments(files) {
+  if (files.length < 2 || !files.every(isText)) return null;
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  const lineOf = async (file) => {
+    try {
+      return `${JSON.stringify({ id: file.name, text: decoder.decode(await file.arrayBuffer()) })}\n`;
+    } catch {
+      throw new Error(`${file.name} cannot be read as UTF-8. Add it alone, and name its encoding.`);
+    }
+  };
+  return new File(await Promise.all(files.map(lineOf)), "documents.jsonl");
+}
+
+/** `take` gets the files that are dropped on the page. */
 export function acceptDrops(take) {
   const handle = (type, isOver, then) =>
     addEventListener(type, (event) => {
       if (!event.dataTransfer.types.includes("Files")) return;
       event.preventDefault(); // The browser would leave the page to show the file.
       document.body.classList.toggle("dragging", isOver(event));
-      then?.(event.dataTransfer.files);
+      then?.([...event.dataTransfer.files]);
     });
   handle("dragover", () => true);
   handle("dragleave", (event) => event.relatedTarget !== null);
-  handle(
-    "drop",
-    () => false,
-    (files) => take(files[0], files.length),
-  );
+  handle("drop", () => false, take);
 }

@@ -2,11 +2,19 @@
 
 import { counted, h, note, number, shortened, text, written } from "../dom.js";
 
-function previewRow({ id, size, elements, metadata }) {
+export const nounOf = ({ kind }) => (kind === "document" ? kind : "set");
+
+function previewRow({ id, size, elements, metadata }, isDocument) {
   const isVectors = Array.isArray(elements[0]);
   const shown = isVectors ? [`${number(size)} × ${elements[0].length} numbers`] : elements;
   const more = isVectors ? 0 : size - elements.length;
   const fields = Object.entries(metadata).map(([name, value]) => `${name}: ${written(value)}`);
+  const pills = h(
+    "ul",
+    { class: "pills" },
+    shown.map((element) => h("li", { class: "pill tinted" }, text(shortened(element, 40)))),
+    more > 0 && h("li", { class: "muted small" }, `and ${number(more)} more`),
+  );
   return h(
     "tr",
     {},
@@ -14,27 +22,25 @@ function previewRow({ id, size, elements, metadata }) {
     h(
       "td",
       {},
-      h(
-        "ul",
-        { class: "pills" },
-        shown.map((element) => h("li", { class: "pill tinted" }, text(shortened(element, 40)))),
-        more > 0 && h("li", { class: "muted small" }, `and ${number(more)} more`),
-      ),
+      isDocument ? h("p", {}, text(shortened(elements[0], 120))) : pills,
       h("p", { class: "muted small" }, text(shortened(fields.join(" · "), 90))),
     ),
   );
 }
 
-export function previewOf({ files, sets, first, warnings, faults, bad_rows }) {
+export function previewOf({ files, kind, sets, first, warnings, faults, bad_rows }) {
+  const isDocument = kind === "document";
+  const heading = `${isDocument ? "Text" : "Elements"} and metadata`;
+  const rows = first.slice(0, 3).map((shown) => previewRow(shown, isDocument));
   const leftOut = bad_rows > 0 && `${counted(bad_rows, "bad row")} will be left out.`;
   return [
-    h("p", {}, h("strong", {}, counted(sets, "set")), ": ", files[0].description),
+    h("p", {}, h("strong", {}, counted(sets, nounOf({ kind }))), ": ", files[0].description),
     [...warnings, leftOut, ...faults].map((remark) => remark && note(remark)),
     h(
       "table",
       {},
-      h("thead", {}, h("tr", {}, h("th", {}, "Id"), h("th", {}, "Elements and metadata"))),
-      h("tbody", {}, first.slice(0, 3).map(previewRow)),
+      h("thead", {}, h("tr", {}, h("th", {}, "Id"), h("th", {}, heading))),
+      h("tbody", {}, rows),
     ),
   ];
 }

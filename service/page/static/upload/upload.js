@@ -7,17 +7,20 @@ import { distanceOf } from "../numbers.js";
 import { announce, ask } from "../prompts.js";
 import { blank } from "../query/query.js";
 import { Columns } from "./columns.js";
-import { acceptDrops, hasChanged, nameFor, sizeOf } from "./files.js";
-import { forecastOf, previewOf, tally } from "./preview.js";
+import { acceptDrops, asDocuments, hasChanged, nameFor, sizeOf } from "./files.js";
+import { forecastOf, nounOf, previewOf, tally } from "./preview.js";
 import { READING_OPTIONS, readingFields, readingOf } from "./reading.js";
 
 const TYPING_PAUSE_MS = 350;
-const FORMATS = "CSV, TSV, xlsx, JSON, JSON Lines, Parquet, npz or plain lines; zipped or not";
+const FORMATS =
+  "CSV, TSV, xlsx, JSON, JSON Lines, Parquet, npz, plain lines, or .txt and .md documents; zipped or not";
 const NOT_FOR_READING = ["collection", "max_distance", "metric", "preset"];
+const COLUMN_OPTIONS = ["id", "elements", "text"];
 const WHY = {
   token: "Suggested, since the elements look like codes or single words.",
   text: "Suggested, since many elements are phrases, which people word in different ways.",
   vector: "The elements are lists of numbers.",
+  document: "Suggested, since it holds prose. A search then lists the points to cover.",
 };
 
 async function explained(failure, file) {
@@ -44,7 +47,8 @@ export class Upload {
     this.#app = app;
     fill($("reading-fields"), readingFields());
     $("file").addEventListener("change", ({ target }) => {
-      this.open(target.files[0] ?? this.#file);
+      if (target.files.length) this.#take([...target.files]);
+      else this.open(this.#file);
       target.value = ""; // Choosing the same file again is then a change too.
     });
     $("cancel-upload").addEventListener("click", () => $("upload-dialog").close());
@@ -54,7 +58,7 @@ export class Upload {
       event.preventDefault();
       this.#index();
     });
-    acceptDrops((file, dropped) => this.open(file, dropped));
+    acceptDrops((files) => this.#take(files));
   }
 
   // `form.elements` would be the field of that name.
@@ -68,16 +72,38 @@ export class Upload {
     return this.#field(this.#mode === "new" ? "collection" : "target").value;
   }
 
+  /** Of the collection that the file goes into. */
+  get #kind() {
+    if (this.#mode === "new") return this.#field("kind").value;
+    return this.#app.collections.find(({ name }) => name === this.#name)?.kind;
+  }
+
+  async #take(files) {
+    let documents;
+    try {
+      documents = await asDocuments(files);
+    } catch ({ message }) {
+      return announce(message);
+    }
+    if (documents) this.open(documents, `${counted(files.length, "file")}, a document each`, true);
+    else this.open(files[0], files.length > 1 && `only the first of the ${files.length} files`);
+  }
+
   /** Another file in the open dialog is most often the same one, mended, so the form is kept. */
-  async open(file = null, dropped = 1) {
+  async open(file = null, remark = null, areDocuments = false) {
     const isAfresh = !$("upload-dialog").open;
     if (isAfresh) $("upload-dialog").showModal();
     if (this.#busy) return;
     [this.#file, this.#preview] = [file, null];
     if (isAfresh) this.#reset();
     fill($("file-name"), file ? text(file.name) : "Drop a file here, or choose one");
-    const only = dropped > 1 ? ` · only the first of the ${dropped} files` : "";
-    fill($("file-hint"), file ? `${sizeOf(file.size)}${only} · choose another` : FORMATS);
+    const hint = [file && sizeOf(file.size), remark, "choose another"].filter(Boolean).join(" · ");
+    fill($("file-hint"), file ? hint : FORMATS);
+    if (areDocuments) {
+      this.#field("kind").value = "document";
+      this.#chosen.add("kind");
+      fill($("kind-reason"));
+    }
     $("upload-fields").hidden = !file;
     this.#showState("");
     if (!file) return;
@@ -154,7 +180,7 @@ export class Upload {
     $("start-upload").disabled = this.#busy || isTaken || !this.#preview;
     fill(
       $("start-upload"),
-      this.#preview ? `Index ${counted(this.#preview.sets, "set")}` : "Index",
+      this.#preview ? `Index ${counted(this.#preview.sets, nounOf(this.#preview))}` : "Index",
     );
     fill($("cancel-upload"), this.#busy ? "Hide" : "Cancel");
     fill($("upload-status"), status);
@@ -200,11 +226,11 @@ export class Upload {
     if (signal.aborted) return;
     const { preview, columns, options } = reply;
     if (columns && this.#columns.prune(columns)) return this.#refresh(0);
-    if (columns) this.#columns.show(columns, preview?.files[0]);
+    if (columns) this.#columns.show(columns, preview?.files[0], preview?.kind ?? this.#kind);
     this.#preview = preview;
     // A table whose columns are not picked yet is the usual start, and no mistake.
     const wantsColumns =
-      columns?.length > 1 && options.some((name) => name in this.#columns.picked);
+      columns?.length > 1 && options.some((name) => COLUMN_OPTIONS.includes(name));
     const told = wantsColumns
       ? note(h("strong", {}, "Pick the columns below. "), reply.problem)
       : null;
