@@ -97,6 +97,21 @@ def to_rows(bitmap: Array) -> Array:
 
 
 @kernel
+def take_out(part: Array, bitmap: Array, whole: Array) -> tuple[int, Array, int]:
+    """Clears `part` in `bitmap`, which holds it.
+
+    In the same pass it gives the count of `whole`, the rows of `part`, and the count left.
+    """
+    in_whole, left, taken = 0, 0, ZERO
+    for place in range(len(bitmap)):
+        bitmap[place] ^= part[place]
+        left += popcount(bitmap[place])
+        taken |= part[place]
+        in_whole += popcount(whole[place])
+    return in_whole, to_rows(part[: len(part) if taken else 0]), left
+
+
+@kernel
 def first_rows(bitmap: Array, start: int, limit: int) -> Array:
     """The first `limit` rows from `start` on."""
     rows = np.empty(limit, np.int32)
@@ -150,26 +165,35 @@ def _keep_greatest(rows: Array, numbers: Array, limit: int) -> int:
     return least
 
 
-@kernel
 def top_rows(
-    bitmap: Array, planes: Array, number: int, start: int, limit: int
+    bitmap: Array, planes: Array, number: int, start: int, limit: int, greatest: int = 1 << 62
 ) -> tuple[Array, Array]:
     """The `limit` rows, in no order, with the greatest bit-sliced numbers; and those numbers.
 
     The lower row wins a tie. Rows above `number`, or at it and before `start`, are left out.
+    Knowing that no number passes `greatest` lets it stop early.
     """
-    allowed = bitmap.copy() if number >> len(planes) else _behind(bitmap, planes, number, start)
+    allowed = bitmap if number >> len(planes) else _behind(bitmap, planes, number, start)
+    return _top_rows(allowed, planes, min(number, greatest), limit)
+
+
+@kernel
+def _top_rows(allowed: Array, planes: Array, greatest: int, limit: int) -> tuple[Array, Array]:
     rows, numbers = np.empty(2 * limit + 64, np.int32), np.empty(2 * limit + 64, np.int64)
     found, beaten = 0, -1  # Only a row above `beaten` can still enter.
     above = np.empty(_STRETCH, np.uint64)
     for first in range(0, len(allowed), _STRETCH):
+        if beaten >= greatest:
+            break
         size = min(_STRETCH, len(allowed) - first)
+        stretch, any_left = allowed[first : first + size], ZERO
+        if not count(stretch):
+            continue
         above[:] = ALL if beaten < 0 else ZERO
         for bit in range(len(planes) if beaten >= 0 else 0):
             plane, unset = planes[bit, first:], ZERO if beaten >> bit & 1 else ALL
             for place in range(size):
                 above[place] = (plane[place] & unset) | ((plane[place] | unset) & above[place])
-        stretch, any_left = allowed[first:], ZERO
         for place in range(size):
             above[place] &= stretch[place]
             any_left |= above[place]

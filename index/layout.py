@@ -29,10 +29,7 @@ class Candidates(NamedTuple):
     @classmethod
     def split(cls, allowed: Array, passed: Array, doubtful: Array, met: Array) -> "Candidates":
         """From bitmaps. Overwrites `passed`."""
-        passed ^= doubtful
-        return cls(
-            bitmaps.count(allowed), bitmaps.to_rows(doubtful), bitmaps.count(passed), passed, met
-        )
+        return cls(*bitmaps.take_out(doubtful, passed, allowed), passed, met)
 
     @property
     def passed(self) -> int:

@@ -165,9 +165,9 @@ class Embedder:
         """float32 [texts, dim], and whether the model knows all the words of each text."""
         tokens = self.tokenize(texts)
         blank, unknown = self._blank, self.runner.traits.unknown_token
-        readable = np.array(
-            [ids != blank and ids.count(unknown) <= blank.count(unknown) for ids in tokens], bool
-        )
+        readable = np.array([ids != blank for ids in tokens], np.bool_)
+        if unknown is not None:
+            readable &= np.array([ids.count(unknown) for ids in tokens]) <= blank.count(unknown)
         vectors = np.empty((len(texts), self.dim), np.float32)
         done = 0
         for batch in self._batches(tokens):

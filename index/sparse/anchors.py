@@ -24,21 +24,31 @@ class Anchors(NamedTuple):
 
 
 @kernel
+def _sorted_by(column_of: Array, rows: Array, width: int) -> tuple[Array, Array]:
+    """Where each column's rows start, and those rows, which keep their order."""
+    starts = np.zeros(width + 2, np.int64)
+    for column in column_of:
+        starts[column + 1] += 1
+    starts = np.cumsum(starts)
+    grouped, free = np.empty_like(rows), starts.copy()
+    for row in rows:
+        grouped[free[column_of[row]]] = row
+        free[column_of[row]] += 1
+    return starts, grouped
+
+
+@kernel
 def _group(stored: Stored, rarest_first: Array, rows: int) -> tuple[Array, Array, Array, Array]:
     width = len(rarest_first)
     anchor, sizes = np.full(rows, width, np.int32), np.zeros(rows, np.int32)
+    second = anchor.copy()
     for column in rarest_first[::-1]:
         for row in rows_in(stored, column):
-            anchor[row] = column
+            anchor[row], second[row] = column, anchor[row]
             sizes[row] += 1
-    starts = np.zeros(width + 2, np.int64)
-    for column in anchor:
-        starts[column + 1] += 1
-    starts = np.cumsum(starts)
-    grouped, free = np.empty(rows, np.int32), starts.copy()
-    for row in range(rows):
-        grouped[free[anchor[row]]] = row
-        free[anchor[row]] += 1
+    # Rows with the same second column mostly fail together, which the processor can predict.
+    alike = _sorted_by(second, np.arange(rows).astype(np.int32), width)[1]
+    starts, grouped = _sorted_by(anchor, alike, width)
     offsets, free = np.zeros(rows + 1, np.int64), np.empty(rows, np.int64)
     for place, row in enumerate(grouped):
         free[row] = offsets[place]

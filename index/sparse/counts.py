@@ -209,7 +209,7 @@ def count_clauses(
     """The allowed rows that meet `need` clauses, and `target - spare` if there is a target.
 
     `target` is one bit-sliced number a row. Also gives the passing rows that met a clause that is
-    not exact and, without a target, the bit-sliced counts.
+    not exact and, without a target, the bit-sliced counts, which hold only for the passing rows.
     """
     starts, columns, bounds = resolve(stored, offsets, coordinates, minima)
     postings, bitmaps, short, scanned = _sort_clauses(stored, starts, columns, bounds, exact)
@@ -238,9 +238,10 @@ def count_clauses(
             _keep_at_least(counter, least, 0, block, scratch[:size])
         if len(target):
             _keep_at_least(counter, target, first, block, scratch[:size])
-        else:
-            for bit in range(levels):
-                copy(counter[bit], met[bit, first : first + size])
+        any_passed = ZERO
         for place in range(size):
             doubts[place] &= block[place]
+            any_passed |= block[place]
+        for bit in range(levels if any_passed and not len(target) else 0):
+            copy(counter[bit], met[bit, first : first + size])
     return passed, doubtful, met

@@ -6,12 +6,14 @@ import numpy as np
 
 from enfold.index.allowance import check_deadline, grown
 from enfold.index.geometry import dot
-from enfold.index.jit import kernel, lowest_bit, summing_kernel
+from enfold.index.jit import kernel, summing_kernel
 from enfold.index.verify.pairing import Goal, Groups, assign, favouring, is_met
+from enfold.index.verify.sifting import MOST_NEAR, first_axes, in_slabs, sift, sift_slabs
 from enfold.schema.arrays import Array
 
 _STRIDE = 32  # axes between two looks at whether a distance is already too great
 _FEW_AXES = 8  # below which three axes rule out most pairs
+_SORT_FROM = 8  # points tried; a set that has lasted so long will probably be read to the end
 
 
 class Probes(NamedTuple):
@@ -30,36 +32,6 @@ def _squared(left: Array, right: Array) -> float:
         gap = np.float64(left[axis]) - np.float64(right[axis])
         total += gap * gap
     return total
-
-
-@kernel
-def _first_axes(points: Array, wanted: bool) -> Array:
-    """Three rows of float64, padded with zeros, so that one instruction serves several points."""
-    axes = np.zeros((3, len(points) if wanted else 0))
-    for axis in range(min(3, points.shape[1])):
-        for place in range(axes.shape[1]):
-            axes[axis, place] = points[place, axis]
-    return axes
-
-
-@kernel
-def _sift(point: Array, axes: Array, beyond: float, marks: Array, near: Array) -> int:
-    """Lists the places that the first three axes leave within `beyond`, a squared distance."""
-    x, y, z = axes[0], axes[1], axes[2]
-    point_x = np.float64(point[0]) if len(point) > 0 else 0.0
-    point_y = np.float64(point[1]) if len(point) > 1 else 0.0
-    point_z = np.float64(point[2]) if len(point) > 2 else 0.0
-    for place in range(len(x)):
-        a, b, c = point_x - x[place], point_y - y[place], point_z - z[place]
-        marks[place] = a * a + b * b + c * c <= beyond
-    found, words = 0, marks.view(np.uint64)
-    for at in range(len(words)):
-        word = words[at]
-        while word:
-            near[found] = 8 * at + (lowest_bit(word) >> 3)
-            found += 1
-            word &= word - np.uint64(1)
-    return found
 
 
 @kernel
@@ -126,8 +98,9 @@ def pair(
     partner, distance = np.full(count, -1, np.int64), np.zeros(count)
     measured, near, nearby = np.empty(len(others)), np.arange(len(others)), len(others)
     sifted = not cosine and others.shape[1] < _FEW_AXES
-    axes, marks = _first_axes(others, sifted), np.zeros(-(-len(others) // 8) * 8, np.uint8)
+    axes, marks = first_axes(others, sifted), np.zeros(-(-len(others) // 8) * 8, np.uint8)
     starts, targets, costs = np.zeros(count + 1, np.int64), np.empty(256, np.int32), np.empty(256)
+    is_sorted, slabs = False, (axes, near, near, 0.0, 0.0)
     widest = thresholds.max() if len(thresholds) else 0.0
     failed, bound, edges, element, closest = 0, 0.0, 0, 0, np.inf
     for place in range(len(contained)):
@@ -135,8 +108,14 @@ def pair(
             check_deadline(allowance)
         limit = widest if goal.within else thresholds[place]
         point, beyond = contained[place], limit * limit * (1 + 1e-9)
-        if sifted:
-            nearby = _sift(point, axes, beyond, marks, near)
+        if sifted and place == _SORT_FROM and len(contained) > 4 * _SORT_FROM:
+            is_sorted = nearby <= MOST_NEAR  # Within a wide tolerance it saves nothing.
+            slabs = in_slabs(axes) if is_sorted else slabs
+        if is_sorted:
+            nearby = sift_slabs(point, slabs, beyond, near)
+            is_sorted = nearby >= 0
+        if sifted and not is_sorted:
+            nearby = sift(point, axes, beyond, marks, near)
         _measure(point, others, near[:nearby], squares, beyond, measured)
         for at in range(nearby):
             other, value = near[at], measured[at]

@@ -33,12 +33,22 @@ class _Names(NamedTuple):
 
 _FAMILIES = dict.fromkeys(("bert", "roberta", "xlm-roberta", "camembert"), _Names()) | {
     "mpnet": _Names(
-        "encoder.layer", *(f"attention.attn.{part}" for part in "qkvo"), "attention.LayerNorm"
+        query="attention.attn.q",
+        key="attention.attn.k",
+        value="attention.attn.v",
+        attended="attention.attn.o",
+        attended_norm="attention.LayerNorm",
     ),
     "distilbert": _Names(
-        "transformer.layer",
-        *(f"attention.{part}_lin" for part in ("q", "k", "v", "out")),
-        *("sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"),
+        layers="transformer.layer",
+        query="attention.q_lin",
+        key="attention.k_lin",
+        value="attention.v_lin",
+        attended="attention.out_lin",
+        attended_norm="sa_layer_norm",
+        widened="ffn.lin1",
+        narrowed="ffn.lin2",
+        narrowed_norm="output_layer_norm",
     ),
 }
 

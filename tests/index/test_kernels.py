@@ -13,7 +13,8 @@ from enfold.index.allowance import unlimited
 from enfold.index.dense.lists import Lists
 from enfold.index.jit import frozen
 from enfold.index.sparse.columns import Columns
-from enfold.index.verify.pairing import assign
+from enfold.index.verify.pairing import Goal, Groups, assign
+from enfold.index.verify.vectors import Probes, pair
 from enfold.model.encoders.cells import CellEncoder
 from enfold.model.encoders.hats import HatEncoder
 from enfold.model.gpu.device import TorchGeometry, choose_device
@@ -182,3 +183,26 @@ def test_top_rows_equals_sorting(columns, limit, number, start):
     behind = rows[chosen & ((sums < number) | ((sums == number) & (rows >= start)))]
     assert sorted(top) == sorted(behind[np.argsort(-sums[behind], kind="stable")][:limit])
     assert np.array_equal(numbers, sums[top])
+
+
+def test_top_rows_may_stop_at_the_greatest_number(columns):
+    sums = np.minimum(columns[0].sum(axis=1, dtype=np.int64), 5)
+    every, planes = bitmaps.from_mask(np.ones(len(sums), bool)), bitmaps.planes_of(sums)
+    top, _ = bitmaps.top_rows(every, planes, 1 << 40, 0, 11, greatest=5)
+    assert sorted(top) == np.flatnonzero(sums == 5)[:11].tolist()
+
+
+@pytest.mark.parametrize("within", [False, True])
+@pytest.mark.parametrize(("dim", "offset"), [(1, 0), (2, 1e9), (3, 0), (5, -7)])
+@pytest.mark.parametrize("tolerance", [0, 1, 3, 1e100])
+def test_long_sets_of_points_pair_as_a_table_of_distances_says(dim, offset, tolerance, within):
+    """On a grid, many points tie, and lie exactly at the tolerance or on the edge of a slab."""
+    rng = np.random.default_rng(dim)
+    many = offset + rng.integers(65, size=(300, dim)).astype(float)
+    few = many[rng.integers(300, size=60)] + rng.integers(-1, 2, (60, dim))
+    stored, asked = (few, many) if within else (many, few)
+    probes = Probes(frozen(asked), np.full(len(asked), float(tolerance)), len(asked), False)
+    goal = Goal(within=within, max_missing=60)
+    partners, _ = pair(frozen(stored), probes, Groups.singles(len(asked)), goal, unlimited())
+    table = np.linalg.norm(few[:, None] - many, axis=2)
+    assert np.array_equal(partners, np.where(table.min(1) <= tolerance, table.argmin(1), -1))

@@ -71,6 +71,8 @@ def read_points(
 
 def equal_groups(points: Array) -> tuple[Array, Array]:
     """The place where each distinct point first occurs, and which of those each point equals."""
+    if len(set(points[:, 0].tolist())) == len(points):  # The usual case, and far quicker to see.
+        return np.arange(len(points)), np.arange(len(points))
     _, first, group = np.unique(points + 0.0, axis=0, return_index=True, return_inverse=True)
     order = np.argsort(first)
     return first[order], np.argsort(order)[group.reshape(-1)]

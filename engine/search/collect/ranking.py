@@ -129,7 +129,8 @@ class TopHits(NamedTuple):
         start = len(seq) if after.distance else last_row + 1
         if len(candidates.met):
             most = UNLIMITED if after is BEFORE_ALL else -after.minus_overlap
-            rows, pairs = bitmaps.top_rows(candidates.proven, candidates.met, most, start, limit)
+            page = (most, start, limit, UNLIMITED if self.within else size)
+            rows, pairs = bitmaps.top_rows(candidates.proven, candidates.met, *page)
             return [
                 Ranked(
                     (), 0 if self.within else size - met, 0.0, -met, 0.0, seq[row], met, place, row
@@ -155,17 +156,13 @@ class TopHits(NamedTuple):
         scores = np.zeros(len(matches.rows)) if holders else _NO_SCORES
         for preference, bitmap in zip(self.preferences, holders, strict=True):
             add_weight(scores, matches.rows, bitmap, preference.weight)
-        start = (
-            after_lead,
-            after.missing,
-            after.minus_score,
-            after.minus_overlap,
-            after.distance,
-            last_row,
-        )
-        chosen = best(matches, leads, scores, self.by_overlap, start, self.limit)
-        columns = [column[chosen].tolist() for column in matches]
-        columns.append(scores[chosen].tolist() if holders else [0.0] * len(chosen))
+        if after is not BEFORE_ALL or len(matches.rows) > self.limit:
+            place_after = (after.missing, after.minus_score, after.minus_overlap, after.distance)
+            start = (after_lead, *place_after, last_row)
+            chosen = best(matches, leads, scores, self.by_overlap, start, self.limit)
+            matches, scores = matches.where(chosen), scores[chosen] if holders else scores
+        columns = [column.tolist() for column in matches]
+        columns.append(scores.tolist() if holders else [0.0] * len(matches.rows))
         return [
             Ranked(
                 sort.lead(sort.value(field, row)) if sort else (),
