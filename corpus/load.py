@@ -64,14 +64,13 @@ class Files(NamedTuple):
         cls, paths: Sequence[Path], reading: Reading, known: dict[str, Any], scratch: Path
     ) -> "Files":
         """`known` holds the settings that the collection has, or is to have."""
-        are_texts = known.get("kind") == "document" and all(map(documents.holds_documents, paths))
-        is_table = reading.named or reading.format
-        if are_texts and not is_table:
+        are_documents = known.get("kind") == "document" and not (reading.named or reading.format)
+        if are_documents and all(map(documents.holds_documents, paths)):
             return cls._of_documents(documents.in_folders(paths), paths, reading, known, scratch)
-        sources = unpacked(paths, scratch, reading.most_bytes)
-        if known.get("kind") == "document" and not is_table:
-            if texts := documents.in_archives(sources):
-                return cls._of_documents(texts, paths, reading, known, scratch)
+        alike = set(documents.SUFFIXES if are_documents else ())
+        sources = unpacked(paths, scratch, reading.most_bytes, alike)
+        if are_documents and (texts := documents.in_archives(sources)):
+            return cls._of_documents(texts, paths, reading, known, scratch)
         dump = next(filter(None, map(Dump.of, sources)), None)
         if dump is None:
             plans, settings = make_plans(sources, reading, known)

@@ -59,10 +59,9 @@ def in_folders(paths: Sequence[Path]) -> Iterator[TextFile]:
 
 def in_archives(sources: Sequence[InputFile]) -> list[TextFile]:
     """Empty unless all were unpacked from text files. A name is the path in the archive."""
-    names = [PurePath(source.name.rpartition(": ")[2]) for source in sources]
-    if not all(name.suffix.lower() in SUFFIXES and not name.is_absolute() for name in names):
-        return []
-    return [TextFile(at.path, name, at.name) for at, name in zip(sources, names, strict=True)]
+    texts = [TextFile(one.path, one.member, one.name) for one in sources if one.member]
+    are_all = sum(text.name.suffix.lower() in SUFFIXES for text in texts) == len(sources)
+    return texts if are_all else []
 
 
 def gathered(

@@ -7,7 +7,7 @@ import lzma
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from itertools import count
 from pathlib import Path, PurePath
 from typing import IO, Any, NamedTuple, TypeVar
@@ -56,6 +56,7 @@ class InputFile(NamedTuple):
     path: Path
     format: Format | None  # None for text whose name does not tell
     room: int | None = None  # bytes that its cells may unpack to, if that is limited
+    member: PurePath | None = None  # its path in the archive that it came from
 
     @property
     def size(self) -> int:
@@ -76,7 +77,8 @@ def check_archive(archive: zipfile.ZipFile, room: int | None) -> None:
 
 
 class _Unpacker:
-    def __init__(self, scratch: Path, most_bytes: int | None, given: int) -> None:
+    def __init__(self, scratch: Path, most_bytes: int | None, given: int, alike: Set[str]) -> None:
+        self._alike = alike
         self._targets = (scratch / str(number) for number in count())
         self._most_weight = room_for(given)
         self.room = None if most_bytes is None else min(most_bytes, self._most_weight)
@@ -127,7 +129,7 @@ class _Unpacker:
             if {"[Content_Types].xml", "content.xml"} & set(members) or endings == {".npy"}:
                 yield InputFile(name, path, "npz" if endings == {".npy"} else "xlsx")
                 return
-            if len(endings) != 1:
+            if len(endings) != 1 and not (endings and endings <= self._alike):
                 raise InvalidInput(
                     f"holds {listed(members) or 'no files'}; unpack it and name the files to read"
                 )
@@ -139,13 +141,19 @@ class _Unpacker:
                 self._weight += _MEMBER_BYTES
                 with stream:
                     copy = self.copy(stream)
-                yield from self.unpack(f"{name}: {member}", PurePath(member), copy, depth + 1)
+                for source in self.unpack(f"{name}: {member}", PurePath(member), copy, depth + 1):
+                    yield source._replace(member=source.member or PurePath(member))
 
 
-def unpacked(paths: Sequence[Path], scratch: Path, most_bytes: int | None) -> list[InputFile]:
-    """What cannot be read twice as it lies is copied into `scratch`."""
+def unpacked(
+    paths: Sequence[Path], scratch: Path, most_bytes: int | None, alike: Set[str] = frozenset()
+) -> list[InputFile]:
+    """What cannot be read twice as it lies is copied into `scratch`.
+
+    The files of an archive must have one ending, or any of those in `alike`.
+    """
     given = sum(path.stat().st_size for path in paths if path.is_file())
-    unpacker, sources = _Unpacker(scratch, most_bytes, given), list[InputFile]()
+    unpacker, sources = _Unpacker(scratch, most_bytes, given, alike), list[InputFile]()
     for path in paths:
         name = "standard input" if path == STANDARD_INPUT else str(path)
         try:

@@ -27,7 +27,7 @@ def _is_prose(cell: object) -> bool:
     return (
         isinstance(cell, str)
         and len(cell.split()) >= PROSE_WORDS
-        and cell.rstrip().rstrip("\"'”’)").endswith((".", "!", "?"))
+        and cell.rstrip().rstrip("\"'\u201d\u2019)").endswith((".", "!", "?"))
     )
 
 

@@ -113,3 +113,27 @@ def test_a_load_under_way_says_so(page, url, db, monkeypatch):
     finally:
         may_end.set()
     shows(page, "Set 1", "Set 2")
+
+
+def test_prose_is_taken_for_documents(page, url, db):
+    texts = [
+        "You will drive a forklift in our cold warehouse.",
+        "We bake sourdough bread every morning, and start at four.",
+    ]
+    page.goto(url)
+    drop(page, "prose.csv", "id;text\n" + "".join(f"{at};{one}\n" for at, one in enumerate(texts)))
+    press(page, "Index 2 documents")
+    says(page, "notice", "prose: 2 added, 0 replaced.")
+    assert [stored.text for stored in db.collection("prose").iter_sets()] == texts
+
+
+def test_several_text_files_are_a_document_each(page, url, db):
+    page.goto(url)
+    drop(page, "first.jsonl", BASKETS)
+    files = {"a.md": "# Forklifts\n\nDrive <b>one</b>.", "b.txt": "Bake bread."}
+    page.locator("#file").set_input_files(
+        [{"name": name, "mimeType": "", "buffer": text.encode()} for name, text in files.items()]
+    )
+    press(page, "Index 2 documents")
+    says(page, "notice", "documents: 2 added, 0 replaced.")
+    assert {one.id: one.text for one in db.collection("documents").iter_sets()} == files
