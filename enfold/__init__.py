@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         TooCostly,
         TooLarge,
         Unauthorized,
+        Unavailable,
         Unreachable,
     )
     from enfold.schema.lexicons import Concept, LexiconInfo
@@ -71,6 +72,7 @@ __all__ = [
     "TooLarge",
     "TrainingReport",
     "Unauthorized",
+    "Unavailable",
     "Unreachable",
     "UpdateReply",
     "connect",

@@ -177,5 +177,5 @@ class Transport:
             if status < 500:
                 return Unreachable(f"{said}; check that it is the service's address"), False
             return Unreachable(said + (_MAY_HAVE_HAPPENED if writes else "")), not writes
-        passing = isinstance(error, StorageError) and not writes
+        passing = isinstance(error, StorageError | errors.Unavailable) and not writes
         return error, passing or isinstance(error, errors.Overloaded)

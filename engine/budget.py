@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from types import TracebackType
-from typing import Self
+from typing import NamedTuple, Self
 
 from numba.core import event
 
@@ -29,6 +29,15 @@ from enfold.schema.errors import TooCostly
 _CHEAPER = "use fewer elements, a tighter threshold or a lower max_missing"
 
 
+class Remainder(NamedTuple):
+    """A budget on its way to another machine, which has another clock."""
+
+    seconds: float
+    nbytes: float
+    seconds_left: float
+    room: float
+
+
 class Budget:
     """In a `with` block it is the current one, and running out raises `TooCostly`."""
 
@@ -40,6 +49,16 @@ class Budget:
     def __init__(self, seconds: float = math.inf, nbytes: float = math.inf) -> None:
         self._seconds, self._deadline = seconds, clock() + seconds
         self._nbytes = self._room = nbytes
+
+    @property
+    def remainder(self) -> Remainder:
+        return Remainder(self._seconds, self._nbytes, self.seconds_left, self._room)
+
+    @classmethod
+    def resumed(cls, remainder: Remainder) -> Self:
+        budget = cls(remainder.seconds, remainder.nbytes)
+        budget._deadline, budget._room = clock() + remainder.seconds_left, remainder.room
+        return budget
 
     @property
     def allowance(self) -> Array:

@@ -384,7 +384,7 @@ class LocalCollection:
     def match(self, request: MatchRequest) -> MatchReply:
         snapshot = self.snapshot()
         with forks.busy, budget.limited(self._config.search_seconds):
-            found = self._percolator.match(request.elements, request.metadata or {}, snapshot)
+            found = self._percolator.match(request, snapshot)
         return MatchReply(searches=[MatchedSearch(id=id) for id in found])
 
     def train(self, progress: Progress = silent, weights: bytes | None = None) -> TrainingReport:

@@ -67,6 +67,12 @@ class Overloaded(EnfoldError):
     code = "overloaded"
 
 
+class Unavailable(EnfoldError):
+    """No replica of a shard can answer now. No partial answer is given; send the request again."""
+
+    code = "unavailable"
+
+
 class Unreachable(EnfoldError):
     """A client got no usable reply from the service."""
 

@@ -24,6 +24,7 @@ STATUSES: dict[type[errors.EnfoldError], int] = {
     errors.ModelUnavailable: 503,
     errors.StorageError: 503,
     errors.Overloaded: 503,
+    errors.Unavailable: 503,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 

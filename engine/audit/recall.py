@@ -43,6 +43,8 @@ class Answer(NamedTuple):
             seqs.append(part.segment.rows.seq[found.rows()])
         if is_ranking := trace.plan.request.closest:
             seqs[1:] = [np.array([hit.seq for hit in trace.page], np.int64)]
+        else:
+            seqs += trace.matched_elsewhere()
         return cls(
             request=trace.plan.request,
             head=trace.snapshot.head,

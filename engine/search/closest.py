@@ -4,8 +4,8 @@ Where dominance lets too many sets through, a scan bounds every set's distance f
 loop widens the rows that it executes on instead.
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -26,6 +26,9 @@ WIDENINGS = 12  # doublings of the tolerance, after which it is dropped altogeth
 ANY_DISTANCE = 1e100
 SCANNED_PER_VERIFIED = 16  # sets, in the same time
 
+Elsewhere: TypeAlias = Callable[[Matcher, TopHits], list[Ranked]]
+"""Executes and collects in the shards, for a front that widens on their behalf."""
+
 
 class Closest(NamedTuple):
     snapshot: Snapshot
@@ -34,6 +37,7 @@ class Closest(NamedTuple):
     limit: int
     watch: Stopwatch
     after: Ranked = BEFORE_ALL  # Only the sets behind it count.
+    elsewhere: Elsewhere | None = None
 
     def find(self, query: Query, allowed: Sequence[Array]) -> tuple[Matcher, list[Found]]:
         """Matches among which are the `limit` closest, and the matcher that found them."""
@@ -52,7 +56,7 @@ class Closest(NamedTuple):
             found = execute_all(matcher, self.snapshot, allowed, self.watch)
             if is_wide_enough:
                 return matcher, found
-            if len(ranked := self._first(found)) == self.limit:
+            if len(ranked := self._first(matcher, found)) == self.limit:
                 # No pair of a nearer set can be further apart than the last hit's total distance.
                 bound = ranked[-1].distance * (1 + 1e-9) + 1e-9
                 if bound <= tolerance:
@@ -68,12 +72,12 @@ class Closest(NamedTuple):
 
     def everything(self, query: Query, allowed: Sequence[Array]) -> tuple[Matcher, list[Found]]:
         """All the allowed sets, with their distances."""
-        matcher = self.unbounded(query)
+        matcher = self._unbounded(query)
         return matcher, execute_all(matcher, self.snapshot, allowed, self.watch)
 
-    def unbounded(self, query: Query) -> Matcher:
+    def _unbounded(self, query: Query) -> Matcher:
         """Matches at any distance, so no floor could rule a set out."""
-        _, exclusion, required = self.resolved
+        exclusion, required = self.resolved.exclusion, self.resolved.required
         wide = query.widened(ANY_DISTANCE)
         return Matcher(wide, self.goal, OPEN, exclusion, required=required, takes_proofs=False)
 
@@ -87,7 +91,7 @@ class Closest(NamedTuple):
         self, scanner: Scanner, query: Query, allowed: Sequence[Array]
     ) -> tuple[Matcher, list[Found]]:
         """Verifies in the order of the bounds, until none is left under the last hit's distance."""
-        rows, matcher = list(map(bitmaps.to_rows, allowed)), self.unbounded(query)
+        rows, matcher = list(map(bitmaps.to_rows, allowed)), self._unbounded(query)
         bounds = [
             scanner.least_totals(query, part.segment, some, self.goal.within)
             for part, some in zip(self.snapshot.parts, rows, strict=True)
@@ -102,7 +106,7 @@ class Closest(NamedTuple):
                 for some, least, bitmap in zip(rows, bounds, allowed, strict=True)
             ]
             found = execute_all(matcher, self.snapshot, chosen, self.watch)
-            ranked, needed = self._first(found), len(ascending)
+            ranked, needed = self._first(matcher, found), len(ascending)
             # A set that misses an element comes after all that miss none, whatever its bound.
             if len(ranked) == self.limit and not ranked[-1].missing:
                 needed = int(ascending.searchsorted(ranked[-1].distance, "right"))
@@ -112,7 +116,7 @@ class Closest(NamedTuple):
 
     def rows(self, query: Query, allowed: Sequence[Array]) -> list[Array]:
         """The rows of the hits, for each part."""
-        ranked = self._first(self.find(query, allowed)[1])
+        ranked = self._first(*self.find(query, allowed))
         places = range(len(allowed))
         return [np.array([hit.row for hit in ranked if hit.part == place]) for place in places]
 
@@ -127,8 +131,10 @@ class Closest(NamedTuple):
         self.watch.lap("floor")
         return matcher._replace(takes_proofs=False)  # They rank by overlap, and this does not.
 
-    def _first(self, found: Sequence[Found]) -> list[Ranked]:
+    def _first(self, matcher: Matcher, found: Sequence[Found]) -> list[Ranked]:
         top = TopHits(
             self.limit, size=0, within=self.goal.within, by_overlap=False, after=self.after
         )
+        if self.elsewhere:
+            return self.elsewhere(matcher, top)
         return collect(top, self.snapshot, found)

@@ -21,15 +21,13 @@ _COUNTED = frozenset({"collection", "elements", "relation", "limit", "cursor", "
 _DEFAULTS = {name: field.default for name, field in SearchRequest.model_fields.items()}
 
 
-def _is_used(request: SearchRequest, field: str) -> bool:
-    value, default = getattr(request, field), _DEFAULTS[field]
-    return len(value) > 0 if default == () else bool(value != default)
-
-
 def uses_only(request: SearchRequest, fields: frozenset[str]) -> bool:
     """All its other fields are as if they had been left out."""
-    given = request.__pydantic_fields_set__
-    return given <= fields or not any(_is_used(request, field) for field in given - fields)
+    for field in request.__pydantic_fields_set__ - fields:
+        value, default = getattr(request, field), _DEFAULTS[field]
+        if len(value) > 0 if default == () else value != default:
+            return False
+    return True
 
 
 def seconds_to_find(request: SearchRequest, snapshot: Snapshot) -> float:

@@ -1,6 +1,6 @@
 """The sets that a search may see: live ones that pass its filter and `changed_since`."""
 
-from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -53,9 +53,13 @@ def allowed_rows(request: SearchRequest, snapshot: Snapshot, store: Store | None
     ]
 
 
-def frequencies_among(snapshot: Snapshot, allowed: Sequence[Array]) -> Array:
-    """How many of the allowed sets hold each term."""
+def _frequencies_among(request: SearchRequest, store: Store | None, snapshot: Snapshot) -> Array:
     counts = np.zeros(len(snapshot.frequencies), np.int64)
-    for part, rows in zip(snapshot.parts, allowed, strict=True):
+    for part, rows in zip(snapshot.parts, allowed_rows(request, snapshot, store), strict=True):
         counts += frequencies_in(part.segment.rows.elements, bitmaps.to_rows(rows), len(counts))
     return counts
+
+
+def visible_frequencies(request: SearchRequest, snapshot: Snapshot, store: Store | None) -> Array:
+    """How many of the allowed sets hold each term."""
+    return np.asarray(np.sum(snapshot.across(partial(_frequencies_among, request, store)), axis=0))

@@ -123,13 +123,14 @@ def one_query(terms: list[int]) -> Ragged:
 def sweep(queries: Ragged, limit: int, snapshot: Snapshot) -> Sweep:
     """Each query is distinct terms, as int32. The snapshot is one that `can_sweep` accepts."""
     watch, counts, hits = Stopwatch(), NO_COUNTS, NO_HITS
-    _, *floor = cast(TermCoder, snapshot.coder).floor_of_terms(queries.values)
+    _, coordinates, minima, exact = cast(TermCoder, snapshot.coder).floor_of_terms(queries.values)
+    asked = (queries.offsets, queries.values, coordinates, minima, exact, limit)
     watch.lap("floor")
     allowance = budget.current().allowance
     for place, (segment, live, _) in enumerate(snapshot.parts):
         rows, stored = segment.rows, cast(Columns, segment.layout).stored
-        where = (stored, *rows.elements, rows.seq, live, place)
-        counts, hits = sweep_part(*where, *queries, *floor, limit, counts, hits, allowance)
+        where = (stored, rows.elements.offsets, rows.elements.values, rows.seq, live, place)
+        counts, hits = sweep_part(*where, *asked, counts, hits, allowance)
     if not snapshot.parts:
         counts = np.zeros((queries.rows, END + 1), np.int64)
     watch.lap("dominance")

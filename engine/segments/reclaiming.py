@@ -32,7 +32,7 @@ def _has_many_unused_terms(snapshot: Snapshot) -> bool:
     vocabulary = snapshot.kind.vocabulary
     lengths = np.fromiter(map(len, vocabulary.keys[: len(unused)]), np.int64)
     sizes = 2 * lengths + len(vocabulary.description(0).get("vector", b"")) + _ROW_BYTES
-    of_sets = sum(part.nbytes for part in snapshot.parts) + _ROW_BYTES * snapshot.count
+    of_sets = snapshot.nbytes + _ROW_BYTES * snapshot.count
     return bool(sizes[unused].sum() >= UNUSED_TERMS_SHARE * (sizes.sum() + of_sets))
 
 
@@ -62,6 +62,8 @@ def _drop_unused_terms(snapshot: Snapshot, transaction: Transaction, head: Head)
     table = weights.arrays["table"]  # has a row for each term that training saw
     arrays = weights.arrays | {"table": table[kept[kept < len(table)]]}
     transaction.add_encoder(head, weights._replace(arrays=arrays))
+    if not snapshot.holds_parts:
+        return snapshot
     number_of = np.cumsum(snapshot.frequencies > 0, dtype=np.int32) - 1
     parts = tuple(_renumbered(part, snapshot, number_of) for part in snapshot.parts)
     return replace(snapshot, parts=parts, frequencies=snapshot.frequencies[kept])

@@ -158,16 +158,16 @@ class Segment:
             "set.records": self.rows.records.values,
         }
 
-    def size(self, row: int) -> int:
-        return self._element_offsets[row + 1] - self._element_offsets[row]
-
-    def record_fields(self, row: int) -> list[str]:
-        """Those of a `Record`. A page of hits unpacks them at once, and saves making one."""
-        start, end = self._record_offsets[row], self._record_offsets[row + 1]
-        return self._records[start:end].tobytes().decode().split("\0")
+    def summary(self, row: int) -> tuple[str, str, int]:
+        """A set's id, metadata and size."""
+        record = self._records[self._record_offsets[row] : self._record_offsets[row + 1]]
+        id, metadata, _ = record.tobytes().split(b"\0")
+        size = self._element_offsets[row + 1] - self._element_offsets[row]
+        return id.decode(), metadata.decode(), size
 
     def record(self, row: int) -> Record:
-        return Record._make(self.record_fields(row))
+        start, end = self._record_offsets[row], self._record_offsets[row + 1]
+        return Record._make(self._records[start:end].tobytes().decode().split("\0"))
 
     @cached_property
     def metadata(self) -> MetadataIndex:

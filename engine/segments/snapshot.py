@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ GROWTH = 4  # a segment is merged into newer ones unless it is this much larger 
 MOST_DEAD = 0.2  # the share of replaced or deleted rows at which a segment is rewritten
 _ID = 1  # the place of a set's id in a change; it is None in a tombstone
 TAIL_BYTES = 1 << 18  # recent writes are merged in passing, and kept off the disk, up to this size
+
+Result = TypeVar("Result")
 
 
 class Part(NamedTuple):
@@ -94,6 +96,8 @@ def _is_tidy(run: Sequence[Part]) -> bool:
 
 @dataclass(frozen=True)
 class Snapshot:
+    holds_parts: ClassVar[bool] = True  # False in a front, whose shards hold them
+
     head: Head
     kind: Kind  # knows the terms by the numbers that they have in this snapshot
     coder: Coder
@@ -107,6 +111,28 @@ class Snapshot:
     @cached_property
     def count(self) -> int:
         return sum(part.sets for part in self.parts)
+
+    @property
+    def nbytes(self) -> float:
+        """Of the live sets, without their codes."""
+        return sum(part.nbytes for part in self.parts)
+
+    def across(self, read: Callable[["Snapshot"], Result]) -> list[Result]:
+        """What `read` gives wherever the parts are: here, or in each shard.
+
+        `read` and its result may be pickled. A front has no parts of its own to look at.
+        """
+        return [read(self)]
+
+    def has_field(self, name: str) -> bool:
+        """In the metadata of a live set."""
+        parts = self.parts
+        return any((part.segment.metadata.field(name).present & part.live).any() for part in parts)
+
+    def field_names(self) -> list[str]:
+        """The top-level ones, also those of sets that have gone."""
+        names = (name for part in self.parts for name in part.segment.metadata.top_level_names())
+        return list(dict.fromkeys(names))
 
     @property
     def unowned_terms(self) -> int:
@@ -127,8 +153,7 @@ class Snapshot:
 
     def sample(self, most_sets: int, most_bytes: int, rng: np.random.Generator) -> Ragged:
         """The elements of a uniform sample of the live sets. There must be at least one."""
-        nbytes = sum(part.nbytes for part in self.parts)
-        share = min(1, most_sets / self.count, most_bytes / nbytes)
+        share = min(1, most_sets / self.count, most_bytes / self.nbytes)
         chosen = []
         for part in self.parts:
             rows = rng.permutation(bitmaps.to_rows(part.live))[: int(np.ceil(share * part.sets))]

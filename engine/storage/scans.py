@@ -35,7 +35,8 @@ def _fetch(store: Store, head: Head, query: sa.Executable) -> Sequence[Any]:
 
 def set_pages(store: Store, head: Head) -> Iterator[Sequence[Any]]:
     """Rows of `sets` that nothing has changed since `head.version`, in no order."""
-    by_id = sa.select(sets).where(sets.c.collection_id == head.id).order_by(sets.c.set_id)
+    held = sa.select(sets).where(sets.c.collection_id == head.id, *store.only)
+    by_id = held.order_by(sets.c.set_id)
     after, size = "", 1
     while page := _fetch(store, head, by_id.where(sets.c.set_id > after).limit(size)):
         if unchanged := [row for row in page if row.version <= head.version]:

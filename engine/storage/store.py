@@ -30,6 +30,7 @@ LATEST = f"SELECT {', '.join(Latest._fields)} FROM collections WHERE name = {{}}
 
 class Store(ABC):
     is_local: ClassVar[bool]  # reading it never waits on a network
+    only: Sequence[sa.ColumnElement[bool]] = ()  # A shard follows and scans just these sets.
 
     def __init__(self, engine: sa.Engine, label: str) -> None:
         self._engine, self._label = engine, label
@@ -76,7 +77,9 @@ class Store(ABC):
     @contextmanager
     def _transaction(self, writing: bool) -> Iterator[Transaction]:
         with self._connected() as connection:
-            yield self._begin(connection, writing)
+            transaction = self._begin(connection, writing)
+            transaction.only = self.only
+            yield transaction
 
     def read(self) -> AbstractContextManager[Transaction]:
         """Sees one state of the database throughout."""

@@ -73,6 +73,8 @@ def _tombstones_of(head: Head) -> tuple[sa.ColumnElement[bool], ...]:
 
 
 class Transaction:
+    only: Sequence[sa.ColumnElement[bool]] = ()  # as its store has it
+
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
         self._execute = connection.execute
@@ -257,13 +259,14 @@ class Transaction:
 
     def changes(self, head: Head, since: int) -> Iterator[Sequence[Any]]:
         """Runs of (seq, id, metadata, spellings, elements), written after version `since`."""
-        later = (sets.c.collection_id == head.id, sets.c.version > since)
+        later = (sets.c.collection_id == head.id, sets.c.version > since, *self.only)
         return self._runs(sa.select(sets.c.seq, *_SET_FIELDS).where(*later), _ROWS_PER_RUN)
 
     def written_between(self, head: Head, since: int, until: int) -> Iterator[list[int]]:
         """Runs of the sequence numbers of the sets last written after `since`, up to `until`."""
         between = (sets.c.collection_id == head.id, sets.c.version > since, sets.c.version <= until)
-        for run in self._runs(sa.select(sets.c.seq).where(*between), _IDS_PER_STATEMENT):
+        written = sa.select(sets.c.seq).where(*between, *self.only)
+        for run in self._runs(written, _IDS_PER_STATEMENT):
             yield [seq for (seq,) in run]
 
     def _runs(self, query: sa.Executable, size: int) -> Iterator[Sequence[Any]]:
@@ -272,7 +275,7 @@ class Transaction:
 
     def live_seqs(self, head: Head) -> Array:
         """Ascending."""
-        live = (sets.c.collection_id == head.id, sets.c.set_id.is_not(None))
+        live = (sets.c.collection_id == head.id, sets.c.set_id.is_not(None), *self.only)
         runs = self._runs(sa.select(sets.c.seq).where(*live), _IDS_PER_STATEMENT)
         return np.sort(np.fromiter((seq for run in runs for (seq,) in run), np.int64))
 

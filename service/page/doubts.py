@@ -6,6 +6,7 @@ The routes are not part of the API.
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,20 +62,16 @@ class FieldNames(BaseModel):
     fields: list[str]
 
 
-def _field_names(snapshot: Snapshot) -> list[str]:
-    names = (name for part in snapshot.parts for name in part.segment.metadata.top_level_names())
-    return list(dict.fromkeys(names))
+def _any_passes(conditions: dict[str, Any], snapshot: Snapshot) -> bool:
+    parts = snapshot.parts
+    return any(part.segment.metadata.matching(conditions, part.live).any() for part in parts)
 
 
 def _is_met(snapshot: Snapshot, field: str, condition: dict[str, Any]) -> bool:
-    parts = snapshot.parts
-    return any(
-        part.segment.metadata.matching({field: condition}, part.live).any() for part in parts
-    )
+    return any(snapshot.across(partial(_any_passes, {field: condition})))
 
 
-def _values_of(snapshot: Snapshot, name: str) -> list[Scalar]:
-    """The commonest first."""
+def _sets_by_value(name: str, snapshot: Snapshot) -> Counter[tuple[bool, Scalar]]:
     sets: Counter[tuple[bool, Scalar]] = Counter()  # The flag keeps true apart from 1.
     for part in snapshot.parts:
         budget.current().check_time()
@@ -83,6 +80,12 @@ def _values_of(snapshot: Snapshot, name: str) -> list[Scalar]:
         for place in np.flatnonzero(counts).tolist():
             value = field.values[place]
             sets[isinstance(value, bool), value] += int(counts[place])
+    return sets
+
+
+def _values_of(snapshot: Snapshot, name: str) -> list[Scalar]:
+    """The commonest first."""
+    sets = sum(snapshot.across(partial(_sets_by_value, name)), Counter[tuple[bool, Scalar]]())
     return [value for (_, value), _ in sets.most_common()]
 
 
@@ -102,7 +105,7 @@ def _offered(typed: object, held: Iterable[Any]) -> list[Any]:
 
 def _doubt(doubts: Doubts, snapshot: Snapshot, field: str, condition: dict[str, Any]) -> None:
     if not _is_met(snapshot, field, {"exists": True}):
-        others = (name for name in _field_names(snapshot) if name != field)
+        others = (name for name in snapshot.field_names() if name != field)
         doubts.fields.append(AbsentField(field=field, fields=_offered(field, others)))
         return
     for value in (*condition.get("in", ()), *condition.get("nin", ())):
@@ -146,5 +149,5 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
     @app.get("/page/fields", include_in_schema=False)
     async def fields(collection: CollectionName) -> Response:
         return await runtime.reading(
-            lambda: FieldNames(fields=_field_names(snapshot_of(collection))[:MOST_FIELDS])
+            lambda: FieldNames(fields=snapshot_of(collection).field_names()[:MOST_FIELDS])
         )

@@ -235,7 +235,8 @@ class TermQuery:
         if self.tolerance is None:
             return []
         keys = self.kind.vocabulary.keys
-        return [keys[term] for term in elements[np.isin(elements, self.links.terms)].tolist()]
+        linked = set(self.links.terms.tolist())
+        return [keys[term] for term in elements.tolist() if term in linked]
 
 
 _SIDES: tuple[Literal["left"], Literal["right"]] = ("left", "right")

@@ -3,14 +3,14 @@
 import heapq
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from enfold.engine import budget, replies
 from enfold.engine.kinds.base import Query
 from enfold.engine.metadata.values import Key, Scalar
-from enfold.engine.search.collect.base import collect
+from enfold.engine.search.collect.base import Collector
 from enfold.engine.search.execute import Found
 from enfold.engine.segments.snapshot import Part, Snapshot
 from enfold.index.pooling import frequencies_in
@@ -102,31 +102,47 @@ def _of_terms(counts: Array, spellings: Sequence[str], limit: int) -> list[Facet
     return _of_names({spellings[term]: int(counts[term]) for term in held.tolist()}, limit)
 
 
-def facets_of(
-    asked: FacetRequest,
-    query: Query,
-    goal: Goal,
-    snapshot: Snapshot,
-    found: Sequence[Found],
-) -> Facets:
-    def unpaired_terms(facet: str, limit: int) -> list[FacetCount]:
+FacetName: TypeAlias = tuple[str, ...]
+"""("elements",), ("missing",), or "metadata" and a field."""
+
+
+def facet_collectors(
+    asked: FacetRequest, query: Query, goal: Goal, snapshot: Snapshot
+) -> dict[FacetName, Collector[Any]]:
+    def of_terms(facet: str) -> TermCounts:
         if not query.names:
             raise InvalidInput(f"facets.{facet}: stored vectors have no names to count them by")
-        counts = collect(TermCounts(len(snapshot.frequencies)), snapshot, found)
-        counts[query.names.terms] = 0
-        return _of_terms(counts, snapshot.kind.vocabulary.spellings, limit)
+        return TermCounts(len(snapshot.frequencies))
+
+    collectors: dict[FacetName, Collector[Any]] = {}
+    if asked.elements is not None:
+        collectors["elements",] = of_terms("elements")
+    if asked.missing is not None:
+        is_by_term = goal.within and not (goal.one_to_one and query.names)
+        collectors["missing",] = of_terms("missing") if is_by_term else MissingCounts(query, goal)
+    return collectors | {("metadata", name): FieldCounts(name) for name in asked.metadata or ()}
+
+
+def shown_facets(
+    asked: FacetRequest, query: Query, snapshot: Snapshot, counts: Mapping[FacetName, Any]
+) -> Facets:
+    """`counts` has what each of `facet_collectors` gave for the whole collection."""
+
+    def unpaired(facet: str, limit: int | None) -> list[FacetCount] | None:
+        if limit is None:
+            return None
+        if isinstance(counted := counts[facet,], Counter):
+            return _of_names(counted, limit)
+        assert query.names
+        counted[query.names.terms] = 0
+        return _of_terms(counted, snapshot.kind.vocabulary.spellings, limit)
 
     facets = Facets()
-    if asked.elements is not None:
-        facets.elements = unpaired_terms("elements", asked.elements)
-    if asked.missing is not None and goal.within and not (goal.one_to_one and query.names):
-        facets.missing = unpaired_terms("missing", asked.missing)
-    elif asked.missing is not None:
-        missing = collect(MissingCounts(query, goal), snapshot, found)
-        facets.missing = _of_names(missing, asked.missing)
+    facets.elements = unpaired("elements", asked.elements)
+    facets.missing = unpaired("missing", asked.missing)
     if asked.metadata is not None:
         facets.metadata = {
-            name: _greatest(collect(FieldCounts(name), snapshot, found).items(), asked.values)
+            name: _greatest(counts["metadata", name].items(), asked.values)
             for name in asked.metadata
         }
     return facets

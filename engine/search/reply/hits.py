@@ -1,33 +1,40 @@
 """The stored sets behind a page of matches."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import Any, TypeAlias
 
 from enfold.engine import budget, replies
 from enfold.engine.search.collect.ranking import Ranked
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan
-from enfold.engine.segments.segment import Segment
 from enfold.engine.segments.snapshot import Snapshot
 
+_Shown: TypeAlias = tuple[int, int, float, int, int]
+_shown_of = attrgetter("part", "row", "distance", "matched", "missing")
 
-def _hit(segment: Segment, row: int, distance: float, matched: int, missing: int) -> dict[str, Any]:
-    id, metadata, _ = segment.record_fields(row)
-    return {
-        "id": id,
-        "distance": distance,
-        "matched": matched,
-        "missing": missing,
-        "size": segment.size(row),
-        "metadata": replies.metadata_of(metadata) if metadata else {},
-    }
+
+def _hits(page: Iterable[_Shown], snapshot: Snapshot) -> list[dict[str, Any]]:
+    hits, parts = [], snapshot.parts
+    for part, row, distance, matched, missing in page:
+        id, metadata, size = parts[part].segment.summary(row)
+        hits.append(
+            {
+                "id": id,
+                "distance": distance,
+                "matched": matched,
+                "missing": missing,
+                "size": size,
+                "metadata": replies.metadata_of(metadata) if metadata else {},
+            }
+        )
+    return hits
 
 
 def tied_hits(page: Sequence[Sequence[int]], size: int, snapshot: Snapshot) -> list[dict[str, Any]]:
     """For sets that hold all `size` tokens of a query. Each is given by its seq, part and row."""
     replies.make_room(len(page))
-    parts = snapshot.parts
-    return [_hit(parts[part].segment, row, 0.0, size, 0) for _, part, row in page]
+    return _hits([(part, row, 0.0, size, 0) for _, part, row in page], snapshot)
 
 
 def hits_of(
@@ -36,10 +43,7 @@ def hits_of(
     """The fields of a `Hit` for each."""
     request, parts = plan.request, snapshot.parts
     replies.make_room(len(page))
-    hits = [
-        _hit(parts[part].segment, row, distance, matched, missing)
-        for _, missing, _, _, distance, _, matched, part, row in page
-    ]
+    hits = _hits(map(_shown_of, page), snapshot)
     if request.verify and not (plan.preferred or request.explain or request.include_elements):
         return hits
     for hit, ranked in zip(hits, page, strict=True):

@@ -1,14 +1,16 @@
 """Where a page of hits starts and ends."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
+from enfold.engine.kinds.base import Query
+from enfold.engine.search.closest import ANY_DISTANCE
 from enfold.engine.search.collect.ranking import Ranked, Sort
-from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan
 from enfold.engine.search.reply.cursors import Cursor, read_cursor, write_cursor
-from enfold.engine.search.stand_ins import Preference
+from enfold.engine.search.stand_ins import Resolved
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.jit import frozen
 from enfold.index.verify.pairing import UNLIMITED, Goal
@@ -46,15 +48,13 @@ def _besides_elements(
     )
 
 
-def _asked(
-    plan: Plan, matcher: Matcher, preferences: Sequence[Preference], snapshot: Snapshot
-) -> object:
+def _asked(plan: Plan, resolved: Resolved, snapshot: Snapshot) -> object:
     """All that decides which sets match, and in what order. Cursors in use depend on its form."""
-    request = plan.request
+    request, preferences = plan.request, resolved.preferences
     asked = (
         snapshot.head.uid,
-        matcher.query.identity,
-        matcher.exclusion and matcher.exclusion.identity,
+        resolved.query.identity,
+        resolved.exclusion and resolved.exclusion.identity,
         *_besides_elements(request, plan.goal, plan.question.rules, snapshot),
     )
     if not (preferences or request.sort or request.changed_since is not None):
@@ -78,60 +78,57 @@ def _terms_of(anchor: Sequence[str | int], snapshot: Snapshot) -> list[int]:
     return by_key + by_number
 
 
-def _distance_now(last: Cursor, matcher: Matcher, snapshot: Snapshot) -> float:
+def _distance_now(last: Cursor, query: Query, goal: Goal, snapshot: Snapshot) -> float:
     """The last hit's distance as this process works it out, which may differ by a hair."""
-    query = matcher.query
     if query.tolerance is None:
         raise InvalidInput("cursor: pass a reply's next_cursor unchanged")
     terms = np.array(_terms_of(last.anchor, snapshot), np.int32)
     if not len(terms) or not snapshot.frequencies.size:
         return last.distance
     sets = Ragged(frozen(np.array([0, len(terms)])), frozen(terms))
-    anything = matcher.goal._replace(max_missing=UNLIMITED, min_overlap=0)
+    anything = goal._replace(max_missing=UNLIMITED, min_overlap=0)
     distance = float(query.verify(sets, np.zeros(1, np.int32), anything).distance[0])
     is_whole = len(terms) == len(last.anchor)
     return distance if is_whole or abs(distance - last.distance) < _HAIR else last.distance
 
 
-def _distance_of_set(last: Cursor, matcher: Matcher, snapshot: Snapshot) -> float:
-    """The same for a hit with no terms, which is looked up. It may have changed or gone."""
+def _distance_of_set(last: Cursor, query: Query, goal: Goal, snapshot: Snapshot) -> float | None:
+    """The same for a hit with no terms, which is looked up. None if it has changed or gone."""
     for part in snapshot.parts:
         rows = part.without(np.array([last.seq]))[1]
         if len(rows):
-            again = matcher.query.verify(part.segment.rows.elements, rows, matcher.goal).distance
+            again = query.verify(part.segment.rows.elements, rows, goal).distance
             if len(again) and abs(again[0] - last.distance) < _HAIR:
                 return float(again[0])
-    return last.distance
+    return None
 
 
-def page_start(
-    plan: Plan, matcher: Matcher, preferences: Sequence[Preference], snapshot: Snapshot
-) -> Ranked:
+def page_start(plan: Plan, resolved: Resolved, snapshot: Snapshot) -> Ranked:
     """The last hit of the page before."""
-    assert plan.request.cursor is not None
-    last = read_cursor(_asked(plan, matcher, preferences, snapshot), plan.request.cursor)
-    distance = _distance_now(last, matcher, snapshot) if last.anchor else last.distance
-    if plan.question.rules.text_model and not matcher.query.names:
-        distance = _distance_of_set(last, matcher, snapshot)
-    minus_overlap = 0 if plan.request.closest else -last.matched
-    lead = Sort.read(plan.request.sort).lead(last.sorted_by) if plan.request.sort else ()
+    request, goal = plan.request, plan.goal
+    assert request.cursor is not None
+    last = read_cursor(_asked(plan, resolved, snapshot), request.cursor)
+    query = resolved.query.widened(ANY_DISTANCE) if request.closest else resolved.query
+    distance = _distance_now(last, query, goal, snapshot) if last.anchor else last.distance
+    if plan.question.rules.text_model and not query.names:
+        again = snapshot.across(partial(_distance_of_set, last, query, goal))
+        distance = next((found for found in again if found is not None), last.distance)
+    minus_overlap = 0 if request.closest else -last.matched
+    lead = Sort.read(request.sort).lead(last.sorted_by) if request.sort else ()
     return Ranked(lead, last.missing, -last.score, minus_overlap, distance, last.seq)
 
 
-def cursor_after(
-    last: Ranked,
-    plan: Plan,
-    matcher: Matcher,
-    preferences: Sequence[Preference],
-    snapshot: Snapshot,
-) -> str:
-    segment, anchor, value = snapshot.parts[last.part].segment, list[str](), None
+def place_of(hit: Ranked, plan: Plan, query: Query, snapshot: Snapshot) -> Cursor:
+    """What a cursor keeps of a hit that ends a page."""
+    segment, anchor, value = snapshot.parts[hit.part].segment, list[str](), None
     if plan.request.sort:
         sort = Sort.read(plan.request.sort)
-        value = sort.value(segment.metadata.field(sort.field), last.row)
-    if last.distance and (names := matcher.query.names):
-        anchor = names.anchor(segment.rows.elements.row(last.row))
-    cursor = Cursor(
-        last.missing, last.matched, last.distance, last.seq, anchor, 0.0 - last.minus_score, value
-    )
-    return write_cursor(_asked(plan, matcher, preferences, snapshot), cursor)
+        value = sort.value(segment.metadata.field(sort.field), hit.row)
+    if hit.distance and (names := query.names):
+        anchor = names.anchor(segment.rows.elements.row(hit.row))
+    score = 0.0 - hit.minus_score
+    return Cursor(hit.missing, hit.matched, hit.distance, hit.seq, anchor, score, value)
+
+
+def cursor_after(last: Cursor, plan: Plan, resolved: Resolved, snapshot: Snapshot) -> str:
+    return write_cursor(_asked(plan, resolved, snapshot), last)

@@ -1,12 +1,12 @@
 """What in a request can have had no effect, and so is probably a mistake."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import chain, islice
 
 from rapidfuzz import fuzz, process
 
 from enfold.engine.kinds.base import Query
-from enfold.engine.search.stand_ins import Preference
+from enfold.engine.search.stand_ins import Resolved
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
@@ -29,14 +29,12 @@ def _named_fields(request: SearchRequest) -> dict[str, str]:
 
 def unknown_fields(named: dict[str, str], snapshot: Snapshot) -> Iterator[SearchWarning]:
     """`named` says of each field where it was named."""
-    parts = snapshot.parts
     for field, where in named.items():
-        if any((part.segment.metadata.field(field).present & part.live).any() for part in parts):
+        if snapshot.has_field(field):
             continue
-        names = {name for part in parts for name in part.segment.metadata.top_level_names()}
         like = process.extractOne(
             field,
-            sorted(names - {field}),
+            sorted(set(snapshot.field_names()) - {field}),
             scorer=fuzz.ratio,
             processor=str.casefold,
             score_cutoff=LEAST_LIKENESS,
@@ -68,19 +66,18 @@ def _lists_in_one(request: SearchRequest, snapshot: Snapshot) -> Iterator[str]:
 
 def warnings_of(
     request: SearchRequest,
-    exclusion: Query | None,
-    preferences: Sequence[Preference],
+    resolved: Resolved,
     snapshot: Snapshot,
     visible: Callable[[], Array] | None,
 ) -> list[SearchWarning]:
     warnings = list(islice(unknown_fields(_named_fields(request), snapshot), MOST_WARNINGS))
     messages = {
-        "unmatched_exclusion": _unmatched(exclusion, "exclude", "excludes", visible)
-        if exclusion
+        "unmatched_exclusion": _unmatched(resolved.exclusion, "exclude", "excludes", visible)
+        if resolved.exclusion
         else (),
         "unmatched_preference": chain.from_iterable(
             _unmatched(preference.matcher.query, "prefer", "adds", visible)
-            for preference in preferences
+            for preference in resolved.preferences
         ),
         "several_in_one": _lists_in_one(request, snapshot),
     }
