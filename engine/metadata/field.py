@@ -2,7 +2,8 @@
 
 import unicodedata
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -38,6 +39,22 @@ def _narrowed(span: range, ordered: Sequence[Any], operator: str, operand: Any) 
     return range(place, span.stop) if operator.startswith("g") else range(span.start, place)
 
 
+def _variants(
+    values: list[Scalar], keys: list[Key], rank_of: dict[Key, int], places: Array, rows: Array
+) -> dict[int, list[tuple[Scalar, Array]]]:
+    """For each key that is spelt in several ways: those in order, each with its rows."""
+    variants: dict[int, list[tuple[Scalar, Array]]] = {}
+    if len(rank_of) < len(keys):
+        spellings, order = Counter(keys), np.argsort(places, kind="stable")
+        holders = Ragged(offsets_of(np.bincount(places, minlength=len(keys))), rows[order])
+        shared = (place for place, key in enumerate(keys) if spellings[key] > 1)
+        for place in sorted(shared, key=lambda place: str(values[place])):
+            variants.setdefault(rank_of[keys[place]], []).append(
+                (values[place], holders.row(place))
+            )
+    return variants
+
+
 class Field:
     def __init__(self, entries: Entries, name: str, size: int) -> None:
         self._size, self._words = size, -(-size // 64)
@@ -63,6 +80,7 @@ class Field:
         self.values = [first_with[key] for key in self.keys]  # as they were stored
         rank_of = {key: rank for rank, key in enumerate(self.keys)}
         ranks = np.array([rank_of[key] for key in keys], np.int64)[places]
+        self._variants = _variants(values, keys, rank_of, places, rows)
         pairs = np.unique(ranks << 32 | rows)
         counts = np.bincount(pairs >> 32, minlength=len(self.keys))
         self._holders = Ragged(offsets_of(counts), (pairs & 0xFFFFFFFF).astype(np.int32))
@@ -73,6 +91,16 @@ class Field:
         text_rank = np.zeros(len(values), np.int64)
         text_rank[order] = np.arange(len(order))
         self._times = (text_rank[places[is_time]], ranks[is_time], rows[is_time])
+
+    def spelling(self, rank: int, has_any: Callable[[Array], bool]) -> Scalar:
+        """The least that the key has in some sets, so that it does not depend on the segments.
+
+        `has_any` says whether one of those sets is among the rows that it is given.
+        """
+        variants = self._variants.get(rank, ())
+        value = next((value for value, rows in variants if has_any(rows)), self.values[rank])
+        is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**63
+        return int(value) if is_whole else value
 
     def _span_of(self, domain: Domain) -> range:
         return range(*(bisect_left(self.keys, (start,)) for start in (domain, domain + 1)))

@@ -13,6 +13,7 @@ from enfold.engine.metadata.values import Key, Scalar
 from enfold.engine.search.collect.base import Collector
 from enfold.engine.search.execute import Found
 from enfold.engine.segments.snapshot import Part, Snapshot
+from enfold.index import bitmaps
 from enfold.index.pooling import frequencies_in
 from enfold.index.verify.pairing import Goal
 from enfold.schema.arrays import Array
@@ -58,7 +59,7 @@ class MissingCounts(NamedTuple):
 
 
 class Counted(NamedTuple):
-    value: Scalar  # as one of the sets has it
+    value: Scalar  # the least spelling that one of the sets has
     sets: int
 
 
@@ -69,18 +70,24 @@ class FieldCounts(NamedTuple):
 
     def collect(self, place: int, part: Part, found: Found) -> dict[Key, Counted]:
         field = part.segment.metadata.field(self.name)
-        counts = field.counts(found.bitmap(len(part.live)))
+        counts = field.counts(matches := found.bitmap(len(part.live)))
         held = np.flatnonzero(counts).tolist()
         remedy = f"{self.name} has too many values to count; narrow the search"
         budget.current().take(_BYTES_PER_COUNT * len(held), remedy)
-        return {field.keys[at]: Counted(field.values[at], int(counts[at])) for at in held}
+
+        def has_any(rows: Array) -> bool:
+            return bool(bitmaps.count_each(np.array([0, len(rows)]), rows, matches)[0])
+
+        return {
+            field.keys[at]: Counted(field.spelling(at, has_any), int(counts[at])) for at in held
+        }
 
     def merge(self, several: Sequence[dict[Key, Counted]]) -> dict[Key, Counted]:
         merged: dict[Key, Counted] = {}
         for counts in several:
             for key, counted in counts.items():
                 value, sets = merged.get(key, (counted.value, 0))
-                merged[key] = Counted(value, sets + counted.sets)
+                merged[key] = Counted(min(value, counted.value, key=str), sets + counted.sets)
         return merged
 
 

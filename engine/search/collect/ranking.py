@@ -49,7 +49,10 @@ class Sort(NamedTuple):
 
     def value(self, field: Field, row: int) -> Scalar | None:
         rank = int(self.ranks(field)[row])
-        return field.values[~rank if self.descending else rank] if rank < len(field.keys) else None
+        if rank >= len(field.keys):
+            return None
+        place = len(field.keys) - 1 - rank if self.descending else rank
+        return field.spelling(place, lambda rows: row in rows)
 
     def lead(self, value: Scalar | None) -> Lead:
         if value is None:
