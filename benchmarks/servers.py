@@ -80,6 +80,7 @@ def http_server(module: str, *arguments: object) -> Iterator[tuple[int, int]]:
     )
     try:
         for _ in range(1200):
+            assert server.poll() is None, f"{module} ended as it started"
             with suppress(ConnectionError):
                 Connection(port).request(b"GET /readyz")
                 break

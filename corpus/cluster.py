@@ -15,15 +15,13 @@ import numpy as np
 import pyarrow as pa
 
 from enfold.engine.kinds.base import Coder
+from enfold.engine.shards.cluster import join
 from enfold.engine.writing.workers import Need, Result, Task, Workers
 from enfold.schema.arrays import Codes, Ragged
-from enfold.schema.errors import EnfoldError, InvalidInput
+from enfold.schema.errors import EnfoldError
 
-try:
-    import ray
-    import ray.data
-except ImportError:
-    raise InvalidInput("--ray needs Ray; install it with: pip install '.[ray]'") from None
+import ray  # isort: skip  # `shards.cluster` has said how to install it, if it is missing.
+import ray.data  # isort: skip
 
 WINDOW_BYTES = 1 << 29  # of tasks that wait in the object store
 ENCODED_BYTES = 1 << 22  # of elements in one task
@@ -111,15 +109,7 @@ class RayWorkers(Workers):
 
 @contextmanager
 def connected(address: str, device: str) -> Iterator[RayWorkers]:
-    if address.startswith("ray://"):
-        raise InvalidInput(
-            "--ray: Ray Data does not run through Ray Client; run this on a node of the cluster, "
-            "or with `ray job submit`, and pass HOST:PORT or auto"
-        )
-    try:
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError, RuntimeError) as error:
-        raise InvalidInput(f"--ray: cannot reach a cluster at {address} ({error})") from None
+    has_joined = join(address)
     logging.getLogger("ray.data").setLevel(logging.ERROR)
     context = ray.data.DataContext.get_current()
     context.execution_options.preserve_order = True
@@ -127,4 +117,5 @@ def connected(address: str, device: str) -> Iterator[RayWorkers]:
     try:
         yield RayWorkers(device)
     finally:
-        ray.shutdown()
+        if has_joined:
+            ray.shutdown()

@@ -8,7 +8,6 @@ from contextlib import suppress
 from itertools import islice
 from typing import IO, Annotated, Any, NamedTuple
 
-import numpy as np
 import safetensors.numpy
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json, to_json
@@ -27,7 +26,6 @@ from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.transaction import ENCODER_FORMAT, Weights
 from enfold.engine.writing.bulk import LOADING_SECONDS
-from enfold.index import bitmaps
 from enfold.schema.arrays import Array
 from enfold.schema.base import CollectionName, SetId, Token, describe
 from enfold.schema.collections import Settings
@@ -38,6 +36,7 @@ from enfold.schema.saved import SearchToSave
 FORMAT = 2  # Format 1 has no lexicon or saved searches, and its model only ever takes the mean.
 _MARK = b'{"enfold_dump":'
 _PASSAGES = "passages"
+_SETS_AT_ONCE = 256
 _LINES_AT_ONCE = 1024
 
 
@@ -119,19 +118,13 @@ def _content(kind: Kind, elements: Array, spellings: str) -> dict[str, Any]:
 
 def _set_lines(snapshot: Snapshot) -> Iterator[bytes]:
     """In the order of insertion. A replaced set keeps its place, though a later segment has it."""
-    if not snapshot.count:
-        return
-    segments = [part.segment for part in snapshot.parts]
-    live = [bitmaps.to_rows(part.live) for part in snapshot.parts]
-    seqs = (segment.rows.seq[rows] for segment, rows in zip(segments, live, strict=True))
-    order = np.argsort(np.concatenate(list(seqs)), kind="stable")
-    rows, parts = np.concatenate(live), np.repeat(np.arange(len(live)), list(map(len, live)))
-    for some in np.array_split(order, -(-len(order) // _LINES_AT_ONCE)):
-        for part, row in zip(parts[some].tolist(), rows[some].tolist(), strict=True):
-            id, metadata, spellings = segments[part].record(row)
-            content = _content(snapshot.kind, segments[part].rows.elements.row(row), spellings)
+    after = 0
+    while page := snapshot.sets_after(after, _SETS_AT_ONCE):
+        for _, (id, metadata, spellings), elements in page:
+            content = _content(snapshot.kind, elements, spellings)
             fields = (to_json(id), to_json(content)[1:-1], (metadata or "{}").encode())
             yield b'{"id":%s,%s,"metadata":%s}\n' % fields
+        after = page[-1].seq
 
 
 def export(collection: LocalCollection, file: IO[bytes], progress: Progress = silent) -> int:

@@ -63,7 +63,9 @@ def figure(
     return panel.no_value("not measured").span(8).height(5)
 
 
-def board(uid: str, title: str, *panels: timeseries.Panel | stat.Panel) -> model.Dashboard:
+def board(
+    uid: str, title: str, *panels: timeseries.Panel | stat.Panel | dashboard.Row
+) -> model.Dashboard:
     collection = (
         dashboard.QueryVariable("collection")
         .datasource(SOURCE)
@@ -79,7 +81,10 @@ def board(uid: str, title: str, *panels: timeseries.Panel | stat.Panel) -> model
     built.with_variable(dashboard.DatasourceVariable("datasource").type("prometheus"))
     built.with_variable(collection).link(others.tags(["enfold"]).keep_time(True))
     for panel in panels:
-        built.with_panel(panel)
+        if isinstance(panel, dashboard.Row):
+            built.with_row(panel)
+        else:
+            built.with_panel(panel)
     return built.refresh("30s").time("now-6h", "now").build()
 
 
@@ -212,6 +217,10 @@ def indexing() -> model.Dashboard:
     def plain(title: str, about: str, unit: str, name: str) -> timeseries.Panel:
         return graph(title, about, unit, {BY_COLLECTION: state(name)})
 
+    def of_shards(title: str, about: str, unit: str, name: str) -> timeseries.Panel:
+        series = f"max by (collection, shard, replica) (enfold_shard_{name}{{{CHOSEN}}})"
+        return graph(title, about, unit, {"{{collection}} {{shard}}.{{replica}}": series})
+
     return board(
         "indexing",
         "indexing and training",
@@ -240,6 +249,22 @@ def indexing() -> model.Dashboard:
             log=True,
         ),
         plain("Time of the last training", "With re-encoding.", units.Seconds, "training_seconds"),
+        dashboard.Row("Shards"),
+        graph(
+            "Replicas ready",
+            "As the front that sees the fewest. At 0, its searches get 503.",
+            units.Short,
+            {"shard {{shard}}": "min by (shard) (sum without (replica) (enfold_shard_ready))"},
+        ),
+        of_shards("Lag", "Writes not yet applied. A search waits for them.", units.Short, "lag"),
+        of_shards("Sets in each shard", "They should be about even.", units.Short, "sets"),
+        of_shards("Index size of each replica", "On its node.", units.BytesIEC, "index_bytes"),
+        of_shards(
+            "Encoder of each replica",
+            "Each adopts a new one in its own time.",
+            units.Short,
+            "encoder_version",
+        ),
     )
 
 

@@ -4,7 +4,7 @@ import os
 
 from enfold.engine.compiling.ahead import compile_when_needed
 from enfold.engine.config import load_config
-from enfold.engine.database import LocalDatabase
+from enfold.engine.opening import open_database
 from enfold.facade import Database
 from enfold.schema.errors import InvalidInput
 
@@ -17,4 +17,4 @@ def open(path: str | os.PathLike[str] | None = None) -> Database:
     if isinstance(path, str) and path.startswith(("http://", "https://")):
         raise InvalidInput("path: is a URL; use enfold.connect for a running service")
     compile_when_needed(config := load_config(data=path))
-    return Database(LocalDatabase(config))
+    return Database(open_database(config))

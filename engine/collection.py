@@ -2,7 +2,6 @@
 
 import threading
 import time
-from bisect import bisect_right
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 from enfold.engine import budget, forks, replies
 from enfold.engine.comparing import compare
 from enfold.engine.config import Config
-from enfold.engine.kinds.base import Kind, Where
+from enfold.engine.kinds.base import Kind, Packer, Where
 from enfold.engine.kinds.generations import Generations
 from enfold.engine.kinds.terms.text_model import ModelIdentity
 from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
@@ -35,13 +34,12 @@ from enfold.engine.upkeep import Upkeep
 from enfold.engine.writing.batch import Batch, checked_batch, in_request
 from enfold.engine.writing.deletions import Doomed
 from enfold.engine.writing.edits import edited_batch
-from enfold.index import bitmaps
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
 from enfold.schema.changes import SetEdit, UpdateReply, checked_edits
 from enfold.schema.collections import CollectionInfo, ElementList, Rules, TrainingReport
 from enfold.schema.comparing import CompareRequest, Comparison
-from enfold.schema.errors import Conflict, InvalidInput, NotFound
+from enfold.schema.errors import Conflict, InvalidInput, NotFound, Unavailable
 from enfold.schema.filters import fields_in
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
@@ -63,6 +61,8 @@ MAX_EMBEDDED_NUMBERS = 1 << 24
 
 
 class LocalCollection:
+    follower_type: Callable[[Store, Head, Generations, Path], Follower] = Follower
+
     def __init__(
         self,
         store: Store,
@@ -74,7 +74,7 @@ class LocalCollection:
         by_name: Callable[[str], "LocalCollection"],
     ) -> None:
         self.id, self.name, self._kinds = head.id, head.name, kinds
-        self._new_follower = partial(Follower, store, head, kinds, folder)
+        self._new_follower = partial(self.follower_type, store, head, kinds, folder)
         self._follower = self._new_follower()
         self._drift = Drift(store)
         self._percolator = Percolator(store, kinds.make)
@@ -119,6 +119,20 @@ class LocalCollection:
         if self.follower.needs_compaction:
             self.follower.compact()
 
+    def rebuild(self) -> None:
+        """From SQL. The same weights under a new version make every process drop what it holds."""
+        follower = self.follower
+        with self._store.read() as transaction:
+            head = follower.head(transaction)
+            kind = follower.kind_at(transaction, head)
+            weights = transaction.encoder(head)
+            empty = Snapshot(head, kind, kind.coder(weights), weights.trained)
+            fresh = empty.advanced(transaction, head)
+        with follower.swap(fresh) as (transaction, now):
+            if now.encoder_version != head.encoder_version:
+                raise Conflict(f"{head.name} was retrained during the repair; check it again")
+            transaction.add_encoder(now, weights)
+
     def _after_write(self, removed: int) -> None:
         """`removed` sets were deleted or replaced."""
         self._compactor.request(self.tidy)
@@ -135,7 +149,7 @@ class LocalCollection:
             self._may_have_waste, self._next_reclaim = False, time.monotonic() + RECLAIM_SECONDS
             try:
                 reclaim(self._store, self.follower)
-            except Conflict:
+            except (Conflict, Unavailable):
                 self._next_reclaim += 10 * RECLAIM_SECONDS
                 self.reclaim_soon()
 
@@ -185,9 +199,11 @@ class LocalCollection:
         return insert(self, sets, where, progress)
 
     def _insert(self, sets: Iterable[Any], where: Where, progress: Progress) -> InsertReply:
+        return self.write(checked_batch(sets, self.packer(), where, progress), progress)
+
+    def packer(self) -> Packer:
         snapshot = self.snapshot()
-        packer = snapshot.kind.packer(snapshot.head.settings)
-        return self.write(checked_batch(sets, packer, where, progress), progress)
+        return snapshot.kind.packer(snapshot.head.settings)
 
     def write(
         self,
@@ -298,21 +314,12 @@ class LocalCollection:
         snapshot = self.snapshot()
         question = (snapshot.head.uid, "sets")
         after = 0 if request.cursor is None else read_cursor(question, request.cursor).seq
-        found = []
-        for segment, live, _ in snapshot.parts:
-            start = bisect_right(segment.seq, after)
-            rows = bitmaps.first_rows(live, start, request.limit + 1)
-            found += [(segment.seq[row], row, segment) for row in rows.tolist()]
-        page = sorted(found)[: request.limit]
-        sets = [
-            self._stored(snapshot.kind, at.record(row), at.rows.elements.row(row))
-            for _, row, at in page
-        ]
+        found = snapshot.sets_after(after, request.limit + 1)
+        page = found[: request.limit]
+        sets = [self._stored(snapshot.kind, record, elements) for _, record, elements in page]
         if len(found) == len(page):
             return SetPage(sets=sets, next_cursor=None)
-        last = Cursor(
-            missing=0, matched=0, distance=0, seq=max(seq for seq, _, _ in page), anchor=[]
-        )
+        last = Cursor(missing=0, matched=0, distance=0, seq=page[-1].seq, anchor=[])
         return SetPage(sets=sets, next_cursor=write_cursor(question, last))
 
     @across_swaps

@@ -18,6 +18,9 @@ class Config(Environment):
     data: Path = Path("enfold-data")
     database_url: SecretStr | None = None
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    ray: str | None = None
+    replicas: int = Field(default=1, ge=1, le=16)
+    shards: int | None = Field(default=None, ge=1, le=1024)
     search_seconds: float = Field(default=30, gt=0)
     train_seconds: float = Field(default=60, gt=0, allow_inf_nan=False)
 
@@ -35,4 +38,9 @@ def load(settings: type[Loaded], **given: Any) -> Loaded:
 
 
 def load_config(**given: Any) -> Config:
-    return load(Config, **given)
+    config = load(Config, **given)
+    if config.shards and not config.ray:
+        raise InvalidInput("--shards: needs the cluster's address, in --ray or ENFOLD_RAY")
+    if not config.shards and (config.ray or config.replicas > 1):
+        raise InvalidInput("--shards: give their number with --ray and --replicas (ENFOLD_SHARDS)")
+    return config

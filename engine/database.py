@@ -4,13 +4,14 @@ import atexit
 import logging
 import shutil
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from enfold.engine import budget, forks
+from enfold.engine.audit import repair
 from enfold.engine.collection import LocalCollection
 from enfold.engine.config import Config
 from enfold.engine.kinds.base import Kind, weights_of
@@ -85,12 +86,16 @@ def _with_snapshot(
 
 
 class LocalDatabase:
-    def __init__(self, config: Config) -> None:
+    collection_type: Callable[..., LocalCollection] = LocalCollection
+
+    def __init__(self, config: Config, indexes: str = "index") -> None:
+        """`indexes` is the folder of the saved segments, within the data folder."""
         if names_gpu(config.device):
             gpu_of(config.device)  # One that is not there fails now, before anything is written.
         self.config = config
         self.observers: list[Callable[[Trace | Sweep], None]] = []  # of each search
         self._folder = config.data.expanduser().absolute()
+        self._indexes = self._folder / indexes
         self.store = _open_store(config, self._folder)
         self._closed = False
         self._start()
@@ -121,7 +126,7 @@ class LocalDatabase:
         return TokenKind(settings)
 
     def _cache_folder(self, head: Head) -> Path:
-        return self._folder / "index" / head.uid
+        return self._indexes / head.uid
 
     def _latest(self, name: str) -> tuple[int, int]:
         if self._closed:
@@ -145,7 +150,7 @@ class LocalDatabase:
                     self._open.pop(renamed.name, None)
                 kinds = Generations(partial(self._kind, head.settings, head.model_digest), head)
                 folder = self._cache_folder(head)
-                collection = self._open[name] = LocalCollection(
+                collection = self._open[name] = self.collection_type(
                     self.store, head, kinds, folder, self.config, self._upkeep, self.collection
                 )
             return collection
@@ -217,11 +222,17 @@ class LocalDatabase:
 
     def sweep(self) -> None:
         """Removes this host's indexes of collections that another host has dropped."""
-        folders = set(self._folder.glob("index/*"))
+        folders = set(self._indexes.glob("*"))
         with self.store.read() as transaction:
             folders -= {self._cache_folder(transaction.head(name)) for name in transaction.names()}
         for folder in folders:
             shutil.rmtree(folder, ignore_errors=True)
+
+    def wait_until_ready(self, stopping: threading.Event | None = None) -> None:
+        """One process always is. A front waits for its shards."""
+
+    def check(self, name: str, progress: Progress = silent) -> repair.Findings:
+        return repair.check(self.store, self.collection(name), progress)
 
     def backup(self, folder: Path, progress: Progress = silent) -> None:
         if self._closed:
@@ -233,9 +244,18 @@ class LocalDatabase:
         for observer in self.observers:
             observer(trace)
 
+    def _execute(self, plan: Plan, snapshot: Snapshot) -> Trace:
+        return run(plan, snapshot, self.store)
+
+    def _execute_batch(
+        self, requests: Sequence[SearchRequest], snapshot: Snapshot
+    ) -> Iterator[Trace]:
+        config = self.config
+        return run_batch(requests, snapshot, config.search_seconds, config.device, self.store)
+
     def _run(self, plan: Plan, snapshot: Snapshot, collection: LocalCollection) -> Trace:
         with forks.busy, budget.limited(self.config.search_seconds):
-            self._observe(trace := run(plan, snapshot, self.store), collection)
+            self._observe(trace := self._execute(plan, snapshot), collection)
         return trace
 
     def _sweep(
@@ -293,7 +313,7 @@ class LocalDatabase:
                     self._observe(swept, collection)
                     replies |= answered
             if others := [request for place, request in asked.items() if place not in replies]:
-                running[name] = collection, run_batch(others, snapshot, *limits, self.store)
+                running[name] = collection, self._execute_batch(others, snapshot)
         # Threads that trade the interpreter between cores slow each other, so batches take turns.
         has_turn = running and self._batch_turn.acquire(timeout=TURN_SECONDS)
         try:

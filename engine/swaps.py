@@ -8,10 +8,16 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec, Protocol, Self, TypeVar
 
-from enfold.schema.errors import NotFound, StorageError
+from enfold.schema.errors import NotFound, StorageError, Unavailable
 
 LOST = (NotFound, StorageError, OSError)
 """What a call can meet when its collection vanishes under it."""
+
+ATTEMPTS = 4  # of a call that is overtaken
+
+
+class Overtaken(Unavailable):
+    """A shard has moved past the version that a front asked for."""
 
 
 class Swappable(Protocol):
@@ -31,9 +37,13 @@ def across_swaps(
 
     @wraps(call)
     def lasting(subject: Subject, /, *args: Arguments.args, **named: Arguments.kwargs) -> Result:
+        attempts = ATTEMPTS
         while True:
             try:
                 return call(subject, *args, **named)
+            except Overtaken:
+                if not (attempts := attempts - 1):
+                    raise
             except LOST:
                 if (successor := subject.successor()) is None:
                     raise

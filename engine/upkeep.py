@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 
 from enfold.engine import forks
-from enfold.schema.errors import Conflict, NotFound
+from enfold.schema.errors import Conflict, NotFound, Unavailable
 
 log = logging.getLogger("enfold")
 
@@ -53,8 +53,8 @@ class Upkeep:
             try:
                 with forks.busy:
                     chore()
-            except (Stopped, Conflict, NotFound):
-                pass  # Closing, another process is at it, or the collection is gone.
+            except (Stopped, Conflict, NotFound, Unavailable):
+                pass  # Closing, another process is at it, or the collection or a shard is gone.
             except Exception:
                 if not self._stopping:
                     log.exception("%s failed; searches stay correct", self._thread.name)

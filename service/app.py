@@ -17,7 +17,8 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from enfold.engine.config import Config, load, load_config
-from enfold.engine.database import LocalDatabase
+from enfold.engine.opening import open_database
+from enfold.engine.shards.database import Front
 from enfold.service.errors import DOCUMENTED, error_response, handle_errors
 from enfold.service.guard.connections import WatchedConnection
 from enfold.service.guard.middleware import Guard
@@ -30,6 +31,23 @@ from enfold.service.runtime import Runtime
 
 # The event loop waits this long for the interpreter each time it wakes while a thread is busy.
 SWITCH_SECONDS = 0.0002
+_LOADING = "the indexes are loading; try again shortly"
+
+
+def _readiness_of_shards(front: Front, is_warm: bool) -> Response:
+    shards = []
+    for shard, replicas in enumerate(front.health()):
+        if not (ready := [replica for replica in replicas if replica.is_ready]):
+            code = "unavailable" if is_warm else "starting"
+            # The cause may name a database, and this route needs no key.
+            failed = any(replica.failure for replica in replicas)
+            cause = "it cannot follow the database; see the log" if failed else _LOADING
+            return error_response(503, code, f"shard {shard} has no replica that is ready: {cause}")
+        lag = max((max(replica.lags.values(), default=0) for replica in ready), default=0)
+        shards.append({"shard": shard, "replicas": len(ready), "lag": lag})
+    if not is_warm:
+        return error_response(503, "starting", _LOADING)
+    return JSONResponse({"status": "ok", "shards": shards})
 
 
 def _add_probes(app: FastAPI, runtime: Runtime) -> None:
@@ -39,10 +57,13 @@ def _add_probes(app: FastAPI, runtime: Runtime) -> None:
 
     @app.get("/readyz")
     def ready() -> Response:
-        """The indexes are loaded, and the database answers."""
+        """The indexes are loaded, the database answers, and so does a replica of each shard."""
+        database = runtime.database
+        if isinstance(database, Front):
+            return _readiness_of_shards(database, runtime.warm)
         if not runtime.warm:
-            return error_response(503, "starting", "the indexes are loading; try again shortly")
-        runtime.database.names()
+            return error_response(503, "starting", _LOADING)
+        database.names()
         return JSONResponse({"status": "ok"})
 
     @app.get("/metrics", response_class=Response)
@@ -52,7 +73,7 @@ def _add_probes(app: FastAPI, runtime: Runtime) -> None:
 
 def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
     policy = policy or load(Policy)
-    runtime = Runtime(LocalDatabase(config), policy)
+    runtime = Runtime(open_database(config, waits=False), policy)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -110,7 +131,14 @@ def server_options(policy: Policy) -> dict[str, Any]:
 
 def serve(config: Config, policy: Policy, host: str, port: int, workers: int) -> None:
     policy.check_address(host)
-    LocalDatabase(config).close()  # A folder that cannot be used fails here, with a plain message.
+    # A folder or a cluster that cannot be used fails here, with a plain message.
+    open_database(config, waits=False).close()
+    if config.ray:
+        os.environ.update(
+            ENFOLD_RAY=config.ray,
+            ENFOLD_SHARDS=str(config.shards),
+            ENFOLD_REPLICAS=str(config.replicas),
+        )
     os.environ.update(
         ENFOLD_DATA=str(config.data),
         ENFOLD_ALLOW_KEYLESS=str(policy.allow_keyless),

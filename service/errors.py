@@ -45,7 +45,8 @@ def error_response(status: int, code: str, message: str) -> JSONResponse:
 
 
 def response_to(error: errors.EnfoldError) -> JSONResponse:
-    return error_response(STATUSES[type(error)], error.code, str(error))
+    status = next(STATUSES[sort] for sort in type(error).__mro__ if sort in STATUSES)
+    return error_response(status, error.code, str(error))
 
 
 async def _respond(request: Request, error: Exception) -> JSONResponse:

@@ -18,7 +18,7 @@ from enfold.engine.database import LocalDatabase, refuse_other_settings
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.schema.base import shown
 from enfold.schema.collections import Settings
-from enfold.schema.errors import Forbidden, InvalidInput
+from enfold.schema.errors import Forbidden, InvalidInput, Unavailable
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Metrics
 from enfold.service.routes.bodies import Reply, written
@@ -46,7 +46,7 @@ class Runtime:
         self.metrics = Metrics(database)
         self._shadow = Shadow(database, policy.audit_share, self.metrics.observe_audit)
         database.observers += [self.metrics.observe_search, self._shadow.offer]
-        self.warm = False
+        self.warm, self._stopping = False, threading.Event()
         self._readers = ThreadPoolExecutor(32, "read")
         self._writers = ThreadPoolExecutor(8, "write")
         # The allocator keeps what a thread has freed for that thread, so trainings share one.
@@ -92,8 +92,11 @@ class Runtime:
         try:
             compile_when_needed(self.database.config)
             rehearsals.quick_searches()
+            self.database.wait_until_ready(self._stopping)
             for model in self._text_models():
                 model.embed(["warm"])
+        except Unavailable:
+            pass  # It is stopping, or a shard went down, which /readyz tells.
         except Exception:
             log.exception("warming up failed; the first requests will be slow")
         self.warm = True
@@ -130,6 +133,7 @@ class Runtime:
         return await _answer_on(self._trainer, work)
 
     def stop(self) -> None:
+        self._stopping.set()
         self._warming.join()
         self._shadow.stop()
         self._readers.shutdown()

@@ -4,8 +4,6 @@ Ray contacts outside addresses when it starts, so this refuses to start it anywh
 program, it serves until its standard input closes.
 """
 
-import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -14,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-ISOLATED = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+from benchmarks.shards import namespace
 
 
 class Cluster:
@@ -28,33 +26,29 @@ class Cluster:
         return ["nsenter", f"--net=/proc/{self._process.pid}/ns/net", *map(str, command)]
 
 
+def require_namespace():
+    pytest.importorskip("ray")
+    try:
+        subprocess.run([*namespace.ENTER, "nsenter", "--version"], check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError):
+        pytest.skip("Ray runs only in a network namespace, and this user cannot make one")
+
+
 @contextmanager
 def isolated_cluster(cpus, gpus=0):
     """`gpus` are only counted: Ray schedules on them, and torch finds none behind them."""
-    pytest.importorskip("ray")
-    try:
-        subprocess.run([*ISOLATED, "nsenter", "--version"], check=True, capture_output=True)
-    except (OSError, subprocess.CalledProcessError):
-        pytest.skip("Ray runs only in a network namespace, and this user cannot make one")
-    with tempfile.TemporaryDirectory() as home:  # short, since Ray keeps its sockets there
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}")
-        environment = os.environ | {
-            "HOME": home,
-            "HF_HOME": os.environ.get("HF_HOME", str(Path.home() / ".cache" / "huggingface")),
-            "HF_HUB_OFFLINE": "1",
-            "RAY_TMPDIR": home,
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-            "PYTHONPATH": str(Path(__file__).parent),
-        }
-        command = [*ISOLATED, sys.executable, __file__, str(cpus), str(gpus)]
+    require_namespace()
+    with tempfile.TemporaryDirectory() as home:
+        tests = Path(__file__).parent
+        environment = namespace.environment(home) | {"PYTHONPATH": f"{tests}:{tests.parent}"}
+        command = [*namespace.ENTER, sys.executable, __file__, str(cpus), str(gpus)]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         with subprocess.Popen(command, env=environment, **pipes) as process:
             yield Cluster(process, environment)
 
 
 def _serve(cpus, gpus):
-    assert [name for _, name in socket.if_nameindex()] == ["lo"], "the network is not isolated"
+    assert namespace.is_inside(), "the network is not isolated"
     import ray
 
     context = ray.init(

@@ -68,6 +68,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot reach its database."
 
+      - alert: EnfoldReplicaDown
+        expr: min by (shard, replica) (enfold_shard_ready) == 0
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: Replica {{ $labels.replica }} of shard {{ $labels.shard }} cannot answer.
+
       - alert: EnfoldRequestsFailing
         expr: |
           sum(rate(enfold_errors_total{status=~"5..", route!="/readyz"}[5m]))

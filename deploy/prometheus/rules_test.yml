@@ -114,3 +114,15 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning }
             exp_annotations: { summary: Over 1% of searches take more than a second. }
+
+  - name: a replica that stays down fires, and one that is restarted does not
+    interval: 1m
+    input_series:
+      - { series: 'enfold_shard_ready{shard="0", replica="0"}', values: 1x2 0x3 1x20 }
+      - { series: 'enfold_shard_ready{shard="2", replica="1"}', values: 1x2 0x23 }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: EnfoldReplicaDown
+        exp_alerts:
+          - exp_labels: { shard: "2", replica: "1", severity: warning }
+            exp_annotations: { summary: Replica 1 of shard 2 cannot answer. }

@@ -76,6 +76,7 @@ def join(
     from enfold.corpus.load import staged_files
     from enfold.corpus.staging import Staged
     from enfold.engine.database import LocalDatabase
+    from enfold.engine.writing.workers import HERE
     from enfold.schema.base import parse
     from enfold.schema.search import SearchRequest
     from enfold.schema.sets import MAX_PAGE
@@ -107,9 +108,9 @@ def join(
         )
 
         def answered(staged: Staged) -> Iterator[Answers]:
-            if not isinstance(database, LocalDatabase):
+            if not isinstance(database, LocalDatabase) or database.config.shards:
                 paged = asked._replace(page=MAX_PAGE)
-                return search_all(paged, staged, partial(searched_by, database), "state", workers)
+                return search_all(paged, staged, partial(searched_by, database), "state", HERE)
             snapshot, config = database.collection(collection).snapshot(), database.config
             if is_plain(asked, staged, snapshot, config.device):
                 return sweep_all(asked, staged, snapshot, config.search_seconds, workers)

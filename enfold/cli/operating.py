@@ -24,21 +24,22 @@ def check(
         list[str] | None, Argument(metavar="[COLLECTION]...", help="By default, all of them.")
     ] = None,
     data: options.Data = None,
+    ray: options.Cluster = None,
+    shards: options.Shards = None,
+    replicas: options.Replicas = None,
 ) -> None:
     """Compare the index with the database, and repair it.
 
-    The service may be running.
+    The service may be running. With its --ray and --shards, each replica checks its own index.
 
     Example: enfold check recipes
     """
-    from enfold.engine.audit import repair
-
-    with options.opened(data) as database:
+    with options.opened(data, ray=ray, shards=shards, replicas=replicas) as database:
         database.store.check()
         database.sweep()
         for name in collections or database.names():
             with progress_bars() as progress:
-                sets, faults = repair.check(database.store, database.collection(name), progress)
+                sets, faults = database.check(name, progress)
             listed = ", ".join(f"{fault}: {count:,}" for fault, count in faults.items())
             say(f"{name}: {sets:,} sets; " + (f"repaired ({listed})." if faults else "no faults."))
 

@@ -22,6 +22,14 @@ Url = Annotated[
     str | None,
     Option(help="Use this running service instead, with ENFOLD_API_KEY or ENFOLD_READ_KEY if set."),
 ]
+Cluster = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Keep the index on this Ray cluster: HOST:PORT or auto."),
+]
+Shards = Annotated[int | None, Option(min=1, max=1024, help="With --ray: how many to cut it into.")]
+Replicas = Annotated[
+    int | None, Option(min=1, max=16, help="Of each shard, on different nodes. Default: 1.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print the HTTP reply.")]
 Limit = Annotated[int, Option(help="How many to show.")]
 CursorText = Annotated[str | None, Option(help="Go on from a reply's next_cursor.")]
@@ -84,23 +92,23 @@ def has_database(data: Path | None) -> bool:
 
 @contextmanager
 def opened(
-    data: Path | None, name: str | None = None, create: bool = False
+    data: Path | None, name: str | None = None, create: bool = False, **settings: Any
 ) -> Iterator["LocalDatabase"]:
     """The database that holds, or is to hold, the collection `name`."""
     from enfold.engine.config import load_config
 
     _check_name(name)
-    config = load_config(data=data)
+    config = load_config(data=data, **settings)
     if not create and not has_database(data):
         raise InvalidInput(
             f"--data: there is no folder {config.data}; name the right one, "
             "or run `enfold index` first"
         )
     from enfold.engine.compiling.ahead import compile_when_needed
-    from enfold.engine.database import LocalDatabase
+    from enfold.engine.opening import open_database
 
     compile_when_needed(config)
-    with closing(LocalDatabase(config)) as database:
+    with closing(open_database(config)) as database:
         yield database
 
 

@@ -32,17 +32,23 @@ def serve(
     root_path: Annotated[
         str | None, Option(help="The path under which a proxy shows the service, such as /enfold.")
     ] = None,
+    ray: options.Cluster = None,
+    shards: options.Shards = None,
+    replicas: options.Replicas = None,
 ) -> None:
     """Run the HTTP service.
 
     Example: ENFOLD_API_KEY=$(openssl rand -hex 24) enfold serve --host 0.0.0.0 --workers 2
+
+    Example: enfold serve --ray auto --shards 4 --replicas 2
     """
     from enfold.engine.config import load, load_config
     from enfold.service import app
     from enfold.service.guard.policy import Policy
 
     policy = load(Policy, allow_keyless=allow_keyless or None, root_path=root_path)
-    app.serve(load_config(data=data), policy, host, port, workers)
+    config = load_config(data=data, ray=ray, shards=shards, replicas=replicas)
+    app.serve(config, policy, host, port, workers)
 
 
 def _dishes() -> Iterator[dict[str, Any]]:

@@ -12,7 +12,6 @@ from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.index import bitmaps
-from enfold.schema.errors import Conflict
 
 ATTEMPTS = 3  # of a check that reclaiming overtakes
 
@@ -58,21 +57,6 @@ def _code_faults(collection: LocalCollection, snapshot: Snapshot) -> dict[str, i
     return {"segments with wrong codes": wrong, "wrong counts": int((frequencies != 0).sum())}
 
 
-def _rebuild(store: Store, collection: LocalCollection) -> None:
-    """The same weights under a new version, which makes every process drop what it holds."""
-    follower = collection.follower
-    with store.read() as transaction:
-        head = follower.head(transaction)
-        kind = follower.kind_at(transaction, head)
-        weights = transaction.encoder(head)
-        empty = Snapshot(head, kind, kind.coder(weights), weights.trained)
-        fresh = empty.advanced(transaction, head)
-    with follower.swap(fresh) as (transaction, now):
-        if now.encoder_version != head.encoder_version:
-            raise Conflict(f"{head.name} was retrained during the repair; check it again")
-        transaction.add_encoder(now, weights)
-
-
 def check(store: Store, collection: LocalCollection, progress: Progress = silent) -> Findings:
     """Writes may go on meanwhile. The sets that they change are not compared."""
     for _ in range(ATTEMPTS - 1):
@@ -87,7 +71,7 @@ def _check(store: Store, collection: LocalCollection, progress: Progress) -> Fin
     if not any(faults.values()):
         faults = _code_faults(collection, snapshot)
     if any(faults.values()):
-        _rebuild(store, collection)
+        collection.rebuild()
     elif collection.follower.cache.losses:
         faults["damaged index files"] = collection.follower.cache.losses
         collection.follower.compact()

@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeAlias
 
@@ -14,7 +15,7 @@ from enfold.engine.search.run import Trace
 from enfold.engine.search.sweep import Sweep
 from enfold.engine.storage.scans import Reclaimed
 from enfold.engine.upkeep import Stopped
-from enfold.schema.errors import NotFound
+from enfold.schema.errors import EnfoldError, NotFound
 
 SEARCHES_PER_ROUND = 16
 MATCHES_PER_ROUND = 4_000_000  # bounds its memory
@@ -75,7 +76,9 @@ class Shadow:
         gathered, self._gathered = self._gathered, []
         by_collection: dict[object, list[Answer]] = {}
         for kind, answer in gathered:
-            by_collection.setdefault(kind, []).append(answer())
+            with suppress(EnfoldError):  # The shards no longer have that version.
+                made = answer()
+                by_collection.setdefault(kind, []).append(made)
         return by_collection
 
     def _audit(self, answers: list[Answer]) -> None:

@@ -26,8 +26,8 @@ from enfold.schema.search import SearchReply, SearchRequest
 QUERIES_PER_SWEEP = 256  # some milliseconds, which is worth handing to a thread
 
 
-def _ahead(
-    requests: Sequence[SearchRequest], snapshot: Snapshot, device: str
+def made_ahead(
+    requests: Sequence[SearchRequest], snapshot: Snapshot, device: str = "cpu"
 ) -> Iterator[tuple[Plan | None, Query | Matcher | None]]:
     """For each request, as much as could be done for all at once."""
     with suppress(ValueError, TooCostly):  # The search at fault will say so itself, in its turn.
@@ -57,7 +57,7 @@ def run_batch(
         with budget.limited(seconds):
             return run(plan or plan_search(request, snapshot), snapshot, store, early)
 
-    return map(run_one, requests, _ahead(requests, snapshot, device))
+    return map(run_one, requests, made_ahead(requests, snapshot, device))
 
 
 class _Share(NamedTuple):

@@ -36,7 +36,7 @@ _PLAIN = frozenset({"collection", "elements", "limit"})
 def can_sweep(request: SearchRequest, snapshot: Snapshot) -> bool:
     """As far as the collection and the options say. The elements have a say too."""
     is_table = type(snapshot.coder) is TermCoder and type(snapshot.kind) is TokenKind
-    return is_table and uses_only(request, _PLAIN)
+    return is_table and snapshot.holds_parts and uses_only(request, _PLAIN)
 
 
 def match_only_equals(keys: Iterable[str], snapshot: Snapshot) -> bool:

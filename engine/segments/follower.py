@@ -13,7 +13,7 @@ from enfold.engine.segments.cache import Cache, Pointer
 from enfold.engine.segments.segment import Encode, encode_here
 from enfold.engine.segments.snapshot import Added, Snapshot
 from enfold.engine.storage.store import Store
-from enfold.engine.storage.transaction import Head, Transaction
+from enfold.engine.storage.transaction import Head, Transaction, Weights
 from enfold.schema.errors import Conflict, NotFound
 
 
@@ -62,6 +62,9 @@ class Follower:
             self._snapshot, self._seen = snapshot, pointer
             return snapshot
 
+    def _empty(self, head: Head, kind: Kind, weights: Weights) -> Snapshot:
+        return Snapshot(head, kind, kind.coder(weights), weights.trained)
+
     def _caught_up(
         self, transaction: Transaction, pointer: Pointer | None, known: Added | None
     ) -> Snapshot | None:
@@ -72,8 +75,7 @@ class Follower:
             self.cache.clear()
         snapshot = self._snapshot
         if snapshot is None or not snapshot.leads_to(head):
-            weights = transaction.encoder(head)
-            snapshot = Snapshot(head, kind, kind.coder(weights), weights.trained)
+            snapshot = self._empty(head, kind, transaction.encoder(head))
         if snapshot is not self._snapshot or pointer != self._seen:
             snapshot = self.cache.load(snapshot) or snapshot
         if snapshot.version > head.version:
@@ -85,15 +87,20 @@ class Follower:
         return snapshot if snapshot.head == head else replace(snapshot, head=head)
 
     @contextmanager
-    def _acknowledging(self) -> Iterator[None]:
-        """Searches keep the old snapshot until the write inside is indexed, and so never wait."""
+    def _writing_turn(self) -> Iterator[None]:
         with forks.busy, self._writing:
             try:
                 yield
-                with suppress(NotFound):  # Renamed or dropped since, but the write was made.
-                    self.follow()
             finally:
                 self._unacknowledged = -1
+
+    @contextmanager
+    def _acknowledging(self) -> Iterator[None]:
+        """Searches keep the old snapshot until the write inside is indexed, and so never wait."""
+        with self._writing_turn():
+            yield
+            with suppress(NotFound):  # Renamed or dropped since, but the write was made.
+                self.follow()
 
     @contextmanager
     def _commit(self) -> Iterator[tuple[Transaction, Head]]:
@@ -122,12 +129,8 @@ class Follower:
     @contextmanager
     def write_unindexed(self) -> Iterator[tuple[Transaction, Head]]:
         """A write that is left for the next search to index, as another process's would be."""
-        with forks.busy, self._writing:
-            try:
-                with self._commit() as opened:
-                    yield opened
-            finally:
-                self._unacknowledged = -1
+        with self._writing_turn(), self._commit() as opened:
+            yield opened
 
     @contextmanager
     def swap(self, snapshot: Snapshot) -> Iterator[tuple[Transaction, Head]]:

@@ -53,7 +53,8 @@ def _drop_unused_terms(snapshot: Snapshot, transaction: Transaction, head: Head)
     if not (snapshot.leads_to(head) and transaction.lease(head, "reclaiming", 0)):
         raise Conflict(f"{head.name} is being trained; its unused terms are reclaimed afterwards")
     snapshot.kind.vocabulary.follow(transaction, head)
-    snapshot = snapshot.advanced(transaction, head)
+    last_committed = head._replace(version=head.version - 1)
+    snapshot = snapshot.advanced(transaction, last_committed)
     if not _has_many_unused_terms(snapshot):
         raise Conflict(f"{head.name} has no unused terms to reclaim any more")
     kept = np.flatnonzero(snapshot.frequencies)

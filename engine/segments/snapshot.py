@@ -1,9 +1,11 @@
 """A snapshot: one version of a collection. A search reads one, and takes no lock."""
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
+from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,7 +13,15 @@ import numpy as np
 from enfold.engine.kinds.base import Coder, Kind
 from enfold.engine.kinds.vocabulary import tally
 from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
-from enfold.engine.segments.segment import MAX_BYTES, MAX_ROWS, Encode, Rows, Segment, encode_here
+from enfold.engine.segments.segment import (
+    MAX_BYTES,
+    MAX_ROWS,
+    Encode,
+    Record,
+    Rows,
+    Segment,
+    encode_here,
+)
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.index import bitmaps
 from enfold.index.jit import frozen
@@ -60,6 +70,14 @@ class Part(NamedTuple):
         dying = bitmaps.from_rows(held, len(self.live)) & self.live
         rows = bitmaps.to_rows(dying)
         return Part(self.segment, frozen(self.live ^ dying), self.sets - len(rows)), rows
+
+
+class Listed(NamedTuple):
+    """One set, apart from its segment."""
+
+    seq: int
+    record: Record
+    elements: Array
 
 
 class Added(NamedTuple):
@@ -126,13 +144,16 @@ class Snapshot:
 
     def has_field(self, name: str) -> bool:
         """In the metadata of a live set."""
-        parts = self.parts
-        return any((part.segment.metadata.field(name).present & part.live).any() for part in parts)
+        return any(self.across(partial(_has_field, name)))
 
     def field_names(self) -> list[str]:
         """The top-level ones, also those of sets that have gone."""
-        names = (name for part in self.parts for name in part.segment.metadata.top_level_names())
-        return list(dict.fromkeys(names))
+        return list(dict.fromkeys(chain.from_iterable(self.across(_field_names))))
+
+    def sets_after(self, seq: int, limit: int) -> list[Listed]:
+        """The next live sets, in the order of insertion."""
+        listed = chain.from_iterable(self.across(partial(_sets_after, seq, limit)))
+        return sorted(listed, key=attrgetter("seq"))[:limit]
 
     @property
     def unowned_terms(self) -> int:
@@ -154,11 +175,8 @@ class Snapshot:
     def sample(self, most_sets: int, most_bytes: int, rng: np.random.Generator) -> Ragged:
         """The elements of a uniform sample of the live sets. There must be at least one."""
         share = min(1, most_sets / self.count, most_bytes / self.nbytes)
-        chosen = []
-        for part in self.parts:
-            rows = rng.permutation(bitmaps.to_rows(part.live))[: int(np.ceil(share * part.sets))]
-            chosen.append(part.segment.rows.elements.take(np.sort(rows)))
-        return Ragged.join(chosen)
+        drawn = self.across(partial(_sample, share, rng))
+        return Ragged.join(list(chain.from_iterable(drawn)))
 
     def leads_to(self, head: Head) -> bool:
         return self.head.encoder_version == head.encoder_version and self.version <= head.version
@@ -216,6 +234,40 @@ class Snapshot:
     def reencoded(self, coder: Coder, encode: Encode = encode_here) -> "Snapshot":
         parts = tuple(_rebuilt(run, coder, encode) for run in _merge_runs(self.parts, MAX_BYTES))
         return replace(self, coder=coder, trained=True, parts=parts)
+
+
+def sizes_of(snapshot: Snapshot) -> tuple[int, int]:
+    """The bytes and the number of the segments that this process holds."""
+    arrays = (array for part in snapshot.parts for array in part.segment.arrays().values())
+    return sum(array.nbytes for array in arrays), len(snapshot.parts)
+
+
+def _has_field(name: str, snapshot: Snapshot) -> bool:
+    parts = snapshot.parts
+    return any((part.segment.metadata.field(name).present & part.live).any() for part in parts)
+
+
+def _field_names(snapshot: Snapshot) -> list[str]:
+    return [name for part in snapshot.parts for name in part.segment.metadata.top_level_names()]
+
+
+def _sets_after(seq: int, limit: int, snapshot: Snapshot) -> list[Listed]:
+    found = []
+    for segment, live, _ in snapshot.parts:
+        rows = bitmaps.first_rows(live, bisect_right(segment.seq, seq), limit)
+        found += [(segment.seq[row], row, segment) for row in rows.tolist()]
+    return [
+        Listed(number, segment.record(row), segment.rows.elements.row(row))
+        for number, row, segment in sorted(found)[:limit]
+    ]
+
+
+def _sample(share: float, rng: np.random.Generator, snapshot: Snapshot) -> list[Ragged]:
+    chosen = []
+    for part in snapshot.parts:
+        rows = rng.permutation(bitmaps.to_rows(part.live))[: int(np.ceil(share * part.sets))]
+        chosen.append(part.segment.rows.elements.take(np.sort(rows)))
+    return chosen
 
 
 def _batches(

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from enfold import migrations
 from enfold.engine import forks
+from enfold.engine.storage.tables import collections
 from enfold.engine.storage.transaction import Transaction
 from enfold.schema.errors import StorageError
 
@@ -97,6 +98,10 @@ class Store(ABC):
     @abstractmethod
     def latest(self, name: str) -> Latest:
         """Every search asks, so this goes straight to the driver."""
+
+    def all_latest(self) -> dict[str, Latest]:
+        wanted = sa.select(collections.c.name, collections.c.id, collections.c.version)
+        return {name: Latest(id, version) for name, id, version in self.fetch(wanted)}
 
     @abstractmethod
     def check(self) -> None:

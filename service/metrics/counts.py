@@ -28,6 +28,7 @@ from enfold.engine.search.collect.base import Funnel
 from enfold.engine.search.run import Trace
 from enfold.engine.search.stopwatch import STAGES
 from enfold.engine.search.sweep import Sweep
+from enfold.engine.shards.database import Front
 from enfold.schema.overlap import OverlapReply
 from enfold.service.metrics import gauges
 from enfold.service.metrics.tally import TalliedHistogram
@@ -175,6 +176,8 @@ class Metrics:
             multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
         counts = list(map(self._by_stage.restated, registry.collect()))
         states = gauges.of_collections(self._database, self._label) if warm else []
+        if isinstance(self._database, Front):
+            states += gauges.of_shards(self._database, self._label)
         gauges.forget_dropped(counts, states)
         return generate_latest(_Collected([*counts, *gauges.ratios(counts), *states]))
 

@@ -9,8 +9,10 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from enfold.engine.collection import LocalCollection
 from enfold.engine.database import LocalDatabase
+from enfold.engine.segments.snapshot import sizes_of
+from enfold.engine.shards.database import Front
 from enfold.engine.training.drift import trainings_of
-from enfold.schema.errors import NotFound, StorageError
+from enfold.schema.errors import NotFound, StorageError, Unavailable
 
 OTHERS = "(others)"  # No collection can have this name.
 _STATES = {
@@ -24,6 +26,12 @@ _STATES = {
     "training_seconds": "How long the last training took",
     "training_leakage_before": "Held-out leakage before the last training",
     "training_leakage_after": "Held-out leakage after the last training",
+}
+_OF_REPLICAS = {
+    "lag": "Writes that the replica has yet to apply",
+    "sets": "Live sets in the shard",
+    "index_bytes": "Size of the replica's segments",
+    "encoder_version": "Of the replica's codes; below the collection's while it re-encodes",
 }
 
 
@@ -57,11 +65,11 @@ def ratios(counts: Sequence[Metric]) -> list[Metric]:
 def _state(database: LocalDatabase, collection: LocalCollection) -> dict[str, float]:
     snapshot = collection.snapshot()
     trainings = trainings_of(database.store, snapshot.head)
-    arrays = (array for part in snapshot.parts for array in part.segment.arrays().values())
+    index_bytes, segments = map(sum, zip(*snapshot.across(sizes_of), strict=True))
     state: dict[str, float] = {
         "sets": snapshot.count,
-        "index_bytes": sum(array.nbytes for array in arrays),
-        "segments": len(snapshot.parts),
+        "index_bytes": index_bytes,
+        "segments": segments,
         "encoder_version": snapshot.encoder.version,
         "encoder_width": snapshot.encoder.width,
         "training": trainings.under_way,
@@ -80,7 +88,7 @@ def of_collections(database: LocalDatabase, label: Callable[[str], str]) -> list
     up = True
     try:
         for name in database.names():
-            with suppress(NotFound):  # dropped meanwhile
+            with suppress(NotFound, Unavailable):  # dropped meanwhile, or a shard is down
                 state = _state(database, database.collection(name)) if label(name) == name else {}
                 for figure, value in state.items():
                     families[figure].add_metric([name], value)
@@ -88,6 +96,25 @@ def of_collections(database: LocalDatabase, label: Callable[[str], str]) -> list
         up = False
     answers = GaugeMetricFamily("enfold_database_up", "1 if the database answers", value=up)
     return [answers, *families.values()]
+
+
+def of_shards(front: Front, label: Callable[[str], str]) -> list[Metric]:
+    seat = ["shard", "replica"]
+    ready = GaugeMetricFamily("enfold_shard_ready", "1 if the replica can answer", labels=seat)
+    families = {
+        name: GaugeMetricFamily(f"enfold_shard_{name}", help, labels=["collection", *seat])
+        for name, help in _OF_REPLICAS.items()
+    }
+    with suppress(StorageError):
+        for shard, replicas in enumerate(front.health()):
+            for replica, (is_ready, _, holdings, lags) in enumerate(replicas):
+                ready.add_metric(place := [str(shard), str(replica)], is_ready)
+                for name in (name for name in lags if is_ready and label(name) == name):
+                    state = holdings[name]._asdict() if name in holdings else {}
+                    for figure, value in (state | {"lag": lags[name]}).items():
+                        if figure in families:
+                            families[figure].add_metric([name, *place], value)
+    return [ready, *families.values()]
 
 
 def forget_dropped(counts: Sequence[Metric], states: Sequence[Metric]) -> None:

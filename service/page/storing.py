@@ -106,9 +106,7 @@ class Merge:
             self._removed = transaction.delete_sets(head, sorted(others))
 
     def store(self) -> Outcome:
-        snapshot = self._collection.snapshot()
-        packer = snapshot.kind.packer(snapshot.head.settings)
-        batch = checked_batch(self._incoming.sets, packer, in_request, silent)
+        batch = checked_batch(self._incoming.sets, self._collection.packer(), in_request, silent)
         written = self._collection.write(batch, settle=self._settle)
         if self._removed:
             self._collection.reclaim_soon()

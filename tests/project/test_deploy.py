@@ -14,6 +14,7 @@ import enfold
 from deploy import dashboards
 from faults import drop_stand_ins, lose_first_row
 from live import service
+from local_shards import shards_here
 from support import client_of, free_port, inside, numbered, require, wait_until
 
 ROOT = Path(__file__).parents[2]
@@ -22,7 +23,7 @@ PROMETHEUS = ROOT / "deploy" / "prometheus"
 
 def panels():
     for path in dashboards.FOLDER.glob("*.json"):
-        yield from json.loads(path.read_text())["panels"]
+        yield from (one for one in json.loads(path.read_text())["panels"] if one["type"] != "row")
 
 
 def test_the_dashboards_are_as_generated():
@@ -49,11 +50,12 @@ def test_compose_mounts_what_exists_and_opens_nothing():
 
 
 @contextmanager
-def prometheus(folder, target):
-    """With the deployed configuration, but quicker, and pointed at `target`."""
+def prometheus(folder, *urls):
+    """With the deployed configuration, but quicker, and pointed at `urls`."""
     config = yaml.safe_load((PROMETHEUS / "prometheus.yml").read_text())
     config["global"] = dict.fromkeys(config["global"], "500ms")
-    config["scrape_configs"][0]["static_configs"] = [{"targets": [target]}]
+    targets = [url.removeprefix("http://") for url in urls]
+    config["scrape_configs"][0]["static_configs"] = [{"targets": targets}]
     config["scrape_configs"][0]["authorization"]["credentials_file"] = "key"
     shutil.copytree(PROMETHEUS, folder)
     (folder / "key").write_text("reading")
@@ -104,8 +106,12 @@ def test_dashboards_show_data_and_a_lost_match_fires_the_alert(
     with (
         service(tmp_path / "data", api_key="full", read_key="reading", audit_share=1) as url,
         client_of(url) as http,
-        prometheus(tmp_path / "prometheus", url.removeprefix("http://")) as scraper,
+        shards_here() as here,
+        here.service(tmp_path / "sharded", shards=2) as front,
+        prometheus(tmp_path / "prometheus", url, front) as scraper,
     ):
+        with enfold.connect(front) as sharded:
+            sharded.create_collection("spread").insert(numbered(dishes))
         http.headers["Authorization"] = "Bearer full"
         [recall] = [panel["targets"][0]["expr"] for panel in panels() if "exact" in panel["title"]]
         wait_until(lambda: values("enfold_sets"))

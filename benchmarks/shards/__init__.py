@@ -1,0 +1,1 @@
+"""Shards on a Ray cluster of several nodes: what failures do, and what spreading costs."""

@@ -1,0 +1,122 @@
+"""Shards as Ray actors. Ray places them, watches them and starts them again.
+
+They have names and belong to no front, so any number of fronts find the same ones.
+"""
+
+import gc
+import sys
+import threading
+import time
+from concurrent.futures import Future
+from importlib.metadata import version
+from typing import Any
+
+import xxhash
+
+from enfold.engine.compiling import rehearsals
+from enfold.engine.compiling.ahead import compile_when_needed
+from enfold.engine.config import Config
+from enfold.engine.shards.cluster import join
+from enfold.engine.shards.shard import Shard, Status
+from enfold.engine.shards.share import Seat
+from enfold.engine.shards.sockets import Address
+from enfold.schema.errors import InvalidInput, Unavailable
+
+import ray  # isort: skip  # `cluster` has said how to install it, if it is missing.
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy  # isort: skip
+
+NAMESPACE = "enfold"
+CPUS = 0.1  # that a replica reserves: enough for Ray to spread them, and to skip nodes with none
+RETIRE_SECONDS = 600.0  # without a front, after which shards end
+_SWITCH_SECONDS = 0.0002  # that a thread waits for the interpreter
+
+
+class ShardActor:
+    def __init__(self, config: Config, seat: Seat, retire_seconds: float) -> None:
+        sys.setswitchinterval(_SWITCH_SECONDS)
+        gc.freeze()
+        compile_when_needed(config)
+        self._shard = Shard(config, seat, ray.util.get_node_ip_address(), rehearsals.quick_searches)
+        group = ray.util.get_current_placement_group()
+        threading.Thread(target=self._retire, args=(group, retire_seconds), daemon=True).start()
+
+    def _retire(self, group: Any, seconds: float) -> None:
+        while (left := self._shard.asked_at + seconds - time.monotonic()) > 0:
+            time.sleep(left)
+        ray.util.remove_placement_group(group)  # That ends its actors for good.
+
+    def status(self) -> tuple[Status, Address]:
+        return self._shard.status()
+
+    def cancel(self, ticket: bytes) -> None:
+        self._shard.cancel(ticket)
+
+
+_Actor: Any = ray.remote(num_cpus=CPUS, max_restarts=-1, enable_task_events=False)(ShardActor)
+
+
+def _name_of(config: Config, shard: int) -> str:
+    """Fronts share shards if they agree on the release, the database, the folder, N and R."""
+    url = config.database_url.get_secret_value() if config.database_url else ""
+    digest = xxhash.xxh3_64_hexdigest(repr((version("enfold"), url, str(config.data))).encode())
+    return f"enfold-{digest}-{config.shards}x{config.replicas}-{shard}"
+
+
+def _group_of(name: str, replicas: int) -> Any:
+    """It holds a place for each replica of one shard, each on another node."""
+    try:
+        return ray.util.get_placement_group(name)
+    except ValueError:
+        nodes = sum(node["Alive"] and node["Resources"].get("CPU", 0) > 0 for node in ray.nodes())
+    if nodes < replicas:
+        raise InvalidInput(
+            f"--replicas: {replicas} need as many nodes with CPUs, and the cluster has {nodes}"
+        )
+    try:
+        return ray.util.placement_group(
+            [{"CPU": CPUS}] * replicas, "STRICT_SPREAD", name=name, lifetime="detached"
+        )
+    except ray.exceptions.RaySystemError:  # Another front has just made it.
+        return ray.util.get_placement_group(name)
+
+
+class ActorLine:
+    def __init__(self, config: Config, seat: Seat) -> None:
+        self._config, self._seat = config, seat
+        self._actor, self._may_be_gone = self._found_or_started(), False
+
+    def _found_or_started(self) -> Any:
+        config, (shard, replica) = self._config, self._seat
+        name = _name_of(config, shard)
+        place = PlacementGroupSchedulingStrategy(_group_of(name, config.replicas), replica)
+        return _Actor.options(
+            name=f"{name}.{replica}",
+            namespace=NAMESPACE,
+            lifetime="detached",
+            get_if_exists=True,
+            scheduling_strategy=place,
+        ).remote(config, self._seat, RETIRE_SECONDS)
+
+    def _note(self, status: Future[Any]) -> None:
+        self._may_be_gone = isinstance(status.exception(), ray.exceptions.RayError)
+
+    def call(self, method: str, *arguments: Any) -> Future[Any]:
+        if method == "status" and self._may_be_gone:  # It may have retired as this front began.
+            try:
+                self._actor = self._found_or_started()
+            except (InvalidInput, ValueError, ray.exceptions.RayError) as error:
+                raise Unavailable(str(error)) from error
+        answer: Future[Any] = getattr(self._actor, method).remote(*arguments).future()
+        if method == "status":
+            answer.add_done_callback(self._note)
+        return answer
+
+
+def lines_to_actors(config: Config) -> list[list[ActorLine]]:
+    assert config.ray and config.shards
+    join(config.ray, NAMESPACE)
+    on_cpu = config.model_copy(update={"device": "cpu"})  # Only fronts run a model.
+    return [
+        [ActorLine(on_cpu, Seat(shard, replica)) for replica in range(config.replicas)]
+        for shard in range(config.shards)
+    ]

@@ -1,0 +1,211 @@
+"""A front's view of the shards: which replicas answer, and asking one of each shard."""
+
+import itertools
+import logging
+import math
+import os
+import pickle
+import random
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple, Protocol
+
+from enfold.engine import budget
+from enfold.engine.shards.shard import Call, Status
+from enfold.engine.shards.share import Seat
+from enfold.engine.shards.sockets import BROKEN, Address, Pool
+from enfold.engine.swaps import Overtaken
+from enfold.schema.errors import StorageError, Unavailable
+
+ASK_SECONDS = 0.5  # between two requests for a replica's status
+SILENT_SECONDS = 10.0  # after which a replica that has neither answered nor failed is passed over
+_LOOK_SECONDS = 0.02  # between two looks at the budget, while a shard works
+_BYTES_UNPICKLED = 8  # for each byte of a result, roughly
+
+log = logging.getLogger("enfold")
+
+
+class Line(Protocol):
+    """To `status` and `cancel` of one `Shard`, wherever it runs. A future fails if it is lost."""
+
+    def call(self, method: str, *arguments: Any) -> Future[Any]: ...
+
+
+class Replica:
+    def __init__(self, seat: Seat, line: Line) -> None:
+        self.seat, self.line = seat, line
+        self.status, self._heard_at = Status(), -math.inf
+        self._asking: Future[tuple[Status, Address]] | None = None
+        self.pool: Pool | None = None
+
+    @property
+    def is_ready(self) -> bool:
+        return self.status.is_loaded and time.monotonic() - self._heard_at < SILENT_SECONDS
+
+    def lose(self) -> None:
+        """Until it next reports. Its other connections are likely to be broken too."""
+        self.status, self.pool = Status(), None
+
+    def _hear(self, answer: Future[tuple[Status, Address]]) -> None:
+        if answer.exception():
+            return self.lose()
+        status, address = answer.result()
+        if self.pool is None or self.pool.address != address:
+            self.pool = Pool(address)
+        if status.failure and status.failure != self.status.failure:
+            log.error("shard %d, replica %d: %s", *self.seat, status.failure)
+        self._heard_at, self.status = time.monotonic(), status
+
+    def ask_status(self) -> None:
+        if self._asking is None or self._asking.done():
+            self._asking = self.line.call("status")
+            self._asking.add_done_callback(self._hear)
+
+
+class _Sent(NamedTuple):
+    replica: Replica
+    pool: Pool
+    connection: Connection
+
+
+class _Errand:
+    """One call to one shard. It moves on to the next replica until one answers."""
+
+    def __init__(self, replicas: Sequence[Replica], call: Call, packed: bytes) -> None:
+        self._shard, self._call = replicas[0].seat.shard, call
+        self._untried = iter(replicas)
+        self._cause: Exception | None = None
+        self._sent: _Sent | None = self._send(packed)
+
+    def _send(self, packed: bytes) -> _Sent:
+        for replica in self._untried:
+            if replica.is_ready and (pool := replica.pool):
+                try:
+                    (connection := pool.take()).send_bytes(packed)
+                    return _Sent(replica, pool, connection)
+                except BROKEN as error:
+                    self._lose(replica, error)
+        if isinstance(self._cause, Overtaken | StorageError):
+            raise self._cause
+        raise Unavailable(
+            f"no replica of shard {self._shard} can answer: "
+            f"{self._cause or 'it is starting or catching up'}; try again shortly"
+        )
+
+    def _lose(self, replica: Replica, error: Exception) -> None:
+        log.warning("lost the connection to shard %d, replica %d: %r", *replica.seat, error)
+        replica.lose()
+
+    def _awaited(self, sent: _Sent, spent: budget.Budget) -> bytes | None:
+        """None if the replica is lost or silent."""
+        try:
+            while not sent.connection.poll(_LOOK_SECONDS):
+                spent.check_time()
+                if not sent.replica.is_ready:
+                    return None
+            packed = sent.connection.recv_bytes()
+        except BROKEN as error:
+            self._lose(sent.replica, error)
+            return None
+        self._sent = None
+        sent.pool.give_back(sent.connection)
+        return packed
+
+    def result(self, spent: budget.Budget) -> Any:
+        while True:
+            if self._sent and (packed := self._awaited(self._sent, spent)) is not None:
+                spent.check_room(_BYTES_UNPICKLED * len(packed), "ask for fewer hits or values")
+                result, error = pickle.loads(packed)
+                if error is None:
+                    return result
+                if not isinstance(error, Unavailable | StorageError):
+                    raise error
+                self._cause = self._cause if isinstance(self._cause, Overtaken) else error
+            self.cancel()
+            self._sent = self._send(pickle.dumps(self._call._replace(budget=spent.remainder)))
+
+    def cancel(self) -> None:
+        sent, self._sent = self._sent, None
+        if sent:
+            sent.connection.close()
+            sent.replica.line.call("cancel", self._call.ticket)
+
+
+def _run(
+    choices: Sequence[Sequence[Replica]], method: str, arguments: tuple[Any, ...]
+) -> list[Any]:
+    spent, errands = budget.current(), []
+    call = Call(os.urandom(12), spent.remainder, method, arguments)
+    packed = pickle.dumps(call, pickle.HIGHEST_PROTOCOL)
+    try:
+        for replicas in choices:
+            errands.append(_Errand(replicas, call, packed))
+        return [errand.result(spent) for errand in errands]
+    except BaseException:
+        for errand in errands:
+            errand.cancel()
+        raise
+
+
+class Fleet:
+    def __init__(self, lines: Sequence[Sequence[Line]]) -> None:
+        """`lines` has those of each shard's replicas."""
+        self.shards = [
+            [Replica(Seat(shard, replica), line) for replica, line in enumerate(of_shard)]
+            for shard, of_shard in enumerate(lines)
+        ]
+        self._usual_turn = random.SystemRandom().randrange(len(lines[0]))
+        self._turns = itertools.count(self._usual_turn)
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._watch, name="fleet", daemon=True)
+        self._thread.start()
+
+    @property
+    def replicas(self) -> list[Replica]:
+        return [replica for replicas in self.shards for replica in replicas]
+
+    def _watch(self) -> None:
+        while not self._closed.is_set():
+            for replica in self.replicas:
+                with suppress(Unavailable):
+                    replica.ask_status()
+            self._closed.wait(ASK_SECONDS if self.is_ready else _LOOK_SECONDS * 5)
+
+    @property
+    def is_ready(self) -> bool:
+        return all(any(one.is_ready for one in replicas) for replicas in self.shards)
+
+    def wait(self, for_all: bool = False, stopping: threading.Event | None = None) -> None:
+        """Until each shard has a replica that is ready; or with `for_all`, no other."""
+        enough, patience = all if for_all else any, time.monotonic() + SILENT_SECONDS
+        for replicas in self.shards:
+            while not enough(one.is_ready for one in replicas):
+                failures = [one.status.failure for one in replicas if not one.is_ready]
+                if (any if for_all else all)(failures):
+                    cause = next(filter(None, failures), "it is restarting")
+                    raise StorageError(f"shard {replicas[0].seat.shard} cannot start: {cause}")
+                if time.monotonic() > patience:
+                    patience = math.inf
+                    log.warning(
+                        "Waiting for shard %d to load. `ray status` shows if it lacks a node.",
+                        replicas[0].seat.shard,
+                    )
+                if (stopping or self._closed).wait(_LOOK_SECONDS):
+                    raise Unavailable("the front is stopping")
+
+    def ask(self, method: str, *arguments: Any, in_turns: bool = True) -> list[Any]:
+        """Each shard's result, or an error. Without `in_turns` it keeps to the same replicas."""
+        turn = (next(self._turns) if in_turns else self._usual_turn) % len(self.shards[0])
+        return _run([some[turn:] + some[:turn] for some in self.shards], method, arguments)
+
+    def ask_all(self, method: str, *arguments: Any) -> dict[Seat, Any]:
+        results = _run([[replica] for replica in self.replicas], method, arguments)
+        return {one.seat: result for one, result in zip(self.replicas, results, strict=True)}
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join(SILENT_SECONDS)

@@ -1,0 +1,19 @@
+"""Shards as Ray's actors, on several nodes in a namespace that has only loopback."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from ray_cluster import require_namespace
+
+ROOT = Path(__file__).parents[3]
+
+
+def test_no_search_fails_while_actors_and_a_node_are_killed():
+    """The benchmark compares every reply with brute force, and fails if one is wrong or refused."""
+    require_namespace()
+    briefly = ["-m", "benchmarks.shards", "failures", "--seconds", "0", "--replicas", "2"]
+    done = subprocess.run([sys.executable, *briefly], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-5000:]
+    assert "killed 2 actors and 1 nodes" in done.stdout
+    assert "0 sets lost" in done.stdout and "0 wrong; refused with 503: none" in done.stdout
