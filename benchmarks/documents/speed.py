@@ -7,6 +7,7 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import enfold
 from benchmarks.corpora import FOLDER
@@ -35,10 +36,11 @@ def _stored(collection: enfold.Collection) -> tuple[list[str], Ragged]:
     return ids, sets
 
 
+@threadpool_limits.wrap(limits=1)
 def _race(
     collection: enfold.Collection, queries: Sequence[Array], recalls: Sequence[float], **fixed: Any
 ) -> None:
-    """In turns, by the processor time of this thread. The product also gives the true hits."""
+    """In turns, on one thread each, by processor time. The product also gives the true hits."""
     ids, sets = _stored(collection)
     print(f"{collection.name}: {len(sets.values):,} vectors in {sets.rows:,} sets", flush=True)
     for min_recall in recalls:  # builds what the searches keep, and lets `min_recall` learn

@@ -13,12 +13,13 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from enfold.index.allowance import check_deadline
-from enfold.index.jit import frozen, kernel, summing_kernel
+from enfold.index.jit import frozen, kernel, prefetch, summing_kernel
 from enfold.schema.arrays import Array, Ragged, Rounded
 
 LANES = 16  # coordinates that one instruction multiplies; rows are padded to a multiple
 BLOCK = 4  # query points that share one reading of a stored vector
 _MARGIN = 1e-9  # relative; far above what float64 loses here
+_BYTES_AHEAD, _LINE = 4096, 64  # A mapped file has small pages, where the processor stops guessing.
 _ORIGIN_SAMPLE = 1024
 NOTHING_AHEAD = np.zeros((0, 0))
 
@@ -132,6 +133,10 @@ def _block_apart(stored: Rounded, start: int, end: int, points: Rounded, first: 
     a = b = c = d = np.inf
     error = 0.0
     for place in range(np.uint64(start), np.uint64(end)):
+        if not first:  # Later blocks find the set in the cache.
+            ahead = np.int64(place) * codes.shape[1] + _BYTES_AHEAD
+            for line in range(ahead, ahead + codes.shape[1], _LINE):
+                prefetch(codes, line)
         products = block_products(codes, place, points.codes, first)
         square, step, error = squares[place], 2 * steps[place], max(error, errors[place])
         a = min(a, square - step * scale_a * products[0])

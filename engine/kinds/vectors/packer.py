@@ -41,6 +41,12 @@ def _one_by_one(elements: Any, dim: int | None, label: Callable[[int], str]) -> 
     return np.array(points, np.float64)
 
 
+def _hold_numbers(elements: Any) -> bool:
+    if all(isinstance(element, np.ndarray) for element in elements):
+        return all(element.dtype.kind in "iuf" for element in elements)
+    return set(map(type, chain(*elements))) <= {int, float}
+
+
 def read_points(
     elements: Any, settings: Settings, dim: int | None, label: Callable[[int], str]
 ) -> Array:
@@ -49,7 +55,7 @@ def read_points(
         return np.zeros((0, dim or 0), stored_dtype(settings))
     try:
         # NumPy would read True as 1 and "1" as a number.
-        plain = hasattr(elements, "dtype") or set(map(type, chain(*elements))) <= {int, float}
+        plain = hasattr(elements, "dtype") or _hold_numbers(elements)
         points = np.asarray(elements) if plain else np.zeros(0)
     except (TypeError, ValueError):
         points = np.zeros(0)
