@@ -1,4 +1,4 @@
-"""Unit vectors in FAISS at one bit a coordinate: a rough score for each set, very soon."""
+"""Unit vectors in FAISS lists, at one bit a coordinate: a rough score for each set, very soon."""
 
 import faiss
 import numpy as np
@@ -7,6 +7,7 @@ from enfold.schema.arrays import Array, Ragged
 
 AXES_PER_CODE = 4  # and a code has 4 bits
 _TRAINING_VECTORS = 4096
+_LISTS, _PROBED = 128, 12
 _CHUNK = 1 << 15
 _LISTED_SHARE = 0.005  # of the vectors, for each query point
 _LEAST_LISTED = 256
@@ -18,10 +19,11 @@ class Proposer:
     def __init__(self, sets: Ragged) -> None:
         vectors, dim = sets.values, sets.values.shape[1]
         self._rows, self._row_of = sets.rows, sets.row_of_value.astype(np.int32)
-        self._index = faiss.IndexPQFastScan(
-            dim, dim // AXES_PER_CODE, 4, faiss.METRIC_INNER_PRODUCT
-        )
-        self._index.pq.cp.niter, self._index.pq.cp.min_points_per_centroid = 8, 1
+        shape = f"IVF{_LISTS},PQ{dim // AXES_PER_CODE}x4fs"
+        self._index = faiss.index_factory(dim, shape, faiss.METRIC_INNER_PRODUCT)
+        self._index.nprobe = _PROBED
+        for clustering in (self._index.cp, self._index.pq.cp):
+            clustering.niter, clustering.min_points_per_centroid = 8, 1
         self._index.train(vectors[:: len(vectors) // _TRAINING_VECTORS + 1])
         for start in range(0, len(vectors), _CHUNK):
             self._index.add(vectors[start : start + _CHUNK])
