@@ -53,7 +53,7 @@ def cluster_of(nodes: int, cpus: int = 1) -> Iterator[Any]:
 
 
 def actors() -> dict[str, dict[str, Any]]:
-    """The live replicas, by names that end in the shard's number, a dot and the replica's."""
+    """The live replicas, by name. Those of one shard differ only after the last dot."""
     from ray._private.state import actors as listed  # The public list needs Ray's dashboard.
 
     return {one["Name"]: one for one in listed().values() if one["State"] == "ALIVE"}

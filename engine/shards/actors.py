@@ -43,7 +43,7 @@ class ShardActor:
     def _retire(self, group: Any, seconds: float) -> None:
         while (left := self._shard.asked_at + seconds - time.monotonic()) > 0:
             time.sleep(left)
-        ray.util.remove_placement_group(group)  # That ends its actors for good.
+        ray.util.remove_placement_group(group)  # That ends the processes of all its replicas.
 
     def status(self) -> tuple[Status, Address]:
         return self._shard.status()
@@ -83,32 +83,32 @@ def _group_of(name: str, replicas: int) -> Any:
 class ActorLine:
     def __init__(self, config: Config, seat: Seat) -> None:
         self._config, self._seat = config, seat
-        self._actor, self._may_be_gone = self._found_or_started(), False
+        self._actor = self._found_or_started()
+        self._last_status: Future[Any] | None = None
 
     def _found_or_started(self) -> Any:
         config, (shard, replica) = self._config, self._seat
         name = _name_of(config, shard)
-        place = PlacementGroupSchedulingStrategy(_group_of(name, config.replicas), replica)
+        group = _group_of(name, config.replicas)
         return _Actor.options(
-            name=f"{name}.{replica}",
+            # An actor whose group was removed keeps its name for ever, and never starts again.
+            name=f"{name}-{group.id.hex()[:8]}.{replica}",
             namespace=NAMESPACE,
             lifetime="detached",
             get_if_exists=True,
-            scheduling_strategy=place,
+            scheduling_strategy=PlacementGroupSchedulingStrategy(group, replica),
         ).remote(config, self._seat, RETIRE_SECONDS)
 
-    def _note(self, status: Future[Any]) -> None:
-        self._may_be_gone = isinstance(status.exception(), ray.exceptions.RayError)
-
     def call(self, method: str, *arguments: Any) -> Future[Any]:
-        if method == "status" and self._may_be_gone:  # It may have retired as this front began.
+        last = self._last_status if method == "status" else None
+        if last and (not last.done() or last.exception()):  # It may have retired, or been killed.
             try:
                 self._actor = self._found_or_started()
             except (InvalidInput, ValueError, ray.exceptions.RayError) as error:
                 raise Unavailable(str(error)) from error
         answer: Future[Any] = getattr(self._actor, method).remote(*arguments).future()
         if method == "status":
-            answer.add_done_callback(self._note)
+            self._last_status = answer
         return answer
 
 

@@ -38,7 +38,7 @@ class Line(Protocol):
 class Replica:
     def __init__(self, seat: Seat, line: Line) -> None:
         self.seat, self.line = seat, line
-        self.status, self._heard_at = Status(), -math.inf
+        self.status, self._asked_at, self._heard_at = Status(), -math.inf, -math.inf
         self._asking: Future[tuple[Status, Address]] | None = None
         self.pool: Pool | None = None
 
@@ -61,7 +61,9 @@ class Replica:
         self._heard_at, self.status = time.monotonic(), status
 
     def ask_status(self) -> None:
-        if self._asking is None or self._asking.done():
+        is_overdue = time.monotonic() - self._asked_at > SILENT_SECONDS
+        if self._asking is None or self._asking.done() or is_overdue:
+            self._asked_at = time.monotonic()
             self._asking = self.line.call("status")
             self._asking.add_done_callback(self._hear)
 

@@ -4,7 +4,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ray_cluster import require_namespace
+from hypothesis import settings
+
+from ray_cluster import isolated_cluster, require_namespace
 
 ROOT = Path(__file__).parents[3]
 
@@ -17,3 +19,13 @@ def test_no_search_fails_while_actors_and_a_node_are_killed():
     assert done.returncode == 0, done.stderr[-5000:]
     assert "killed 2 actors and 1 nodes" in done.stdout
     assert "0 sets lost" in done.stdout and "0 wrong; refused with 503: none" in done.stdout
+
+
+def test_shards_retire_and_return_and_a_history_on_them_agrees_with_brute_force():
+    examples = max(1, settings().max_examples // 40)
+    with isolated_cluster(cpus=2) as cluster:
+        driver = cluster.inside(
+            sys.executable, "-m", "ray_history", cluster.address, "tokens", examples
+        )
+        done = subprocess.run(driver, env=cluster.environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr[-5000:]
