@@ -24,7 +24,7 @@ from enfold.engine.progress import Progress, silent
 from enfold.engine.search.batches import run_batch, sweep_batch
 from enfold.engine.search.plan import Plan, plan_search, seconds_to_find
 from enfold.engine.search.run import Trace, run
-from enfold.engine.search.sweep import Sweep, one_query, plain_terms, sweep
+from enfold.engine.search.sweep import Sweep, one_query, plain_terms, sweep_anywhere
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.backup import back_up
 from enfold.engine.storage.sqlite import SQLiteStore
@@ -262,7 +262,7 @@ class LocalDatabase:
         self, terms: list[int], limit: int, snapshot: Snapshot, collection: LocalCollection
     ) -> SearchReply:
         with forks.busy, budget.limited(self.config.search_seconds):
-            self._observe(swept := sweep(one_query(terms), limit, snapshot), collection)
+            self._observe(swept := sweep_anywhere(one_query(terms), limit, snapshot), collection)
         return swept.reply(0, terms)
 
     def _current(self, name: str) -> tuple[LocalCollection, Snapshot]:

@@ -2,8 +2,9 @@
 
 import time
 from collections import defaultdict
-from contextlib import closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks import corpora
 from benchmarks.shards import namespace
@@ -13,6 +14,7 @@ from enfold.corpus.load import Load
 from enfold.corpus.reading import Reading
 from enfold.engine.config import Config
 from enfold.engine.opening import open_database
+from enfold.engine.writing.bulk import BulkWriter, Prepared
 from enfold.engine.writing.workers import HERE
 
 
@@ -30,20 +32,33 @@ class _Stages:
         self._task, self._since = task, now
 
 
+def _timing_writes(stages: _Stages) -> AbstractContextManager[object]:
+    write = BulkWriter.write
+
+    def timed(writer: BulkWriter, prepared: Prepared) -> object:
+        stages("Storing: SQL", 0, None)
+        reply = write(writer, prepared)
+        stages("Storing", 0, None)
+        return reply
+
+    return patch.object(BulkWriter, "write", timed)
+
+
 def measure(scratch: Path, millions: int = 2) -> None:
     corpus, path = Corpus.of("Retail", corpora.retail()).grown(millions), scratch / "baskets.dat"
     with path.open("w") as file:
         for row in range(corpus.sets.rows):
             print(*corpus.spelt(corpus.sets.row(row).tolist()), file=file)
-    with namespace.cluster_of(2) as cluster:
+    with namespace.cluster_of(2, cpus=2) as cluster:
         on_shards = {"ray": cluster.address, "shards": 2}
         ways = {"here": (False, {}), "--ray": (True, {}), "--ray, into shards": (True, on_shards)}
         for number, (way, (uses_ray, settings)) in enumerate(ways.items()):
             with (
                 closing(open_database(Config(data=scratch / f"loaded-{number}", **settings))) as db,
                 connected(cluster.address, "cpu") if uses_ray else nullcontext(HERE) as workers,
+                _timing_writes(stages := _Stages()),
             ):
-                loaded = Load(db, "c", {}, workers, stages := _Stages()).run([path], Reading())
+                loaded = Load(db, "c", {}, workers, stages).run([path], Reading())
                 stages("", 0, None)
                 assert loaded.inserted == db.collection("c").describe().count == corpus.sets.rows
             print(f"{corpus.name}, {way}: seconds on the clock, and of the driver's processor")

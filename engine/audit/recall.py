@@ -1,6 +1,7 @@
 """Answering searches again by brute force, to measure their recall."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from enfold.engine.search.collect.ranking import Ranked
 from enfold.engine.search.plan import Plan
 from enfold.engine.search.run import Trace
 from enfold.engine.search.sweep import Sweep, sweep
+from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
@@ -21,6 +23,10 @@ from enfold.index.sparse.sweeps import SEQ
 from enfold.index.verify.pairing import HOLDS_ANY, Goal, Matches
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.search import SearchRequest
+
+
+def _swept_whole(query: Ragged, snapshot: Snapshot) -> Array:
+    return sweep(query, snapshot.count, snapshot).hits[:, SEQ]
 
 
 class Answer(NamedTuple):
@@ -61,7 +67,7 @@ class Answer(NamedTuple):
     def of_swept(cls, swept: Sweep, number: int) -> "Answer":
         """A sweep keeps only a page of each query, so this one is swept again for the rest."""
         snapshot, question = swept.snapshot, swept.question(number)
-        whole = sweep(swept.queries.take(np.array([number])), snapshot.count, snapshot)
+        seqs = snapshot.across(partial(_swept_whole, swept.queries.take(np.array([number]))))
         return cls(
             request=SearchRequest(collection=snapshot.head.name, elements=question.elements),
             head=snapshot.head,
@@ -70,7 +76,7 @@ class Answer(NamedTuple):
             required=None,
             goal=Goal(one_to_one=bool(question.rules.one_to_one)),
             guarantee="exact",
-            seqs=whole.hits[:, SEQ].copy(),
+            seqs=np.concatenate(seqs),
         )
 
 

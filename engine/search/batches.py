@@ -14,7 +14,7 @@ from enfold.engine.search import gpu
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan, plan_search
 from enfold.engine.search.run import Trace, run
-from enfold.engine.search.sweep import Sweep, plain_terms, sweep
+from enfold.engine.search.sweep import Sweep, plain_terms, sweep_anywhere
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
 from enfold.engine.writing.workers import ahead, cores
@@ -94,7 +94,7 @@ def sweep_batch(
         queries = Ragged(offsets_of(list(map(len, share.terms))), terms)
         try:
             with budget.limited(seconds * queries.rows):
-                return sweep(queries, share.limit, snapshot)
+                return sweep_anywhere(queries, share.limit, snapshot)
         except TooCostly as error:
             raise TooCostly(f"searches[{share.places[0]}]: {error}") from None
 

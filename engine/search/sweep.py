@@ -7,12 +7,14 @@ takes a lone search past most of the interpreter, and a batch past nearly all of
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
+from operator import itemgetter
 from time import perf_counter
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from enfold.engine import budget
+from enfold.engine import budget, replies
 from enfold.engine.kinds.base import Question
 from enfold.engine.kinds.terms.coders import TermCoder
 from enfold.engine.kinds.terms.query import identity_of
@@ -36,7 +38,7 @@ _PLAIN = frozenset({"collection", "elements", "limit"})
 def can_sweep(request: SearchRequest, snapshot: Snapshot) -> bool:
     """As far as the collection and the options say. The elements have a say too."""
     is_table = type(snapshot.coder) is TermCoder and type(snapshot.kind) is TokenKind
-    return is_table and snapshot.holds_parts and uses_only(request, _PLAIN)
+    return is_table and uses_only(request, _PLAIN)
 
 
 def match_only_equals(keys: Iterable[str], snapshot: Snapshot) -> bool:
@@ -72,6 +74,7 @@ class Sweep(NamedTuple):
     hits: Array
     watch: Stopwatch
     seconds: float
+    shown: list[dict[str, Any]] | None = None  # the fields of each hit, if shards have read them
 
     @property
     def funnels(self) -> list[Funnel]:
@@ -91,12 +94,13 @@ class Sweep(NamedTuple):
     def _reply_fields(self, number: int, terms: Sequence[int]) -> dict[str, Any]:
         snapshot, size, cursor = self.snapshot, len(terms), None
         prefiltered, dominated, total, end = self.counts[number].tolist()
-        page = self.hits[end - min(total, self.limit) : end].tolist()
+        places = slice(end - min(total, self.limit), end)
+        page = self.hits[places].tolist()
         if page and total > len(page):
             keys = map(snapshot.kind.vocabulary.keys.__getitem__, terms)
             cursor = plain_cursor(identity_of(keys, size), size, page[-1][0], snapshot)
         return {
-            "hits": tied_hits(page, size, snapshot),
+            "hits": tied_hits(page, size, snapshot) if self.shown is None else self.shown[places],
             "total": total,
             "next_cursor": cursor,
             "guarantee": "exact",
@@ -135,3 +139,31 @@ def sweep(queries: Ragged, limit: int, snapshot: Snapshot) -> Sweep:
         counts = np.zeros((queries.rows, END + 1), np.int64)
     watch.lap("dominance")
     return Sweep(snapshot, queries, limit, counts, hits, watch, perf_counter() - watch.started)
+
+
+def _swept_in_shard(queries: Ragged, limit: int, snapshot: Snapshot) -> tuple[list[Any], list[Any]]:
+    """The counts and the hits of each query, as lists, which travel sooner than arrays."""
+    swept, pages, start = sweep(queries, limit, snapshot), [], 0
+    counts, hits = swept.counts.tolist(), swept.hits.tolist()
+    for size, (*_, end) in zip(queries.sizes.tolist(), counts, strict=True):
+        page, start = hits[start:end], end
+        pages.append(list(zip(page, tied_hits(page, size, snapshot), strict=True)))
+    return counts, pages
+
+
+def sweep_anywhere(queries: Ragged, limit: int, snapshot: Snapshot) -> Sweep:
+    """Like `sweep`, but a front has its shards do it, and merges their pages."""
+    if snapshot.holds_parts:
+        return sweep(queries, limit, snapshot)
+    watch, merged = Stopwatch(), []
+    by_shard = snapshot.across(partial(_swept_in_shard, queries, limit))
+    counts = np.sum([counts for counts, _ in by_shard], axis=0)
+    for number, pages in enumerate(zip(*(pages for _, pages in by_shard), strict=True)):
+        merged += sorted(chain.from_iterable(pages), key=itemgetter(0))[:limit]
+        counts[number, END] = len(merged)
+    replies.make_room(len(merged))
+    hits, shown = np.array([hit for hit, _ in merged], np.int64), [hit for _, hit in merged]
+    watch.lap("dominance")
+    return Sweep(
+        snapshot, queries, limit, counts, hits, watch, perf_counter() - watch.started, shown
+    )

@@ -94,7 +94,7 @@ class Front(LocalDatabase):
         return _again_if_overtaken(partial(super().traced, request))
 
     def search(self, request: SearchRequest) -> SearchReply:
-        return self.traced(request).reply
+        return _again_if_overtaken(partial(super().search, request))
 
     def search_if_quick(self, request: SearchRequest) -> None:
         """Every search waits for the shards."""

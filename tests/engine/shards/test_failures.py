@@ -126,7 +126,7 @@ def test_a_search_starts_again_if_its_version_is_lost(here, tmp_path, monkeypatc
             return order(*arguments)
 
         monkeypatch.setattr(search, "_order", overtaken)
-        assert collection.search(["all"]).total == 59
+        assert collection.search(["all"], explain=True).total == 59
 
 
 @pytest.mark.parametrize("cause", ["limit of 2 s", "its client has left"])
@@ -142,7 +142,7 @@ def test_the_deadline_and_a_cancellation_reach_the_shards(here, tmp_path, monkey
 
     def ask():
         with limits:
-            collection.search(["all"])
+            collection.search(["all"], explain=True)
 
     with here.open(tmp_path) as db, ThreadPoolExecutor(1) as thread:
         collection = db.create_collection("c")
@@ -203,7 +203,8 @@ def test_terms_and_tombstones_are_reclaimed_through_a_front(here, tmp_path, monk
         assert np.array_equal(inside(collection).snapshot().frequencies, [10] + [1] * 10)
 
 
-def test_an_audit_and_check_find_a_faulty_replica(here, tmp_path):
+@pytest.mark.parametrize("options", [{}, {"explain": True}])
+def test_an_audit_and_check_find_a_faulty_replica(here, tmp_path, options):
     with (
         here.service(tmp_path, audit_share=1) as url,
         client_of(url) as http,
@@ -213,7 +214,7 @@ def test_an_audit_and_check_find_a_faulty_replica(here, tmp_path):
         collection.insert(SETS)
 
         def audited(outcome):
-            collection.search(["all"])
+            collection.search(["all"], **options)
             return metric(http, "enfold_audit_matches_total", outcome=outcome)
 
         wait_until(lambda: audited("found"))

@@ -11,6 +11,7 @@ from hypothesis.stateful import run_state_machine_as_test
 
 import enfold
 from enfold.corpus.dump import export
+from enfold.engine.search.sweep import Sweep
 from enfold.engine.segments import snapshot
 from histories import machine_for
 from support import inside
@@ -104,3 +105,26 @@ def test_a_batch_names_the_search_at_fault(here, tmp_path):
             points.search_batch([[[0, 0]]] * 130 + [[[1, 2, 3]]])
         with pytest.raises(enfold.InvalidInput, match=r"searches\[0\]: facets.elements"):
             points.search_batch([[[0, 0]]], facets={"elements": 1})
+
+
+@pytest.mark.parametrize("limit", [0, 1, 7, 500])
+def test_plain_searches_are_swept_as_in_one_process(here, tmp_path, limit):
+    rng = random.Random(0)
+    sets = [
+        {"id": n, "elements": rng.sample("abcdefghi", 3), "metadata": {"n": n}} for n in range(90)
+    ]
+    queries = [rng.sample("abcdefghi", rng.randint(1, 4)) for _ in range(300)]
+    with here.open(tmp_path) as front, enfold.open(tmp_path) as one:
+        front.create_collection("c").insert(sets)
+        spread, whole, seen = front.collection("c"), one.collection("c"), []
+        front._engine.observers.append(seen.append)
+        for query in queries[:10]:
+            assert pages(spread, query, limit=limit) == pages(whole, query, limit=limit)
+        batches = [
+            [
+                reply.model_dump(exclude={"stats"})
+                for reply in side.search_batch(queries, limit=limit)
+            ]
+            for side in (spread, whole)
+        ]
+    assert batches[0] == batches[1] and isinstance(seen[0], Sweep) and isinstance(seen[-1], Sweep)
