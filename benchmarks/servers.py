@@ -1,5 +1,6 @@
-"""The servers that the benchmarks start, and a client too lean to hide their time."""
+"""The servers that the benchmarks start, and clients for them."""
 
+import http.client
 import json
 import os
 import shutil
@@ -30,7 +31,7 @@ async def ready() -> None:
 
 
 class Connection:
-    """One kept-alive HTTP connection."""
+    """One kept-alive HTTP connection, too lean to hide a server's time."""
 
     def __init__(self, port: int) -> None:
         self._port = port
@@ -63,6 +64,22 @@ class Connection:
 
     def search(self, body: bytes) -> bytes:
         return self.request(b"POST /containment/search", body)
+
+
+class PlainClient:
+    """`http.client` and `json`, on one kept-alive connection."""
+
+    def __init__(self, port: int) -> None:
+        self._http, self._used = http.client.HTTPConnection("127.0.0.1", port), 0.0
+
+    def search(self, fields: dict[str, Any]) -> Any:
+        if time.monotonic() - self._used > 3:  # The server may have closed it. It opens again.
+            self._http.close()
+        headers = {"Content-Type": "application/json"}
+        self._http.request("POST", "/containment/search", search_body(**fields), headers)
+        reply = json.loads(self._http.getresponse().read())
+        self._used = time.monotonic()
+        return reply
 
 
 def search_body(**fields: Any) -> bytes:

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks import corpora
-from benchmarks.speed import options, strain, texts, tokens, vectors
+from benchmarks.speed import bulk, options, starting, strain, texts, tokens, vectors
 from benchmarks.speed.report import Report
 from benchmarks.speed.terms import Corpus, msnbc
 
@@ -24,11 +24,14 @@ def retail(millions: int) -> Corpus:
 WORK: dict[str, Callable[[Report, Path], object]] = {
     "tokens": lambda *both: tokens.one_million(*both, retail(1)),
     "parts": lambda *both: tokens.overheads(*both, retail(1)),
+    "bulk": lambda *both: bulk.measure(*both, retail(1)),
     "options": lambda *both: options.measure(*both, retail(1)),
     "strain": lambda *both: strain.measure(*both, retail(1)),
     "tokens-10m": lambda *both: tokens.ten_million(*both, retail(1), retail(10)),
     "multisets": lambda *both: tokens.multisets(*both, msnbc()),
     "texts": lambda *both: texts.measure(*both, 1),
+    "fridges": texts.fridges,
+    "starting": starting.measure,
     "texts-10m": lambda *both: texts.measure(*both, 10),
     "shapes": vectors.shapes,
     "sift": vectors.sift,

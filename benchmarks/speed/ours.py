@@ -15,7 +15,7 @@ import pyarrow.parquet
 
 import enfold
 from benchmarks.corpora import numbered
-from benchmarks.servers import Connection, http_server, search_body
+from benchmarks.servers import Connection, PlainClient, http_server, search_body
 from benchmarks.speed.systems import Answer, Embedded, Entry
 from benchmarks.speed.terms import Corpus
 from enfold.engine.kinds.base import Question
@@ -49,7 +49,7 @@ def index_file(folder: Path, path: Path) -> float:
     return time.perf_counter() - started
 
 
-def _answer_in(reply: enfold.SearchReply) -> Answer:
+def answer_in(reply: enfold.SearchReply) -> Answer:
     return [hit.id for hit in reply.hits], reply.total or 0
 
 
@@ -85,13 +85,20 @@ class Enfold(Embedded):
         return [self._spellings[term] for term in query] if self._spellings else query
 
     def ask(self, query: Any) -> Answer:
-        return _answer_in(self.collection.search(query))
+        return answer_in(self.collection.search(query))
 
     def close(self) -> None:
         self._db.close()
 
     def entry(self, **options: Any) -> Entry:
-        return Entry(partial(self.collection.search, **options), self.prepared, _answer_in, True)
+        """A reply's objects are made when it is read, so reading it is timed too."""
+        search = partial(self.collection.search, **options)
+
+        def ask(query: Any) -> enfold.SearchReply:
+            answer_in(reply := search(query))
+            return reply
+
+        return Entry(ask, self.prepared, answer_in, True)
 
     def index_layer(self) -> Entry:
         """From tokens to rows: no request, no look at the database, and no reply."""
@@ -117,12 +124,30 @@ class Enfold(Embedded):
             yield port
 
     def over_http(self, port: int, **options: Any) -> Entry:
+        """Through Python's own client, with the encoding and the decoding."""
+        client = PlainClient(port)
+
+        def ask(elements: Any) -> Answer:
+            reply = client.search({"collection": NAME, "elements": elements} | options)
+            return [hit["id"] for hit in reply["hits"]], reply["total"]
+
+        return Entry(ask, self.prepared, in_order=True)
+
+    def connected(self, port: int, **options: Any) -> Entry:
+        search = enfold.connect(f"http://127.0.0.1:{port}").collection(NAME).search
+        return Entry(
+            lambda query: answer_in(search(query, **options)), self.prepared, in_order=True
+        )
+
+    def over_socket(self, port: int, **options: Any) -> Entry:
+        """Only the server's time, for comparing it with itself or with an empty route."""
+
         def prepared(query: Any) -> bytes:
             return search_body(collection=NAME, elements=self.prepared(query), **options)
 
         return Entry(
             Connection(port).search,
             prepared,
-            lambda body: _answer_in(enfold.SearchReply.model_validate_json(body)),
+            lambda body: answer_in(enfold.SearchReply.model_validate_json(body)),
             True,
         )

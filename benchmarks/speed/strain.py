@@ -108,7 +108,7 @@ def _under_load(
             "retraining": lambda: post(f"/collections/{NAME}/train"),
             "a bulk insert": lambda: [post("/containment/insert", body) for body in bodies],
         }
-        entry = ours.over_http(port)
+        entry = ours.over_socket(port)
         verify({"": entry}, queries, truths)
         seconds = {name: _beside(work, entry, queries, truths) for name, work in works.items()}
     report.times("over HTTP, 2–4 tokens, while the same worker is", seconds)

@@ -17,7 +17,8 @@ from pyroaring import BitMap
 
 from benchmarks.speed.systems import Answer, Cost, Embedded, Entry, resident_bytes
 from benchmarks.speed.terms import Corpus, Terms
-from enfold.schema.arrays import offsets_of
+from enfold.index.jit import kernel
+from enfold.schema.arrays import Array, Ragged, offsets_of
 
 
 class Roaring(Embedded):
@@ -42,6 +43,42 @@ class Roaring(Embedded):
     def ask(self, query: Terms) -> Answer:
         rows = BitMap.intersection(*sorted(map(self._bitmaps.__getitem__, query), key=len))
         return list(rows[:10]), len(rows)
+
+
+@kernel
+def _held_whole(starts: Array, rows: Array, offsets: Array, terms: Array, query: Array) -> Array:
+    is_asked, found, count = np.zeros(len(starts), np.bool_), np.empty(len(rows), np.int32), 0
+    is_asked[query] = True
+    for term in query:
+        for place in range(starts[term], starts[term + 1]):
+            at, end = offsets[place], offsets[place + 1]
+            while at < end and is_asked[terms[at]]:
+                at += 1
+            found[count] = rows[place]
+            count += at == end
+    return found[:count]
+
+
+class RarestElement(Embedded):
+    """For `within`: each set is filed under its rarest term, and its other terms are tested."""
+
+    name = "rarest-element index, in numba"
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._arrays = list(np.load(folder / "arrays.npz").values())
+
+    @staticmethod
+    def build(folder: Path, corpus: Corpus, **settings: Any) -> None:
+        offsets, terms = corpus.sets
+        terms = terms[np.lexsort((np.bincount(terms)[terms], corpus.sets.row_of_value))]
+        rows = np.argsort(terms[offsets[:-1]], kind="stable").astype(np.int32)
+        starts = offsets_of(np.bincount(terms[offsets[:-1]], minlength=len(corpus.spellings)))
+        np.savez(folder / "arrays.npz", starts, rows, *Ragged(offsets, terms).take(rows))
+
+    def ask(self, query: Terms) -> Answer:
+        found = _held_whole(*self._arrays, np.array(query))
+        return found[:10].tolist(), len(found)
 
 
 class Qdrant(Embedded):
@@ -102,7 +139,7 @@ class Postgres:
     """An integer array for each set under a GIN index, asked over a Unix socket."""
 
     def __init__(self, connection: psycopg.Connection[Any], corpus: Corpus) -> None:
-        self.connection = connection
+        self.connection, self._prepares = connection, False
         self.name = f"PostgreSQL {connection.info.server_version // 10000}"
         lines = [_copy_text(batch) for batch in corpus.batches()]
         connection.execute("SET maintenance_work_mem = '1GB'; SET random_page_cost = 1.1")
@@ -116,14 +153,30 @@ class Postgres:
         self._seconds = time.perf_counter() - started
 
     def answer(self, condition: str, arguments: Sequence[Any]) -> Answer:
-        """Planned for its own arguments, since common and rare terms want different plans."""
         statement = f"SELECT (array_agg(id))[:10], count(*) FROM sets WHERE {condition}"
-        ids, total = self.connection.execute(statement, arguments, prepare=False).fetchall()[0]
+        found = self.connection.execute(statement, arguments, prepare=self._prepares)
+        ids, total = found.fetchall()[0]
         return ids or [], total
 
     def entry(self, operator: str) -> Entry:
         condition = f"terms {operator} %s::integer[]"
         return Entry(lambda query: self.answer(condition, query), lambda query: [array_of(query)])
+
+    def _plan(self, mode: str | None) -> None:
+        self._prepares = mode is not None
+        self.connection.execute(f"SET plan_cache_mode = {mode or 'auto'}")
+
+    def tune(self, entry: Entry, queries: Sequence[Terms]) -> None:
+        """Takes the quickest for these: unprepared, or prepared with either sort of plan."""
+        prepared, seconds = list(map(entry.prepared, queries)), {}
+        for mode in (None, "force_custom_plan", "force_generic_plan") * 2:
+            self._plan(mode)
+            started = time.perf_counter()
+            for query in prepared:
+                entry.ask(query)
+            seconds[mode] = time.perf_counter() - started
+        self._plan(best := min(seconds, key=seconds.__getitem__))
+        print(f"PostgreSQL is quickest with {best or 'no prepared statement'}", flush=True)
 
     def cost(self) -> Cost:
         """Memory is that of the server's process, with the shared buffers that it has touched."""

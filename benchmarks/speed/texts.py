@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_array, csr_array
 
 from benchmarks import corpora
-from benchmarks.servers import postgres, search_body
+from benchmarks.servers import postgres
 from benchmarks.speed import stages
-from benchmarks.speed.ours import NAME, Enfold
+from benchmarks.speed.ours import Enfold
 from benchmarks.speed.report import Report
 from benchmarks.speed.systems import Answer, Entry
 from benchmarks.speed.term_peers import Postgres, array_of
@@ -21,6 +22,7 @@ from enfold.schema.arrays import Array
 from enfold.schema.base import clean_token, fold_case
 
 SIMILARITY = 0.8
+FRIDGE, MAX_MISSING = 30, 2
 _TERMS = """
     CREATE EXTENSION vector;
     CREATE TABLE terms (term integer PRIMARY KEY, stems text[], flipped integer[],
@@ -40,12 +42,12 @@ _STAND_INS = f"""
 class Meanings:
     """Brute force over the vectors that Enfold stored: every pair is judged."""
 
-    def __init__(self, ours: Enfold, corpus: Corpus) -> None:
+    def __init__(self, ours: Enfold, corpus: Corpus, within: bool = False) -> None:
         stored = ours.collection._backend
         vocabulary = stored.kind.vocabulary
         terms = [vocabulary.term_of[spelling] for spelling in corpus.spellings]
         self.vectors, self._readable = vocabulary.vectors[terms], vocabulary.readable[terms]
-        self._criteria = criteria_of(stored.snapshot().head.settings, NO_LEXICON, False, "search")
+        self._criteria = criteria_of(stored.snapshot().head.settings, NO_LEXICON, within, "search")
         self.stems = [set(self._criteria.reader.read(key).stems) for key in corpus.spellings]
         self._corpus, self._unit = corpus, self.vectors.astype(np.float64)
         self._unit /= np.linalg.norm(self._unit, axis=1, keepdims=True)
@@ -82,6 +84,34 @@ class Meanings:
         totals = sum(np.minimum.reduceat(to_terms[terms], offsets[:-1]) for to_terms in distances)
         return rows[np.argsort(totals, kind="stable")]
 
+    def closest(self, query: Terms) -> Array:
+        """For each stored text, its distance to the closest element of the query."""
+        closest: Array = np.min(list(map(self.distances, query)), axis=0)
+        return closest
+
+    def nearly_within(self, query: Terms) -> Array:
+        """The sets with some element in the query and few outside it, in the order of hits."""
+        closest, sets = self.closest(query), self._corpus.sets
+        paired = self._corpus.met([np.isfinite(closest)], within=True)
+        missing = sets.sizes - paired
+        rows = np.flatnonzero((missing <= MAX_MISSING) & (paired > 0))
+        offsets, terms = sets.take(rows)
+        totals = np.add.reduceat(np.nan_to_num(closest, posinf=0)[terms], offsets[:-1])
+        return rows[np.lexsort((totals, -paired[rows], missing[rows]))]
+
+
+def _with_scipy(corpus: Corpus, meanings: Meanings) -> Entry:
+    """Counts what each set holds of the stand-ins, which it is given, by one sparse product."""
+    offsets, terms = corpus.sets
+    by_term = csc_array(csr_array((np.ones(len(terms), np.int16), terms, offsets)))
+    least = np.maximum(1, corpus.sets.sizes - MAX_MISSING).astype(np.int16)
+
+    def ask(stand_ins: Array) -> Answer:
+        rows = np.flatnonzero(by_term[:, stand_ins] @ np.ones(len(stand_ins), np.int16) >= least)
+        return rows[:10], len(rows)
+
+    return Entry(ask, lambda query: np.flatnonzero(np.isfinite(meanings.closest(query))))
+
 
 def _with_pgvector(server: Postgres, meanings: Meanings) -> dict[str, Entry]:
     server.connection.execute(_TERMS)
@@ -103,9 +133,33 @@ def _with_pgvector(server: Postgres, meanings: Meanings) -> dict[str, Entry]:
     }
 
 
-def measure(report: Report, scratch: Path, millions: int) -> None:
+def recipes() -> Corpus:
     keys = [[fold_case(clean_token(text)) for text in recipe] for recipe in corpora.recipes()]
-    corpus = Corpus.of("Recipes", keys).grown(millions)
+    return Corpus.of("Recipes", keys)
+
+
+def fridges(report: Report, scratch: Path) -> None:
+    """What can be cooked with at most two more ingredients."""
+    real = recipes()
+    report.heading("Recipes: nearly within a fridge")
+    queries = real.unions(30, FRIDGE)
+    for corpus in (real, real.grown(1)):
+        ours = Enfold.of(scratch, corpus, kind="text")
+        meanings, count = Meanings(ours, corpus, within=True), f"{corpus.sets.rows:,} recipes"
+        entries = {
+            "Enfold, `Collection.search`": ours.entry(relation="within", max_missing=MAX_MISSING),
+            "SciPy, given the stand-ins": _with_scipy(corpus, meanings),
+        }
+        title = f"within {FRIDGE} texts, `max_missing: {MAX_MISSING}`, {count}"
+        truths = list(map(meanings.nearly_within, queries))
+        ours_took, theirs = report.race(title, entries, queries, truths).values()
+        ratio = theirs.mean() / ours_took.mean()
+        report.at_least(f"nearly within, {count}: SciPy / `Collection.search`", ratio, 1)
+        ours.close()
+
+
+def measure(report: Report, scratch: Path, millions: int) -> None:
+    corpus = recipes().grown(millions)
     report.heading(corpus.name)
     ours = Enfold.of(scratch, corpus, kind="text")
     meanings, queries = Meanings(ours, corpus), corpus.subsets(300 if millions == 1 else 50, 3, 3)
@@ -122,17 +176,16 @@ def measure(report: Report, scratch: Path, millions: int) -> None:
         entries = {
             "Enfold, HTTP, stand-ins cached": http,
             "PostgreSQL, stand-ins cached": theirs["cached"],
-            "Enfold, HTTP, not cached": ours.over_http(port)._replace(
-                prepared=lambda query: search_body(collection=NAME, elements=afresh(query))
-            ),
+            "Enfold, HTTP, not cached": http._replace(prepared=afresh),
             "PostgreSQL, not cached": theirs["not cached"],
         }
+        server.tune(theirs["cached"], queries[:30])
         seconds = report.race("contains 3 texts of a set", entries, queries, truths, 2)
         served = server.cost()
     if millions == 1:
         report.plotted[f"{corpus.name}, texts: contains"] = seconds
         means = [timings.mean() for timings in seconds.values()]
-        report.at_least("texts: PostgreSQL / HTTP, stand-ins cached", means[1] / means[0], 6)
+        report.at_least("texts: PostgreSQL / HTTP, stand-ins cached", means[1] / means[0], 15)
         report.at_least("texts: PostgreSQL / HTTP, not cached", means[3] / means[2], 6)
 
         def uncached(**options: Any) -> Entry:

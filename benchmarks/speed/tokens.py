@@ -10,11 +10,11 @@ from benchmarks.speed import stages
 from benchmarks.speed.ours import Enfold
 from benchmarks.speed.report import Report, Times, timed, verify
 from benchmarks.speed.systems import Cost, Entry
-from benchmarks.speed.term_peers import Lance, Postgres, Qdrant, Roaring
+from benchmarks.speed.term_peers import Lance, Postgres, Qdrant, RarestElement, Roaring
 from benchmarks.speed.terms import Corpus, Terms
 
 LAYER, SEARCH, HTTP = "Enfold, index layer", "Enfold, `Collection.search`", "Enfold, HTTP"
-POSTGRES = "PostgreSQL, GIN"
+CONNECT, POSTGRES = "Enfold, `enfold.connect`", "PostgreSQL, GIN"
 
 
 class Outcome(NamedTuple):
@@ -39,17 +39,21 @@ def beside_peers(
         server = Postgres(connection, corpus)
         entries = {LAYER: ours.index_layer(), SEARCH: ours.entry()}
         entries |= {peer.name: Entry.of(peer) for peer in peers}
-        entries |= {HTTP: ours.over_http(port), POSTGRES: server.entry("@>")}
+        entries |= {HTTP: ours.over_http(port), CONNECT: ours.connected(port)}
+        entries[POSTGRES] = server.entry("@>")
         for sort, queries in sorts.items():
             truths = list(map(corpus.containing, queries))
+            server.tune(entries[POSTGRES], queries[:100])
             contains.append(report.race(f"contains {sort}", entries, queries, truths, 2))
         if pantries:
             entries = {
                 SEARCH: ours.entry(relation="within"),
+                RarestElement.name: Entry.of(RarestElement.of(scratch, corpus)),
                 HTTP: ours.over_http(port, relation="within"),
                 POSTGRES: server.entry("<@"),
             }
             truths = list(map(corpus.within, pantries))
+            server.tune(entries[POSTGRES], pantries[:2])
             within = report.race(f"within {len(pantries[0])} tokens", entries, pantries, truths, 1)
         served = server.cost()
     asked = next(iter(sorts.values()))
@@ -76,12 +80,20 @@ def one_million(report: Report, scratch: Path, corpus: Corpus) -> Outcome:
     better = min(_ratio(contains, peer.name, SEARCH) for peer in (Qdrant, Lance))
     tails = [np.quantile(contains[name], 0.99) for name in (POSTGRES, HTTP)]
     report.at_most("contains: index layer / pyroaring", _ratio(contains, LAYER, Roaring.name), 3)
+    report.at_most(
+        "contains: `Collection.search` / pyroaring", _ratio(contains, SEARCH, Roaring.name), 3.5
+    )
     report.at_least("contains: the better of Qdrant and LanceDB / `Collection.search`", better, 5)
-    report.at_least("contains: PostgreSQL / HTTP", _ratio(contains, POSTGRES, HTTP), 3)
-    report.at_least("contains: PostgreSQL / HTTP, at p99", tails[0] / tails[1], 10)
+    report.at_least("contains: PostgreSQL / HTTP", _ratio(contains, POSTGRES, HTTP), 4.5)
+    report.at_least(
+        "contains: PostgreSQL / `enfold.connect`", _ratio(contains, POSTGRES, CONNECT), 1
+    )
+    report.at_least("contains: PostgreSQL / HTTP, at p99", tails[0] / tails[1], 15)
     report.at_least(
         "within: PostgreSQL / `Collection.search`", _ratio(within, POSTGRES, SEARCH), 300
     )
+    rarest = _ratio(within, SEARCH, RarestElement.name)
+    report.at_most("within: `Collection.search` / a rarest-element index", rarest, 3.5)
     report.at_least("within: PostgreSQL / HTTP", _ratio(within, POSTGRES, HTTP), 500)
     report.at_most("memory for each set of tokens", cost.memory / corpus.sets.rows, 200, " bytes")
     return outcome
@@ -108,13 +120,13 @@ def overheads(report: Report, scratch: Path, corpus: Corpus) -> None:
         ours.served() as port,
         http_server("uvicorn", "benchmarks.servers:empty", "--no-access-log") as (empty, _),
     ):
-        entries = {HTTP: ours.over_http(port)}
+        entries = {HTTP: ours.over_socket(port)}
         verify(entries, queries, truths)
         entries["an empty FastAPI route"] = entries[HTTP]._replace(ask=Connection(empty).search)
         seconds = timed(entries, queries, 3)
     report.times("over HTTP, 2–4 tokens", seconds)
     served, floor = map(np.median, seconds.values())
-    report.at_most("contains: HTTP / an empty route, at p50", served / floor, 3)
+    report.at_most("contains: HTTP / an empty route, at p50", served / floor, 1.7)
 
     queries, truths = corpus.subsets(300, 4, 4), []
     for met in map(corpus.met, queries):

@@ -5,6 +5,8 @@ the same answer here is checked.
 """
 
 import pickle
+from abc import abstractmethod
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +24,7 @@ from enfold.index.jit import kernel
 from enfold.schema.arrays import Array, Ragged
 
 SHAPES = 20_000
-FEW_SETS = 2  # at which the k-d tree stops
+FEW_SETS = 2  # at which a peer stops searching
 
 
 class Clouds(NamedTuple):
@@ -66,24 +68,19 @@ class OverElements(Embedded):
             saved = (index, sets.row_of_value.astype(np.int32), sets.offsets, clouds.tolerance)
             pickle.dump(saved, file, protocol=5)
 
-
-class Tree(OverElements):
-    """Intersects the sets near each point in turn. When few are left, it reads just those."""
-
-    name = "SciPy k-d tree"
-
-    @staticmethod
-    def build(folder: Path, corpus: Clouds, **settings: Any) -> None:
-        OverElements.save(folder, corpus, KDTree(np.concatenate(corpus.sets), balanced_tree=False))
+    @abstractmethod
+    def _near(self, point: Array) -> Array:
+        """The places of the stored points within the tolerance."""
 
     def ask(self, query: Array) -> Answer:
+        """Intersects the sets near each point in turn. When few are left, it reads just those."""
         left = None
         for point in query:
-            near = self._set_of[self._index.query_ball_point(point, self._tolerance)]
+            near = self._set_of[self._near(point)]
             left = np.unique(near) if left is None else left[np.isin(left, near)]
             if len(left) <= FEW_SETS:
                 break
-        points, ends = self._index.data, self._offsets
+        points, ends = self._points, self._offsets
         found = [
             row
             for row in left.tolist()
@@ -92,8 +89,23 @@ class Tree(OverElements):
         return found[:10], len(found)
 
 
+class Tree(OverElements):
+    name = "SciPy k-d tree"
+
+    @staticmethod
+    def build(folder: Path, corpus: Clouds, **settings: Any) -> None:
+        OverElements.save(folder, corpus, KDTree(np.concatenate(corpus.sets), balanced_tree=False))
+
+    @property
+    def _points(self) -> Array:
+        return self._index.data
+
+    def _near(self, point: Array) -> Array:
+        return self._index.query_ball_point(point, self._tolerance)
+
+
 class Faiss(OverElements):
-    """One range search for all the query's points: exact, or through `lists` IVF lists."""
+    """Range searches: exact, or through `lists` IVF lists."""
 
     name = "FAISS"
 
@@ -106,6 +118,7 @@ class Faiss(OverElements):
             index.cp.max_points_per_centroid = 50
             index.train(points)
         index.add(points)
+        np.save(folder / "points.npy", points)
         OverElements.save(folder, corpus, index)
 
     def tune(self, queries: list[Array], truths: list[Array]) -> None:
@@ -116,14 +129,12 @@ class Faiss(OverElements):
                     index.nprobe += 1
             self.name = f"FAISS IVF, {index.nprobe} of {index.nlist:,} lists"
 
-    def ask(self, query: Array) -> Answer:
-        ends, _, near = self._index.range_search(query, self._tolerance**2)
-        held = np.zeros((len(query), len(self._offsets) - 1), np.bool_)
-        held[
-            np.repeat(np.arange(len(query)), np.diff(ends.astype(np.int64))), self._set_of[near]
-        ] = 1
-        found = np.flatnonzero(held.all(axis=0))
-        return found[:10], len(found)
+    @cached_property
+    def _points(self) -> Array:
+        return np.load(self.folder / "points.npy", mmap_mode="r").view(np.ndarray)
+
+    def _near(self, point: Array) -> Array:
+        return self._index.range_search(point[None], self._tolerance**2)[2]
 
 
 def _measure(
@@ -147,9 +158,11 @@ def _measure(
         ratio = seconds[peer.name].mean() / seconds["Enfold, `Collection.search`"].mean()
         report.at_least(f"{clouds.name}: {peer.name} / `Collection.search`", ratio, target)
     stages.switch_off(report, ours.entry, queries[:20], truths[:20])
-    report.costs(
-        {system.name: system.cost(queries) for system in (ours, *(peer for peer, _ in peers))}
-    )
+    systems = (ours, *(peer for peer, _ in peers))
+    report.costs(costs := {system.name: system.cost(queries) for system in systems})
+    if Tree.name in costs:
+        ratio = costs[ours.name].seconds / costs[Tree.name].seconds
+        report.at_most(f"{clouds.name}: indexing / building the k-d tree", ratio, 1.5)
 
 
 def shapes(report: Report, scratch: Path) -> None:
