@@ -204,7 +204,7 @@ class Oracle:
                 continue
             if any(held_by(element, banned, by_words) for element in stored):
                 continue
-            musts = self.costs(required, stored, rules)
+            musts = self.costs(required, stored, self.rules(options, "search"))
             if best_pairing(musts, rules["one_to_one"])[0] < len(required):
                 continue
             stored = [element for element in stored if not held_by(element, staples, strictly)]

@@ -26,6 +26,7 @@ def environment(home: str) -> dict[str, str]:
         "RAY_TMPDIR": home,
         "RAY_USAGE_STATS_ENABLED": "0",
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_worker_niceness": "0",  # Or any other work on the machine would starve the actors.
         "RAY_enable_worker_prestart": "0",  # Idle workers would only take the two cores' time.
     }
 

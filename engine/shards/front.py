@@ -124,5 +124,8 @@ class FrontFollower(Follower):
         with self._writing_turn():
             yield
 
+    def compact(self) -> None:
+        """Each shard does that by itself."""
+
     def _save_after(self, head: Head, snapshot: Snapshot) -> None:
         """There are no segments to save."""

@@ -36,7 +36,7 @@ KINDS = {
     "token": (
         [],
         [rng.integers(30, size=size).tolist() for size in rng.integers(9, size=300)],
-        {("read_piece", 0), ("encode", 0), ("_answer_task", 0)},
+        {("read_piece", 0), ("encode", 0), ("_swept", 0)},
     ),
     "text": (
         ["--kind", "text", "--no-train"],

@@ -93,7 +93,12 @@ def filled(db, world, rng):
 
 
 @pytest.mark.parametrize("world", [name for name in WORLDS if name != "network"])
-def test_a_batch_has_the_same_replies_on_the_device(db, brief_training, launches, world):
+def test_a_batch_has_the_same_replies_on_the_device(
+    db, brief_training, launches, world, monkeypatch
+):
+    monkeypatch.setattr(
+        "enfold.engine.search.sweep.can_sweep", lambda *_: False
+    )  # It keeps no proofs.
     collection, draw = filled(db, world, np.random.default_rng(0))
     asked = [(draw(4 if "relation" in options else 2), options) for options in OPTIONS] + [([], {})]
     requests = [

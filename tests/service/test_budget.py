@@ -13,7 +13,7 @@ import enfold
 from enfold.engine import budget
 from enfold.engine.metadata import entries
 from enfold.engine.search import batches
-from enfold.index.allowance import check_deadline
+from enfold.index.allowance import OutOfTime, check_deadline
 from live import service
 from support import numbered, wait_until
 
@@ -71,32 +71,35 @@ def ten_seconds_a_search(monkeypatch):
 
 def test_a_batch_has_one_deadline_in_the_service(tight, ten_seconds_a_search):
     with pytest.raises(enfold.TooCostly, match=r"searches\[2\]: .*ENFOLD_SEARCH_SECONDS"):
-        tight.collection("repeats").search_batch([["a"]] * 9)
+        tight.collection("repeats").search_batch([["a"]] * 9, explain=True)
     assert len(ten_seconds_a_search) == 3
 
 
 def test_in_the_library_each_search_of_a_batch_has_its_own(db, ten_seconds_a_search):
     collection = db.create_collection("c")
     collection.insert(numbered([["a"]]))
-    assert [reply.total for reply in collection.search_batch([["a"]] * 9)] == [1] * 9
+    replies = collection.search_batch([["a"]] * 9, explain=True)
+    assert [reply.total for reply in replies] == [1] * 9 and len(ten_seconds_a_search) == 9
 
 
-def test_a_batch_ends_when_its_client_leaves(tmp_path, monkeypatch):
-    budgets, ended, run = [], threading.Event(), batches.run
+@pytest.mark.parametrize(("step", "explain"), [("run", True), ("sweep_anywhere", False)])
+def test_a_batch_ends_when_its_client_leaves(tmp_path, monkeypatch, step, explain):
+    budgets, ended, run = [], threading.Event(), getattr(batches, step)
 
     def until_cancelled(*arguments):
         budgets.append(budget.current())
         wait_until(lambda: budget.current().seconds_left == -np.inf, 20)
         try:
             return run(*arguments)
-        except enfold.TooCostly:
+        except (enfold.TooCostly, OutOfTime):
             ended.set()
             raise
 
     with service(tmp_path) as url, enfold.connect(url) as db:
         db.create_collection("c").insert(numbered([["a"]]))
-        monkeypatch.setattr(batches, "run", until_cancelled)
-        body = json.dumps({"searches": [{"collection": "c", "elements": ["a"]}] * 5}).encode()
+        monkeypatch.setattr(batches, step, until_cancelled)
+        search = {"collection": "c", "elements": ["a"], "explain": explain}
+        body = json.dumps({"searches": [search] * 5}).encode()
         with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as client:
             client.sendall(
                 b"POST /containment/search/batch HTTP/1.1\r\nHost: localhost\r\n"

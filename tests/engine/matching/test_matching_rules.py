@@ -126,3 +126,12 @@ def test_a_suggestion_is_found_among_many_tokens_old_and_new(db):
         assert tags.search([typo]).unknown[0].nearest == nearest
     tags.insert([{"id": "new", "elements": ["spindle"]}])
     assert tags.search(["spindel"]).unknown[0].nearest == "spindle"
+
+
+def test_under_closest_a_required_text_keeps_every_veto(db):
+    collection = db.create_collection("c", kind="text")
+    collection.insert([{"id": id, "elements": [f"{id} gb ram"]} for id in ("16", "8")])
+    loose = {"closest": True, "min_similarity": 0.3}
+    assert [hit.id for hit in collection.search(["8 gb ram"], **loose).hits] == ["8", "16"]
+    required = collection.search([{"value": "8 gb ram", "required": True}], **loose)
+    assert [hit.id for hit in required.hits] == ["8"]

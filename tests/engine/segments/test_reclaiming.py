@@ -155,15 +155,15 @@ def test_an_insert_that_began_before_stores_the_right_terms(replicas, reclaim, e
 
 def test_a_search_under_way_keeps_its_terms_and_its_audit_is_dropped(db, reclaim, monkeypatch):
     collection = churned(db)
-    snapshot = inside(collection).snapshot
+    snapshot, current = inside(collection).snapshot, db._engine._current
 
-    def reclaim_meanwhile(version=None):
-        taken = snapshot(version)
+    def reclaim_meanwhile(name):
+        taken = current(name)
         reclaim(collection)
         return taken
 
     with monkeypatch.context() as patch:
-        patch.setattr(inside(collection), "snapshot", reclaim_meanwhile)
+        patch.setattr(db._engine, "_current", reclaim_meanwhile)
         trace = db._engine.traced(SearchRequest(collection="c", elements=["c"], explain=True))
     assert (trace.snapshot.head.generation, snapshot().head.generation) == (0, 1)
     assert [(hit.id, hit.matches[0].stored) for hit in trace.reply.hits] == [("1", "c"), ("2", "c")]
