@@ -83,3 +83,19 @@ def test_a_bad_row_is_reported_as_it_is_here(cluster, tmp_path):
     done = on_ray(cluster, asked)
     assert (done.returncode, done.stderr) == (1, command(*asked).stderr)
     assert "line 2001" in done.stderr
+
+
+def test_the_cluster_embeds_documents(cluster, tmp_path):
+    (tmp_path / "notes").mkdir()
+    (tmp_path / "notes" / "a.md").write_text("# Bakery\n\nWe bake bread. Dogs are welcome.")
+    (tmp_path / "notes" / "b.txt").write_text("Night shifts are paid double.")
+    for name in ("read_piece", "embedded", "encode"):
+        (tmp_path / f"killed-{name}").touch()
+    done = on_ray(
+        cluster, ("index", "notes", "--collection", "c", "--kind", "document", "--no-train")
+    )
+    assert done.returncode == 0, done.stderr
+    assert '["embedded", 1]' in (tmp_path / "work.jsonl").read_text()
+    with enfold.open() as db:
+        [match] = db.collection("c").search(["pets"]).hits[0].matches
+    assert match.sentence == "Dogs are welcome."
