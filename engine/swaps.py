@@ -5,7 +5,7 @@ that was under way then starts again on the successor, as if it had come a momen
 """
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from typing import Concatenate, ParamSpec, Protocol, Self, TypeVar
 
 from enfold.schema.errors import NotFound, StorageError, Unavailable
@@ -30,6 +30,16 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
+def again_if_overtaken(call: Callable[[], Result]) -> Result:
+    """The replica that had the version was lost, and the others have moved on."""
+    for _ in range(ATTEMPTS - 1):
+        try:
+            return call()
+        except Overtaken:
+            continue
+    return call()
+
+
 def across_swaps(
     call: Callable[Concatenate[Subject, Arguments], Result],
 ) -> Callable[Concatenate[Subject, Arguments], Result]:
@@ -37,13 +47,9 @@ def across_swaps(
 
     @wraps(call)
     def lasting(subject: Subject, /, *args: Arguments.args, **named: Arguments.kwargs) -> Result:
-        attempts = ATTEMPTS
         while True:
             try:
-                return call(subject, *args, **named)
-            except Overtaken:
-                if not (attempts := attempts - 1):
-                    raise
+                return again_if_overtaken(partial(call, subject, *args, **named))
             except LOST:
                 if (successor := subject.successor()) is None:
                     raise

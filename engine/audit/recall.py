@@ -11,6 +11,7 @@ from enfold.engine.kinds.base import Kind, Query
 from enfold.engine.metadata.plain import satisfies
 from enfold.engine.search.closest import ANY_DISTANCE
 from enfold.engine.search.collect.ranking import Ranked
+from enfold.engine.search.execute import seqs_of
 from enfold.engine.search.plan import Plan
 from enfold.engine.search.run import Trace
 from enfold.engine.search.sweep import Sweep, sweep
@@ -44,13 +45,10 @@ class Answer(NamedTuple):
 
     @classmethod
     def of(cls, trace: Trace) -> "Answer":
-        seqs = [np.zeros(0, np.int64)]
-        for part, found in zip(trace.snapshot.parts, trace.found, strict=False):
-            seqs.append(part.segment.rows.seq[found.rows()])
         if is_ranking := trace.plan.request.closest:
-            seqs[1:] = [np.array([hit.seq for hit in trace.page], np.int64)]
+            seqs = [np.array([hit.seq for hit in trace.page], np.int64)]
         else:
-            seqs += trace.matched_elsewhere()
+            seqs = [seqs_of(trace.found, trace.snapshot), *trace.matched_elsewhere()]
         return cls(
             request=trace.plan.request,
             head=trace.snapshot.head,

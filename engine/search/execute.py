@@ -148,3 +148,10 @@ def execute_all(
         execute(matcher, part.segment.layout, part.segment.rows.elements, rows, watch)
         for part, rows in zip(snapshot.parts, allowed, strict=True)
     ]
+
+
+def seqs_of(found: Sequence[Found], snapshot: Snapshot) -> Array:
+    """Of all the matches that `execute_all` gave."""
+    by_part = zip(snapshot.parts, found, strict=True)
+    seqs = (part.segment.rows.seq[in_part.rows()] for part, in_part in by_part)
+    return np.concatenate([np.zeros(0, np.int64), *seqs])

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from enfold.engine.audit.repair import Findings
 from enfold.engine.collection import LocalCollection
@@ -18,10 +18,8 @@ from enfold.engine.shards.fleet import Fleet, Line, Replica
 from enfold.engine.shards.front import FrontFollower
 from enfold.engine.shards.search import run_across, run_batch_across
 from enfold.engine.shards.shard import Holding
-from enfold.engine.swaps import ATTEMPTS, Overtaken
+from enfold.engine.swaps import again_if_overtaken
 from enfold.schema.search import SearchReply, SearchRequest
-
-Result = TypeVar("Result")
 
 
 class Health(NamedTuple):
@@ -41,16 +39,6 @@ class _FrontCollection(LocalCollection):
         with self._store.read() as transaction:
             head = self.follower.head(transaction)
             return self.follower.kind_at(transaction, head).packer(head.settings)
-
-
-def _again_if_overtaken(search: Callable[[], Result]) -> Result:
-    """The replica that had the version was lost, and the others have moved on."""
-    for _ in range(ATTEMPTS - 1):
-        try:
-            return search()
-        except Overtaken:
-            continue
-    return search()
 
 
 class Front(LocalDatabase):
@@ -91,16 +79,16 @@ class Front(LocalDatabase):
         return run_batch_across(requests, snapshot, self.config.search_seconds, self.store)
 
     def traced(self, request: SearchRequest) -> Trace:
-        return _again_if_overtaken(partial(super().traced, request))
+        return again_if_overtaken(partial(super().traced, request))
 
     def search(self, request: SearchRequest) -> SearchReply:
-        return _again_if_overtaken(partial(super().search, request))
+        return again_if_overtaken(partial(super().search, request))
 
     def search_if_quick(self, request: SearchRequest) -> None:
         """Every search waits for the shards."""
 
     def search_batch(self, requests: Sequence[SearchRequest]) -> list[SearchReply]:
-        return _again_if_overtaken(partial(super().search_batch, requests))
+        return again_if_overtaken(partial(super().search_batch, requests))
 
     def check(self, name: str, progress: Progress = silent) -> Findings:
         """Every replica compares its own index with SQL, and repairs it."""

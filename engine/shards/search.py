@@ -5,8 +5,6 @@ from functools import partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from enfold.engine import budget, replies
 from enfold.engine.kinds.base import Query
 from enfold.engine.search.batches import made_ahead
@@ -14,7 +12,7 @@ from enfold.engine.search.collect.base import Counts, collect
 from enfold.engine.search.collect.facets import facet_collectors
 from enfold.engine.search.collect.gather import Gathered, gather
 from enfold.engine.search.collect.ranking import BEFORE_ALL, Ranked, TopHits
-from enfold.engine.search.execute import Matcher, execute_all
+from enfold.engine.search.execute import Matcher, execute_all, seqs_of
 from enfold.engine.search.plan import Plan, plan_search
 from enfold.engine.search.reply.cursors import Cursor
 from enfold.engine.search.reply.paging import page_start, place_of
@@ -69,11 +67,7 @@ def _answer_each(orders: Sequence[_Order], snapshot: Snapshot) -> list[_Part | E
 
 def _matched_seqs(order: _Order, snapshot: Snapshot) -> Array:
     plan, resolved, after, store = order
-    found = find(plan, resolved, after, snapshot, store, Stopwatch()).found
-    seqs = (
-        part.segment.rows.seq[some.rows()] for part, some in zip(snapshot.parts, found, strict=True)
-    )
-    return np.concatenate([np.zeros(0, np.int64), *seqs])
+    return seqs_of(find(plan, resolved, after, snapshot, store, Stopwatch()).found, snapshot)
 
 
 def _top(

@@ -38,6 +38,11 @@ def belongs_to(shard: int, shards: int) -> sa.ColumnElement[bool]:
     return (sets.c.seq % prime * multiplier % prime * count) // prime == wanted
 
 
+def _reads_alike(was: Head, now: Head) -> bool:
+    """An encoder of one fits the sets of the other."""
+    return (was.generation, was.settings.dim) == (now.generation, now.settings.dim)
+
+
 class ShareFollower(Follower):
     """Goes on with its old encoder until `adopt` has codes under the new one.
 
@@ -49,8 +54,7 @@ class ShareFollower(Follower):
         if held is None or not held.parts or held.head.encoder_version >= head.encoder_version:
             return head
         was, saved = held.head, self.cache.pointer()
-        still_fits = (was.generation, was.settings.dim) == (head.generation, head.settings.dim)
-        if not still_fits or held.version > head.version:
+        if not _reads_alike(was, head) or held.version > head.version:
             return head
         if saved and saved.encoder_version > was.encoder_version:  # Loading that is quick.
             return head
@@ -63,7 +67,7 @@ class ShareFollower(Follower):
             if head.encoder_version == held.head.encoder_version:
                 return
             weights = transaction.encoder(head)
-        if (head.generation, head.settings.dim) == (held.head.generation, held.head.settings.dim):
+        if _reads_alike(held.head, head):
             fresh = held.reencoded(held.kind.coder(weights))
             encoded = held.head._replace(encoder_version=head.encoder_version)
             with self._following:
