@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from enfold.schema.arrays import Array
 
@@ -25,6 +26,13 @@ def recipes() -> list[list[str]]:
 
 def shapes() -> list[Array]:
     return list(np.load(FOLDER / "shapes/shapes.npz")["points"].astype(np.float32))
+
+
+def turned_shapes(count: int) -> list[Array]:
+    """The real shapes, then random rotations of them."""
+    real = shapes()
+    turns = Rotation.random(count - len(real), rng=0).as_matrix().astype(np.float32)
+    return real + [real[number % len(real)] @ turn for number, turn in enumerate(turns)]
 
 
 def sift() -> list[Array]:

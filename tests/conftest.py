@@ -12,7 +12,7 @@ pytest.register_assert_rewrite("support")
 
 import enfold  # noqa: E402
 from enfold.engine.config import Config  # noqa: E402
-from enfold.engine.training import tables, variants, vectors  # noqa: E402
+from enfold.engine.training import hats, tables, variants, vectors  # noqa: E402
 from enfold.model.gpu.driver import gpu_of  # noqa: E402
 from enfold.service.app import create_app  # noqa: E402
 from postgres_server import PG_CTL, PostgresServer  # noqa: E402
@@ -77,12 +77,14 @@ def http(tmp_path):
 def brief_training(monkeypatch):
     """The real training, on few queries and for few steps, even where little leaks."""
     monkeypatch.setattr("enfold.engine.training.run.HARMLESS_SETS", 0)
-    for recipe in (tables.TokenRecipe, tables.TextRecipe, vectors.HatRecipe, vectors.CellRecipe):
+    for recipe in (tables.TokenRecipe, tables.TextRecipe, vectors.CellRecipe):
         monkeypatch.setattr(recipe, "exam_size", 20)
         monkeypatch.setattr(recipe, "rounds", 1)
         monkeypatch.setattr(recipe, "queries_per_round", 20)
         monkeypatch.setattr(recipe, "steps_per_round", 3)
     for name, value in {"exam_size": 20, "rounds": 1, "steps_per_round": 3}.items():
         monkeypatch.setattr(f"enfold.engine.training.networks.NetworkRecipe.{name}", value)
-    for recipe in (variants.OneHotRecipe, variants.ProjectionRecipe):
+    monkeypatch.setattr(hats.HatRecipe, "lesson_size", 100)
+    monkeypatch.setattr(hats, "CANDIDATES", 32)
+    for recipe in (hats.HatRecipe, variants.OneHotRecipe, variants.ProjectionRecipe):
         monkeypatch.setattr(recipe, "exam_size", 20)

@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import faiss
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.transform import Rotation
 
 from benchmarks import corpora
 from benchmarks.speed import stages
@@ -166,9 +165,7 @@ def _measure(
 
 
 def shapes(report: Report, scratch: Path) -> None:
-    real = corpora.shapes()
-    turns = Rotation.random(SHAPES - len(real), rng=0).as_matrix().astype(np.float32)
-    sets = real + [real[number % len(real)] @ turn for number, turn in enumerate(turns)]
+    sets = corpora.turned_shapes(SHAPES)
     clouds = Clouds(f"{SHAPES:,} shapes", sets, 0.025)
     report.heading(clouds.name)
     peers = [(Tree.of(scratch, clouds), 5), (Faiss.of(scratch, clouds, lists=4096), 20)]

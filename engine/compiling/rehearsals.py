@@ -17,6 +17,7 @@ from enfold.engine.collection import LocalCollection
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
 from enfold.index import geometry
+from enfold.index.dense import lists
 from enfold.schema.arrays import Ragged
 from enfold.schema.base import parse
 from enfold.schema.collections import Settings
@@ -107,11 +108,11 @@ def _vectors(dtype: str) -> None:
 
 
 def _beside_models() -> None:
-    """What only texts, documents and gradient descent call."""
+    """What only texts, documents and training call."""
     vectors, first = np.ones((1, 2), np.float32), np.zeros(1, np.int64)
     geometry.cosines(vectors[0], vectors, first)
     geometry.cosines(vectors[0], vectors.astype(np.float64), first)
-    geometry.closest_points(Ragged.of([vectors]), np.ones((2, 2)))
+    lists.passing_pairs(*np.ones((2, 1, 1), np.uint8), 1)
 
 
 # What a new user needs soonest comes first.

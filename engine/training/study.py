@@ -17,6 +17,7 @@ from enfold.schema.arrays import Array, Ragged
 
 MOST_SETS = 100_000
 MOST_BYTES = 1 << 27
+MOST_BYTES_PER_AXIS = 1 << 24  # Short vectors cost by their number: this is four million.
 LEAST_QUERIES = 200  # of an exam. Beyond one for each set, more would mostly repeat each other.
 
 # Queries for each purpose come from different sets: a set's row, modulo 10, is one of these.
@@ -35,7 +36,7 @@ class Recipe(Protocol):
         """Initial weights, once for each setting that is worth trying; the fastest first."""
 
     def improve(self, start: "Entrant", step_taken: Callable[[], bool]) -> Iterator["Entrant"]:
-        """The encoder after each round of gradient descent."""
+        """The encoder after each round of learning from the sets that leak."""
 
 
 class Entrant(NamedTuple):
@@ -55,7 +56,8 @@ class Study:
         self.snapshot, self.kind = snapshot, kind
         self.settings = snapshot.head.settings
         self.rng = np.random.default_rng(seed)
-        self.sets = Ragged(*map(frozen, snapshot.sample(MOST_SETS, MOST_BYTES, self.rng)))
+        most_bytes = min(MOST_BYTES, MOST_BYTES_PER_AXIS * (self.settings.dim or MOST_BYTES))
+        self.sets = Ragged(*map(frozen, snapshot.sample(MOST_SETS, most_bytes, self.rng)))
         self.everything = frozen(bitmaps.from_mask(np.ones(self.sets.rows, np.bool_)))
         self.goal = Goal(one_to_one=bool(self.settings.one_to_one))
 

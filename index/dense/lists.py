@@ -16,6 +16,7 @@ from enfold.schema.arrays import Array, Ceiling, Codes, Floor, offsets_of
 
 ROWS_PER_LIST = 16
 MAX_LISTS = 2048
+_HEAD = 64  # coordinates, one line of the cache, in which most codes already fall short
 
 
 @kernel
@@ -50,6 +51,22 @@ def _reaches(codes: Array, row: int, least: Array) -> bool:
         held, wanted = codes[row, coordinate], least[coordinate]
         short = np.uint8(short | np.uint8(max(held, wanted) - held))
     return not short
+
+
+@kernel
+def passing_pairs(floors: Array, codes: Array, most: int) -> Array:
+    """[pairs, 2]: the first `most` places of a floor and of a code that reaches it."""
+    pairs, found = np.empty((most, 2), np.int64), 0
+    for number in range(len(floors)):
+        floor = floors[number]
+        head = floor[:_HEAD]
+        for row in range(len(codes)):
+            if _reaches(codes, row, head) and _reaches(codes, row, floor):
+                pairs[found, 0], pairs[found, 1] = number, row
+                found += 1
+                if found == most:
+                    return pairs
+    return pairs[:found]
 
 
 @kernel

@@ -41,16 +41,21 @@ class HatEncoder:
         heights: Array = (SATURATED * (1 - reached / self.radii)).astype(np.uint8)
         return heights
 
+    @property
+    def beyond(self) -> Array:
+        """For each hat, a squared distance from which on it is 0."""
+        return np.square(self.radii * (1 + _SLACK) + _UNDERFLOW)
+
     def codes(self, squared: Array) -> Codes:
         return Codes.from_dense(self._height(np.sqrt(squared)))
 
-    def floor(self, squared: Array, tolerances: Array) -> Floor:
-        """One clause for each row of distances, its highest hats first.
+    def least_heights(self, squared: Array, tolerances: Array) -> Array:
+        """A stand-in lies at most the tolerance further from a centre than the element does."""
+        return self._height((np.sqrt(squared) + tolerances[:, None]) * (1 + _SLACK) + _UNDERFLOW)
 
-        A stand-in lies at most the tolerance further from a centre than the element does.
-        """
-        farthest = (np.sqrt(squared) + tolerances[:, None]) * (1 + _SLACK) + _UNDERFLOW
-        heights = self._height(farthest)
+    def floor(self, squared: Array, tolerances: Array) -> Floor:
+        """One clause for each row of distances, its highest hats first."""
+        heights = self.least_heights(squared, tolerances)
         order = (~heights).argsort(axis=1, kind="stable")
         minima = heights[np.arange(len(heights))[:, None], order]
         coordinates = np.where(minima > 0, order, NO_COORDINATE).astype(np.int32)

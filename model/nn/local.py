@@ -10,7 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from enfold.model.encoders.cells import CellEncoder
-from enfold.model.encoders.hats import HatEncoder
 from enfold.model.encoders.table import TableEncoder
 from enfold.schema.arrays import Array
 
@@ -38,44 +37,6 @@ class _CentredNet(nn.Module):
     def _exported_centres(self) -> Array:
         centres: Array = self._origin + self.scale * _array(self.centres).astype(np.float64)
         return centres
-
-
-class HatMASNet(_CentredNet):
-    """φ(x) = [1 − |x − centre| / radius]₊, pooled by maximum."""
-
-    radii: Tensor
-
-    def __init__(self, start: HatEncoder, scale: float) -> None:
-        super().__init__(start.centres, scale)
-        self.register_buffer("radii", torch.tensor(start.radii / scale, dtype=torch.float32))
-
-    def _hats(self, distances: Tensor) -> Tensor:
-        return torch.relu(1 - distances / self.radii)
-
-    def forward(self, points: Tensor, widen: float = 0.0) -> Tensor:
-        """Codes [sets, width] of points [sets, n, dim]; with `widen`, their floors.
-
-        Pad a short set by repeating one of its points, which a maximum does not see.
-        """
-        with torch.no_grad():
-            nearest = torch.cdist(points, self.centres[None]).argmin(dim=1)
-        return self.from_nearest(torch.take_along_dim(points, nearest[..., None], dim=1), widen)
-
-    def from_nearest(self, nearest: Tensor, widen: float = 0.0) -> Tensor:
-        """The same, given each set's nearest point to each centre: [sets, width, dim]."""
-        return self._hats(torch.linalg.vector_norm(nearest - self.centres, dim=-1) + widen)
-
-    def hinge(self, floors: Tensor, codes: Tensor, margin: float) -> Tensor:
-        """[pairs]. The minimum is a soft one, so that every hat close to deciding a pair learns."""
-        excess = (floors - codes) * self.radii / margin
-        return torch.relu(
-            1 - (torch.softmax(SHARPNESS * excess.detach(), dim=1) * excess).sum(dim=1)
-        )
-
-    def export(self) -> HatEncoder:
-        return HatEncoder(
-            self._exported_centres(), self.scale * _array(self.radii).astype(np.float64)
-        )
 
 
 class CellMASNet(_CentredNet):

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from enfold.engine.progress import silent
-from enfold.engine.training import tables, vectors
+from enfold.engine.training import tables
 from enfold.engine.training.run import contest
 from enfold.engine.training.study import Study
 from enfold.index import bitmaps, geometry, neighbours
@@ -18,7 +18,7 @@ from enfold.index.verify.vectors import Probes, pair
 from enfold.model.encoders.cells import CellEncoder
 from enfold.model.encoders.hats import HatEncoder
 from enfold.model.gpu.device import TorchGeometry, choose_device
-from enfold.model.nn.local import CellMASNet, HatMASNet
+from enfold.model.nn.local import CellMASNet
 from enfold.schema.arrays import Ceiling, Codes, Floor, Ragged, offsets_of
 from enfold.schema.errors import ModelUnavailable
 from oracle import best_pairing
@@ -61,19 +61,30 @@ def test_torch_measures_distances_to_the_same_bits():
     assert (on_device == geometry.least_squared(sets, centres)).all()
 
 
+@pytest.mark.parametrize("dim", [1, 2, 3, 5])
+@pytest.mark.parametrize(("offset", "scale"), [(0, 1), (1e9, 1e-6), (0, 1e-170), (7, 0)])
+def test_skipping_far_cells_of_a_large_set_changes_no_bit(dim, offset, scale):
+    rng = np.random.default_rng(0)
+    sets = Ragged(offsets_of([3000, 0, 500, 7]), offset + scale * rng.normal(size=(3507, dim)))
+    hats = HatEncoder(offset + scale * rng.normal(size=(40, dim)), 1e-200 + scale * rng.random(40))
+    squared = sum((sets.values[:, None, at] - hats.centres[:, at]) ** 2 for at in range(dim))
+    each = np.split(squared, sets.offsets[1:-1])
+    expected = np.stack([held.min(axis=0, initial=np.inf) for held in each])
+    assert (geometry.least_squared(sets, hats.centres) == expected).all()
+    capped = geometry.least_squared(sets, hats.centres, hats.beyond)
+    assert (hats.codes(capped).dense() == hats.codes(expected).dense()).all()
+
+
 def test_asking_for_an_absent_gpu_is_a_clear_error():
     with pytest.raises(ModelUnavailable, match="ENFOLD_DEVICE is cuda:99"):
         choose_device("cuda:99")
 
 
-def test_the_torch_modules_compute_the_codes_that_are_served():
+def test_the_torch_module_of_cells_computes_the_codes_that_are_served():
     rng = np.random.default_rng(0)
     points, centres = rng.standard_normal((6, 10, 3)), rng.standard_normal((16, 3))
     sets = Ragged.of(list(points))
-    hats = HatMASNet(HatEncoder(centres, np.full(16, 1.5)), scale=2.0)
-    served = hats.export().codes(geometry.least_squared(sets, centres)).dense()
     with torch.no_grad():
-        assert np.abs(255 * hats(hats.localise(points)).numpy() - served).max() < 1.001
         cells = CellMASNet(CellEncoder(centres), scale=2.0)
         lit = cells(cells.localise(points)).numpy()
     nearest = neighbours.nearest(sets.values, centres).reshape(6, 10)
@@ -93,10 +104,9 @@ def _baskets_by_aisle(rng):
     ("make", "settings"),
     [(_curves, {"kind": "vector", "max_distance": 0.02}), (_baskets_by_aisle, {})],
 )
-def test_gradient_steps_lower_leakage(db, monkeypatch, make, settings):
-    for recipe in (tables.TokenRecipe, vectors.HatRecipe):
-        monkeypatch.setattr(recipe, "rounds", 6)
-        monkeypatch.setattr(recipe, "queries_per_round", 400)
+def test_training_lowers_the_leakage_of_its_start(db, monkeypatch, make, settings):
+    monkeypatch.setattr(tables.TokenRecipe, "rounds", 6)
+    monkeypatch.setattr(tables.TokenRecipe, "queries_per_round", 400)
     collection = db.create_collection("c", encoder={"width": 16}, auto_train=False, **settings)
     collection.insert(numbered(make(np.random.default_rng(0))))
     study = Study(inside(collection).snapshot(), inside(collection).kind, seed=0)

@@ -11,6 +11,7 @@ from enfold.engine.kinds.base import Shortcuts
 from enfold.engine.kinds.vectors.packer import equal_groups, read_points
 from enfold.engine.kinds.vectors.query import VectorQuery
 from enfold.engine.kinds.vectors.shortcuts import CellShortcuts
+from enfold.engine.writing.workers import ahead, cores
 from enfold.index import geometry, neighbours
 from enfold.index.dense.lists import Lists
 from enfold.index.dense.sketch import LANES, Sketch
@@ -43,6 +44,7 @@ def _runs(sets: Ragged) -> list[Ragged]:
 
 class VectorCoder(ABC):
     gains_from_gpu: ClassVar[bool] = True
+    _is_serial: ClassVar[bool] = False  # FAISS and BLAS use all the cores by themselves.
     shortcuts: Shortcuts | None = None
     points_of: Callable[[Any, str], Any] | None = None  # for elements that are not vectors yet
 
@@ -61,11 +63,13 @@ class VectorCoder(ABC):
     def _encode(self, sets: Ragged) -> Codes: ...
 
     def encode(self, sets: Ragged) -> Codes:
-        whole = sets.values.size <= NUMBERS_AT_ONCE or self._accelerator(sets.values)
-        codes = [
-            self._encode(Ragged(some.offsets, geometry.unit(some.values)) if self._cosine else some)
-            for some in ([sets] if whole else _runs(sets))
-        ]
+        def encoded(some: Ragged) -> Codes:
+            points = geometry.unit(some.values) if self._cosine else some.values
+            return self._encode(Ragged(some.offsets, points))
+
+        if sets.values.size <= NUMBERS_AT_ONCE or self._accelerator(sets.values):
+            return encoded(sets)
+        codes = list(ahead(encoded, _runs(sets), cores() if self._is_serial else 1))
         lit = Ragged.join([Ragged(some.offsets, some.coordinates) for some in codes])
         return Codes(*lit, np.concatenate([some.values for some in codes]), codes[0].width)
 
@@ -88,14 +92,17 @@ class VectorCoder(ABC):
 
 class HatCoder(VectorCoder):
     layout: ClassVar[type[Layout]] = Lists
+    _is_serial = True
 
     def __init__(self, encoder: HatEncoder, cosine: bool, device: str) -> None:
         super().__init__(cosine, device)
         self.encoder = encoder
 
     def _encode(self, sets: Ragged) -> Codes:
-        measure = self._accelerator(sets.values) or geometry
-        return self.encoder.codes(measure.least_squared(sets, self.encoder.centres))
+        hats = self.encoder
+        if accelerator := self._accelerator(sets.values):
+            return hats.codes(accelerator.least_squared(sets, hats.centres))
+        return hats.codes(geometry.least_squared(sets, hats.centres, hats.beyond))
 
     def _squared(self, points: Array, together: bool) -> Array:
         offsets = np.array([0, len(points)]) if together else np.arange(len(points) + 1)

@@ -13,8 +13,9 @@ from enfold.engine.kinds.vectors.query import VectorQuery
 from enfold.engine.kinds.vectors.scanner import VectorScanner
 from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.storage.transaction import Weights
+from enfold.engine.training.hats import HatRecipe
 from enfold.engine.training.study import Recipe, Study
-from enfold.engine.training.vectors import DEFAULT_HATS, CellRecipe, HatRecipe
+from enfold.engine.training.vectors import CellRecipe
 from enfold.model.encoders.cells import CellEncoder
 from enfold.model.encoders.dense import DENSE_WIDTH
 from enfold.model.encoders.fixed_point import NetworkEncoder
@@ -24,7 +25,7 @@ from enfold.schema.collections import NETWORKS, Settings, StoredElement
 from enfold.schema.errors import InvalidInput
 
 MOST_DIMENSIONS_FOR_HATS = 8  # above it, every point is about as far from every centre
-UNTRAINED_CELLS = 256
+UNTRAINED_WIDTH = 256
 
 
 class VectorKind:
@@ -45,9 +46,9 @@ class VectorKind:
             width, hats = choice.width or DENSE_WIDTH, choice.name != "relu"
             return NetworkEncoder.untrained(dim, width, scale, hats, choice.summed)
         if dim > MOST_DIMENSIONS_FOR_HATS:
-            centres = rng.standard_normal((settings.encoder.width or UNTRAINED_CELLS, dim))
+            centres = rng.standard_normal((settings.encoder.width or UNTRAINED_WIDTH, dim))
             return CellEncoder(centres / np.linalg.norm(centres, axis=1, keepdims=True))
-        width = settings.encoder.width or DEFAULT_HATS
+        width = settings.encoder.width or UNTRAINED_WIDTH
         return HatEncoder(rng.uniform(-scale, scale, (width, dim)), np.full(width, scale))
 
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
