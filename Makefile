@@ -48,6 +48,7 @@ bench: install
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.matching
 	$(BIN)/python -m benchmarks.leakage
+	$(BIN)/python -m benchmarks.clouds
 	$(BIN)/python -m benchmarks.vectors
 	$(BIN)/python -m benchmarks.indexing
 	$(BIN)/python -m benchmarks.saved

@@ -1,9 +1,12 @@
 """What a new user waits for: the demo, a command, and texts that were never seen before."""
 
+import os
 import shutil
 import statistics
 import subprocess
+import tempfile
 import time
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -17,9 +20,9 @@ from benchmarks.speed.texts import recipes
 RUNS = 5
 
 
-def _seconds(*arguments: object) -> float:
-    started = time.perf_counter()
-    subprocess.run([ENFOLD, *map(str, arguments)], check=True, capture_output=True)
+def _seconds(*arguments: object, **variables: str) -> float:
+    started, environment = time.perf_counter(), os.environ | variables
+    subprocess.run([ENFOLD, *map(str, arguments)], check=True, capture_output=True, env=environment)
     return time.perf_counter() - started
 
 
@@ -29,6 +32,23 @@ def _demo(folder: Path) -> float:
         seconds = time.perf_counter() - started
     shutil.rmtree(folder)
     return seconds
+
+
+def _first_indexing(report: Report, scratch: Path, lines: Path) -> None:
+    """Each way of installing starts with no compiled kernel."""
+    rows = []
+    for install, compiles in (("`make install`", True), ("pip alone", False)):
+        with tempfile.TemporaryDirectory(dir=scratch) as folder:
+            run = partial(_seconds, NUMBA_CACHE_DIR=folder, ENFOLD_COMPILE_AHEAD="false")
+            ahead = figure(run("compile")) if compiles else ""
+            indexing = ("index", lines, "--data", Path(folder, "data"), "--collection")
+            first, second = (run(*indexing, name) for name in ("first", "second"))
+        rows.append([install, ahead, figure(first), figure(second)])
+        report.at_most(
+            f"the first `enfold index` / the second, after {install}", first / second, 1.5
+        )
+    header = ["`enfold index` of 1,000 baskets, after", "compiling s", "first s", "second s"]
+    report.table(header, rows)
 
 
 def measure(report: Report, scratch: Path) -> None:
@@ -57,12 +77,10 @@ def measure(report: Report, scratch: Path) -> None:
         "`enfold search`, a stored text": lambda: _seconds(*searching, "garlic"),
         "`enfold search`, a new text": lambda: _seconds(*searching, *unseen(["garlic"])),
         "`enfold demo`, until it serves": lambda: _demo(scratch / "demo"),
-        "`enfold index` of 1,000 baskets": lambda: _seconds(
-            "index", lines, "--collection", f"c{next(serial)}", "--data", scratch / "starting"
-        ),
     }
     runs = [[command() for command in commands.values()] for _ in range(RUNS)]
     medians = list(map(statistics.median, zip(*runs, strict=True)))
     rows = [[name, figure(median)] for name, median in zip(commands, medians, strict=True)]
     report.table([f"median of {RUNS} runs", "seconds"], rows)
     report.at_most("`enfold search`: a new text / a stored one", medians[1] / medians[0], 1.5)
+    _first_indexing(report, scratch, lines)

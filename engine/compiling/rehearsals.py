@@ -18,7 +18,6 @@ from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
 from enfold.index import geometry
 from enfold.index.dense import lists
-from enfold.schema.arrays import Ragged
 from enfold.schema.base import parse
 from enfold.schema.collections import Settings
 from enfold.schema.search import SearchRequest

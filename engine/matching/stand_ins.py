@@ -25,7 +25,7 @@ from enfold.schema.arrays import Array
 CACHED_LINKS = 4_000_000
 CACHED_INDEXES = 3  # Each choice of typos, lexicons and ignore_amounts has one.
 LINK_BYTES = 64  # with its copies in a query and its floor
-_PRODUCTS_AT_ONCE = 1 << 22  # in one call of FAISS, which the budget cannot stop
+PRODUCTS_AT_ONCE = 1 << 22  # in one call of FAISS, which the budget cannot stop
 _JUDGED_AT_ONCE = 32
 _NO_TERMS = np.zeros(0, np.int32)
 
@@ -124,7 +124,7 @@ class StandIns:
         if criteria.purpose == "staples" or not known:
             yield from (_Meaning(vector, readable, _NO_TERMS) for vector, readable in embedded)
             return
-        step = max(1, min(256, _PRODUCTS_AT_ONCE // known))
+        step = max(1, min(256, PRODUCTS_AT_ONCE // known))
         for start in range(0, len(elements), step):
             chunk = embedded[start : start + step]
             queries = np.stack([vector for vector, _ in chunk])

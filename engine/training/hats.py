@@ -75,7 +75,7 @@ class HatRecipe(VectorRecipe):
         return HatEncoder(centres, np.full(CANDIDATES, radius))
 
     def _widened(self, hats: HatEncoder, width: int) -> HatEncoder:
-        """With up to `width` hats. Pairs that match stay among the leaks, as no hat decides them."""
+        """With up to `width` hats. A pair that matches may pass for a leak: no hat decides it."""
         (sources, queries), sets, rng = self._lesson, self._study.sets, self._study.rng
         order = rng.permutation(queries.rows)
         floors = self._floors(hats, queries)[order]

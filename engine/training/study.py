@@ -72,7 +72,9 @@ class Study:
         return self.rng.choice(fitting if len(fitting) else filled, count)
 
     def queries(self, draw: Callable[[Array], Any], sources: Array) -> list[Any]:
-        drawn = [draw(self.sets.row(row)) for row in sources]
+        return self.asking([draw(self.sets.row(row)) for row in sources])
+
+    def asking(self, drawn: list[Any]) -> list[Any]:
         asking = Question((), (), self.settings, within=False, lexicon=self.snapshot.lexicon)
         questions = [asking._replace(elements=elements) for elements in drawn]
         return list(self.kind.queries(questions, self.snapshot.frequencies))

@@ -9,14 +9,15 @@ from typing import Self
 import numpy as np
 
 from enfold.index.bitmaps import ONE, holds
-from enfold.index.jit import frozen, kernel
+from enfold.index.jit import frozen, kernel, prefetch
 from enfold.index.layout import Candidates, same_arrays
 from enfold.index.neighbours import group
 from enfold.schema.arrays import Array, Ceiling, Codes, Floor, offsets_of
 
 ROWS_PER_LIST = 16
 MAX_LISTS = 2048
-_HEAD = 64  # coordinates, one line of the cache, in which most codes already fall short
+_LINE = np.uint64(64)  # coordinates
+_AHEAD = 12  # codes whose first line is on its way from memory
 
 
 @kernel
@@ -45,11 +46,16 @@ def _meets(
 
 @kernel
 def _reaches(codes: Array, row: int, least: Array) -> bool:
-    """Without a branch: vector instructions read a whole code sooner than a loop could leave it."""
-    short = np.uint8(0)
-    for coordinate in range(len(least)):
-        held, wanted = codes[row, coordinate], least[coordinate]
-        short = np.uint8(short | np.uint8(max(held, wanted) - held))
+    """Vector instructions read a line of the cache whole. Most codes fall short in the first."""
+    short, whole = np.uint8(0), np.uint64(len(least)) // _LINE * _LINE
+    for start in range(np.uint64(0), whole, _LINE):
+        for step in range(_LINE):
+            held, wanted = codes[row, np.uint64(start + step)], least[np.uint64(start + step)]
+            short = np.uint8(short | np.uint8(max(held, wanted) - held))
+        if short:
+            return False
+    for coordinate in range(whole, np.uint64(len(least))):
+        short = np.uint8(short | (codes[row, coordinate] < least[coordinate]))
     return not short
 
 
@@ -59,9 +65,8 @@ def passing_pairs(floors: Array, codes: Array, most: int) -> Array:
     pairs, found = np.empty((most, 2), np.int64), 0
     for number in range(len(floors)):
         floor = floors[number]
-        head = floor[:_HEAD]
         for row in range(len(codes)):
-            if _reaches(codes, row, head) and _reaches(codes, row, floor):
+            if _reaches(codes, row, floor):
                 pairs[found, 0], pairs[found, 1] = number, row
                 found += 1
                 if found == most:
@@ -107,6 +112,7 @@ def _above(
             reached = _meets(maxima, number, offsets, coordinates, minima, need)
         for place in range(starts[number], starts[number + reached]):
             row = members[place]
+            prefetch(codes, (place + _AHEAD) * codes.shape[1])
             if holds(allowed, row):
                 read += 1
                 row_need = max(need, sizes[place] - spare)

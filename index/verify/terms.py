@@ -49,6 +49,23 @@ def _link_table(offsets: Array, terms: Array, distances: Array, size: int) -> _L
 
 
 @kernel
+def _mostly_linked(offsets: Array, elements: Array, rows: Array, head: Array, spare: int) -> Array:
+    """The rows with at most `spare` elements whose bucket is empty, and which so cannot pair.
+
+    Without a branch for each element, this takes a tenth of the time of pairing them.
+    """
+    kept, found, mask = np.empty_like(rows), 0, len(head) - 1
+    for place, row in enumerate(rows):
+        prefetch_set(offsets, elements, rows, place)
+        unlinked = 0
+        for at in range(offsets[row], offsets[row + 1]):
+            unlinked += head[np.uint64(elements[np.uint64(at)] & mask)] < 0
+        kept[found] = row
+        found += unlinked <= spare
+    return kept[:found]
+
+
+@kernel
 def _pair_each_asked(
     offsets: Array,
     elements: Array,
@@ -216,7 +233,10 @@ def verify_terms(
     `interchangeable` says that all are 0 and that two lists are equal or disjoint, which makes
     taking any free query element optimal.
     """
-    table, count = _link_table(stand_in_offsets, terms, distances, size), len(rows)
+    table = _link_table(stand_in_offsets, terms, distances, size)
+    if goal.within:
+        rows = _mostly_linked(offsets, elements, rows, table.head, goal.max_missing)
+    count = len(rows)
     tally = _Tally(np.empty(count, np.int32), np.empty(count, np.int32), np.empty(count))
     if goal.one_to_one and not interchangeable:
         _pair_optimally(offsets, elements, rows, table, required, goal, tally, allowance)

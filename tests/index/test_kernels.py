@@ -10,7 +10,7 @@ from enfold.engine.training.run import contest
 from enfold.engine.training.study import Study
 from enfold.index import bitmaps, geometry, neighbours
 from enfold.index.allowance import unlimited
-from enfold.index.dense.lists import Lists
+from enfold.index.dense.lists import Lists, passing_pairs
 from enfold.index.jit import frozen
 from enfold.index.sparse.columns import Columns
 from enfold.index.verify.pairing import Goal, Groups, assign
@@ -73,6 +73,14 @@ def test_skipping_far_cells_of_a_large_set_changes_no_bit(dim, offset, scale):
     assert (geometry.least_squared(sets, hats.centres) == expected).all()
     capped = geometry.least_squared(sets, hats.centres, hats.beyond)
     assert (hats.codes(capped).dense() == hats.codes(expected).dense()).all()
+
+
+@pytest.mark.parametrize("width", [1, 63, 64, 65, 128, 200])
+def test_a_code_that_falls_short_in_any_one_coordinate_is_ruled_out(width):
+    floor = np.random.default_rng(0).integers(1, 255, (1, width), np.uint8)
+    codes = np.concatenate([floor - np.eye(width, dtype=np.uint8), floor, floor + 1])
+    assert passing_pairs(floor, codes, 9).tolist() == [[0, width], [0, width + 1]]
+    assert passing_pairs(floor, codes, 1).tolist() == [[0, width]]
 
 
 def test_asking_for_an_absent_gpu_is_a_clear_error():

@@ -1,9 +1,9 @@
 """A query over tokens or texts: its elements, and the stored terms that may stand in for each."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -53,7 +53,7 @@ class TermKind(Protocol):
         self, elements: list[Element], size: int, question: Question, frequencies: Array
     ) -> "TermQuery": ...
 
-    def nearest(self, key: str, frequencies: Array) -> str | None: ...
+    def nearest(self, keys: Sequence[str], frequencies: Array) -> list[str | None]: ...
 
     def by_brute_force(
         self, query: "TermQuery", store: Store, head: Head, pause: Callable[[], None]
@@ -217,12 +217,10 @@ class TermQuery:
             self.elements[place].key: self.elements[place] for place in np.flatnonzero(alive == 0)
         }
         frequencies = visible() if lost and visible else self.frequencies
+        nearest = self.kind.nearest(list(lost)[:MOST_SUGGESTIONS], frequencies) if lost else []
         return [
-            Unknown(
-                element=element.spelling,
-                nearest=self.kind.nearest(key, frequencies) if n < MOST_SUGGESTIONS else None,
-            )
-            for n, (key, element) in enumerate(lost.items())
+            Unknown(element=element.spelling, nearest=suggested)
+            for element, suggested in zip_longest(lost.values(), nearest)
         ]
 
     def found_in(self, sets: Ragged, rows: Array) -> list[str]:

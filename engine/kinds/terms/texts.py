@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from enfold.engine import budget
 from enfold.engine.audit.stand_ins import relinked
 from enfold.engine.kinds.base import Encoder, Question
 from enfold.engine.kinds.terms.query import TermQuery
@@ -15,7 +16,7 @@ from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.matching.criteria import purpose_of
-from enfold.engine.matching.stand_ins import StandIns
+from enfold.engine.matching.stand_ins import PRODUCTS_AT_ONCE, StandIns
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
 from enfold.engine.training.study import Recipe, Study
@@ -83,14 +84,22 @@ class TextKind(TokenKind):
     ) -> TermQuery:
         return relinked(store, head, query, self.model.embed, pause)
 
-    def _resembling(self, key: str, count: int, known: int) -> list[int]:
+    def _resembling(self, keys: Sequence[str], count: int, known: int) -> list[list[int]]:
         """Close spellings come first, since the model does not see through most typos."""
-        spelt = self._spellings.like(key, count, known, TYPO_LIKENESS)
-        [(vector, readable)] = self.vocabulary.meanings([key])
-        if not (readable and known):
-            return spelt
-        terms = neighbours.most_similar(vector[None], self.vocabulary.vectors[:known], count)[1][0]
-        return list(dict.fromkeys(spelt + terms[self.vocabulary.readable[terms]].tolist()))[:count]
+        found = [self._spellings.like(key, count, known, TYPO_LIKENESS) for key in keys]
+        meanings, stored = self.vocabulary.meanings(keys), self.vocabulary.vectors[:known]
+        step = max(1, PRODUCTS_AT_ONCE // max(1, known))
+        readable = [at for at, meaning in enumerate(meanings) if meaning.readable and known]
+        for start in range(0, len(readable), step):
+            budget.current().check_time()
+            places = readable[start : start + step]
+            asked = np.stack([meanings[at].vector for at in places])
+            for at, terms in zip(
+                places, neighbours.most_similar(asked, stored, count)[1], strict=True
+            ):
+                alike = terms[self.vocabulary.readable[terms]].tolist()
+                found[at] = list(dict.fromkeys(found[at] + alike))[:count]
+        return found
 
     def _similarities(self, key: str, terms: list[int]) -> Sequence[float | None]:
         [(vector, readable)] = self.vocabulary.meanings([key])

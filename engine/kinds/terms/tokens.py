@@ -217,19 +217,21 @@ class TokenKind:
     ) -> TermQuery:
         return relinked(store, head, query, None, pause)
 
-    def _resembling(self, key: str, count: int, known: int) -> list[int]:
-        """The terms most like `key`, the best first."""
-        return self._spellings.like(key, count, known, LEAST_LIKENESS)
+    def _resembling(self, keys: Sequence[str], count: int, known: int) -> list[list[int]]:
+        """The terms most like each key, the best first."""
+        return [self._spellings.like(key, count, known, LEAST_LIKENESS) for key in keys]
 
-    def nearest(self, key: str, frequencies: Array) -> str | None:
-        asked = (key, len(frequencies))
+    def nearest(self, keys: Sequence[str], frequencies: Array) -> list[str | None]:
+        known, spellings = len(frequencies), self.vocabulary.spellings
         with self._lock:
-            terms = self._suggestions.get(asked)
-        if terms is None:
-            terms = self._resembling(key, 32, len(frequencies))
+            found = {key: self._suggestions.get((key, known)) for key in keys}
+        if new := [key for key, terms in found.items() if terms is None]:
+            resembling = self._resembling(new, 32, known)
             with self._lock:
-                self._suggestions[asked] = terms
-        return next((self.vocabulary.spellings[term] for term in terms if frequencies[term]), None)
+                for key, terms in zip(new, resembling, strict=True):
+                    found[key] = self._suggestions[key, known] = terms
+        held = ((term for term in found[key] or () if frequencies[term]) for key in keys)
+        return [next(map(spellings.__getitem__, terms), None) for terms in held]
 
     def _similarities(self, key: str, terms: list[int]) -> Sequence[float | None]:
         return [None] * len(terms)
@@ -254,10 +256,10 @@ class TokenKind:
         by_count: list[int] = live[np.argsort(-frequencies[live], kind="stable")].tolist()
         key = self.vocabulary.key_of(text) if text.strip() else ""
         starting = self._starting(key, by_count, limit)
-        resembling = []
+        resembling: list[int] = []
         if key and len(live):
             wanted = limit + len(frequencies) - len(live)
-            resembling = self._resembling(key, wanted, len(frequencies))
+            [resembling] = self._resembling([key], wanted, len(frequencies))
         others = [term for term in resembling if frequencies[term] and term not in starting]
         # Each source is sure of half of the list, and takes what the other leaves.
         terms = (starting[: max(limit - len(others), (limit + 1) // 2)] + others)[:limit]

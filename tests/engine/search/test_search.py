@@ -242,3 +242,10 @@ def test_the_event_loop_is_spared_the_first_within_search_of_many_sets(db):
     assert db._engine.search_if_quick(request) is None
     # Saving the index in the background opens it anew, once.
     wait_until(lambda: db._engine.search(request) and db._engine.search_if_quick(request))
+
+
+def test_each_of_several_unknown_texts_gets_its_own_suggestion(pantry):
+    pantry.search(["brinjal stew"])  # so that one is cached
+    unknown = pantry.search(["bean curd", "brinjal stew", "🙂🙂", "shoyu sauce mix"]).unknown
+    alone = pantry.search(["brinjal stew"]).unknown[0].nearest
+    assert [one.nearest for one in unknown] == ["tofu", alone, None, "soy sauce"]

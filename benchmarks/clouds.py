@@ -1,0 +1,72 @@
+"""What less leakage buys: dominance and verification on 200,000 point clouds, by encoder."""
+
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import corpora
+from benchmarks.speed.report import figure, timed
+from benchmarks.speed.systems import Entry
+from enfold.engine.config import Config
+from enfold.engine.database import LocalDatabase
+from enfold.engine.kinds.base import Coder, Query
+from enfold.engine.progress import silent
+from enfold.engine.search.execute import Found, Matcher, execute
+from enfold.engine.training.run import contest
+from enfold.engine.training.study import Study
+from enfold.index import bitmaps
+from enfold.index.jit import frozen
+from enfold.index.layout import Layout
+from enfold.schema.arrays import Ragged
+from enfold.schema.collections import Settings
+
+CLOUDS, TRAINED_ON, QUERIES = 200_000, 4000, 1000
+WIDTHS = (256, 512)
+
+
+def _study(database: LocalDatabase, sets: Ragged, width: int) -> Study:
+    settings = corpora.CORPORA["shapes"].settings | {"encoder": {"width": width}}
+    collection = database.create(f"c{width}", Settings(auto_train=False, **settings))
+    collection.insert(corpora.numbered(list(map(sets.row, range(0, CLOUDS, CLOUDS // TRAINED_ON)))))
+    return Study(collection.snapshot(), collection.kind, seed=1)
+
+
+def main() -> None:
+    sets = Ragged(*map(frozen, Ragged.of(corpora.turned_shapes(CLOUDS))))
+    everything = frozen(bitmaps.from_mask(np.ones(CLOUDS, np.bool_)))
+    coders: dict[str, Coder] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        database = LocalDatabase(Config(data=Path(folder)))
+        for width in WIDTHS:
+            study = _study(database, sets, width)
+            recipe = study.kind.recipe(study, "cpu")
+            _, initialised, trained = contest(study, recipe, database.config.train_seconds, silent)
+            if width == WIDTHS[0]:
+                coders[f"{width}, initialised"] = initialised.entrant.coder
+            coders[f"{width}, trained"] = (trained or initialised).entrant.coder
+        sources = study.rng.integers(CLOUDS, size=QUERIES)
+        queries = study.asking([recipe.draw(sets.row(row)) for row in sources])
+        database.close()
+
+    def found(coder: Coder, layout: Layout, query: Query) -> Found:
+        return execute(Matcher.of(coder, query, study.goal), layout, sets, everything)
+
+    entries, leaks, totals = {}, {}, set()
+    for name, coder in coders.items():
+        search = partial(found, coder, coder.layout.build(coder.encode(sets), sets.sizes))
+        answers = list(map(search, queries))
+        leaks[name] = np.mean([answer.candidates.passed - answer.total for answer in answers])
+        totals.add(tuple(answer.total for answer in answers))
+        entries[name] = Entry(search, lambda query: query)
+    assert len(totals) == 1 and all(totals.pop()), "an encoder lost a match"
+    print("| hats | leakage | sets that leak | p50 ms | mean ms | p99 ms |\n" + "|---" * 6 + "|")
+    for name, seconds in timed(entries, queries, 2).items():
+        times = 1000 * np.array([np.median(seconds), seconds.mean(), np.quantile(seconds, 0.99)])
+        cells = " | ".join(map(figure, (leaks[name], *times)))
+        print(f"| {name} | {leaks[name] / CLOUDS:.1e} | {cells} |")
+
+
+if __name__ == "__main__":
+    main()
