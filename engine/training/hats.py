@@ -18,7 +18,9 @@ from enfold.model.encoders.hats import HatEncoder
 from enfold.schema.arrays import Array, Ragged
 
 DEFAULT_HATS = 512
-RADII = (0.25, 0.5, 1.0, 2.0)  # to try, as shares of the spread of the data
+# To try, as shares of the spread of the data. A tie goes to the first: `within` skips a list only
+# if all its sets light some hat, which narrow hats seldom allow.
+RADII = (1.0, 0.5, 2.0, 0.25)
 SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)  # of the width, that is filled after each round
 MOST_PAIRS = 30_000  # that one round learns from
 MOST_TESTS = 1 << 27  # queries × sets, among which a round looks for them

@@ -245,7 +245,7 @@ def test_the_event_loop_is_spared_the_first_within_search_of_many_sets(db):
 
 
 def test_each_of_several_unknown_texts_gets_its_own_suggestion(pantry):
-    pantry.search(["brinjal stew"])  # so that one is cached
-    unknown = pantry.search(["bean curd", "brinjal stew", "🙂🙂", "shoyu sauce mix"]).unknown
-    alone = pantry.search(["brinjal stew"]).unknown[0].nearest
-    assert [one.nearest for one in unknown] == ["tofu", alone, None, "soy sauce"]
+    pantry.search(["egplant"], typos=False)  # so that one is cached
+    asked = ["silken tofu stir fry", "egplant", "🙂🙂", "shoyu sauce mix"]
+    unknown = pantry.search(asked, typos=False, match_words="off", min_similarity=0.99).unknown
+    assert [one.nearest for one in unknown] == ["tofu", "eggplant", None, "soy sauce"]
