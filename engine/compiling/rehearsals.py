@@ -111,7 +111,8 @@ def _beside_models() -> None:
     vectors, first = np.ones((1, 2), np.float32), np.zeros(1, np.int64)
     geometry.cosines(vectors[0], vectors, first)
     geometry.cosines(vectors[0], vectors.astype(np.float64), first)
-    lists.passing_pairs(*np.ones((2, 1, 1), np.uint8), 1)
+    codes = np.ones((1, 1), np.uint8)
+    lists.passing_pairs(codes, codes, 1)
 
 
 # What a new user needs soonest comes first.

@@ -69,7 +69,8 @@ class VectorCoder(ABC):
 
         if sets.values.size <= NUMBERS_AT_ONCE or self._accelerator(sets.values):
             return encoded(sets)
-        codes = list(ahead(encoded, _runs(sets), cores() if self._is_serial else 1))
+        runs = _runs(sets)
+        codes = list(ahead(encoded, runs, cores()) if self._is_serial else map(encoded, runs))
         lit = Ragged.join([Ragged(some.offsets, some.coordinates) for some in codes])
         return Codes(*lit, np.concatenate([some.values for some in codes]), codes[0].width)
 
