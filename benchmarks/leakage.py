@@ -1,4 +1,4 @@
-"""Leakage at recall 1 of random, initialised and gradient-trained weights, and as served."""
+"""Leakage at recall 1 of random, initialised and trained weights, and as served."""
 
 import argparse
 import tempfile
