@@ -1,5 +1,6 @@
 """What a new user waits for: the demo, a command, and texts that were never seen before."""
 
+import compileall
 import os
 import shutil
 import statistics
@@ -10,6 +11,7 @@ from functools import partial
 from itertools import count
 from pathlib import Path
 
+import enfold
 from benchmarks import corpora
 from benchmarks.servers import http_server
 from benchmarks.speed.ours import ENFOLD, NAME, Enfold
@@ -34,15 +36,27 @@ def _demo(folder: Path) -> float:
     return seconds
 
 
+def _as_pip_leaves_it(folder: Path) -> dict[str, str]:
+    """Copies Enfold with bytecode and no kernels. The variables make a command run that copy.
+
+    An empty NUMBA_CACHE_DIR is not enough, because kernels beside the source load too.
+    """
+    no_caches = shutil.ignore_patterns("__pycache__")
+    shutil.copytree(Path(enfold.__file__).parent, folder / "enfold", ignore=no_caches)
+    compileall.compile_dir(folder, quiet=1)
+    return {"PYTHONPATH": str(folder), "NUMBA_CACHE_DIR": str(folder / "kernels")}
+
+
 def _first_indexing(report: Report, scratch: Path, lines: Path) -> None:
-    """Each way of installing starts with no compiled kernel."""
+    """Nothing compiles in the background, where it would outlast the commands."""
     rows = []
     for install, compiles in (("`make install`", True), ("pip alone", False)):
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            run = partial(_seconds, NUMBA_CACHE_DIR=folder, ENFOLD_COMPILE_AHEAD="false")
+            run = partial(_seconds, **_as_pip_leaves_it(Path(folder)), ENFOLD_COMPILE_AHEAD="false")
             ahead = figure(run("compile")) if compiles else ""
             indexing = ("index", lines, "--data", Path(folder, "data"), "--collection")
             first, second = (run(*indexing, name) for name in ("first", "second"))
+            assert any(Path(folder).rglob("*.nbc")), "the kernels came from elsewhere"
         rows.append([install, ahead, figure(first), figure(second)])
         report.at_most(
             f"the first `enfold index` / the second, after {install}", first / second, 1.5
