@@ -39,8 +39,8 @@ def spans(pair: Pair) -> list[WordSpan]:
             if _misspells(wanted.words[place], word, other not in had.unknown):
                 found.append(WordSpan(place, place + 1, other, other + 1))
     for other in had.unknown:
-        for place in wanted.needed:
-            if _misspells(had.words[other], wanted.words[place], place not in wanted.unknown):
+        for place, word in enumerate(wanted.words):
+            if _misspells(had.words[other], word, place not in wanted.unknown):
                 found.append(WordSpan(place, place + 1, other, other + 1))
     return found
 

@@ -12,10 +12,11 @@ BY: By = "words"
 
 
 def spans(pair: Pair) -> list[WordSpan]:
+    """A word that need not be met still can be, so "cream, sour" meets all of "sour cream"."""
     wanted, had = pair.wanted, pair.had
     found = []
-    for place in wanted.needed:
-        if (stem := wanted.stems[place]) in had.stems:
+    for place, stem in enumerate(wanted.stems):
+        if stem in had.stems:
             for other, other_stem in enumerate(had.stems):
                 if other_stem == stem:
                     found.append(WordSpan(place, place + 1, other, other + 1))

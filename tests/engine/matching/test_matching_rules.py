@@ -53,6 +53,25 @@ def test_a_preset_only_fills_in_rules(db):
         db.create_collection("v", kind="vector", max_distance=1, preset="skills")
 
 
+@pytest.mark.parametrize(
+    ("asked", "stored", "by"),
+    [
+        ("milk, skimmed", "skimmed milk", "words"),
+        ("milk, almond", "almond milk", "words"),
+        ("milk, skimmed", "skimmde milk", "spelling"),
+        ("milk, warm", "almond milk", None),
+        ("milk, no almonds", "almond milk", None),
+    ],
+)
+def test_a_remark_can_complete_a_longer_name(db, asked, stored, by):
+    collection = holding(db, [stored], ignore_amounts=True, min_similarity=0.999)
+    collection.set_lexicon(
+        {"name": name} for name in ("milk", "almond", "almond milk", "skimmed milk")
+    )
+    hits = collection.search([asked], explain=True).hits
+    assert [hit.matches[0].by for hit in hits] == ([by] if by else [])
+
+
 def test_tokens_follow_a_built_in_lexicon_in_any_case_and_number(db):
     tags = holding(db, ["Almonds", "marzipan", "almond bark", "leek"], kind="token")
     assert ids(tags.search(["nuts"])) == []
