@@ -1,5 +1,8 @@
 """Everything that is asked of FAISS. It computes in float32 and proposes; float64 decides."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import faiss
 import numpy as np
 
@@ -10,10 +13,25 @@ from enfold.schema.arrays import Array, Ragged
 
 _UNIT_ROUNDOFF = 2.0**-24
 _CHUNK = 16_384
+_WORTH_THREADS = 1 << 26  # products: several milliseconds on one core
 
 
 def _float32(points: Array) -> Array:
     return np.ascontiguousarray(points, np.float32)
+
+
+@contextmanager
+def _threads_for(points: Array, among: Array) -> Iterator[None]:
+    """A short scan stays on this thread. The setting is each thread's own.
+
+    FAISS's other threads spin for milliseconds after their work, and so slow the text model down.
+    """
+    before = faiss.omp_get_max_threads()
+    faiss.omp_set_num_threads(before if len(points) * among.size > _WORTH_THREADS else 1)
+    try:
+        yield
+    finally:
+        faiss.omp_set_num_threads(before)
 
 
 def kmeans(
@@ -57,9 +75,10 @@ def knn(points: Array, among: Array, count: int) -> tuple[Array, Array]:
 def most_similar(points: Array, among: Array, count: int) -> tuple[Array, Array]:
     """Roughly the `count` greatest inner products with each point, and their places."""
     count = min(count, len(among))
-    products, places = faiss.knn(
-        _float32(points), _float32(among), count, faiss.METRIC_INNER_PRODUCT
-    )
+    with _threads_for(points, among):
+        products, places = faiss.knn(
+            _float32(points), _float32(among), count, faiss.METRIC_INNER_PRODUCT
+        )
     return products, places
 
 
@@ -90,15 +109,16 @@ def range_search(queries: Array, vectors: Array, least: float) -> Ragged:
     queries, vectors = _float32(queries), _float32(vectors)
     dim = queries.shape[1]
     result = faiss.RangeSearchResult(len(queries))
-    faiss.range_search_inner_product(
-        faiss.swig_ptr(queries),
-        faiss.swig_ptr(vectors),
-        dim,
-        len(queries),
-        len(vectors),
-        least - 4 * (dim + 8) * _UNIT_ROUNDOFF,
-        result,
-    )
+    with _threads_for(queries, vectors):
+        faiss.range_search_inner_product(
+            faiss.swig_ptr(queries),
+            faiss.swig_ptr(vectors),
+            dim,
+            len(queries),
+            len(vectors),
+            least - 4 * (dim + 8) * _UNIT_ROUNDOFF,
+            result,
+        )
     offsets = faiss.rev_swig_ptr(result.lims, len(queries) + 1).astype(np.int64)
     return Ragged(offsets, faiss.rev_swig_ptr(result.labels, int(offsets[-1])).astype(np.int32))
 

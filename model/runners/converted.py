@@ -19,6 +19,7 @@ from enfold.schema.arrays import Array
 GRAPH, TOKENIZER, NOTES = "model.onnx", "tokenizer.json", "notes.json"
 # Attention costs the square of this, and each pass reads all the weights.
 _TOKENS_PER_PASS = 128
+_FEW_TEXTS = 8  # For these, the tokenizer's threads would only get in the way of the model's.
 
 
 class Notes(NamedTuple):
@@ -97,7 +98,10 @@ class Converted:
                 self._tokenizer.no_truncation()
             else:
                 self._tokenizer.enable_truncation(cut_at, direction=self.notes.cuts_at)
-            encoded = self._tokenizer.encode_batch(texts)
+            if len(texts) <= _FEW_TEXTS:
+                encoded = list(map(self._tokenizer.encode, texts))
+            else:
+                encoded = self._tokenizer.encode_batch(texts)
         offsets = [text.offsets for text in encoded] if with_offsets else []
         return Encoded([text.ids for text in encoded], offsets)
 

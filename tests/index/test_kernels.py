@@ -1,5 +1,6 @@
 """Kernels and torch modules beside their plain twins."""
 
+import faiss
 import numpy as np
 import pytest
 import torch
@@ -51,6 +52,22 @@ def test_faiss_and_torch_find_the_same_cells_as_float64(offset):
     expected = ((points[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)
     assert (neighbours.nearest(points, centres) == expected).all()
     assert (TorchGeometry(choose_device("auto")).nearest(points, centres) == expected).all()
+
+
+def test_only_a_short_scan_is_kept_to_one_thread(monkeypatch):
+    knn, before, threads = faiss.knn, faiss.omp_get_max_threads(), []
+    monkeypatch.setattr(
+        faiss, "knn", lambda *a: threads.append(faiss.omp_get_max_threads()) or knn(*a)
+    )
+    vectors = np.eye(512, dtype=np.float32)
+    faiss.omp_set_num_threads(2)
+    try:
+        for count in (3, 512):
+            places = neighbours.most_similar(vectors[:count], vectors, 1)[1]
+            assert places[:, 0].tolist() == list(range(count))
+    finally:
+        faiss.omp_set_num_threads(before)
+    assert threads == [1, 2]
 
 
 def test_torch_measures_distances_to_the_same_bits():
