@@ -12,7 +12,7 @@ USE_GPU := $(PIP) install --constraint constraints.txt faiss-gpu '$(CUDA_TORCH)'
 
 # pip compiles no bytecode for an editable install, and some shells keep Python from saving any.
 install: .venv/.compiled
-	@$(BIN)/python -m compileall -q corpus enfold engine index migrations model schema service
+	@$(BIN)/python -m compileall -q enfold index migrations model service
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
