@@ -11,9 +11,10 @@ from benchmarks.speed.report import figure, timed
 from benchmarks.speed.systems import Entry
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
-from enfold.engine.kinds.base import Coder, Query
 from enfold.engine.progress import silent
+from enfold.engine.protocols import Coder, Query
 from enfold.engine.search.execute import Found, Matcher, execute
+from enfold.engine.training.recipes import recipe_for
 from enfold.engine.training.run import contest
 from enfold.engine.training.study import Study
 from enfold.index import bitmaps
@@ -41,7 +42,7 @@ def main() -> None:
         database = LocalDatabase(Config(data=Path(folder)))
         for width in WIDTHS:
             study = _study(database, sets, width)
-            recipe = study.kind.recipe(study, "cpu")
+            recipe = recipe_for(study, "cpu")
             _, initialised, trained = contest(study, recipe, database.config.train_seconds, silent)
             if width == WIDTHS[0]:
                 coders[f"{width}, initialised"] = initialised.entrant.coder

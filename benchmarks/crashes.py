@@ -25,13 +25,13 @@ from unittest.mock import patch
 import numpy as np
 
 import enfold
-from enfold.engine.audit import repair
+from enfold.engine.collection import repair
+from enfold.engine.collection.bulk import BulkWriter, CleanSets, store_terms
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
 from enfold.engine.progress import silent
 from enfold.engine.segments import reclaiming
 from enfold.engine.training.tables import TokenRecipe
-from enfold.engine.writing.bulk import BulkWriter, CleanSets, store_terms
 from enfold.engine.writing.workers import HERE
 from enfold.schema.arrays import Ragged
 

@@ -11,8 +11,9 @@ import numpy as np
 from benchmarks.corpora import CORPORA, numbered, subsets
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
-from enfold.engine.kinds.base import Encoder
 from enfold.engine.progress import silent
+from enfold.engine.protocols import Encoder
+from enfold.engine.training.recipes import recipe_for
 from enfold.engine.training.run import contest
 from enfold.engine.training.study import REPORTING, Study
 from enfold.model.encoders.cells import CellEncoder
@@ -48,7 +49,7 @@ def measure(name: str, database: LocalDatabase) -> str:
 
     # The seed and the steps are those of `train`, which follows.
     study = Study(collection.snapshot(), collection.kind, seed=1)
-    recipe = study.kind.recipe(study, database.config.device)
+    recipe = recipe_for(study, database.config.device)
     choosing, initialised, trained = contest(study, recipe, database.config.train_seconds, silent)
     width = initialised.entrant.coder.encoder.width
     randoms = map(study.enter, random_weights(study, initialised.entrant.coder.encoder))

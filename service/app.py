@@ -19,6 +19,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from enfold.engine.config import Config, load, load_config
 from enfold.engine.opening import open_database
 from enfold.engine.shards.database import Front
+from enfold.service.bodies import schemas_of
 from enfold.service.errors import DOCUMENTED, error_response, handle_errors
 from enfold.service.guard.connections import WatchedConnection
 from enfold.service.guard.middleware import Guard
@@ -26,7 +27,6 @@ from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Timed
 from enfold.service.page import routes as page
 from enfold.service.routes import collections, containment, examples, overlap, saved
-from enfold.service.routes.bodies import schemas_of
 from enfold.service.runtime import Runtime
 
 # The event loop waits this long for the interpreter each time it wakes while a thread is busy.

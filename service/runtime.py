@@ -19,9 +19,9 @@ from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.schema.base import shown
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Forbidden, InvalidInput, Unavailable
+from enfold.service.bodies import Reply, written
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Metrics
-from enfold.service.routes.bodies import Reply, written
 
 WATCH_AFTER_SECONDS = 0.05  # Most searches have ended by then, and need no watching.
 

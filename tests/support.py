@@ -18,8 +18,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.corpora import FOLDER as CORPORA
-from enfold.engine.kinds.base import weights_of
 from enfold.engine.kinds.terms.text_model import load_embedder
+from enfold.engine.protocols import weights_of
 from enfold.model.encoders.cells import CellEncoder
 from enfold.model.encoders.dense_table import DenseTableEncoder
 from enfold.model.encoders.fixed_point import NetworkEncoder

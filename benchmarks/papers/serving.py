@@ -19,7 +19,7 @@ from benchmarks.papers.training import exam
 from enfold.engine.collection import LocalCollection
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
-from enfold.engine.kinds.base import Question
+from enfold.engine.protocols import Question
 from enfold.engine.search.screen import screen_for
 from enfold.index import bitmaps
 from enfold.index.jit import frozen

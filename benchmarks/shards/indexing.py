@@ -12,9 +12,9 @@ from benchmarks.speed.terms import Corpus
 from enfold.corpus.cluster import connected
 from enfold.corpus.load import Load
 from enfold.corpus.reading import Reading
+from enfold.engine.collection.bulk import BulkWriter, Prepared
 from enfold.engine.config import Config
 from enfold.engine.opening import open_database
-from enfold.engine.writing.bulk import BulkWriter, Prepared
 from enfold.engine.writing.workers import HERE
 
 

@@ -15,8 +15,8 @@ from benchmarks.speed.report import Report
 from benchmarks.speed.systems import Answer, Entry
 from benchmarks.speed.term_peers import Postgres, array_of
 from benchmarks.speed.terms import Corpus, Terms
+from enfold.engine.custom_lexicon import NO_LEXICON
 from enfold.engine.matching.criteria import criteria_of
-from enfold.engine.matching.lexicons import NO_LEXICON
 from enfold.engine.matching.rulebook import Likeness, judge
 from enfold.schema.arrays import Array
 from enfold.schema.base import clean_token, fold_case

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,9 +11,6 @@ from enfold.cli.options import from_json, given, reached
 from enfold.cli.searching import shortened, written_elements
 from enfold.cli.terminal import print_json, print_table, say
 from enfold.schema.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from enfold.backend import Backend
 
 
 def update(
@@ -94,23 +91,6 @@ def rename(
     with reached(data, url, collection) as database:
         info = database.rename(collection, request)
     say(f"{collection}: now {info.name}, with {info.count:,} sets.")
-
-
-def save_search(database: "Backend", id: str, fields: dict[str, Any]) -> None:
-    """Of `enfold search --save`. It keeps only the fields that say something."""
-    from enfold.schema.base import parse
-    from enfold.schema.saved import SearchToSave
-    from enfold.schema.sets import OneSet
-
-    name = fields.pop("collection")
-    defaults = {field: known.default for field, known in SearchToSave.model_fields.items()}
-    said = {
-        field: value
-        for field, value in fields.items()
-        if value != defaults[field] and (value, defaults[field]) != ([], ())
-    }
-    saved = database.collection(name).save_search(parse(OneSet, {"id": id}).id, said)
-    say(f"{name}: saved the search {saved.id}.")
 
 
 def searches(

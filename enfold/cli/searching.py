@@ -10,6 +10,7 @@ from enfold.cli.options import from_json, given, reached
 from enfold.cli.terminal import print_json, print_table, say
 
 if TYPE_CHECKING:
+    from enfold.backend import Backend
     from enfold.schema.search import Facets, Hit, Match, SearchReply
 
 
@@ -92,6 +93,23 @@ def _choice(written: str, kind: str) -> dict[str, Any]:
     alternatives = (written[: weight.start()] if weight else written).split("|")
     any_of = written_elements(alternatives, kind)
     return given(any_of=any_of, weight=weight and float(weight[1]))
+
+
+def save_search(database: "Backend", id: str, fields: dict[str, Any]) -> None:
+    """Of `enfold search --save`. It keeps only the fields that say something."""
+    from enfold.schema.base import parse
+    from enfold.schema.saved import SearchToSave
+    from enfold.schema.sets import OneSet
+
+    name = fields.pop("collection")
+    defaults = {field: known.default for field, known in SearchToSave.model_fields.items()}
+    said = {
+        field: value
+        for field, value in fields.items()
+        if value != defaults[field] and (value, defaults[field]) != ([], ())
+    }
+    saved = database.collection(name).save_search(parse(OneSet, {"id": id}).id, said)
+    say(f"{name}: saved the search {saved.id}.")
 
 
 def search(
@@ -201,8 +219,6 @@ def search(
         if prefer:
             fields["prefer"] = [_choice(text, kind) for text in prefer]
         if save is not None:
-            from enfold.cli.changing import save_search
-
             save_search(database, save, fields | {"explain": explain})
             return
         # A table names what is missing, and each pairing that a reader might dispute.

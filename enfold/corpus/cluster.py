@@ -14,9 +14,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from enfold.engine.kinds.base import Coder
+from enfold.engine.parallel import Need, Result, Task
+from enfold.engine.protocols import Coder
 from enfold.engine.shards.cluster import join
-from enfold.engine.writing.workers import Need, Result, Task, Workers
+from enfold.engine.writing.workers import Workers
 from enfold.schema.arrays import Codes, Ragged
 from enfold.schema.errors import EnfoldError
 

@@ -18,14 +18,14 @@ from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.plans import FilePlan
 from enfold.corpus.shapes import TEXT, Shape
 from enfold.engine.collection import LocalCollection
-from enfold.engine.kinds.base import Kind
+from enfold.engine.collection.bulk import LOADING_SECONDS
+from enfold.engine.custom_lexicon import CustomLexicon
 from enfold.engine.kinds.terms.text_model import ModelIdentity, TextModel
-from enfold.engine.kinds.vocabulary import Vocabulary
-from enfold.engine.matching.lexicons import CustomLexicon
 from enfold.engine.progress import Progress, silent
+from enfold.engine.protocols import Kind
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.transaction import ENCODER_FORMAT, Weights
-from enfold.engine.writing.bulk import LOADING_SECONDS
+from enfold.engine.vocabulary import Vocabulary
 from enfold.schema.arrays import Array
 from enfold.schema.base import CollectionName, SetId, Token, describe
 from enfold.schema.collections import Settings

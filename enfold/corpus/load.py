@@ -33,11 +33,11 @@ from enfold.corpus.plans import FilePlan, make_plans
 from enfold.corpus.reading import Preview, Reading
 from enfold.corpus.staging import Staged
 from enfold.engine.collection import LocalCollection
+from enfold.engine.collection.bulk import BulkWriter, CleanSets, Prepared, embedded, store_terms
 from enfold.engine.database import LocalDatabase, refuse_other_settings
-from enfold.engine.kinds.vocabulary import RefusedKey
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.segment import encode_here
-from enfold.engine.writing.bulk import BulkWriter, CleanSets, Prepared, embedded, store_terms
+from enfold.engine.vocabulary import RefusedKey
 from enfold.engine.writing.workers import HERE, Workers
 from enfold.index.allowance import start_numba
 from enfold.schema.base import Named, fold_case, parse, shown

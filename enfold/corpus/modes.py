@@ -8,7 +8,7 @@ import xxhash
 
 from enfold.corpus.reading import Preview
 from enfold.corpus.staging import Staged
-from enfold.engine.writing.bulk import CleanSets
+from enfold.engine.collection.bulk import CleanSets
 from enfold.schema.collections import RULE_NAMES, Settings
 from enfold.schema.errors import InvalidInput
 from enfold.schema.lexicons import Lexicon

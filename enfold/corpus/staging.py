@@ -23,9 +23,10 @@ from enfold.corpus.rows import FIELD, Parsed, PieceTask, read_piece
 from enfold.corpus.sizes.room import check_size
 from enfold.corpus.values.cells import PLACEHOLDERS
 from enfold.corpus.values.numbers import NumberForm
+from enfold.engine.collection.bulk import CleanSets
+from enfold.engine.parallel import THREADS, Result, map_prefetching
 from enfold.engine.progress import Progress
-from enfold.engine.writing.bulk import CleanSets
-from enfold.engine.writing.workers import THREADS, Result, Workers, ahead
+from enfold.engine.writing.workers import Workers
 from enfold.schema.arrays import Ragged, offsets_of
 from enfold.schema.base import fold_case, shown
 from enfold.schema.collections import Settings
@@ -130,7 +131,9 @@ class Staged:
         self._are_texts = plans[0].shape.is_text
         self._cuts: list[int] = []  # the numbers of the documents that start a batch
         self._counts: list[int] = []  # of the sets in each file
-        for elements, used in ahead(lambda path: _elements(_load(path)), self._paths, THREADS):
+        for elements, used in map_prefetching(
+            lambda path: _elements(_load(path)), self._paths, THREADS
+        ):
             if self._are_texts:
                 self._note_texts(elements, used)
             else:
@@ -286,7 +289,7 @@ class Staged:
 
     def prepared(self, prepare: Callable[[CleanSets], Result], start: int = 0) -> Iterator[Result]:
         """For each batch of the sets after the first `start`, in order, and one batch ahead."""
-        return ahead(lambda span: prepare(self._batch(span)), self._spans(start), 1)
+        return map_prefetching(lambda span: prepare(self._batch(span)), self._spans(start), 1)
 
     def batches(self, start: int = 0) -> Iterator[CleanSets]:
         return self.prepared(lambda sets: sets, start)

@@ -7,11 +7,11 @@ import numpy as np
 
 from enfold.engine import budget
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
-from enfold.engine.kinds.vocabulary import RefusedKey, Vocabulary
 from enfold.engine.matching.criteria import Criteria, criteria_of, purpose_of
 from enfold.engine.matching.relation import Ruling
 from enfold.engine.matching.rulebook import OF_TOKENS, Likeness, judge
 from enfold.engine.segments.snapshot import Snapshot
+from enfold.engine.vocabulary import RefusedKey, Vocabulary
 from enfold.index.geometry import cosines
 from enfold.schema.base import shown
 from enfold.schema.comparing import CompareRequest, Comparison

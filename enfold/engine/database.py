@@ -11,20 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from enfold.engine import budget, forks
-from enfold.engine.audit import repair
-from enfold.engine.collection import LocalCollection
+from enfold.engine.collection import LocalCollection, repair
 from enfold.engine.config import Config
-from enfold.engine.kinds.base import Kind, weights_of
 from enfold.engine.kinds.documents.kind import DocumentKind
-from enfold.engine.kinds.generations import Generations
 from enfold.engine.kinds.terms.texts import TextKind
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.kinds.vectors.kind import VectorKind
 from enfold.engine.progress import Progress, silent
+from enfold.engine.protocols import Kind, weights_of
 from enfold.engine.search.batches import run_batch, sweep_batch
 from enfold.engine.search.plan import Plan, plan_search, seconds_to_find
 from enfold.engine.search.run import Trace, run
 from enfold.engine.search.sweep import Sweep, one_query, plain_terms, sweep_anywhere
+from enfold.engine.segments.generations import Generations
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.backup import back_up
 from enfold.engine.storage.sqlite import SQLiteStore

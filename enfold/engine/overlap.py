@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from enfold.engine.kinds.base import Kind
+from enfold.engine.protocols import Kind
 from enfold.engine.storage.transaction import Head
 from enfold.schema.base import each, shown
 from enfold.schema.errors import InvalidInput

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Kind
+from enfold.engine.protocols import Kind
 from enfold.schema.arrays import Array
 from enfold.schema.search import Match
 

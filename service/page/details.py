@@ -12,9 +12,9 @@ from enfold.schema.base import CollectionName, Request, SetId, parse
 from enfold.schema.errors import NotFound
 from enfold.schema.search import SearchRequest
 from enfold.schema.sets import OneSet, StoredSet
+from enfold.service.bodies import body_of, read
 from enfold.service.guard.limits import check_search
 from enfold.service.page.picture import Picture, pictures
-from enfold.service.routes.bodies import body_of, read
 from enfold.service.runtime import Runtime
 
 MOST_HITS = 20

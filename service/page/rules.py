@@ -13,12 +13,12 @@ from pydantic import BaseModel, Field, model_validator
 
 from enfold.engine import budget
 from enfold.engine.collection import LocalCollection
-from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
+from enfold.engine.custom_lexicon import NO_LEXICON, CustomLexicon
 from enfold.schema.base import CollectionName, Request, Token, fold_case, parse, shown
 from enfold.schema.collections import Rules, Settings
 from enfold.schema.errors import Conflict, InvalidInput
 from enfold.schema.lexicons import Concept, Lexicon
-from enfold.service.routes.bodies import body_of, read
+from enfold.service.bodies import body_of, read
 from enfold.service.runtime import Runtime
 
 MOST_ENTRIES = 100  # in one edit

@@ -22,11 +22,11 @@ from enfold.engine.database import refuse_other_settings
 from enfold.schema.base import CollectionName, Request, Token, parse
 from enfold.schema.collections import DEFAULT_TEXT_MODEL, Distance, KindName, Preset, Settings
 from enfold.schema.errors import InvalidInput, TooLarge
+from enfold.service.bodies import read
 from enfold.service.guard.limits import check_sets
 from enfold.service.page.columns import ShownColumn, columns_of
 from enfold.service.page.storing import Incoming, Merge, Mode, Outcome, check_new_name, store_anew
 from enfold.service.page.wording import DialogWording
-from enfold.service.routes.bodies import read
 from enfold.service.runtime import Runtime
 
 if TYPE_CHECKING:

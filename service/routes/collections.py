@@ -19,8 +19,8 @@ from enfold.schema.collections import (
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.sets import DeleteReply, ElementsRequest, ListRequest, OneSet, SetPage, StoredSet
+from enfold.service.bodies import body_of, read, takes
 from enfold.service.guard.limits import check_comparison
-from enfold.service.routes.bodies import body_of, read, takes
 from enfold.service.runtime import Runtime
 
 BODIES = (Settings, Rules, CompareRequest, RenameRequest, Lexicon, TrainingRequest)

@@ -16,8 +16,8 @@ from enfold.schema.sets import (
     InsertRequest,
 )
 from enfold.schema.unread import to_send
+from enfold.service.bodies import Reply, body_of, read, takes, written
 from enfold.service.guard import limits
-from enfold.service.routes.bodies import Reply, body_of, read, takes, written
 from enfold.service.runtime import Runtime
 
 BODIES = (SearchRequest, BatchRequest, InsertRequest, UpdateRequest, DeleteRequest, EmbedRequest)

@@ -3,8 +3,8 @@
 from fastapi import FastAPI, Request, Response
 
 from enfold.schema.overlap import OverlapReply, OverlapRequest
+from enfold.service.bodies import body_of, read, takes
 from enfold.service.guard import limits
-from enfold.service.routes.bodies import body_of, read, takes
 from enfold.service.runtime import Runtime
 
 BODIES = (OverlapRequest,)

@@ -7,8 +7,8 @@ from fastapi import FastAPI, Query, Request, Response
 from enfold.schema.base import CollectionName, parse
 from enfold.schema.saved import MatchReply, MatchRequest, SavedSearch, SearchPage, SearchToSave
 from enfold.schema.sets import DeleteReply, ListRequest, OneSet
+from enfold.service.bodies import body_of, fields_of, read, takes
 from enfold.service.guard import limits
-from enfold.service.routes.bodies import body_of, fields_of, read, takes
 from enfold.service.runtime import Runtime
 
 BODIES = (SearchToSave, MatchRequest)

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import enfold
-from enfold.engine import collection as engine_collection
+from enfold.engine.collection import writes
 from enfold.engine.segments.follower import Follower
 from live import command, service
 from support import ids, inside, numbered
@@ -142,7 +142,7 @@ def test_a_request_to_delete_names_its_sets_one_way(http, chosen):
 
 @pytest.mark.usefixtures("each_database")
 def test_a_filter_deletes_what_matches_when_it_commits(db, monkeypatch):
-    baskets, doomed = filled(db), engine_collection.Doomed
+    baskets, doomed = filled(db), writes.Doomed
 
     def overtaken(*arguments):
         found = doomed(*arguments)
@@ -150,7 +150,7 @@ def test_a_filter_deletes_what_matches_when_it_commits(db, monkeypatch):
         baskets.update_sets({"id": id, "metadata": {"year": year}} for id, year in years.items())
         return found
 
-    monkeypatch.setattr(engine_collection, "Doomed", overtaken)
+    monkeypatch.setattr(writes, "Doomed", overtaken)
     assert baskets.delete_where({"year": {"lt": 2026}}) == 2
     assert [stored.id for stored in baskets.iter_sets()] == ["a"]
 

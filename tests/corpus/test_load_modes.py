@@ -4,7 +4,7 @@ import pytest
 
 import enfold
 from enfold.corpus.formats import pieces
-from enfold.engine.writing.bulk import BulkWriter
+from enfold.engine.collection.bulk import BulkWriter
 from live import command, service
 
 

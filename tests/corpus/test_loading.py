@@ -17,9 +17,9 @@ import enfold
 from enfold.corpus import load
 from enfold.corpus.formats import pieces
 from enfold.corpus.reading import Reading
+from enfold.engine.collection import bulk
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
-from enfold.engine.writing import bulk
 from live import command, service
 from support import ENFOLD, ids, run
 
@@ -163,7 +163,7 @@ SIGNALLED = """if True:
     from signal import SIGINT, default_int_handler, signal as handle
     from enfold.cli import main
     from enfold.corpus.formats import pieces
-    from enfold.engine.writing.bulk import BulkWriter
+    from enfold.engine.collection.bulk import BulkWriter
 
     handle(SIGINT, default_int_handler)  # A job in the background starts out ignoring it.
     pieces.PIECE_BYTES, signal, write = 1000, int(sys.argv.pop()), BulkWriter.write

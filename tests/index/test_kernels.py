@@ -7,6 +7,7 @@ import torch
 
 from enfold.engine.progress import silent
 from enfold.engine.training import tables
+from enfold.engine.training.recipes import recipe_for
 from enfold.engine.training.run import contest
 from enfold.engine.training.study import Study
 from enfold.index import bitmaps, geometry, neighbours
@@ -135,7 +136,7 @@ def test_training_lowers_the_leakage_of_its_start(db, monkeypatch, make, setting
     collection = db.create_collection("c", encoder={"width": 16}, auto_train=False, **settings)
     collection.insert(numbered(make(np.random.default_rng(0))))
     study = Study(inside(collection).snapshot(), inside(collection).kind, seed=0)
-    _, initialised, trained = contest(study, study.kind.recipe(study, "auto"), np.inf, silent)
+    _, initialised, trained = contest(study, recipe_for(study, "auto"), np.inf, silent)
     assert trained.leakage < 0.95 * initialised.leakage
 
 

@@ -9,9 +9,10 @@ from pydantic_core import to_json
 
 from enfold.corpus.staging import Staged, spelt_out
 from enfold.engine.config import Config
+from enfold.engine.parallel import Need
 from enfold.engine.search.batches import run_batch
 from enfold.engine.segments.snapshot import Snapshot
-from enfold.engine.writing.workers import Need, Workers
+from enfold.engine.writing.workers import Workers
 from enfold.model.gpu.driver import names_gpu
 from enfold.schema.base import shown
 from enfold.schema.errors import EnfoldError, InvalidInput

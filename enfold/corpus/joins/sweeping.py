@@ -14,9 +14,9 @@ from enfold.corpus.joins import searching
 from enfold.corpus.joins.searching import Answers, Join
 from enfold.corpus.staging import Staged
 from enfold.engine import budget
+from enfold.engine.collection.bulk import CleanSets
 from enfold.engine.search.sweep import can_sweep, match_only_equals, sweep
 from enfold.engine.segments.snapshot import Snapshot
-from enfold.engine.writing.bulk import CleanSets
 from enfold.engine.writing.workers import HERE, Workers
 from enfold.index.sparse.sweeps import END, MATCHED, PART, ROW
 from enfold.model.gpu.driver import names_gpu

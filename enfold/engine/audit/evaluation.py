@@ -10,6 +10,7 @@ from enfold.engine.audit.recall import Answer, audit
 from enfold.engine.collection import LocalCollection
 from enfold.engine.database import LocalDatabase
 from enfold.engine.progress import Progress
+from enfold.engine.training.recipes import recipe_for
 from enfold.engine.training.run import contest
 from enfold.engine.training.study import REPORTING, Study
 from enfold.schema.base import parse
@@ -33,7 +34,7 @@ def evaluate(
 ) -> Evaluation:
     collection, device = database.collection(name), database.config.device
     study = _study(collection)
-    draw = study.snapshot.kind.recipe(study, device).draw
+    draw = recipe_for(study, device).draw
     drawn = (draw(study.sets.row(row)) for row in study.sources(REPORTING, queries + 1))
     warm_up, *requests = (
         parse(SearchRequest, {"collection": name, "elements": elements, "min_recall": min_recall})
@@ -83,7 +84,7 @@ def try_widths(
         study.settings = parse(
             Settings, settings | {"encoder": settings["encoder"] | {"width": width}}
         )
-        recipe = study.kind.recipe(study, config.device)
+        recipe = recipe_for(study, config.device)
         _, start, best = contest(study, recipe, config.train_seconds / len(widths), progress)
         exam = exam or study.exam(recipe, REPORTING, start.entrant)
         yield Trial(

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from pydantic_core import from_json
 
-from enfold.engine.kinds.base import Kind, Query
 from enfold.engine.metadata.plain import satisfies
+from enfold.engine.protocols import Kind, Query
 from enfold.engine.search.closest import ANY_DISTANCE
 from enfold.engine.search.collect.ranking import Ranked
 from enfold.engine.search.execute import seqs_of

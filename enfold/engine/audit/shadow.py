@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from enfold.engine.audit.recall import Answer, Verdict, audit, is_auditable
 from enfold.engine.database import LocalDatabase
-from enfold.engine.kinds.base import Kind
+from enfold.engine.protocols import Kind
 from enfold.engine.search.run import Trace
 from enfold.engine.search.sweep import Sweep
 from enfold.engine.storage.scans import Reclaimed

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from enfold.engine.kinds.base import Coder, Explanation, FlatQuery, Kind, Names, Query, Question
+from enfold.engine.protocols import Coder, Explanation, FlatQuery, Kind, Names, Query, Question
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
 from enfold.index.verify.pairing import Goal, Groups, Matches

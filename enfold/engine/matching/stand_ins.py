@@ -8,7 +8,6 @@ import numpy as np
 from cachetools import LRUCache
 
 from enfold.engine import budget
-from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.lookups import looked_up
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import RULES, Links
@@ -18,6 +17,7 @@ from enfold.engine.matching.rulebook import relation_of
 from enfold.engine.matching.shelf import FeatureIndex, Shelf
 from enfold.engine.matching.text.folding import DOTTED_I, undotted
 from enfold.engine.matching.vetoes.indistinct import SAME_VECTOR
+from enfold.engine.vocabulary import Vocabulary
 from enfold.index import neighbours
 from enfold.index.geometry import cosines
 from enfold.schema.arrays import Array

@@ -12,15 +12,15 @@ from typing import NamedTuple, Protocol, cast
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Kind, Question
 from enfold.engine.kinds.documents.query import points_of
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.kinds.vectors.query import VectorQuery, chord
-from enfold.engine.kinds.vocabulary import RefusedKey, Vocabulary, appended
 from enfold.engine.matching.criteria import Criteria, Purpose, criteria_of, purpose_of
 from enfold.engine.matching.stand_ins import Asked, StandIns
+from enfold.engine.protocols import Kind, Question
 from enfold.engine.segments.snapshot import Snapshot
+from enfold.engine.vocabulary import RefusedKey, Vocabulary, appended
 from enfold.index.geometry import unit
 from enfold.schema.arrays import Array
 

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from enfold.engine.kinds.base import Kind, WholeTexts, weights_of
 from enfold.engine.kinds.documents.passages import checked_text
 from enfold.engine.kinds.vectors.packer import read_points
-from enfold.engine.kinds.vocabulary import RefusedKey, tally
 from enfold.engine.progress import silent
+from enfold.engine.protocols import Kind, WholeTexts, weights_of
 from enfold.engine.search.execute import execute_all
 from enfold.engine.search.plan import plan_search
 from enfold.engine.search.stand_ins import resolve
 from enfold.engine.segments.segment import Rows, Segment, records_of
 from enfold.engine.segments.snapshot import Part, Snapshot
+from enfold.engine.vocabulary import RefusedKey, tally
 from enfold.schema.arrays import Ragged
 from enfold.schema.base import clean_token, each, shown
 from enfold.schema.collections import EncoderChoice, Settings

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json, to_json
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Kind
 from enfold.engine.metadata.plain import satisfies
+from enfold.engine.protocols import Kind
 from enfold.engine.saved.prefilter import Entry, Prefilter
 from enfold.engine.saved.probes import probes_for
 from enfold.engine.saved.scratch import finds, scratch_of

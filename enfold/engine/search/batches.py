@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Query
+from enfold.engine.parallel import cores, map_prefetching
+from enfold.engine.protocols import Query
 from enfold.engine.search import gpu
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan, plan_search
@@ -17,7 +18,6 @@ from enfold.engine.search.run import Trace, run
 from enfold.engine.search.sweep import Sweep, plain_terms, sweep_anywhere
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
-from enfold.engine.writing.workers import ahead, cores
 from enfold.model.gpu.driver import names_gpu
 from enfold.schema.arrays import Ragged, offsets_of
 from enfold.schema.errors import TooCostly
@@ -99,7 +99,7 @@ def sweep_batch(
             raise TooCostly(f"searches[{share.places[0]}]: {error}") from None
 
     if len(requests) > QUERIES_PER_SWEEP:
-        sweeps = ahead(lambda share: context.copy().run(swept, share), shares, cores())
+        sweeps = map_prefetching(lambda share: context.copy().run(swept, share), shares, cores())
     else:
         sweeps = map(swept, shares)
     for (places, terms, _), done in zip(shares, sweeps, strict=True):

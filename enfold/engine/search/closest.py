@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from enfold.engine.kinds.base import Query, Scanner
+from enfold.engine.protocols import Query, Scanner
 from enfold.engine.search.collect.base import collect
 from enfold.engine.search.collect.ranking import BEFORE_ALL, Ranked, TopHits
 from enfold.engine.search.execute import Found, Matcher, execute_all

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Coder, Query
+from enfold.engine.protocols import Coder, Query
 from enfold.engine.search.screen import Screen, screen_for
 from enfold.engine.search.stopwatch import Stopwatch
 from enfold.engine.segments.snapshot import Snapshot

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Query
+from enfold.engine.protocols import Query
 from enfold.engine.search.closest import SCANNED_PER_VERIFIED
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from enfold.engine.kinds.base import Kind, Question
 from enfold.engine.kinds.choices import Wanted, has_choices, read_wanted
+from enfold.engine.protocols import Kind, Question
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.verify.pairing import UNLIMITED, Goal
 from enfold.schema.collections import Settings

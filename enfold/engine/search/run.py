@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from enfold.engine.kinds.base import Query
+from enfold.engine.protocols import Query
 from enfold.engine.search.closest import Closest, Elsewhere
 from enfold.engine.search.collect.base import Funnel
 from enfold.engine.search.collect.gather import Guarantee, Outcome, gather

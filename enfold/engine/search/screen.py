@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enfold.engine.kinds.base import Coder, Query
 from enfold.engine.kinds.choices import ChoiceQuery
+from enfold.engine.protocols import Coder, Query
 from enfold.index import bitmaps
 from enfold.index.jit import frozen
 from enfold.index.layout import Candidates, Layout

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enfold.engine.kinds.base import Query
 from enfold.engine.kinds.choices import ChoiceQuery, query_of
+from enfold.engine.protocols import Query
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.plan import Plan
 from enfold.engine.segments.snapshot import Snapshot

@@ -15,10 +15,10 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from enfold.engine import budget, replies
-from enfold.engine.kinds.base import Question
 from enfold.engine.kinds.terms.coders import TermCoder
 from enfold.engine.kinds.terms.query import identity_of
 from enfold.engine.kinds.terms.tokens import TokenKind
+from enfold.engine.protocols import Question
 from enfold.engine.search.collect.base import Funnel
 from enfold.engine.search.plan import uses_only
 from enfold.engine.search.reply.hits import tied_hits

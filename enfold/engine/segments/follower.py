@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from enfold.engine import forks
-from enfold.engine.kinds.base import Kind
-from enfold.engine.kinds.generations import Generations
+from enfold.engine.protocols import Kind
 from enfold.engine.segments.cache import Cache, Pointer
+from enfold.engine.segments.generations import Generations
 from enfold.engine.segments.segment import Encode, encode_here
 from enfold.engine.segments.snapshot import Added, Snapshot
 from enfold.engine.storage.store import Store

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
-from enfold.engine.kinds.base import Coder, Kind
 from enfold.engine.metadata.index import MetadataIndex
+from enfold.engine.protocols import Coder, Kind
 from enfold.index.dense.sketch import Sketch, SketchedSets
 from enfold.index.jit import frozen
 from enfold.index.layout import Layout

@@ -10,9 +10,8 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 
-from enfold.engine.kinds.base import Coder, Kind
-from enfold.engine.kinds.vocabulary import tally
-from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
+from enfold.engine.custom_lexicon import NO_LEXICON, CustomLexicon
+from enfold.engine.protocols import Coder, Kind
 from enfold.engine.segments.segment import (
     MAX_BYTES,
     MAX_ROWS,
@@ -23,6 +22,7 @@ from enfold.engine.segments.segment import (
     encode_here,
 )
 from enfold.engine.storage.transaction import Head, Transaction
+from enfold.engine.vocabulary import tally
 from enfold.index import bitmaps
 from enfold.index.jit import frozen
 from enfold.schema.arrays import Array, Ragged

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from enfold.engine.audit.repair import Findings
 from enfold.engine.collection import LocalCollection
+from enfold.engine.collection.repair import Findings
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
-from enfold.engine.kinds.base import Packer
 from enfold.engine.progress import Progress, silent
+from enfold.engine.protocols import Packer
 from enfold.engine.search.plan import Plan
 from enfold.engine.search.run import Trace
 from enfold.engine.segments.snapshot import Snapshot

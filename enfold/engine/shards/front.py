@@ -12,9 +12,9 @@ from typing import ClassVar
 import numpy as np
 
 from enfold.engine import budget, forks
-from enfold.engine.kinds.base import Kind
-from enfold.engine.kinds.generations import Generations
+from enfold.engine.protocols import Kind
 from enfold.engine.segments.follower import Follower
+from enfold.engine.segments.generations import Generations
 from enfold.engine.segments.segment import Encode, encode_here
 from enfold.engine.segments.snapshot import Added, Result, Snapshot
 from enfold.engine.shards import wire

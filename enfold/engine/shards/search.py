@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from enfold.engine import budget, replies
-from enfold.engine.kinds.base import Query
+from enfold.engine.protocols import Query
 from enfold.engine.search.batches import made_ahead
 from enfold.engine.search.collect.base import Counts, collect
 from enfold.engine.search.collect.facets import facet_collectors

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from cachetools import LRUCache, TTLCache
 
-from enfold.engine.audit.repair import Findings
 from enfold.engine.budget import Budget, Remainder
+from enfold.engine.collection.repair import Findings
 from enfold.engine.config import Config
 from enfold.engine.segments.snapshot import Snapshot, sizes_of
 from enfold.engine.shards import wire

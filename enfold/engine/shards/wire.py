@@ -7,7 +7,7 @@ import io
 import pickle
 from typing import Any
 
-from enfold.engine.kinds.base import Coder
+from enfold.engine.protocols import Coder
 from enfold.engine.search.collect.ranking import BEFORE_ALL
 from enfold.engine.search.execute import Matcher
 from enfold.engine.search.screen import OPEN, screen_for

@@ -9,7 +9,7 @@ import numpy as np
 import safetensors.numpy
 import sqlalchemy as sa
 
-from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
+from enfold.engine.custom_lexicon import NO_LEXICON, CustomLexicon
 from enfold.engine.storage.search_rows import SearchRows
 from enfold.engine.storage.set_columns import SetColumns
 from enfold.engine.storage.tables import (

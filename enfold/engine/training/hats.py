@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from enfold.engine.kinds.base import weights_of
+from enfold.engine.protocols import weights_of
 from enfold.engine.training.study import LEARNING, Entrant
 from enfold.engine.training.vectors import VectorRecipe
 from enfold.index import geometry

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from enfold.engine.kinds.base import Encoder
 from enfold.engine.kinds.vectors.query import VectorQuery
+from enfold.engine.protocols import Encoder
 from enfold.engine.training.study import LEARNING, Entrant, Study
 from enfold.index import geometry
 from enfold.index.layout import same_arrays

@@ -11,11 +11,12 @@ from filelock import FileLock, Timeout
 
 from enfold.engine import forks
 from enfold.engine.config import Config
-from enfold.engine.kinds.base import weights_of
 from enfold.engine.progress import Progress
+from enfold.engine.protocols import weights_of
 from enfold.engine.segments.follower import Follower
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction
+from enfold.engine.training.recipes import recipe_for
 from enfold.engine.training.study import CHOOSING, REPORTING, Entrant, Exam, Recipe, Study
 from enfold.schema.collections import NETWORKS, TrainingReport
 from enfold.schema.errors import Conflict, InvalidInput
@@ -161,7 +162,7 @@ def retrain(
         study = Study(snapshot, kind, snapshot.head.encoder_version) if snapshot.count else None
         if study is None or not len(study.sets.values):
             raise InvalidInput(f"collection: {snapshot.head.name} has no elements to train on yet")
-        recipe = kind.recipe(study, config.device)
+        recipe = recipe_for(study, config.device)
         old = study.enter(snapshot.coder.encoder)
         if weights is None:
             winner = _best(study, recipe, old, config.train_seconds, report)

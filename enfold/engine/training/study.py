@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from enfold.engine.kinds.base import Coder, Encoder, Kind, Query, Question, weights_of
+from enfold.engine.protocols import Coder, Encoder, Kind, Query, Question, weights_of
 from enfold.engine.search.execute import Matcher, execute
 from enfold.engine.search.screen import screen_for
 from enfold.engine.segments.snapshot import Snapshot

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from enfold.engine.kinds.base import Encoder
+from enfold.engine.protocols import Encoder
 from enfold.engine.training.study import Entrant, Study
 from enfold.model.encoders.dense import DENSE_WIDTH
 from enfold.model.encoders.dense_table import DenseTableEncoder

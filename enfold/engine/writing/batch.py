@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from enfold.engine.kinds.base import Packed, Packer, Where
 from enfold.engine.progress import Progress, silent
+from enfold.engine.protocols import Packed, Packer, Where
 from enfold.engine.segments.segment import Rows, records_of
 from enfold.engine.storage.set_columns import SetColumns
 from enfold.engine.storage.transaction import Head, Transaction

@@ -8,9 +8,9 @@ from typing import Any
 from pydantic_core import to_json
 
 from enfold.engine import budget, replies
-from enfold.engine.kinds.base import Kind
 from enfold.engine.kinds.vectors.packer import read_points
 from enfold.engine.progress import silent
+from enfold.engine.protocols import Kind
 from enfold.engine.writing.batch import Batch, checked_batch, in_request
 from enfold.schema.base import as_text, each, shown
 from enfold.schema.changes import SetEdit

@@ -1,50 +1,11 @@
 """Where batch work runs: in this process, unless a cluster is given."""
 
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Literal, TypeAlias, TypeVar
-
-from enfold.engine.kinds.base import Coder
+from enfold.engine.parallel import Mapper
+from enfold.engine.protocols import Coder
 from enfold.schema.arrays import Codes, Ragged
 
-THREADS = 2  # Arrow lets go of the interpreter for about half of the time that parsing takes.
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
-Need: TypeAlias = Literal["nothing", "shared", "state", "device"]
-"""What work gains from: a process that it keeps between tasks ("state"), that and a GPU, or that
-and all its cores, because threads can share the state and seldom need the interpreter."""
-
-
-def cores() -> int:
-    """That this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def ahead(work: Callable[[Task], Result], tasks: Iterable[Task], threads: int) -> Iterator[Result]:
-    """Like `map`, but each thread works on a later task while the caller uses a result."""
-    with ThreadPoolExecutor(threads) as pool:
-        started: deque[Future[Result]] = deque()
-        for task in tasks:
-            started.append(pool.submit(work, task))
-            if len(started) > threads:
-                yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
-
-
-class Workers:
-    def map(
-        self, work: Callable[[Task], Result], tasks: Iterable[Task], need: Need = "nothing"
-    ) -> Iterator[Result]:
-        """The results, in order. `work` may run twice for a task, and elsewhere, so it is pure."""
-        if need == "shared":
-            return ahead(work, tasks, cores())
-        return ahead(work, tasks, THREADS) if need == "nothing" else map(work, tasks)
-
+class Workers(Mapper):
     def encode(self, coder: Coder, sets: Ragged) -> Codes:
         return coder.encode(sets)
 

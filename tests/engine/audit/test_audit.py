@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import enfold
-from enfold.engine import collection as collections
 from enfold.engine.audit.recall import Answer, Verdict, audit
+from enfold.engine.collection import maintenance
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
 from enfold.engine.segments.segment import Segment
@@ -137,7 +137,7 @@ def test_eval_measures_and_plots(db, tmp_path, brief_training):
 def test_an_outgrown_or_drifting_encoder_is_replaced_between_searches(
     each_database, db, monkeypatch, brief_training
 ):
-    monkeypatch.setattr(collections, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(maintenance, "QUIET_SECONDS", 0)
     monkeypatch.setattr(drift, "WINDOW", 10)
     monkeypatch.setattr(drift, "LOOK_SECONDS", 0)
     collection = db.create_collection("c", encoder={"width": 64})

@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import pytest
 
-from enfold.engine.matching.lexicons import NO_LEXICON, ConceptGraph, CustomLexicon, graph_of
+from enfold.engine.custom_lexicon import NO_LEXICON, CustomLexicon
+from enfold.engine.matching.lexicons import ConceptGraph, graph_of
 from enfold.engine.matching.lexicons.outlines import read_outline
 from enfold.schema import lexicons
 from enfold.schema.base import parse

@@ -7,12 +7,12 @@ from itertools import product
 import pytest
 
 from enfold.engine.budget import Budget
-from enfold.engine.kinds.vocabulary import Vocabulary
+from enfold.engine.custom_lexicon import NO_LEXICON
 from enfold.engine.matching.criteria import criteria_of
-from enfold.engine.matching.lexicons import NO_LEXICON
 from enfold.engine.matching.rulebook import Likeness, judge
 from enfold.engine.matching.stand_ins import Asked, StandIns
 from enfold.engine.matching.text.spelling import SpellingIndex, is_typo
+from enfold.engine.vocabulary import Vocabulary
 from enfold.schema.collections import Settings
 from enfold.schema.errors import TooCostly
 

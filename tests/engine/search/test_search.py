@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import enfold
-from enfold.engine import collection as engine_collection
+from enfold.engine.collection import maintenance
 from enfold.index import neighbours
 from enfold.model.embedder import Embedder
 from enfold.schema.search import SearchRequest
@@ -226,8 +226,8 @@ def test_a_subset_embeds_below_its_superset(db, brief_training, settings, stored
 
 
 def test_a_growing_collection_trains_by_itself(db, brief_training, monkeypatch):
-    monkeypatch.setattr(engine_collection, "QUIET_SECONDS", 0)
-    sets = numbered([[n, n % 7] for n in range(engine_collection.TRAIN_FROM)])
+    monkeypatch.setattr(maintenance, "QUIET_SECONDS", 0)
+    sets = numbered([[n, n % 7] for n in range(maintenance.TRAIN_FROM)])
     manual, automatic = db.create_collection("m", auto_train=False), db.create_collection("a")
     manual.insert(sets)
     automatic.insert(sets)

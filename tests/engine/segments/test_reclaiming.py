@@ -8,13 +8,12 @@ import pytest
 import sqlalchemy as sa
 
 import enfold
-from enfold.engine.audit import repair
 from enfold.engine.audit.recall import Answer, audit
+from enfold.engine.collection import bulk, repair
 from enfold.engine.progress import silent
 from enfold.engine.segments import reclaiming
 from enfold.engine.storage import scans, tables
 from enfold.engine.storage.transaction import Transaction
-from enfold.engine.writing import bulk
 from enfold.engine.writing.workers import HERE
 from enfold.schema.search import SearchRequest
 from support import assert_agrees, ids, inside, numbered, oracle_for, wait_until

@@ -125,7 +125,7 @@ def test_a_set_may_span_pieces(monkeypatch, summed):
 
 
 def test_one_hot_gives_every_token_a_coordinate_as_the_vocabulary_grows(db, monkeypatch):
-    monkeypatch.setattr("enfold.engine.collection.QUIET_SECONDS", 0)
+    monkeypatch.setattr("enfold.engine.collection.maintenance.QUIET_SECONDS", 0)
     collection = db.create_collection("c", encoder={"name": "onehot"})
     for tokens in (40, 3000):
         collection.insert(numbered([range(first, first + 20) for first in range(0, tokens, 20)]))

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
-from enfold.engine.kinds.base import Encoder, Question
 from enfold.engine.kinds.choices import has_choices, read_wanted
 from enfold.engine.kinds.documents.packer import DocumentPacker
 from enfold.engine.kinds.documents.passages import Document, Passages, embed_documents
@@ -15,8 +14,9 @@ from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.kinds.vectors.coders import CellCoder, HatCoder, NetworkCoder
 from enfold.engine.kinds.vectors.kind import VectorKind
 from enfold.engine.kinds.vectors.query import VectorQuery
-from enfold.engine.kinds.vocabulary import RefusedKey
+from enfold.engine.protocols import Encoder, Question
 from enfold.engine.storage.transaction import Weights
+from enfold.engine.vocabulary import RefusedKey
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.base import clean_token, each
 from enfold.schema.collections import Settings, StoredElement

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-from enfold.engine.kinds.base import Encoder, Packed, Where
 from enfold.engine.kinds.documents.passages import Document, checked_text
 from enfold.engine.kinds.vectors.packer import VectorPacker
 from enfold.engine.progress import Progress
+from enfold.engine.protocols import Encoder, Packed, Where
 from enfold.schema.arrays import Ragged
 from enfold.schema.collections import Settings
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from enfold.engine.kinds.base import Explanation, Question, value_and_threshold
 from enfold.engine.kinds.documents.passages import Passages
 from enfold.engine.kinds.vectors.query import VectorQuery
-from enfold.engine.kinds.vocabulary import RefusedKey
+from enfold.engine.protocols import Explanation, Question, value_and_threshold
+from enfold.engine.vocabulary import RefusedKey
 from enfold.index.geometry import cosines
 from enfold.index.verify.pairing import Goal, Groups
 from enfold.schema.arrays import Array

@@ -11,9 +11,9 @@ from functools import partial
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Nearest
 from enfold.engine.kinds.vectors.query import VectorQuery
 from enfold.engine.kinds.vectors.shortcuts import CellShortcuts, remembered
+from enfold.engine.protocols import Nearest
 from enfold.engine.segments.snapshot import Part, Snapshot
 from enfold.index import bitmaps
 from enfold.index.dense.proposals import AXES_PER_CODE, Proposer

@@ -9,8 +9,8 @@ import numpy as np
 
 from enfold.engine import budget
 from enfold.engine.kinds.terms.query import TermQuery
-from enfold.engine.kinds.vocabulary import Vocabulary, appended
 from enfold.engine.storage.transaction import Weights
+from enfold.engine.vocabulary import Vocabulary, appended
 from enfold.index.dense.lists import Lists
 from enfold.index.layout import Layout
 from enfold.index.pooling import pool

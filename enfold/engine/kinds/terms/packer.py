@@ -8,10 +8,10 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic_core import to_json
 
-from enfold.engine.kinds.base import Packed, Where
-from enfold.engine.kinds.vocabulary import Description, RefusedKey, Vocabulary
 from enfold.engine.progress import Progress
+from enfold.engine.protocols import Packed, Where
 from enfold.engine.storage.transaction import Head, Transaction
+from enfold.engine.vocabulary import Description, RefusedKey, Vocabulary
 from enfold.schema.arrays import Ragged
 from enfold.schema.base import clean_token
 from enfold.schema.errors import InvalidInput

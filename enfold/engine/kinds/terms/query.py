@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Explanation, Question, Sameness
-from enfold.engine.kinds.vocabulary import Vocabulary
 from enfold.engine.matching.links import RULES, Links
+from enfold.engine.protocols import Explanation, Question, Sameness
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
+from enfold.engine.vocabulary import Vocabulary
 from enfold.index.verify.pairing import Goal, Groups, Matches, assign, favouring
 from enfold.index.verify.terms import verify_terms
 from enfold.schema.arrays import Array, Ragged, offsets_of

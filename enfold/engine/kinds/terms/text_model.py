@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from cachetools import LRUCache, cached
 
 from enfold.engine import budget, forks
-from enfold.engine.kinds.vocabulary import RefusedKey
+from enfold.engine.vocabulary import RefusedKey
 from enfold.schema.arrays import Array
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Conflict

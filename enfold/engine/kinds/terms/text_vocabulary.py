@@ -2,20 +2,18 @@
 
 import threading
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
 
 from enfold.engine import budget
 from enfold.engine.kinds.terms.text_model import TextModel
-from enfold.engine.kinds.vocabulary import Description, Vocabulary, appended
 from enfold.engine.lookups import looked_up
+from enfold.engine.parallel import Mapper
 from enfold.engine.progress import Progress, silent
+from enfold.engine.vocabulary import Description, Vocabulary, appended
 from enfold.schema.arrays import Array
-
-if TYPE_CHECKING:
-    from enfold.engine.writing.workers import Workers
 
 CACHED_VECTORS = 20_000
 
@@ -90,7 +88,7 @@ class TextVocabulary(Vocabulary):
         return [_description(*meaning) for meaning in self.meanings(keys, progress)]
 
     def describe_in_bulk(
-        self, batches: Sequence[Sequence[str]], workers: "Workers", progress: Progress
+        self, batches: Sequence[Sequence[str]], workers: Mapper, progress: Progress
     ) -> Iterator[list[Description]]:
         """Without the cache, so that a vector depends on its batch alone."""
         for batch in batches:

@@ -9,22 +9,20 @@ from typing import Any, ClassVar
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.audit.stand_ins import relinked
-from enfold.engine.kinds.base import Encoder, Question
+from enfold.engine.kinds.terms.brute_force import relinked
 from enfold.engine.kinds.terms.query import TermQuery
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.matching.criteria import purpose_of
 from enfold.engine.matching.stand_ins import PRODUCTS_AT_ONCE, StandIns
+from enfold.engine.protocols import Encoder, Question
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
-from enfold.engine.training.study import Recipe, Study
-from enfold.engine.training.tables import TextRecipe
 from enfold.index import neighbours
 from enfold.index.geometry import cosines
 from enfold.schema.arrays import Array
-from enfold.schema.collections import NETWORKS, Settings
+from enfold.schema.collections import Settings
 
 TYPO_LIKENESS = 80  # out of 100
 
@@ -52,17 +50,6 @@ class TextKind(TokenKind):
 
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
         return super().start(settings)[0], self.model.identify()
-
-    def _table_recipe(self, study: Study, device: str) -> Recipe:
-        return TextRecipe(study, self.fan, device, self.vocabulary.vectors)
-
-    def recipe(self, study: Study, device: str) -> Recipe:
-        if study.settings.encoder.name not in NETWORKS:
-            return super().recipe(study, device)
-        from enfold.engine.training.networks import TextNetworkRecipe
-
-        draw = self._table_recipe(study, device).draw
-        return TextNetworkRecipe(study, draw, device, self.vocabulary.vectors)
 
     def cost(self, question: Question, frequencies: Array) -> float:
         return math.inf  # A text may need the model, and any number of sets may need verifying.

@@ -11,8 +11,8 @@ from typing import Any, ClassVar
 import numpy as np
 from cachetools import LRUCache
 
-from enfold.engine.audit.stand_ins import relinked
-from enfold.engine.kinds.base import Encoder, Question, value_and_threshold
+from enfold.engine.custom_lexicon import CustomLexicon
+from enfold.engine.kinds.terms.brute_force import relinked
 from enfold.engine.kinds.terms.coders import (
     DEFAULT_WIDTH,
     TOKEN_FAN,
@@ -23,18 +23,15 @@ from enfold.engine.kinds.terms.coders import (
 )
 from enfold.engine.kinds.terms.packer import TermPacker
 from enfold.engine.kinds.terms.query import Element, TermQuery
-from enfold.engine.kinds.vocabulary import RefusedKey, Vocabulary
 from enfold.engine.matching.criteria import Purpose, criteria_of, purpose_of
-from enfold.engine.matching.lexicons import CustomLexicon
 from enfold.engine.matching.links import EQUAL, Links
 from enfold.engine.matching.stand_ins import Asked, StandIns
 from enfold.engine.matching.suggestions import Suggestions
 from enfold.engine.matching.text.folding import DOTTED_I
+from enfold.engine.protocols import Encoder, Question, value_and_threshold
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Weights
-from enfold.engine.training.study import Recipe, Study
-from enfold.engine.training.tables import TokenRecipe
-from enfold.engine.training.variants import OneHotRecipe, ProjectionRecipe
+from enfold.engine.vocabulary import RefusedKey, Vocabulary
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.base import clean_token, each, shown
 from enfold.schema.collections import Settings, StoredElement
@@ -78,15 +75,6 @@ class TokenKind:
 
     def coder(self, weights: Weights) -> TermCoder | DenseTermCoder:
         return term_coder(weights, self.vocabulary)
-
-    def _table_recipe(self, study: Study, device: str) -> Recipe:
-        return TokenRecipe(study, self.fan, device)
-
-    def recipe(self, study: Study, device: str) -> Recipe:
-        name, table = study.settings.encoder.name, self._table_recipe(study, device)
-        if name == "masnet":
-            return table
-        return (OneHotRecipe if name == "onehot" else ProjectionRecipe)(study, table.draw)
 
     def packer(self, settings: Settings) -> TermPacker:
         return TermPacker(self.vocabulary, bool(settings.multiset))

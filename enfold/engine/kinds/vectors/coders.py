@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from enfold.engine.kinds.base import Shortcuts
 from enfold.engine.kinds.vectors.packer import equal_groups, read_points
 from enfold.engine.kinds.vectors.query import VectorQuery
 from enfold.engine.kinds.vectors.shortcuts import CellShortcuts
-from enfold.engine.writing.workers import ahead, cores
+from enfold.engine.parallel import cores, map_prefetching
+from enfold.engine.protocols import Shortcuts
 from enfold.index import geometry, neighbours
 from enfold.index.dense.lists import Lists
 from enfold.index.dense.sketch import LANES, Sketch
@@ -70,7 +70,9 @@ class VectorCoder(ABC):
         if sets.values.size <= NUMBERS_AT_ONCE or self._accelerator(sets.values):
             return encoded(sets)
         runs = _runs(sets)
-        codes = list(ahead(encoded, runs, cores()) if self._is_serial else map(encoded, runs))
+        codes = list(
+            map_prefetching(encoded, runs, cores()) if self._is_serial else map(encoded, runs)
+        )
         lit = Ragged.join([Ragged(some.offsets, some.coordinates) for some in codes])
         return Codes(*lit, np.concatenate([some.values for some in codes]), codes[0].width)
 

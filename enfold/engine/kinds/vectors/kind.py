@@ -6,22 +6,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from enfold.engine.kinds.base import Encoder, Question, WholeTexts
 from enfold.engine.kinds.vectors.coders import CellCoder, HatCoder, NetworkCoder
 from enfold.engine.kinds.vectors.packer import VectorPacker, stored_dtype
 from enfold.engine.kinds.vectors.query import VectorQuery
 from enfold.engine.kinds.vectors.scanner import VectorScanner
-from enfold.engine.kinds.vocabulary import Vocabulary
+from enfold.engine.protocols import Encoder, Question, WholeTexts
 from enfold.engine.storage.transaction import Weights
-from enfold.engine.training.hats import HatRecipe
-from enfold.engine.training.study import Recipe, Study
-from enfold.engine.training.vectors import CellRecipe
+from enfold.engine.vocabulary import Vocabulary
 from enfold.model.encoders.cells import CellEncoder
 from enfold.model.encoders.dense import DENSE_WIDTH
 from enfold.model.encoders.fixed_point import NetworkEncoder
 from enfold.model.encoders.hats import HatEncoder
 from enfold.schema.arrays import Array, Ragged, offsets_of
-from enfold.schema.collections import NETWORKS, Settings, StoredElement
+from enfold.schema.collections import Settings, StoredElement
 from enfold.schema.errors import InvalidInput
 
 MOST_DIMENSIONS_FOR_HATS = 8  # above it, every point is about as far from every centre
@@ -61,15 +58,6 @@ class VectorKind:
         if weights.family == CellEncoder.family:
             return CellCoder(CellEncoder.from_arrays(weights.arrays), self._cosine, self._device)
         return HatCoder(HatEncoder.from_arrays(weights.arrays), self._cosine, self._device)
-
-    def recipe(self, study: Study, device: str) -> Recipe:
-        has_few_axes = (study.settings.dim or 0) <= MOST_DIMENSIONS_FOR_HATS
-        local = HatRecipe(study, device) if has_few_axes else CellRecipe(study, device)
-        if study.settings.encoder.name not in NETWORKS:
-            return local
-        from enfold.engine.training.networks import VectorNetworkRecipe
-
-        return VectorNetworkRecipe(study, local.draw, device)
 
     def packer(self, settings: Settings) -> VectorPacker:
         return VectorPacker(settings, self._untrained)

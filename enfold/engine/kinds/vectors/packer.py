@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from enfold.engine.kinds.base import Encoder, Packed, Where, weights_of
 from enfold.engine.progress import Progress
+from enfold.engine.protocols import Encoder, Packed, Where, weights_of
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.base import shown

@@ -9,8 +9,8 @@ import numpy as np
 import xxhash
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Explanation, Question, Sameness, value_and_threshold
 from enfold.engine.kinds.vectors.packer import equal_groups, read_points
+from enfold.engine.protocols import Explanation, Question, Sameness, value_and_threshold
 from enfold.index.dense.sketch import NOTHING_AHEAD, Sketch, SketchedSets, Sought
 from enfold.index.geometry import unit
 from enfold.index.jit import frozen

@@ -10,10 +10,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Query
 from enfold.engine.kinds.choices import ChoiceQuery
 from enfold.engine.kinds.vectors.query import VectorQuery
-from enfold.engine.segments.segment import Segment
+from enfold.engine.protocols import Query, Sketched
 from enfold.index.dense.sketch import LANES, Sketch
 from enfold.index.verify.pairing import Goal, Groups
 from enfold.schema.arrays import Array
@@ -63,14 +62,14 @@ class VectorScanner:
         """A staple pairs at no distance, and short vectors are verified as soon as scanned."""
         return bool(query.size) and not query.staples and _flat(query)[0].dim >= LANES
 
-    def least_totals(self, query: Query, segment: Segment, rows: Array, within: bool) -> Array:
+    def least_totals(self, query: Query, segment: Sketched, rows: Array, within: bool) -> Array:
         if segment.sketch is None:  # Until a collection has a dim, its sets are all empty.
             return np.zeros(len(rows))
         flat, groups = _flat(query.widened(math.inf))
         return flat.least_totals(segment.sketch, rows, Goal(within), groups)
 
     def scanned_ahead(
-        self, queries: Sequence[Query], segments: Sequence[Segment], device: str
+        self, queries: Sequence[Query], segments: Sequence[Sketched], device: str
     ) -> Iterator[Query]:
         sketches = [segment.sketch for segment in segments if segment.sketch]
         sets = sum(len(sketch.offsets) for sketch in sketches)

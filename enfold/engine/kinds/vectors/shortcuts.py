@@ -14,8 +14,8 @@ import numpy as np
 from cachetools import LRUCache
 
 from enfold.engine import budget
-from enfold.engine.kinds.base import Nearest
 from enfold.engine.kinds.vectors.query import VectorQuery
+from enfold.engine.protocols import Nearest
 from enfold.engine.segments.segment import Segment
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index import bitmaps, geometry, neighbours

@@ -1,7 +1,6 @@
 """What words mean: the built-in lexicons, a collection's own, and the graph that joins them."""
 
-from enfold.engine.matching.lexicons.custom import NO_LEXICON, CustomLexicon
 from enfold.engine.matching.lexicons.graph import ConceptGraph, graph_of
 from enfold.engine.matching.lexicons.outlines import builtin
 
-__all__ = ["NO_LEXICON", "ConceptGraph", "CustomLexicon", "builtin", "graph_of"]
+__all__ = ["ConceptGraph", "builtin", "graph_of"]

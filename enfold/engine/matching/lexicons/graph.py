@@ -6,7 +6,7 @@ from typing import Generic, TypeAlias
 
 from cachetools import LRUCache, cached
 
-from enfold.engine.matching.lexicons.custom import CustomLexicon
+from enfold.engine.custom_lexicon import CustomLexicon
 from enfold.engine.matching.lexicons.merging import Key, Merged
 from enfold.engine.matching.lexicons.outlines import builtin
 from enfold.schema.lexicons import Concept

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from enfold.engine import budget, replies
-from enfold.engine.kinds.base import Query
 from enfold.engine.metadata.values import Key, Scalar
+from enfold.engine.protocols import Query
 from enfold.engine.search.collect.base import Collector
 from enfold.engine.search.execute import Found
 from enfold.engine.segments.snapshot import Part, Snapshot

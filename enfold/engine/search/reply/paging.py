@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from enfold.engine.kinds.base import Query
+from enfold.engine.protocols import Query
 from enfold.engine.search.closest import ANY_DISTANCE
 from enfold.engine.search.collect.ranking import Ranked, Sort
 from enfold.engine.search.plan import Plan

@@ -5,7 +5,7 @@ from itertools import chain, islice
 
 from rapidfuzz import fuzz, process
 
-from enfold.engine.kinds.base import Query
+from enfold.engine.protocols import Query
 from enfold.engine.search.stand_ins import Resolved
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.schema.arrays import Array

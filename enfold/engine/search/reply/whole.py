@@ -3,7 +3,7 @@
 from functools import partial
 from time import perf_counter
 
-from enfold.engine.kinds.base import Query
+from enfold.engine.protocols import Query
 from enfold.engine.search.collect.facets import shown_facets
 from enfold.engine.search.collect.gather import Gathered
 from enfold.engine.search.plan import Plan

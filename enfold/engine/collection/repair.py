@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from enfold.engine.collection import LocalCollection
-from enfold.engine.kinds.vocabulary import tally
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
+from enfold.engine.vocabulary import tally
 from enfold.index import bitmaps
 
 ATTEMPTS = 3  # of a check that reclaiming overtakes

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 
-from enfold.engine.kinds.base import Kind
+from enfold.engine.protocols import Kind
 from enfold.engine.storage.transaction import Head
 
 

@@ -1,13 +1,13 @@
-"""The interface behind which the kinds of element live."""
+"""The interface behind which the kinds of element live. The rest of the engine is built on it."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeAlias
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
-from enfold.engine.kinds.vocabulary import Vocabulary
-from enfold.engine.matching.lexicons import NO_LEXICON, CustomLexicon
+from enfold.engine.custom_lexicon import NO_LEXICON, CustomLexicon
 from enfold.engine.progress import Progress
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction, Weights
+from enfold.engine.vocabulary import Vocabulary
 from enfold.index.dense.sketch import Sketch
 from enfold.index.layout import Layout
 from enfold.index.verify.pairing import Goal, Groups, Matches
@@ -16,11 +16,6 @@ from enfold.schema.base import parse
 from enfold.schema.collections import Settings, StoredElement
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import Match, OwnThreshold, SearchRequest, Unknown
-
-if TYPE_CHECKING:
-    from enfold.engine.segments.segment import Segment
-    from enfold.engine.segments.snapshot import Snapshot
-    from enfold.engine.training.study import Recipe, Study
 
 Where: TypeAlias = Callable[[int], str]
 """Names the set at a place in a batch for an error message, up to its field: "sets[3]."."""
@@ -161,17 +156,18 @@ Nearest: TypeAlias = Callable[[Query, list[Array]], list[Array]]
 
 
 class Shortcuts(Protocol):
-    """What `min_recall` below 1 allows. Each gives None unless it is known to keep the recall."""
+    """What `min_recall` below 1 allows. Each gives None unless it is known to keep the recall.
 
-    def narrowed(
-        self, query: Any, snapshot: "Snapshot", goal: Goal, min_recall: float
-    ) -> Query | None:
+    `snapshot` is a `Snapshot`, which cannot be named here because it holds a `Coder`.
+    """
+
+    def narrowed(self, query: Any, snapshot: Any, goal: Goal, min_recall: float) -> Query | None:
         """The query with a floor that fewer sets pass."""
 
     def shortlist(
         self,
         query: Any,
-        snapshot: "Snapshot",
+        snapshot: Any,
         goal: Goal,
         min_recall: float,
         limit: int,
@@ -180,16 +176,23 @@ class Shortcuts(Protocol):
         """For `closest`: a bitmap for each part, of the rows that are worth verifying."""
 
 
+class Sketched(Protocol):
+    """What a scanner reads of a segment."""
+
+    @property
+    def sketch(self) -> Sketch | None: ...
+
+
 class Scanner(Protocol):
     """Reads a compressed copy of all the elements, for when dominance would prune too little."""
 
     def can_bound(self, query: Query) -> bool: ...
 
-    def least_totals(self, query: Query, segment: "Segment", rows: Array, within: bool) -> Array:
+    def least_totals(self, query: Query, segment: Sketched, rows: Array, within: bool) -> Array:
         """For each row, at most its distance at any tolerance, if nothing is left unpaired."""
 
     def scanned_ahead(
-        self, queries: Sequence[Query], segments: Sequence["Segment"], device: str
+        self, queries: Sequence[Query], segments: Sequence[Sketched], device: str
     ) -> Iterator[Query]:
         """Each query with what a GPU found for it, which later scans of these segments use."""
 
@@ -299,9 +302,6 @@ class Kind(Protocol):
         """A new collection's seeded encoder, and the digest of the model that embeds for it."""
 
     def coder(self, weights: Weights) -> Coder: ...
-
-    def recipe(self, study: "Study", device: str) -> "Recipe":
-        """How to train the encoder that the settings name."""
 
     def packer(self, settings: Settings) -> Packer: ...
 

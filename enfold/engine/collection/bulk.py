@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from enfold.engine.collection import LocalCollection
-from enfold.engine.kinds.base import WholeTexts
 from enfold.engine.progress import Progress
+from enfold.engine.protocols import WholeTexts
 from enfold.engine.segments.segment import MAX_BYTES, MAX_ROWS, Rows
 from enfold.engine.segments.snapshot import Added
 from enfold.engine.storage.store import Store

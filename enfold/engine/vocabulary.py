@@ -2,20 +2,18 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 from pydantic_core import from_json
 
+from enfold.engine.parallel import Mapper
 from enfold.engine.progress import Progress, silent
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.index.pooling import frequencies
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.base import clean_token, fold_case
 from enfold.schema.errors import Conflict
-
-if TYPE_CHECKING:
-    from enfold.engine.writing.workers import Workers
 
 Description: TypeAlias = dict[str, Any]
 """The columns that a term has in SQL besides its key and its spelling."""
@@ -117,7 +115,7 @@ class Vocabulary:
         return [{}] * len(keys)
 
     def describe_in_bulk(
-        self, batches: Sequence[Sequence[str]], workers: "Workers", progress: Progress
+        self, batches: Sequence[Sequence[str]], workers: Mapper, progress: Progress
     ) -> Iterable[list[Description]]:
         """A batch at a time. Raises RefusedKey before it gives any."""
         return (self.describe(batch, progress) for batch in batches)

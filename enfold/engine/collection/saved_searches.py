@@ -1,0 +1,64 @@
+"""Keeping a collection's saved searches, and matching a new set against them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from enfold.engine import budget, forks
+from enfold.engine.collection.core import OpenCollection
+from enfold.engine.saved.searches import Percolator, checked_body, id_before, page_of, shown_search
+from enfold.engine.swaps import across_swaps
+from enfold.schema.base import shown
+from enfold.schema.errors import NotFound
+from enfold.schema.saved import MatchedSearch, MatchReply, MatchRequest, SavedSearch, SearchPage
+from enfold.schema.sets import (
+    ListRequest,
+)
+
+
+class SavedSearches(OpenCollection):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._percolator = Percolator(self._store, self._kinds.make)
+
+    @across_swaps
+    def save_search(self, id: str, fields: Mapping[str, Any]) -> SavedSearch:
+        with forks.busy, budget.limited(self._config.search_seconds):
+            body = checked_body(fields, self.snapshot())
+        with self.follower.write() as (transaction, head):
+            transaction.searches(head).put({id: body}, head.version)
+        return shown_search(id, body)
+
+    def _no_such_search(self, id: str) -> NotFound:
+        return NotFound(f"id: {self.name} has no saved search {shown(id)}")
+
+    @across_swaps
+    def get_search(self, id: str) -> SavedSearch:
+        with self._store.read() as transaction:
+            body = transaction.searches(self.follower.head(transaction)).get(id)
+        if body is None:
+            raise self._no_such_search(id)
+        return shown_search(id, body)
+
+    @across_swaps
+    def delete_search(self, id: str) -> None:
+        with self.follower.write() as (transaction, head):
+            if not transaction.searches(head).delete(id, head.version):
+                raise self._no_such_search(id)
+
+    @across_swaps
+    def list_searches(self, request: ListRequest) -> SearchPage:
+        with self._store.read() as transaction:
+            rows = transaction.searches(self.follower.head(transaction))
+            return page_of(rows.page(id_before(request.cursor), request.limit + 1), request.limit)
+
+    def search_bodies(self) -> dict[str, str]:
+        """Of all the saved searches at one moment, by id."""
+        with self._store.read() as transaction:
+            return transaction.searches(self.follower.head(transaction)).saved_since(0)
+
+    @across_swaps
+    def match(self, request: MatchRequest) -> MatchReply:
+        snapshot = self.snapshot()
+        with forks.busy, budget.limited(self._config.search_seconds):
+            found = self._percolator.match(request, snapshot)
+        return MatchReply(searches=[MatchedSearch(id=id) for id in found])
