@@ -18,7 +18,7 @@ from enfold.schema.collections import (
     TrainingReport,
 )
 from enfold.schema.comparing import CompareRequest, Comparison
-from enfold.schema.errors import InvalidInput
+from enfold.schema.errors import InvalidInput, TooCostly
 from enfold.schema.lexicons import Concept, Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.plain import plain
@@ -147,12 +147,18 @@ class Collection:
         return self._backend.list_sets(parse(ListRequest, {"limit": limit, "cursor": cursor}))
 
     def iter_sets(self, *, page_size: int = 1000) -> Iterator[StoredSet]:
-        """Every stored set, fetched a page at a time."""
-        page = self.sets(limit=_checked_page_size(page_size))
-        yield from page.sets
-        while page.next_cursor:
-            page = self.sets(limit=page_size, cursor=page.next_cursor)
+        """Every stored set, fetched a page at a time. Pages shrink to fit a service's budget."""
+        limit, cursor = _checked_page_size(page_size), None
+        while True:
+            try:
+                page = self.sets(limit=limit, cursor=cursor)
+            except TooCostly:
+                if (limit := limit // 2) == 0:
+                    raise
+                continue
             yield from page.sets
+            if (cursor := page.next_cursor) is None:
+                return
 
     def elements(self, like: str = "", *, limit: int = 20) -> list[StoredElement]:
         """Stored elements that start with `like` or resemble it, with counts and similarities."""

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from enfold.schema.controls import escape_controls
 from enfold.schema.errors import Unauthorized
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def told(error: Exception) -> str:
 
 
 def print_json(reply: "BaseModel") -> None:
-    print(reply.model_dump_json())
+    print(escape_controls(reply.model_dump_json()))
 
 
 def print_table(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

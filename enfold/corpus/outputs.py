@@ -1,6 +1,7 @@
 """Writing results. A file appears whole, or not at all."""
 
 import gzip
+import io
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 from pydantic_core import from_json, to_json
 
+from enfold.schema.controls import escape_controls
 from enfold.schema.errors import InvalidInput
 from enfold.schema.files import replacing
 
@@ -30,6 +32,20 @@ _BY_SUFFIX: dict[str, OutputFormat] = {
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
+class _Terminal(io.RawIOBase):
+    """Shows data without letting it act. Each write holds whole characters."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._file.write(escape_controls(str(data, "utf-8", "replace")).encode())
+        return len(data)
+
+
 @contextmanager
 def writing(path: Path) -> Iterator[IO[bytes]]:
     """Compressed if the name ends in .gz."""
@@ -45,6 +61,8 @@ def writing(path: Path) -> Iterator[IO[bytes]]:
                 file = stack.enter_context(replacing(path.resolve()))
             except OSError as error:
                 raise InvalidInput(f"cannot write {path.resolve()}: {error.strerror}") from None
+        if file.isatty():
+            file = cast(IO[bytes], _Terminal(file))
         if path.suffix.lower() == ".gz":
             packing = gzip.GzipFile("", "wb", 3, file, mtime=0)
             file = cast(IO[bytes], stack.enter_context(packing))

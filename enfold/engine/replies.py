@@ -31,7 +31,8 @@ def metadata_of(json: str) -> Any:
 
 
 def elements_of(kind: Kind, elements: Array, spellings: str) -> list[Any]:
-    make_room(0, elements.size)
+    # A document shows its passages, and not their vectors.
+    make_room(0, len(elements) if kind.whole_texts else elements.size)
     shown = kind.show(elements, spellings)
     make_room(0, characters=_characters(shown))
     return shown

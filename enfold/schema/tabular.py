@@ -51,7 +51,14 @@ class Tabular(BaseModel):
         """A `pandas.DataFrame`. Each key of the metadata is a column."""
         import pandas
 
-        return pandas.DataFrame(_columns(*self._rows()))
+        def column(values: list[Any]) -> Any:
+            # Beside a null or a fraction, pandas makes floats of integers, which rounds big ones.
+            integers = [abs(value) for value in values if type(value) is int]
+            would_round = len(integers) < len(values) and max(integers, default=0) > 2**53
+            return pandas.Series(values, dtype=object) if would_round else values
+
+        columns = _columns(*self._rows())
+        return pandas.DataFrame({name: column(values) for name, values in columns.items()})
 
     def to_arrow(self) -> Any:
         """A `pyarrow.Table`. A column whose values have no one type holds them as JSON text."""

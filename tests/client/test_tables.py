@@ -136,3 +136,12 @@ def test_replies_as_tables(db):
     assert "<script" not in (page := reply._repr_html_()) and page.count("&lt;script&gt;") == 4
     nothing = goods.search(["z"])
     assert list(nothing.to_pandas()) == nothing.to_arrow().column_names == list(frame)[:5]
+
+
+@pytest.mark.parametrize("beside", [{}, {"n": None}, {"n": 0.5}, {"n": -1}])
+@pytest.mark.parametrize("big", [2**53 + 1, -(2**53) - 1, 2**64 - 1])
+def test_a_data_frame_keeps_big_integers_whole(db, big, beside):
+    goods = fresh(db)
+    rows = enumerate([{"n": big}, beside])
+    goods.insert({"id": id, "elements": [], "metadata": metadata} for id, metadata in rows)
+    assert goods.sets().to_pandas()["n"].tolist()[0] == big

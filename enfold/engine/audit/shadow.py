@@ -65,7 +65,7 @@ class Shadow:
                 raise Stopped
             self._working_since = time.thread_time()
 
-    def _gather(self) -> dict[object, list[Answer]]:
+    def _gather(self) -> dict[Kind, list[Answer]]:
         self._offered.clear()
         self._room = MATCHES_PER_ROUND
         while not (self._offered.wait(GATHER_SECONDS) or self._stopping.is_set()):
@@ -74,18 +74,17 @@ class Shadow:
             raise Stopped
         self._room, self._working_since = 0, time.thread_time()
         gathered, self._gathered = self._gathered, []
-        by_collection: dict[object, list[Answer]] = {}
+        by_collection: dict[Kind, list[Answer]] = {}
         for kind, answer in gathered:
             with suppress(EnfoldError):  # The shards no longer have that version.
                 made = answer()
                 by_collection.setdefault(kind, []).append(made)
         return by_collection
 
-    def _audit(self, answers: list[Answer]) -> None:
-        database, name = self._database, answers[0].head.name
+    def _audit(self, kind: Kind, answers: list[Answer]) -> None:
+        name = answers[0].head.name
         try:
-            kind = database.collection(name).kind
-            verdicts = audit(database.store, kind, answers, self._pause)
+            verdicts = audit(self._database.store, kind, answers, self._pause)
         except (NotFound, Reclaimed):
             return
         except Stopped:
@@ -101,8 +100,8 @@ class Shadow:
     def _work(self) -> None:
         try:
             while True:
-                for answers in self._gather().values():
-                    self._audit(answers)
+                for kind, answers in self._gather().items():
+                    self._audit(kind, answers)
                 self._pause(after=0)
         except Stopped:
             pass

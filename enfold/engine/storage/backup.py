@@ -1,9 +1,8 @@
 """Copying a database of either sort into a new data folder, while writes go on."""
 
 import os
-import shutil
 import tempfile
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 from enfold.engine.progress import Progress, silent
@@ -33,21 +32,24 @@ def _sync(path: Path) -> None:
 
 
 def back_up(store: Store, folder: Path, progress: Progress = silent) -> None:
-    """The copy shows one moment. Its file appears in `folder` whole, or not at all."""
+    """The copy shows one moment. It appears in `folder` whole, and a failure leaves nothing."""
+    made: list[Path] = []
     try:
         if folder.exists() and not (folder.is_dir() and not any(folder.iterdir())):
             raise InvalidInput(f"path: {folder} exists; name a new or empty folder")
+        made = [path for path in (folder, *folder.parents) if not path.exists()]
         folder.mkdir(parents=True, exist_ok=True)
-        draft = Path(tempfile.mkdtemp(prefix="unfinished-", dir=folder))
-        try:
-            _copy(store, draft, progress)
+        with tempfile.TemporaryDirectory(prefix="unfinished-", dir=folder) as draft:
+            _copy(store, Path(draft), progress)
             # Closing moves the log into the file, unless the disk is full.
-            if (draft / f"{FILE_NAME}-wal").exists():
+            if Path(draft, f"{FILE_NAME}-wal").exists():
                 raise OSError("the copy could not be finished; is the disk full?")
-            (draft / FILE_NAME).rename(folder / FILE_NAME)
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
+            Path(draft, FILE_NAME).rename(folder / FILE_NAME)
         _sync(folder)
         _sync(folder.parent)
     except OSError as error:
         raise StorageError(f"cannot write a backup in {folder}: {error}") from error
+    finally:
+        for path in made:
+            with suppress(OSError):  # It holds the copy.
+                path.rmdir()

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.tables import collections, sets, terms
-from enfold.engine.storage.transaction import Head
+from enfold.engine.storage.transaction import Head, no_such_collection
 from enfold.schema.arrays import Array
 from enfold.schema.errors import Conflict
 
@@ -28,7 +28,9 @@ def _fetch(store: Store, head: Head, query: sa.Executable) -> Sequence[Any]:
     overtaken = sa.or_(
         collections.c.generation != head.generation, collections.c.reclaimed_version > head.version
     )
-    if store.fetch(sa.select(collections.c.id).where(collections.c.id == head.id, overtaken)):
+    if not (found := store.fetch(sa.select(overtaken).where(collections.c.id == head.id))):
+        raise no_such_collection(head.name)
+    if found[0][0]:
         raise Reclaimed(f"{head.name} reclaimed space while it was being read; try again")
     return rows
 

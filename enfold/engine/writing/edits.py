@@ -65,7 +65,10 @@ def _edited(
     if kind.whole_texts:
         add = each(edit.add, as_text, f"{where}add")
         remove = each(edit.remove, as_text, f"{where}remove")
-        text = kind.whole_texts.edited(elements, spellings, add, remove)
+        try:
+            text = kind.whole_texts.edited(elements, spellings, add, remove)
+        except ValueError as error:
+            raise InvalidInput(f"{where}{error}") from None
         content, differs = {"text": text}, isinstance(text, str)
     else:
         stored = replies.elements_of(kind, elements, spellings)

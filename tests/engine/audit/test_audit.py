@@ -8,6 +8,7 @@ import pytest
 
 import enfold
 from enfold.engine.audit.recall import Answer, Verdict, audit
+from enfold.engine.audit.shadow import Shadow
 from enfold.engine.collection import maintenance
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
@@ -73,6 +74,27 @@ def test_an_audit_finds_stand_ins_for_itself(db, tmp_path, monkeypatch):
     db.create_collection("c", kind="text").insert(numbered(DISHES[:1]))
     drop_stand_ins(monkeypatch)
     assert audited(tmp_path / "data", ["soya sauce"]) == (0, Verdict(0, 1, 0))
+
+
+@pytest.mark.parametrize("change", ["drop", "swap"])
+def test_an_audit_of_a_collection_that_has_gone_reports_nothing(db, monkeypatch, caplog, change):
+    db.create_collection("c", kind="text").insert(numbered(DISHES))
+    db.create_collection("next").insert(numbered([["a"]]))
+    trace = db._engine.traced(SearchRequest(collection="c", elements=["tomatos"]))
+    fetch, reports = db._engine.store.fetch, []
+
+    def gone(query):
+        monkeypatch.undo()
+        if change == "drop":
+            db.drop_collection("c")
+        else:
+            db.rename_collection("next", "c", replace=True)
+        return fetch(query)
+
+    monkeypatch.setattr(db._engine.store, "fetch", gone)
+    shadow = Shadow(db._engine, 1, lambda *report: reports.append(report))
+    shadow._audit(trace.snapshot.kind, [Answer.of(trace)])
+    assert not reports and not caplog.records and db._engine.store.fetch == fetch
 
 
 def test_recall_is_absent_until_it_is_measured(tmp_path):

@@ -60,9 +60,13 @@ def test_a_backup_replaces_nothing_and_leaves_nothing_if_it_fails(db, tmp_path, 
     with pytest.raises(enfold.StorageError, match="cannot write a backup"):
         db.backup(tmp_path / "file" / "below")
     monkeypatch.setattr(Transaction, "end_leases", lambda self: self._execute(sa.text("no")))
-    with pytest.raises(enfold.StorageError):
-        db.backup(tmp_path / "copy")
-    assert not list((tmp_path / "copy").iterdir()) and (tmp_path / "file").read_text() == "mine"
+    (tmp_path / "empty").mkdir()
+    before = set(tmp_path.iterdir())
+    for folder in ("copy", "new/copy", "empty", "empty/copy"):
+        with pytest.raises(enfold.StorageError):
+            db.backup(tmp_path / folder)
+    assert set(tmp_path.iterdir()) == before and not any((tmp_path / "empty").iterdir())
+    assert (tmp_path / "file").read_text() == "mine"
 
 
 def test_the_command_makes_one_and_a_connection_names_it(db, tmp_path):

@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from enfold.engine.kinds.choices import has_choices, read_wanted
+from enfold.engine.kinds.documents.editing import edited_text
 from enfold.engine.kinds.documents.packer import DocumentPacker
 from enfold.engine.kinds.documents.passages import Document, Passages, embed_documents
 from enfold.engine.kinds.documents.query import DocumentQuery, points_of, with_threshold
@@ -39,7 +40,7 @@ class DocumentKind(VectorKind):
         super().__init__(settings, device)
         self._model, self._split = TextModel.of(settings, model_digest, device), settings.split
         self.vocabulary = TextVocabulary(False, self._model)  # It only caches the points' vectors.
-        self.whole_texts = self
+        self.whole_texts, self._is_multiset = self, bool(settings.multiset)
 
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
         with self._model.loaded() as embedder:
@@ -116,14 +117,5 @@ class DocumentKind(VectorKind):
         self, elements: Array, spellings: str, add: Sequence[str], remove: Sequence[str]
     ) -> object:
         stored = Passages.read(spellings)
-        places = {stored.at(place): place for place in reversed(range(len(elements)))}
-        text, kept = [], 0
-        for place in sorted(
-            {places[one] for one in remove if one in places}, key=stored.starts.__getitem__
-        ):
-            text.append(stored.text[kept : stored.starts[place]])
-            kept = max(kept, stored.ends[place])
-        new = [one for one in dict.fromkeys(add) if one not in places or one in remove]
-        if not (text or new):
-            return Document(stored, elements)
-        return "\n\n".join(filter(None, ["".join(text) + stored.text[kept:], *new]))
+        text = edited_text(stored, add, remove, self._is_multiset)
+        return Document(stored, elements) if text == stored.text else text

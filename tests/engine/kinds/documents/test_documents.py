@@ -267,3 +267,33 @@ def test_over_http(http):
     assert sets[0]["text"][match["start"] : match["end"]] == match["stored"]
     assert match["sentence"] == "Dogs are welcome."
     assert http.get("/collections/notes/sets/a").json()["text"] == sets[0]["text"]
+
+
+@pytest.mark.parametrize("split", ["phrases", "clauses"])
+def test_edits_take_whole_sentences_and_each_copy_of_one(db, split):
+    notes = db.create_collection("notes", kind="document", split=split)
+    longer = "Python support, which customers asked for, arrives shortly."
+
+    def edited(text, **edit):
+        notes.insert([{"id": 1, "text": text}])
+        notes.update_sets([{"id": 1} | edit])
+        return notes.get(1).text
+
+    assert edited(f"{longer}\n\nPython support", remove=["Python support"]) == f"{longer}\n\n"
+    assert "Python support" in notes.get(1).elements
+    with pytest.raises(enfold.InvalidInput, match=r"^sets\[0\].remove: .* part of the sentence"):
+        edited(longer, remove=["Python support"])
+    assert notes.get(1).text == edited(longer, remove=["hon supp", "Absent."]) == longer
+    assert edited(longer, add=["Python support"]) == f"{longer}\n\nPython support"
+    twice = "Call us. We sell tea. Call us."
+    assert edited(twice, remove=["Call us."]) == " We sell tea. "
+    assert edited(twice, remove=[" We sell tea. Call us."]) == "Call us. "
+    assert edited(twice, remove=["Call us."], add=["Call us."]) == " We sell tea. \n\nCall us."
+    assert edited(twice, add=["We sell tea. Call us.", "Go.", "Go."]) == f"{twice}\n\nGo."
+
+
+def test_in_a_multiset_of_passages_an_edit_concerns_one_copy(db):
+    notes = db.create_collection("notes", kind="document", multiset=True)
+    notes.insert([{"id": 1, "text": "Call us. We sell tea. Call us."}])
+    notes.update_sets([{"id": 1, "remove": ["Call us."], "add": ["We sell tea."]}])
+    assert notes.get(1).text == " We sell tea. Call us.\n\nWe sell tea."

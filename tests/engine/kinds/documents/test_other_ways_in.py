@@ -78,3 +78,19 @@ def test_a_request_with_too_much_text_is_refused(tmp_path):
             jobs.match(text="word " * 13)
         jobs.insert({"id": id, "text": text} for id, text in TEXTS.items())  # in smaller batches
         assert jobs.info().count == len(TEXTS)
+
+
+def test_reading_documents_back_is_not_charged_for_their_vectors(tmp_path):
+    advert = " ".join(TEXTS.values()) * 25
+    texts = [advert * 14] + [advert] * 50
+    with service(tmp_path) as url, enfold.connect(url) as db:
+        jobs = db.create_collection("jobs", kind="document", auto_train=False)
+        jobs.insert({"id": id, "text": text} for id, text in enumerate(texts))
+        assert len(texts[0]) > 50_000 and jobs.get(0).text == texts[0]
+        assert [stored.text for stored in jobs.iter_sets()] == texts
+        hits = jobs.search(["forklift"], limit=51, include_elements=True).hits
+        assert sum(len(hit.elements) for hit in hits) > 10_000
+    with service(tmp_path, max_work_bytes=2 << 20) as url, enfold.connect(url) as db:
+        with pytest.raises(enfold.TooCostly):
+            db.collection("jobs").sets()
+        assert [stored.text for stored in db.collection("jobs").iter_sets()] == texts
