@@ -16,7 +16,7 @@ from hypothesis.stateful import (
 
 import enfold
 from oracle_changes import assert_matches, edit, savable
-from oracle_metadata import fields_named, has, passes
+from oracle_metadata import is_refused_for_deleting, passes
 from support import assert_agrees, bad_encoder, inside, install, oracle_for
 from worlds import FILTERS, METADATA
 
@@ -101,10 +101,8 @@ def machine_for(world, open_database=enfold.open, end=lambda: None):
                     self.through(second).delete_where(conditions)
                 return
             sets = self.oracle.sets
-            named = fields_named(conditions)
-            known = {name for name in named for _, metadata in sets.values() if has(metadata, name)}
-            if sets and known != named and passes({}, conditions):
-                with pytest.raises(enfold.InvalidInput, match="no set has the field"):
+            if is_refused_for_deleting([metadata for _, metadata in sets.values()], conditions):
+                with pytest.raises(enfold.InvalidInput, match="Nothing was deleted"):
                     self.through(second).delete_where(conditions)
                 return
             doomed = [id for id, (_, metadata) in sets.items() if passes(metadata, conditions)]

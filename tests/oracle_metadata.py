@@ -88,6 +88,41 @@ def fields_named(conditions):
     return fields
 
 
+def _kept_by(conditions, negated=False):
+    """(field, operator, operand) of the tests that name the sets which a deletion keeps."""
+    for name, given in conditions.items():
+        if name in ("$not", "$and", "$or"):
+            for inner in [given] if name == "$not" else given:
+                yield from _kept_by(inner, negated ^ (name == "$not"))
+            continue
+        for test, operand in (given if isinstance(given, dict) else {"in": [given]}).items():
+            if negated ^ (test in ("ne", "nin") or (test, operand) == ("exists", False)):
+                yield name, test, operand
+
+
+def is_refused_for_deleting(everything, conditions):
+    """`everything` is the metadata of each set."""
+
+    def types(values):
+        return {float if type(value) is int else type(value) for value in values}
+
+    def held(sets, name):
+        return types(value for metadata in sets for value in scalars(metadata, name))
+
+    doomed = [metadata for metadata in everything if passes(metadata, conditions)]
+    named = {}
+    for name, test, operand in _kept_by(conditions) if everything else ():
+        values = operand if isinstance(operand, list) else [operand]
+        if not values or not any(has(metadata, name) for metadata in everything):
+            return True
+        named.setdefault(name, set()).update(types(values) if test != "exists" else ())
+    return bool(named and len(doomed) == len(everything)) or not all(
+        held(doomed, name) <= given <= held(everything, name)
+        for name, given in named.items()
+        if given
+    )
+
+
 def sort_places(everything, sort):
     """id -> its place under `sort`, which equal values share. `everything` is id -> metadata."""
     name, descending = sort.removeprefix("-"), sort.startswith("-")

@@ -1,5 +1,6 @@
 """Filters on metadata."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any, TypeAlias
 
 from pydantic import PlainValidator, ValidationError
@@ -103,6 +104,19 @@ def fields_in(conditions: Conditions) -> list[str]:
         else:
             fields.append(name)
     return fields
+
+
+def exceptions_in(conditions: Conditions, negated: bool = False) -> Iterator[tuple[str, str, Any]]:
+    """The field, operator and operand of each test that names what is *not* to match."""
+    for name, value in conditions.items():
+        if joins_filters(name, value):
+            for inner in inner_filters(value):
+                yield from exceptions_in(inner, negated != (name == "$not"))
+        else:
+            for operator, operand in value.items():
+                denies = operator in ("ne", "nin") or (operator == "exists" and not operand)
+                if denies != negated:
+                    yield name, operator, operand
 
 
 def inner_filters(joined: Conditions | list[Conditions]) -> list[Conditions]:

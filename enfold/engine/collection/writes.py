@@ -6,10 +6,8 @@ from typing import Any
 from enfold.engine.collection.maintenance import Maintenance
 from enfold.engine.collection.reads import Reads
 from enfold.engine.custom_lexicon import NO_LEXICON, CustomLexicon
-from enfold.engine.metadata.plain import satisfies
 from enfold.engine.progress import Progress, silent
 from enfold.engine.protocols import Packer, Where
-from enfold.engine.search.reply.warnings import unknown_fields
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.engine.swaps import across_swaps
 from enfold.engine.writing.batch import Batch, checked_batch, in_request
@@ -18,7 +16,6 @@ from enfold.engine.writing.edits import edited_batch
 from enfold.schema.changes import SetEdit, UpdateReply, checked_edits
 from enfold.schema.collections import CollectionInfo, Rules
 from enfold.schema.errors import InvalidInput
-from enfold.schema.filters import fields_in
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.sets import (
     InsertReply,
@@ -122,12 +119,7 @@ class Writes(Maintenance, Reads):
 
     @across_swaps
     def delete_where(self, conditions: dict[str, Any]) -> int:
-        snapshot = self.snapshot()
-        # Under `ne` or `$not`, a misspelt field would delete every set.
-        if snapshot.count and satisfies({}, conditions):
-            for unknown in unknown_fields(dict.fromkeys(fields_in(conditions), "filter"), snapshot):
-                raise InvalidInput(f"{unknown.message}. Nothing was deleted")
-        doomed = Doomed(snapshot, conditions)
+        doomed = Doomed(self.snapshot(), conditions)
         with self.follower.write() as (transaction, head):
             deleted = transaction.delete_sets(head, doomed.ids(transaction, head))
         self._after_write(deleted)

@@ -1,5 +1,7 @@
-"""Which sets a filter deletes."""
+"""Which sets a filter deletes, and the filters that are refused as mistakes."""
 
+import math
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -7,9 +9,58 @@ from pydantic_core import from_json
 
 from enfold.engine import budget
 from enfold.engine.metadata.plain import satisfies
+from enfold.engine.search.reply.warnings import unknown_fields
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.index import bitmaps
+from enfold.schema.base import shown
+from enfold.schema.errors import InvalidInput
+from enfold.schema.filters import Conditions, exceptions_in
+
+_ANY_VALUE = {"boolean": {"in": [False, True]}, "number": {"gte": -math.inf}, "string": {"gte": ""}}
+
+
+def _type_name(value: object) -> str:
+    return "string" if isinstance(value, str) else "boolean" if type(value) is bool else "number"
+
+
+def _count(conditions: Conditions, snapshot: Snapshot) -> int:
+    return sum(
+        bitmaps.count(part.segment.metadata.matching(conditions, part.live))
+        for part in snapshot.parts
+    )
+
+
+def _mistakes(conditions: Conditions, snapshot: Snapshot) -> Iterator[str]:
+    """`ne`, `nin` and `$not` name the sets to keep. If they name them wrongly, those would go."""
+
+    def count(*filters: Conditions) -> int:
+        return sum(snapshot.across(partial(_count, {"$and": list(filters)})))
+
+    kept_types: dict[str, set[str]] = {}  # by field
+    for field, operator, operand in exceptions_in(conditions):
+        types = kept_types.setdefault(field, set())
+        values = operand if isinstance(operand, list | tuple) else [operand]
+        if not values:
+            yield f"filter: the empty list for {shown(field)} keeps no set"
+        elif None in values:
+            yield f"filter: null equals nothing, so it keeps no set; test {shown(field)} by exists"
+        elif operator != "exists":
+            types.update(map(_type_name, values))
+    for unknown in unknown_fields(dict.fromkeys(kept_types, "filter"), snapshot):
+        yield unknown.message
+    for field, types in kept_types.items():
+        for name in sorted(types):
+            if not count({field: _ANY_VALUE[name]}):
+                yield f"filter: no set has a {name} in {shown(field)}; give the value as stored"
+        for name in sorted(_ANY_VALUE.keys() - types) if types else ():
+            if count(conditions, {field: _ANY_VALUE[name]}):
+                yield (
+                    f"filter: some sets have a {name} in {shown(field)}, and would go for that "
+                    "alone; mend them, or delete them by their values"
+                )
+    if kept_types and count(conditions) == snapshot.count:
+        yield "filter: it names sets to keep, and keeps none; to delete all, drop the collection"
 
 
 def _matching_ids(conditions: dict[str, Any], snapshot: Snapshot) -> set[str]:
@@ -25,6 +76,8 @@ class Doomed:
     """The index finds them before the lock is taken, and SQL then says what has changed since."""
 
     def __init__(self, snapshot: Snapshot, conditions: dict[str, Any]) -> None:
+        for mistake in _mistakes(conditions, snapshot) if snapshot.count else ():
+            raise InvalidInput(f"{mistake}. Nothing was deleted")
         self._since, self._conditions = snapshot.version, conditions
         self._ids = set[str]().union(*snapshot.across(partial(_matching_ids, conditions)))
 

@@ -177,6 +177,59 @@ def test_a_misspelt_field_deletes_nothing(db):
     assert collection.delete_where({"cuisine": {"ne": "thai"}}) == 1
 
 
+MISTAKEN = {
+    "empty list": [
+        {"k": {"nin": []}},
+        {"$not": {"k": {"in": []}}},
+        {"shop": "a", "k": {"exists": True, "nin": []}},
+        {"$or": [{"k": 9}, {"$not": {"$not": {"k": {"nin": []}}}}]},
+    ],
+    "null": [{"k": {"ne": None}}, {"k": {"nin": [1, None]}}, {"$not": {"k": None}}],
+    "no set has a string in 'k'": [
+        {"k": {"ne": "1"}},
+        {"k": {"nin": [1, "2"]}},
+        {"shop": "a", "$not": {"k": {"gte": "2"}}},
+    ],
+    "no set has a boolean in 'k'": [{"k": {"ne": True}}],
+    "no set has a number in 'shop'": [{"shop": {"ne": 1}}],
+    "some sets have a string in 'mixed'": [{"mixed": {"ne": 1}}, {"$not": {"mixed": {"lt": 5}}}],
+    "no set has the field": [{"shop": "a", "kk": {"ne": 1}}, {"k": 1, "kk": {"exists": False}}],
+    "keeps none": [
+        {"shop": {"ne": "A"}},
+        {"$or": [{"k": {"ne": 1}}, {"k": {"ne": 2}}]},
+        {"$not": {"k": {"gt": 2, "lt": 1}}},
+    ],
+}
+SHOPS = [{"k": 1, "shop": "a", "mixed": 1}, {"k": 2, "shop": "a", "mixed": "1"}, {"shop": "b"}]
+
+
+@pytest.mark.parametrize(
+    ("cause", "conditions"), [(cause, one) for cause in MISTAKEN for one in MISTAKEN[cause]]
+)
+def test_a_condition_that_cannot_keep_what_it_names_deletes_nothing(db, cause, conditions):
+    collection = with_metadata(db, SHOPS)
+    with pytest.raises(enfold.InvalidInput, match=f"^filter: .*{cause}.*Nothing was deleted"):
+        collection.delete_where(conditions)
+    assert collection.info().count == 3
+
+
+@pytest.mark.parametrize(
+    ("conditions", "deleted"),
+    [
+        ({"k": {"in": []}}, 0),
+        ({"k": "1"}, 0),
+        ({"$not": {"k": {"ne": "1"}}}, 0),
+        ({"k": {"ne": 1.0}}, 2),
+        ({"k": {"exists": False}}, 1),
+        ({"mixed": {"nin": [1, "1"]}}, 1),
+        ({"shop": "a", "k": {"ne": 7}}, 2),
+        ({"shop": {"in": ["a", "b"]}}, 3),
+    ],
+)
+def test_a_sound_filter_deletes_what_it_matches(db, conditions, deleted):
+    assert with_metadata(db, SHOPS).delete_where(conditions) == deleted
+
+
 def test_suggestions_come_only_from_sets_that_the_filter_shows(db):
     collection = db.create_collection("c")
     collection.insert(
