@@ -60,8 +60,7 @@ class Runtime:
 
     def create(self, name: str, settings: Settings) -> LocalCollection:
         """A request cannot choose what the server loads, unless a collection already uses it."""
-        settings = settings.completed()
-        model, revision = settings.text_model, settings.text_revision
+        model, revision = settings.completed().text_model, settings.text_revision
         if model and not self.policy.allows_model(model, revision):
             with self.database.store.read() as transaction:
                 head = transaction.find(name)
@@ -71,7 +70,7 @@ class Runtime:
                     f"text_model: the operator has not allowed {shown(entry)}; "
                     "add it to ENFOLD_TEXT_MODELS"
                 )
-            refuse_other_settings(head, settings.model_dump())
+            refuse_other_settings(head, settings.demands())
             return self.database.collection(name)
         if (settings.dim or 0) > self.policy.max_dim:
             raise InvalidInput(f"dim: must be at most {self.policy.max_dim} (ENFOLD_MAX_DIM)")

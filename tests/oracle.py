@@ -12,7 +12,6 @@ import oracle_texts
 from oracle_metadata import passes
 
 _NO_RULES = dict.fromkeys(["min_similarity", "max_distance", "match_words", "ignore_case"])
-_NO_RULES["mirror_within"] = True
 _OF_TERMS = _NO_RULES | {"multiset": False, "aliases": [], "never_match": []}
 DEFAULTS = {
     "token": _OF_TERMS | {"ignore_case": False},

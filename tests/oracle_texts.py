@@ -297,15 +297,13 @@ def _partners(key, groups):
 def for_purpose(rules, within, purpose):
     """The rules as they apply to a search's elements, staples or exclusions."""
     word_rule = rules["match_words"]
-    mirrored = within and rules["mirror_within"] and purpose != "exclusion"
+    mirrored = within and purpose != "exclusion"
     if purpose == "exclusion":
         word_rule = "any"
-    elif purpose == "staples" and not mirrored:
-        purpose = "search"
     elif purpose == "staples" and word_rule in ("auto", "any"):
         word_rule = "head"
     if word_rule == "auto":
-        word_rule = "suffix" if within and not mirrored else "any"
+        word_rule = "any"
     return rules | {"match_words": word_rule, "purpose": purpose, "mirrored": mirrored}
 
 

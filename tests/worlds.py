@@ -42,7 +42,7 @@ class World:
             )
         if self.settings["kind"] == "text":
             optional["match_words"] = st.sampled_from(["auto", "any", "head", "suffix", "off"])
-            for name in ("strict_terms", "typos", "ignore_amounts", "mirror_within"):
+            for name in ("strict_terms", "typos", "ignore_amounts"):
                 optional[name] = st.booleans()
         return st.fixed_dictionaries({}, optional=optional)
 

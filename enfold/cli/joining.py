@@ -56,7 +56,6 @@ def join(
     typos: options.Typos = None,
     lexicons: options.Lexicons = None,
     ignore_amounts: options.IgnoreAmounts = None,
-    mirror_within: options.MirrorWithin = None,
     aliases: options.Aliases = None,
     never_match: options.NeverMatch = None,
     ray: files.Ray = None,

@@ -50,9 +50,6 @@ StrictTerms = Annotated[bool | None, _rule(help="Numbers and negations must agre
 Typos = Annotated[bool | None, _rule(help="A misspelt word matches its right spelling.")]
 Lexicons = Annotated[list[str] | None, _rule("--lexicon", help="A built-in one: food or tech.")]
 IgnoreAmounts = Annotated[bool | None, _rule(help="Amounts and remarks do not count.")]
-MirrorWithin = Annotated[
-    bool | None, _rule(help="With --within, the stored text is the wanted one.")
-]
 Aliases = Annotated[list[str] | None, _rule("--alias", help="Elements that match: A=B.")]
 NeverMatch = Annotated[list[str] | None, _rule(help="Two elements that never match: A=B.")]
 

@@ -169,7 +169,6 @@ def search(
     typos: options.Typos = None,
     lexicons: options.Lexicons = None,
     ignore_amounts: options.IgnoreAmounts = None,
-    mirror_within: options.MirrorWithin = None,
     aliases: options.Aliases = None,
     never_match: options.NeverMatch = None,
     as_json: options.AsJson = False,

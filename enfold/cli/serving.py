@@ -74,7 +74,7 @@ def demo(
 
     Example: enfold demo --port 8080
     """
-    from enfold.schema.collections import PRESETS, Rules, Settings
+    from enfold.schema.collections import Settings
     from enfold.schema.search import SearchRequest
 
     say("Indexing a made-up sample of dishes. The first run downloads a 90 MB text model.")
@@ -82,8 +82,6 @@ def demo(
         if "demo-dishes" not in database.names():
             database.create("demo-dishes", Settings(kind="text", preset="ingredients"))
         dishes = database.collection("demo-dishes")
-        if not dishes.describe().lexicons:  # An earlier release's demo made it.
-            dishes.change_rules(Rules(**PRESETS["ingredients"], typos=True, mirror_within=True))
         with progress_bars() as progress:
             dishes.insert(_dishes(), progress=progress)
         train_if_due(dishes)

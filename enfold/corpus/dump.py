@@ -26,6 +26,7 @@ from enfold.engine.protocols import Kind
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.transaction import ENCODER_FORMAT, Weights
 from enfold.engine.vocabulary import Vocabulary
+from enfold.migrations.rules import with_added_rules, without_removed_rules
 from enfold.schema.arrays import Array
 from enfold.schema.base import CollectionName, SetId, Token, describe
 from enfold.schema.collections import Settings
@@ -160,6 +161,10 @@ class Dump(NamedTuple):
             fields = from_json(line)
             if fields["enfold_dump"] > FORMAT or fields["encoder"]["format"] > ENCODER_FORMAT:
                 raise InvalidInput(f"{source.name}: is a dump in a newer format; upgrade Enfold")
+            if fields["enfold_dump"] == 1:
+                fields["settings"] = with_added_rules(fields["settings"])
+            if fields["enfold_dump"] <= 2:
+                fields["settings"] = without_removed_rules(dict(fields["settings"]))
             header = Header.model_validate(fields)
         except InvalidInput:
             raise
@@ -203,6 +208,8 @@ class Dump(NamedTuple):
             for line in islice(file, before, before + self.header.searches):
                 with suppress(ValidationError):
                     saved = _Search.model_validate_json(line)
+                    if self.header.enfold_dump <= 2:
+                        saved.search = without_removed_rules(saved.search)
                     SearchToSave.model_validate(saved.search)
                     bodies[saved.id] = to_json(saved.search).decode()
         if len(bodies) != self.header.searches:

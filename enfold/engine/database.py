@@ -48,8 +48,7 @@ def refuse_other_settings(head: Head, wanted: dict[str, Any]) -> None:
     # Defaults follow from the kind, and rules' from other settings, so the cause comes first.
     for name in sorted(wanted, key=lambda name: (name != "kind", name in RULE_NAMES)):
         value = have[name] | wanted[name] if name == "encoder" else wanted[name]  # may be a part
-        is_open = (name == "dim" and value is None) or head.settings.predates(name, value)
-        if value != have[name] and not is_open:
+        if value != have[name] and (name, value) != ("dim", None):
             raise Conflict(
                 f"{name}: the collection {head.name} exists with {have[name]!r}, not {value!r}; "
                 "use the same settings or another name"
@@ -174,7 +173,7 @@ class LocalDatabase:
         self, name: str, settings: Settings, dumped_model: str | None = None
     ) -> LocalCollection:
         """Harmless if it exists with these settings. To restore a dump, give its model's digest."""
-        settings = settings.completed()
+        demands, settings = settings.demands(), settings.completed()
         with self.store.read() as transaction:
             head = transaction.find(name)
         if head is None:
@@ -183,7 +182,7 @@ class LocalDatabase:
                 if (head := transaction.find(name)) is None:
                     head = transaction.create(name, settings, model_digest)
                     transaction.add_encoder(head, weights_of(encoder, trained=False))
-        refuse_other_settings(head, settings.model_dump())
+        refuse_other_settings(head, demands)
         return self.collection(name)
 
     def drop(self, name: str, only_if_unwritten: bool = False) -> None:

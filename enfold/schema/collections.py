@@ -40,7 +40,6 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "strict_terms": True,
         "typos": True,
         "ignore_amounts": False,
-        "mirror_within": True,
     },
     "vectors under l2": _VECTORS | {"max_distance": None},
     "vectors under cosine": _VECTORS | {"min_similarity": 0.8},
@@ -67,18 +66,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "skills": {"lexicons": ["tech"], "min_similarity": 0.72, "ignore_amounts": True},
 }
-# The rules that release 0.1 lacked, at the values under which its collections answer as they did.
-LATER_RULES: dict[str, Any] = {
-    "typos": False,
-    "lexicons": [],
-    "ignore_amounts": False,
-    "mirror_within": False,
-}
-_RELEASED_FIELDS = frozenset().union(
-    ("kind", "multiset", "ignore_case", "text_model", "dim", "metric", "dtype", "encoder"),
-    ("min_similarity", "max_distance", "one_to_one", "match_words", "strict_terms"),
-    ("aliases", "never_match", "auto_train"),
-)
 
 
 class Rules(Request):
@@ -94,7 +81,6 @@ class Rules(Request):
     typos: bool | None = None
     lexicons: Annotated[list[BuiltinName], Field(max_length=8, strict=False)] | None = None
     ignore_amounts: bool | None = None
-    mirror_within: bool | None = None
 
     @classmethod
     def why_not(cls, field: str) -> str:
@@ -178,15 +164,6 @@ class Settings(Rules):
             if name not in _DEFAULTS[self.holds] and getattr(given, name) is not None:
                 raise InvalidInput(f"{name}: does not apply to {self.holds}; leave it out")
 
-    @model_validator(mode="before")
-    @classmethod
-    def _keep_earlier_rules(cls, given: Any) -> Any:
-        """Release 0.1 wrote every field that it had, to its database and to dumps."""
-        if isinstance(given, dict) and given.keys() >= _RELEASED_FIELDS and "lexicons" not in given:
-            applying = _DEFAULTS.get(f"{given['kind']}s", {}).keys() & LATER_RULES.keys()
-            return {name: LATER_RULES[name] for name in applying} | given
-        return given
-
     @model_validator(mode="after")
     def _fit_the_kind(self) -> Self:
         self._refuse_foreign(self)
@@ -221,10 +198,11 @@ class Settings(Rules):
         defaults["one_to_one"] = defaults["multiset"] if self.multiset is None else self.multiset
         return self.with_preset()._filled(defaults)
 
-    def predates(self, rule: str, value: Any) -> bool:
-        """Release 0.1 made this collection, and `value` is only the default of a rule it lacked."""
-        untouched = not any(getattr(self, name) for name in LATER_RULES)
-        return untouched and rule in LATER_RULES and value == _DEFAULTS[self.holds].get(rule)
+    def demands(self) -> dict[str, Any]:
+        """What an existing collection must agree with. A rule that is left out may differ."""
+        given = self.with_preset()
+        left_out = {name for name in RULE_NAMES if getattr(given, name) is None}
+        return self.completed().model_dump(exclude=left_out)
 
     def with_rules(self, rules: Rules) -> Self:
         names = rules.model_fields_set & RULE_NAMES
@@ -271,7 +249,6 @@ class CollectionInfo(BaseModel):
     typos: bool | None = None
     lexicons: list[str] | None = None
     ignore_amounts: bool | None = None
-    mirror_within: bool | None = None
 
 
 class CollectionList(BaseModel):

@@ -4,6 +4,8 @@ Each archive is a data folder that a release wrote. Never write one again.
 """
 
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import alembic.command
@@ -93,6 +95,27 @@ def test_every_released_dump_restores(each_database, tmp_path, dump):
     with enfold.open(tmp_path) as db:
         assert ids(db.collection("old").search(["eggplant"])) == ["2"]
         assert db.collection("old").get(1).metadata == {"year": 2024}
+
+
+def test_a_removed_rule_is_taken_out_of_saved_searches(tmp_path):
+    shutil.unpack_archive(FORMATS / "2.zip", tmp_path)
+    with closing(sqlite3.connect(tmp_path / "enfold.db")) as connection, connection:
+        connection.execute("UPDATE searches SET body = json_set(body, '$.mirror_within', NULL)")
+    dump = tmp_path / "dump.jsonl"
+    released = (FORMATS / "dump-2.jsonl").read_text("utf-8")
+    dump.write_text(released.replace('"search":{', '"search":{"mirror_within":null,'), "utf-8")
+    assert command("index", dump, "--collection", "dumped", "--data", tmp_path).returncode == 0
+    with enfold.open(tmp_path) as db:
+        for collection in map(db.collection, ("baskets", "dumped")):
+            assert "mirror_within" not in collection.get_search("veg").options
+            assert [found.id for found in collection.match(["aubergine"]).searches] == ["veg"]
+
+
+def test_creating_again_leaves_the_rules_that_are_not_given(db):
+    db.create_collection("c").update(aliases=[["a", "b"]])
+    assert db.create_collection("c").info().aliases == [["a", "b"]]
+    with pytest.raises(enfold.Conflict, match="aliases"):
+        db.create_collection("c", aliases=[])
 
 
 def test_what_format_2_added_opens(tmp_path):

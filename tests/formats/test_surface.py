@@ -1,4 +1,5 @@
-"""A program written against a release keeps working: no route, field, name or flag of it goes.
+"""A program written against a release keeps working: no route, field, name or flag of it goes,
+unless CHANGELOG.md names it in a sentence that starts with "Removed:".
 
 Each `surface-N.txt` is what `surface.py` printed for a release. Never write one again.
 """
@@ -10,19 +11,32 @@ import pytest
 
 from surface import surface
 
+SURFACES = sorted(Path(__file__).parent.glob("surface-*.txt"))
+
 
 @pytest.fixture(scope="module")
 def now():
     return surface()
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("surface-*.txt")), ids=lambda at: at.stem)
+@pytest.fixture(params=SURFACES, ids=lambda at: at.stem)
 def released(request):
     return set(request.param.read_text("utf-8").splitlines())
 
 
 def gone(released, now):
-    return sorted(line for line in released - now if not line.startswith("needs "))
+    lines = (line for line in released - now if not line.startswith("needs "))
+    return sorted(line for line in lines if not names_in(line) & announced())
+
+
+def announced():
+    changelog = (Path(__file__).parents[2] / "CHANGELOG.md").read_text("utf-8")
+    sentences = re.findall(r"^- Removed: (.*?`)\.\s", changelog, re.MULTILINE | re.DOTALL)
+    return set(re.findall(r"`([^`]+)`", " ".join(sentences)))
+
+
+def names_in(line):
+    return set(re.split(r"[ .]", line))
 
 
 def newly_needed(released, now):
@@ -34,6 +48,11 @@ def newly_needed(released, now):
 
 def test_nothing_released_has_gone(released, now):
     assert gone(released, now) == []
+
+
+def test_what_the_changelog_removes_was_released_and_has_gone(now):
+    released = " ".join(path.read_text("utf-8") for path in SURFACES).replace("\n", " ")
+    assert announced() <= names_in(released) - names_in(" ".join(now))
 
 
 def test_nothing_more_is_asked_of_a_caller(released, now):

@@ -105,12 +105,10 @@ def _token_reader(
     return TokenReader(_concepts(builtins, custom, key), key)
 
 
-def _word_rule(rules: Settings, within: bool, purpose: Purpose) -> str:
+def _word_rule(rules: Settings, purpose: Purpose) -> str:
     rule = rules.match_words or "off"
     if purpose == "exclusion":
         return "any"
-    if within and not rules.mirror_within:
-        return "suffix" if rule == "auto" else rule
     if purpose == "staples" and rule in ("auto", "any"):
         return "head"
     return "any" if rule == "auto" else rule
@@ -123,13 +121,12 @@ def criteria_of(
     is_text, ignore_case = rules.kind == "text", bool(rules.ignore_case)
     builtins = tuple(sorted(set(rules.lexicons or ())))
     flags = bool(rules.typos), bool(rules.ignore_amounts)
-    stored_wants = within and purpose != "exclusion" and rules.mirror_within is not False
     return Criteria(
-        purpose="search" if purpose == "staples" and not stored_wants else purpose,
-        stored_wants=stored_wants,
+        purpose=purpose,
+        stored_wants=within and purpose != "exclusion",
         is_text=is_text,
         ignore_case=ignore_case,
-        match_words=_word_rule(rules, within, purpose),
+        match_words=_word_rule(rules, purpose),
         strict_terms=bool(rules.strict_terms),
         aliases=_groups(rules.aliases, ignore_case),
         never_match=_groups(rules.never_match, ignore_case),

@@ -119,7 +119,7 @@ def test_a_released_collection_keeps_its_rules_and_loses_its_wrong_results(tmp_p
         old.insert({"id": text, "elements": [text]} for text in texts)
         assert (old.info().typos, old.info().lexicons) == (False, [])
         assert ids(old.search(["mozarella"])) == []
-        assert "olive oil" in ids(old.search(["oil"], relation="within"))
+        assert "olive oil" in ids(old.search(["extra virgin olive oil"], relation="within"))
         assert old.search([], exclude=["peanuts"]).excluded == [texts[2]]
         old.update(typos=True)
         assert ids(old.search(["mozarella"])) == ["mozzarella"]

@@ -15,7 +15,7 @@ from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.jit import frozen
 from enfold.index.verify.pairing import UNLIMITED, Goal
 from enfold.schema.arrays import Ragged
-from enfold.schema.collections import LATER_RULES, Settings
+from enfold.schema.collections import RULE_NAMES, Settings
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import SearchRequest
 
@@ -43,7 +43,11 @@ def _besides_elements(
         request.filter and sorted(request.filter.items()),
         request.verify,
         request.min_recall,
-        *[(name, rules[name]) for name in LATER_RULES if rules[name]],
+        *[
+            (name, rules[name])
+            for name in sorted(RULE_NAMES.difference(_RULES_IN_ORDER), reverse=True)
+            if rules[name]
+        ],
         *([snapshot.lexicon.digest] if snapshot.lexicon else []),
     )
 

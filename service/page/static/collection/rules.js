@@ -20,10 +20,6 @@ const SWITCHES = {
   typos: ["Forgive typos", "“tomatos” matches “tomatoes”."],
   strict_terms: ["Mind numbers and negations", "“1% milk” is not “2% milk”."],
   ignore_amounts: ["Ignore amounts", "“2 cups onions, chopped” is onions."],
-  mirror_within: [
-    "Let the set do the asking",
-    "In “can be made from these”, red onion will do for onion.",
-  ],
   one_to_one: ["Pair one to one", "An element cannot stand in for two."],
 };
 const LISTS = {
