@@ -37,7 +37,7 @@ if TYPE_CHECKING:
     from enfold.schema.lexicons import Concept, LexiconInfo
     from enfold.schema.overlap import OverlapReply
     from enfold.schema.saved import MatchReply, SavedSearch, SearchPage
-    from enfold.schema.search import Hit, SearchReply
+    from enfold.schema.search_reply import Hit, SearchReply
     from enfold.schema.sets import EmbedReply, InsertReply, SetPage, StoredSet
 
 __all__ = [
@@ -88,7 +88,7 @@ _SOURCES = (
     "schema.errors",
     "schema.collections",
     "schema.sets",
-    "schema.search",
+    "schema.search_reply",
     "schema.overlap",
     "schema.changes",
     "schema.saved",

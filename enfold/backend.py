@@ -17,7 +17,8 @@ from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.saved import MatchReply, MatchRequest, SavedSearch, SearchPage
-from enfold.schema.search import SearchReply, SearchRequest
+from enfold.schema.search import SearchRequest
+from enfold.schema.search_reply import SearchReply
 from enfold.schema.sets import (
     ElementsRequest,
     EmbedReply,

@@ -1,17 +1,19 @@
 """What `open` and `connect` both return. Keyword arguments are the fields of the HTTP requests."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from inspect import getdoc
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar, Unpack
 from uuid import UUID
 
 from enfold.backend import Backend, CollectionBackend
 from enfold.inputs import is_table, plain_sets, several, table_sets, with_plain_filter
-from enfold.schema.base import Named, parse
+from enfold.schema.base import Named, Request, parse
 from enfold.schema.changes import DeleteRequest, RenameRequest, UpdateReply
 from enfold.schema.collections import (
     CollectionInfo,
+    RuleKeywords,
     Rules,
     Settings,
     StoredElement,
@@ -20,10 +22,12 @@ from enfold.schema.collections import (
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import InvalidInput, TooCostly
 from enfold.schema.lexicons import Concept, Lexicon, LexiconInfo
+from enfold.schema.options import options_of
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.plain import plain
 from enfold.schema.saved import MatchReply, MatchRequest, SavedSearch, SearchPage, SearchToSave
-from enfold.schema.search import BatchRequest, Hit, SearchReply, SearchRequest
+from enfold.schema.search import ELEMENT_LISTS, BatchRequest, SearchKeywords, SearchRequest
+from enfold.schema.search_reply import Hit, SearchReply
 from enfold.schema.sets import (
     MAX_PAGE,
     ElementsRequest,
@@ -36,7 +40,18 @@ from enfold.schema.sets import (
     StoredSet,
 )
 
-_ELEMENT_LISTS = frozenset({"elements", "assume", "exclude", "prefer"})
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+def _documenting(model: type[Request]) -> Callable[[Method], Method]:
+    """Lists the model's options in the docstring of a method that takes them as keywords."""
+
+    def document(method: Method) -> Method:
+        lines = (f"    {name}: {one.description}" for name, one in options_of(model).items())
+        method.__doc__ = "\n".join([getdoc(method) or "", "", "Keywords:", *lines])
+        return method
+
+    return document
 
 
 def _checked_page_size(size: int) -> int:
@@ -66,7 +81,8 @@ class Collection:
         """The settings, the number of sets and the encoder."""
         return self._backend.describe()
 
-    def update(self, /, **rules: Any) -> CollectionInfo:
+    @_documenting(Rules)
+    def update(self, /, **rules: Unpack[RuleKeywords]) -> CollectionInfo:
         """Changes matching rules. Nothing is indexed again."""
         return self._backend.change_rules(parse(Rules, rules))
 
@@ -165,22 +181,27 @@ class Collection:
         request = parse(ElementsRequest, {"like": like, "limit": limit})
         return self._backend.list_elements(request).elements
 
-    def search(self, /, elements: Iterable[Any], **options: Any) -> SearchReply:
+    @_documenting(SearchRequest)
+    def search(self, /, elements: Iterable[Any], **options: Unpack[SearchKeywords]) -> SearchReply:
         """The sets that contain `elements`; or, with `relation="within"`, that they contain."""
-        options["collection"], options["elements"] = self._name, elements
-        return self._engine.search(parse(SearchRequest, with_plain_filter(options)))
+        return self._engine.search(self._request(elements, options))
+
+    def _request(self, elements: Iterable[Any], options: Mapping[str, Any]) -> SearchRequest:
+        fields = {**options, "collection": self._name, "elements": elements}
+        return parse(SearchRequest, with_plain_filter(fields))
 
     def iter_hits(
-        self, /, elements: Iterable[Any], *, page_size: int = 1000, **options: Any
+        self,
+        /,
+        elements: Iterable[Any],
+        *,
+        page_size: int = 1000,
+        **options: Unpack[SearchKeywords],
     ) -> Iterator[Hit]:
-        """Every hit of a search, best first, fetched a page at a time."""
+        """Every hit of a search, best first, fetched a page at a time. Options are `search`'s."""
         for name in sorted({"limit", "closest"} & options.keys()):
             raise InvalidInput(f"{name}: iter_hits gives every hit; use search for the first few")
-        query = {"collection": self._name, "elements": elements}
-        request = parse(
-            SearchRequest,
-            with_plain_filter(options) | query | {"limit": _checked_page_size(page_size)},
-        )
+        request = self._request(elements, {**options, "limit": _checked_page_size(page_size)})
         while True:
             reply = self._engine.search(request)
             yield from reply.hits
@@ -189,25 +210,23 @@ class Collection:
             request = request.model_copy(update={"cursor": reply.next_cursor})
 
     def search_batch(
-        self, /, queries: Iterable[Iterable[Any]], **options: Any
+        self, /, queries: Iterable[Iterable[Any]], **options: Unpack[SearchKeywords]
     ) -> list[SearchReply]:
-        """One search for each query, sharing the work of embedding."""
+        """One search for each query, all with the same options, which are those of `search`."""
         # Parsed once, since `exclude` and `assume` may be iterators that one reading uses up.
-        shared = parse(
-            SearchRequest, with_plain_filter(options) | {"collection": self._name, "elements": []}
-        )
+        shared = self._request([], options)
         fields = {name: getattr(shared, name) for name in shared.model_fields_set}
         searches = [fields | {"elements": query} for query in several(queries, "queries")]
         return self._engine.search_batch(parse(BatchRequest, {"searches": searches}).searches)
 
     def save_search(
-        self, /, id: str | int | UUID, elements: Iterable[Any], **options: Any
+        self, /, id: str | int | UUID, elements: Iterable[Any], **options: Unpack[SearchKeywords]
     ) -> SavedSearch:
-        """Stores a search for `match`, in place of any that has this id."""
-        fields = with_plain_filter({"elements": elements} | options)
+        """Stores a search for `match`, in place of any that has this id. Options are `search`'s."""
+        fields = with_plain_filter({"elements": elements, **options})
         request = parse(SearchToSave, fields)
         # Reading it may have used up an iterator.
-        fields |= {name: getattr(request, name) for name in fields.keys() & _ELEMENT_LISTS}
+        fields |= {name: getattr(request, name) for name in fields.keys() & ELEMENT_LISTS}
         return self._backend.save_search(parse(OneSet, {"id": id}).id, fields)
 
     def get_search(self, id: str | int | UUID) -> SavedSearch:
@@ -278,6 +297,7 @@ class Database:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    @_documenting(Settings)
     def create_collection(self, /, name: str, **settings: Any) -> Collection:
         """Repeating this with the same settings is harmless."""
         self._engine.create(parse(Named, {"name": name}).name, parse(Settings, settings))

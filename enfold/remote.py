@@ -25,7 +25,8 @@ from enfold.schema.errors import EnfoldError, InvalidInput, TooLarge
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.saved import MatchReply, MatchRequest, SavedSearch, SearchPage
-from enfold.schema.search import BatchReply, SearchReply, SearchRequest
+from enfold.schema.search import SearchRequest
+from enfold.schema.search_reply import BatchReply, SearchReply
 from enfold.schema.sets import (
     DeleteReply,
     ElementsRequest,

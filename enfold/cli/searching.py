@@ -11,7 +11,7 @@ from enfold.cli.terminal import print_json, print_table, say
 
 if TYPE_CHECKING:
     from enfold.backend import Backend
-    from enfold.schema.search import Facets, Hit, Match, SearchReply
+    from enfold.schema.search_reply import Facets, Hit, Match, SearchReply
 
 
 def _pair(match: "Match") -> str:

@@ -26,7 +26,8 @@ from enfold.schema.base import parse, shown
 from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import Settings, TrainingReport
 from enfold.schema.errors import Conflict, EnfoldError, InvalidInput, NotFound, TooCostly, TooLarge
-from enfold.schema.search import SearchReply, SearchRequest
+from enfold.schema.search import SearchRequest
+from enfold.schema.search_reply import SearchReply
 from enfold.schema.sets import ListRequest
 
 HITS_PER_BATCH = 100_000  # what a service allows by default

@@ -35,7 +35,8 @@ from enfold.model.gpu.driver import gpu_of, names_gpu
 from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import RULE_NAMES, CollectionInfo, Settings
 from enfold.schema.errors import Conflict, EnfoldError, InvalidInput, NotFound, StorageError
-from enfold.schema.search import SearchReply, SearchRequest
+from enfold.schema.search import SearchRequest
+from enfold.schema.search_reply import SearchReply
 
 QUICK_SECONDS = 0.003  # that a search may keep the event loop from other requests
 TURN_SECONDS = 0.25  # that a batch waits for another, before it runs beside it

@@ -15,7 +15,8 @@ from enfold.schema.arrays import Array, Ceiling, Codes, Floor, Ragged
 from enfold.schema.base import parse
 from enfold.schema.collections import Settings, StoredElement
 from enfold.schema.errors import InvalidInput
-from enfold.schema.search import Match, OwnThreshold, SearchRequest, Unknown
+from enfold.schema.search import OwnThreshold, SearchRequest
+from enfold.schema.search_reply import Match, Unknown
 
 Where: TypeAlias = Callable[[int], str]
 """Names the set at a place in a batch for an error message, up to its field: "sets[3]."."""

@@ -8,7 +8,7 @@ from pydantic_core import from_json
 from enfold.engine import budget
 from enfold.engine.protocols import Kind
 from enfold.schema.arrays import Array
-from enfold.schema.search import Match
+from enfold.schema.search_reply import Match
 
 _BYTES_PER_RECORD = 900  # such as a hit or a pair
 _BYTES_PER_VALUE = 80

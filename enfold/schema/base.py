@@ -121,9 +121,10 @@ def describe(errors: Iterable[Mapping[str, Any]], model: type[BaseModel] = Reque
 
 def parse(model: type[Model], fields: object) -> Model:
     try:
-        return model.model_validate(fields)
+        parsed: Model = model.__pydantic_validator__.validate_python(fields)
     except ValidationError as error:
         raise InvalidInput(describe(error.errors(), model)) from None
+    return parsed
 
 
 def each(values: Iterable[Any], clean: Callable[[Any], Cleaned], field: str) -> list[Cleaned]:

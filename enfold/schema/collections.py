@@ -1,13 +1,15 @@
 """A collection's settings and matching rules."""
 
 from base64 import b64decode
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from pydantic import BaseModel, Field, model_validator
 
 from enfold.schema.base import Request, Token
 from enfold.schema.errors import InvalidInput
 from enfold.schema.lexicons import BuiltinName
+from enfold.schema.options import option, options_of, setting
 
 DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 MAX_DIM = 8192
@@ -15,6 +17,7 @@ MAX_VECTOR_WIDTH = 8192
 
 KindName = Literal["token", "text", "vector", "document"]
 Split = Literal["phrases", "clauses", "sentences", "paragraphs"]
+WordRule = Literal["auto", "any", "head", "suffix", "off"]
 Similarity = Annotated[float, Field(ge=-1, le=1)]
 Distance = Annotated[float, Field(ge=0, le=1e18)]
 Revision = Annotated[
@@ -23,38 +26,6 @@ Revision = Annotated[
 ]
 AliasGroup = Annotated[list[Token], Field(min_length=2, strict=False)]
 Pair = Annotated[list[Token], Field(min_length=2, max_length=2, strict=False)]
-
-# The fields that apply to each sort of element, with their defaults.
-_TERMS: dict[str, Any] = {"multiset": False, "aliases": [], "never_match": [], "lexicons": []}
-_VECTORS: dict[str, Any] = {"multiset": True, "dim": None, "metric": "l2", "dtype": "float32"}
-_DEFAULTS: dict[str, dict[str, Any]] = {
-    "tokens": _TERMS | {"ignore_case": False},
-    "texts": _TERMS
-    | {
-        "ignore_case": True,
-        "text_model": DEFAULT_TEXT_MODEL,
-        "text_revision": None,
-        "text_prompt": None,
-        "min_similarity": 0.8,
-        "match_words": "auto",
-        "strict_terms": True,
-        "typos": True,
-        "ignore_amounts": False,
-    },
-    "vectors under l2": _VECTORS | {"max_distance": None},
-    "vectors under cosine": _VECTORS | {"min_similarity": 0.8},
-    "documents": _VECTORS
-    | {
-        "multiset": False,
-        "metric": "cosine",
-        "text_model": DEFAULT_TEXT_MODEL,
-        "text_revision": None,
-        "text_prompt": None,
-        "split": "phrases",
-        "min_similarity": None,
-    },
-}
-_OF_SOME_KINDS = frozenset().union(*_DEFAULTS.values())
 
 Preset = Literal["ingredients", "skills"]
 PRESETS: dict[str, dict[str, Any]] = {
@@ -71,16 +42,22 @@ PRESETS: dict[str, dict[str, Any]] = {
 class Rules(Request):
     """What counts as a match. A rule that is left out keeps the collection's value."""
 
-    min_similarity: Similarity | None = None
-    max_distance: Distance | None = None
-    one_to_one: bool | None = None
-    match_words: Literal["auto", "any", "head", "suffix", "off"] | None = None
-    strict_terms: bool | None = None
-    aliases: list[AliasGroup] | None = None
-    never_match: list[Pair] | None = None
-    typos: bool | None = None
-    lexicons: Annotated[list[BuiltinName], Field(max_length=8, strict=False)] | None = None
-    ignore_amounts: bool | None = None
+    min_similarity: Similarity | None = setting(
+        "The least cosine that matches.", text=0.8, cosine=0.8, document=None
+    )
+    max_distance: Distance | None = setting("The greatest distance that matches.", l2=None)
+    one_to_one: bool | None = setting("Each element needs a partner of its own.")
+    match_words: WordRule | None = setting("How texts match by their words.", text="auto")
+    strict_terms: bool | None = setting("Numbers and negations must agree.", text=True)
+    aliases: list[AliasGroup] | None = setting(
+        "Groups of elements that match.", "--alias", token=[], text=[]
+    )
+    never_match: list[Pair] | None = setting("Pairs that never match.", token=[], text=[])
+    typos: bool | None = setting("A misspelt word matches its right spelling.", text=True)
+    lexicons: Annotated[list[BuiltinName], Field(max_length=8, strict=False)] | None = setting(
+        "Built-in lexicons: food or tech.", "--lexicon", token=[], text=[]
+    )
+    ignore_amounts: bool | None = setting("Amounts and remarks do not count.", text=False)
 
     @classmethod
     def why_not(cls, field: str) -> str:
@@ -95,6 +72,21 @@ class Rules(Request):
 RULE_NAMES = frozenset(Rules.model_fields)
 
 
+class RuleKeywords(TypedDict, total=False):
+    """The rules as type checkers see them in `update(**rules)`."""
+
+    min_similarity: float | None
+    max_distance: float | None
+    one_to_one: bool | None
+    match_words: WordRule | None
+    strict_terms: bool | None
+    aliases: Sequence[Sequence[str | int]] | None
+    never_match: Sequence[Sequence[str | int]] | None
+    typos: bool | None
+    lexicons: Sequence[str] | None
+    ignore_amounts: bool | None
+
+
 EncoderName = Literal["masnet", "onehot", "projection", "relu", "hat", "tri", "int"]
 Layers = Annotated[list[Annotated[int, Field(ge=1, le=1024)]], Field(max_length=4, strict=False)]
 NETWORKS = ("relu", "hat", "tri", "int")
@@ -107,10 +99,10 @@ ENCODERS = {
 
 
 class EncoderChoice(Request):
-    name: EncoderName = "masnet"
-    width: Annotated[int, Field(ge=4, le=65536)] | None = None
-    hidden: Layers | None = None
-    pooling: Literal["sum", "max"] | None = None
+    name: EncoderName = option("masnet", "The encoder's family.", flag="--encoder")
+    width: Annotated[int, Field(ge=4, le=65536)] | None = option(None, "The length of the codes.")
+    hidden: Layers | None = option(None, "The sizes of a network's hidden layers.")
+    pooling: Literal["sum", "max"] | None = option(None, "How a dense encoder joins elements.")
 
     @property
     def is_dense(self) -> bool:
@@ -141,27 +133,51 @@ class EncoderChoice(Request):
 class Settings(Rules):
     """What a collection is created with. Fields that do not apply to its kind stay null."""
 
-    kind: KindName = "token"
-    multiset: bool | None = None
-    ignore_case: bool | None = None
-    text_model: Token | None = None
-    text_revision: Revision | None = None
-    text_prompt: Annotated[str, Field(max_length=1000)] | None = None
-    dim: Annotated[int, Field(ge=1, le=MAX_DIM)] | None = None
-    metric: Literal["l2", "cosine"] | None = None
-    dtype: Literal["float32", "float64"] | None = None
-    split: Split | None = Field(default=None, exclude_if=lambda split: split is None)
-    encoder: EncoderChoice = EncoderChoice()
-    auto_train: bool = True
-    preset: Preset | None = Field(default=None, exclude_if=lambda preset: preset is None)
+    kind: KindName = option("token", "What the elements are.")
+    multiset: bool | None = setting(
+        "Repeats count.", token=False, text=False, l2=True, cosine=True, document=False
+    )
+    ignore_case: bool | None = setting("Compare case-folded.", token=False, text=True)
+    text_model: Token | None = setting(
+        "A hub name or a folder.", text=DEFAULT_TEXT_MODEL, document=DEFAULT_TEXT_MODEL
+    )
+    text_revision: Revision | None = setting(
+        "The model's branch, tag or commit on the hub.", text=None, document=None
+    )
+    text_prompt: Annotated[str, Field(max_length=1000)] | None = setting(
+        "What the model reads before each text, such as 'query: '.", text=None, document=None
+    )
+    dim: Annotated[int, Field(ge=1, le=MAX_DIM)] | None = setting(
+        "The length of each vector.", l2=None, cosine=None, document=None
+    )
+    metric: Literal["l2", "cosine"] | None = setting(
+        "How vectors are compared.", l2="l2", cosine="cosine", document="cosine"
+    )
+    dtype: Literal["float32", "float64"] | None = setting(
+        "How vectors are stored.", l2="float32", cosine="float32", document="float32"
+    )
+    split: Split | None = setting(
+        "How documents are cut into passages.", omit_null=True, document="phrases"
+    )
+    encoder: EncoderChoice = option(EncoderChoice(), "What turns sets into codes.")
+    auto_train: bool = option(True, "Train the encoder again as the collection grows or drifts.")
+    preset: Preset | None = setting("Fills in the rules that are left out.", omit_null=True)
 
     @property
     def holds(self) -> str:
         return f"vectors under {self.metric or 'l2'}" if self.kind == "vector" else f"{self.kind}s"
 
+    @property
+    def _sort(self) -> str:
+        return (self.metric or "l2") if self.kind == "vector" else self.kind
+
+    def _defaults(self) -> dict[str, Any]:
+        """Of the fields that this sort of collection has and some other lacks."""
+        return {name: each[self._sort] for name, each in _DEFAULTS.items() if self._sort in each}
+
     def _refuse_foreign(self, given: Rules) -> None:
-        for name in sorted(given.model_fields_set & _OF_SOME_KINDS):
-            if name not in _DEFAULTS[self.holds] and getattr(given, name) is not None:
+        for name in sorted(given.model_fields_set.intersection(_DEFAULTS)):
+            if self._sort not in _DEFAULTS[name] and getattr(given, name) is not None:
                 raise InvalidInput(f"{name}: does not apply to {self.holds}; leave it out")
 
     @model_validator(mode="after")
@@ -174,14 +190,14 @@ class Settings(Rules):
         if self.preset and self.kind in ("vector", "document"):
             raise ValueError(f"preset: does not apply to {self.kind}s; leave it out")
         for name in ("metric", "dtype") if self.kind == "document" else ():
-            if getattr(self, name) not in (None, fixed := _DEFAULTS["documents"][name]):
+            if getattr(self, name) not in (None, fixed := _DEFAULTS[name]["document"]):
                 raise ValueError(f"{name}: is always {fixed} for documents; leave it out")
         self.encoder.check(self.kind)
         return self
 
     def _filled(self, values: dict[str, Any]) -> Self:
         """With those values that apply to the kind and are not given."""
-        applying = values.keys() & {*_DEFAULTS[self.holds], "one_to_one"}
+        applying = values.keys() & {*self._defaults(), "one_to_one"}
         return self.model_copy(
             update={name: values[name] for name in applying if getattr(self, name) is None}
         )
@@ -194,7 +210,7 @@ class Settings(Rules):
 
     def completed(self) -> Self:
         """With every default filled in."""
-        defaults = _DEFAULTS[self.holds].copy()
+        defaults = self._defaults()
         defaults["one_to_one"] = defaults["multiset"] if self.multiset is None else self.multiset
         return self.with_preset()._filled(defaults)
 
@@ -211,6 +227,9 @@ class Settings(Rules):
         self._refuse_foreign(rules)
         given = {name: value for name in names if (value := getattr(rules, name)) is not None}
         return self.model_copy(update=given)
+
+
+_DEFAULTS = {name: one.defaults for name, one in options_of(Settings).items() if one.defaults}
 
 
 class EncoderInfo(BaseModel):

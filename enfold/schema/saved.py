@@ -10,13 +10,6 @@ from enfold.schema.search import SearchRequest
 from enfold.schema.sets import MAX_NESTING, Text, is_shallow
 from enfold.schema.tabular import Tabular
 
-_NOT_SAVED = {
-    "collection": "is that of the address",
-    "cursor": "belongs to one walk through the hits",
-    "changed_since": "belongs to one run of the search",
-    "closest": "depends on the other sets, so no set can be matched against it alone",
-}
-
 
 class SearchToSave(SearchRequest):
     """A search, without `collection`, `cursor`, `changed_since` or `closest`."""
@@ -25,11 +18,13 @@ class SearchToSave(SearchRequest):
 
     @model_validator(mode="after")
     def _stands_alone(self) -> Self:
-        for field, reason in _NOT_SAVED.items():
-            if getattr(self, field) or (field == "changed_since" and self.changed_since == 0):
-                raise ValueError(f"{field}: {reason}; leave it out of a saved search")
-        if not self.verify:
-            raise ValueError("verify: what a saved search finds must be exact; leave verify true")
+        if self.collection:
+            raise ValueError("collection: is that of the address; leave it out of a saved search")
+        for option in self.options_used():
+            if option.not_saved and getattr(self, option.name) != "":
+                raise ValueError(
+                    f"{option.name}: {option.not_saved}; leave it out of a saved search"
+                )
         return self
 
 

@@ -1,14 +1,15 @@
-"""A search and its reply."""
+"""A search and its options."""
 
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 
 from enfold.schema.base import CollectionName, QueryElements, Request
-from enfold.schema.collections import Distance, Rules, Similarity
+from enfold.schema.collections import Distance, RuleKeywords, Rules, Similarity
 from enfold.schema.filters import Filter
+from enfold.schema.options import Option, option, options_of
 from enfold.schema.sets import Limit
-from enfold.schema.tabular import Tabular
 
 MAX_QUERY_ELEMENTS = 10_000
 MAX_BATCH = 1_000
@@ -38,34 +39,90 @@ class Choice(Request):
 
 
 class FacetRequest(Request):
-    """How many of the commonest values to count. `values` is for each field in `metadata`."""
-
-    elements: Limit | None = None
-    missing: Limit | None = None
-    metadata: Annotated[list[str], Field(max_length=MAX_FACET_FIELDS, strict=False)] | None = None
-    values: Limit = 100
+    elements: Limit | None = option(
+        None, "Count this many of the matches' other elements.", flag="--facet-elements"
+    )
+    missing: Limit | None = option(
+        None, "Count this many of the elements that near misses lack.", flag="--facet-missing"
+    )
+    metadata: Annotated[list[str], Field(max_length=MAX_FACET_FIELDS, strict=False)] | None = (
+        option(None, "Count the matches by these fields of their metadata.", flag="--facet")
+    )
+    values: Limit = option(100, "How many values to count for each field.", flag="--facet-values")
 
 
 class SearchRequest(Rules):
-    collection: CollectionName
-    elements: QueryElements
-    relation: Literal["contains", "within"] = "contains"
-    max_missing: Count | None = None
-    min_overlap: Count | None = None
-    assume: QueryElements = ()
-    exclude: QueryElements = ()
-    prefer: QueryElements = ()
-    filter: Filter | None = None
-    changed_since: Annotated[int, Field(ge=0, lt=2**62)] | None = None
-    sort: Annotated[str, Field(min_length=1)] | None = None
-    facets: FacetRequest | None = None
-    include_elements: bool = False
-    closest: bool = False
-    limit: Limit = 10
-    cursor: str | None = None
-    explain: bool = False
-    verify: bool = True
-    min_recall: Annotated[float, Field(gt=0, le=1)] = 1.0
+    """A search. Its rules override the collection's."""
+
+    collection: CollectionName = Field(description="The name of the collection.")
+    elements: QueryElements = Field(description="The query: tokens, texts or vectors.")
+    relation: Literal["contains", "within"] = option(
+        "contains",
+        "Find the sets that lie within the query, instead of those that contain it.",
+        is_cheap=True,
+        is_audited=True,
+        flag="--within",
+    )
+    max_missing: Count | None = option(
+        None, "How many elements may go unpaired.", is_cheap=True, is_audited=True
+    )
+    min_overlap: Count | None = option(None, "How many pairs there must be.", is_audited=True)
+    assume: QueryElements = option(
+        (), "Staples that need not be in a `within` query.", is_audited=True, holds="elements"
+    )
+    exclude: QueryElements = option(
+        (), "Leave out the sets that hold any of these.", is_audited=True, holds="elements"
+    )
+    prefer: QueryElements = option(
+        (), "Rank the sets that hold these first.", "order", is_audited=True, holds="choices"
+    )
+    filter: Filter | None = option(
+        None, 'Conditions on metadata, such as {"year": 2001}.', "scope", is_audited=True
+    )
+    changed_since: Annotated[int, Field(ge=0, lt=2**62)] | None = option(
+        None,
+        "Only sets written after this version, which an earlier reply gave.",
+        "scope",
+        not_saved="belongs to one run of the search",
+    )
+    sort: Annotated[str, Field(min_length=1)] | None = option(
+        None, "A field of the metadata to order by; -FIELD descends.", "order", is_audited=True
+    )
+    facets: FacetRequest | None = option(
+        None, "Counts of the commonest values among all the matches.", "reply", is_audited=True
+    )
+    include_elements: bool = option(False, "Show each hit's elements.", "reply", is_audited=True)
+    closest: bool = option(
+        False,
+        "Rank by distance, with no threshold.",
+        is_audited=True,
+        not_saved="depends on the other sets, so no set can be matched against it alone",
+    )
+    limit: Limit = option(
+        10, "How many hits a page has; 0 only counts.", "reply", is_cheap=True, is_audited=True
+    )
+    cursor: str | None = option(
+        None,
+        "Go on from a reply's next_cursor.",
+        "reply",
+        is_cheap=True,
+        is_audited=True,
+        not_saved="belongs to one walk through the hits",
+    )
+    explain: bool = option(False, "Show every pair of each hit.", "reply", is_audited=True)
+    verify: bool = option(
+        True,
+        "Check the sets that pass dominance. Without it, some hits may not match.",
+        not_saved="what a saved search finds must be exact",
+    )
+    min_recall: Annotated[float, Field(gt=0, le=1)] = option(
+        1.0, "Below 1, allows a shortcut that keeps this recall.", "recall", is_audited=True
+    )
+
+    def options_used(self) -> list[Option]:
+        """The options and rules whose values are not the defaults, in the order of their names."""
+        given = sorted(self.__pydantic_fields_set__.intersection(OPTIONS))
+        return [OPTIONS[name] for name in given if not OPTIONS[name].is_default(vars(self)[name])]
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
@@ -77,114 +134,42 @@ class SearchRequest(Rules):
             raise ValueError("cursor: closest has one page; raise limit instead")
         if not self.verify and (self.closest or self.explain):
             raise ValueError("verify: closest and explain need verification; leave verify true")
-        if len(self.prefer) or self.sort or self.facets:
-            self._check_ranking()
-        return self
-
-    def _check_ranking(self) -> None:
         if len(self.prefer) > MAX_PREFERENCES:
             raise ValueError(f"prefer: takes at most {MAX_PREFERENCES} elements")
-        if self.closest:
+        if self.closest and (len(self.prefer) or self.sort or self.facets):
             raise ValueError("closest: ranks by distance alone; leave out prefer, sort and facets")
         if self.facets and not self.verify:
             raise ValueError("verify: facets are exact, and need verification; leave verify true")
+        return self
+
+
+OPTIONS = options_of(SearchRequest)
+"""Every option and rule of a search, by name: all its fields but `collection` and `elements`."""
+
+ELEMENT_LISTS = ("elements", *(name for name in OPTIONS if OPTIONS[name].holds))
+
+
+class SearchKeywords(RuleKeywords, total=False):
+    """The options as type checkers see them in `search(..., **options)`."""
+
+    relation: Literal["contains", "within"]
+    max_missing: int | None
+    min_overlap: int | None
+    assume: Iterable[Any]
+    exclude: Iterable[Any]
+    prefer: Iterable[Any]
+    filter: Mapping[str, Any] | None
+    changed_since: int | None
+    sort: str | None
+    facets: Mapping[str, Any] | None
+    include_elements: bool
+    closest: bool
+    limit: int
+    cursor: str | None
+    explain: bool
+    verify: bool
+    min_recall: float
 
 
 class BatchRequest(Request):
     searches: Annotated[list[SearchRequest], Field(max_length=MAX_BATCH)]
-
-
-def _absent(value: object) -> bool:
-    return value is None
-
-
-class Match(BaseModel):
-    """One pair. Vectors appear as their positions in the query and in the stored set."""
-
-    query: str | int
-    stored: str | int
-    distance: float
-    by: (
-        Literal[
-            "equal", "alias", "similarity", "words", "spelling", "synonym", "narrower", "distance"
-        ]
-        | str
-    )
-    # In a document, `stored` is `text[start:end]`, which lies in this sentence.
-    start: int | None = Field(default=None, exclude_if=_absent)
-    end: int | None = Field(default=None, exclude_if=_absent)
-    sentence: str | None = Field(default=None, exclude_if=_absent)
-
-
-class Hit(BaseModel):
-    id: str
-    distance: float | None
-    matched: int | None
-    missing: int | None
-    size: int
-    metadata: dict[str, Any]
-    score: float | None = Field(default=None, exclude_if=_absent)
-    elements: list[Any] | None = Field(default=None, exclude_if=_absent)
-    unmatched: list[str | int] | None = Field(default=None, exclude_if=_absent)
-    matches: list[Match] | None = Field(default=None, exclude_if=_absent)
-    assumed: list[Match] | None = Field(default=None, exclude_if=_absent)
-
-
-class Unknown(BaseModel):
-    element: str
-    nearest: str | None
-
-
-class FacetCount(BaseModel):
-    value: str | bool | int | float
-    count: int
-
-
-class Facets(BaseModel):
-    """Counts of sets, over all the matches. The greatest come first."""
-
-    elements: list[FacetCount] | None = Field(default=None, exclude_if=_absent)
-    missing: list[FacetCount] | None = Field(default=None, exclude_if=_absent)
-    metadata: dict[str, list[FacetCount]] | None = Field(default=None, exclude_if=_absent)
-
-
-class SearchWarning(BaseModel):
-    """Something in the request that had no effect, and so is probably a mistake."""
-
-    code: str
-    message: str
-
-
-class Stats(BaseModel):
-    """How many sets there were, and how many the prefilter and then dominance left."""
-
-    sets: int
-    prefiltered: int
-    dominated: int
-    took_ms: float
-
-
-class SearchReply(Tabular):
-    hits: list[Hit]
-    total: int | None
-    next_cursor: str | None
-    guarantee: Literal["exact", "superset", "measured"] | str
-    unknown: list[Unknown] | None
-    excluded: list[str] | None = Field(default=None, exclude_if=_absent)
-    facets: Facets | None = Field(default=None, exclude_if=_absent)
-    warnings: list[SearchWarning] = Field(default_factory=list)
-    version: int = 0
-    stats: Stats
-
-    def _rows(self) -> tuple[list[Hit], type[Hit]]:
-        return self.hits, Hit
-
-    def _caption(self) -> str:
-        found = f"The closest {len(self.hits):,}" if self.total is None else f"{self.total:,}"
-        unknown = (f"No set has {entry.element!r}." for entry in self.unknown or ())
-        warnings = (f"{warning.message}." for warning in self.warnings)
-        return " ".join([f"{found} of {self.stats.sets:,} sets.", *unknown, *warnings])
-
-
-class BatchReply(BaseModel):
-    results: list[SearchReply]

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ConfigDict
 
-from enfold.schema.search import SearchReply
+from enfold.schema.search_reply import SearchReply
 
 _MAKE = "_make_fields"
 _get, _set = object.__getattribute__, object.__setattr__

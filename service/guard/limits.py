@@ -5,7 +5,7 @@ from typing import Any
 
 from enfold.schema.comparing import CompareRequest
 from enfold.schema.errors import InvalidInput, TooLarge
-from enfold.schema.search import SearchRequest
+from enfold.schema.search import ELEMENT_LISTS, SearchRequest
 from enfold.schema.sets import is_shallow
 from enfold.service.guard.policy import Policy
 
@@ -63,11 +63,9 @@ def check_sets(policy: Policy, sets: Sequence[Any]) -> None:
 
 
 def check_search(policy: Policy, search: SearchRequest, prefix: str = "") -> SearchRequest:
-    check_elements(policy, search.elements, f"{prefix}elements")
-    if search.assume or search.exclude or search.prefer:
-        check_elements(policy, search.prefer, f"{prefix}prefer")
-        check_elements(policy, search.assume, f"{prefix}assume")
-        check_elements(policy, search.exclude, f"{prefix}exclude")
+    for field in ELEMENT_LISTS:
+        if elements := getattr(search, field):
+            check_elements(policy, elements, prefix + field)
     if search.limit > policy.max_hits:
         raise _refusal(f"{prefix}limit", search.limit, "hits", policy, "max_hits")
     return search

@@ -21,7 +21,8 @@ from enfold.engine.search.plan import plan_search
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.schema.base import CollectionName
 from enfold.schema.filters import BOUNDS, joins_filters
-from enfold.schema.search import SearchRequest, Unknown
+from enfold.schema.search import SearchRequest
+from enfold.schema.search_reply import Unknown
 from enfold.service.bodies import body_of, read
 from enfold.service.guard.limits import check_search
 from enfold.service.runtime import Runtime

@@ -7,7 +7,8 @@ from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
 
 from enfold.schema.changes import DeleteRequest, UpdateReply, UpdateRequest
-from enfold.schema.search import BatchReply, BatchRequest, SearchReply, SearchRequest
+from enfold.schema.search import BatchRequest, SearchRequest
+from enfold.schema.search_reply import BatchReply, SearchReply
 from enfold.schema.sets import (
     DeleteReply,
     EmbedReply,

@@ -165,7 +165,7 @@ def test_the_reference_has_exactly_the_fields():
     assert row_names("Collections") == set(collections.Settings.model_fields) - rules
     assert row_names("Sets") == set(sets.NewSet.model_fields)
     assert row_names("Searching") == set(search.SearchRequest.model_fields) - rules
-    assert row_names("The reply") == {*search.SearchReply.model_fields, *search.Hit.model_fields}
+    assert row_names("The reply") == {*enfold.SearchReply.model_fields, *enfold.Hit.model_fields}
 
 
 def test_the_reference_names_every_field_of_every_body(http):

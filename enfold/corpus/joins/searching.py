@@ -16,7 +16,8 @@ from enfold.engine.writing.workers import Workers
 from enfold.model.gpu.driver import names_gpu
 from enfold.schema.base import shown
 from enfold.schema.errors import EnfoldError, InvalidInput
-from enfold.schema.search import MAX_QUERY_ELEMENTS, SearchReply, SearchRequest
+from enfold.schema.search import MAX_QUERY_ELEMENTS, SearchRequest
+from enfold.schema.search_reply import SearchReply
 
 QUERIES_PER_TASK = 256
 HITS_PER_PAGE = 100_000

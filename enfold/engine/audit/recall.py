@@ -86,11 +86,11 @@ class Verdict(NamedTuple):
 
 def is_auditable(plan: Plan) -> bool:
     """Of rankings, the first pages that go by distance alone."""
-    request = plan.request
-    is_reordered = request.cursor or request.sort or plan.preferred or not request.limit
-    if request.closest and (is_reordered or not plan.has_pages):
+    request, used = plan.request, plan.request.options_used()
+    is_reordered = request.cursor or any(option.effect == "order" for option in used)
+    if request.closest and (is_reordered or not request.limit or not plan.has_pages):
         return False
-    return request.verify and request.changed_since is None
+    return all(option.is_audited for option in used)
 
 
 def _up_to(last: Ranked | None, matches: Matches, seqs: Array) -> Array:

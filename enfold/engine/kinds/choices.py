@@ -18,7 +18,8 @@ from enfold.index.verify.pairing import Goal, Groups, Matches
 from enfold.schema.arrays import Array, Ceiling, Floor, Ragged, offsets_of
 from enfold.schema.base import each, parse
 from enfold.schema.errors import InvalidInput
-from enfold.schema.search import MAX_QUERY_ELEMENTS, Choice, Unknown
+from enfold.schema.search import MAX_QUERY_ELEMENTS, Choice
+from enfold.schema.search_reply import Unknown
 
 _OF_CHOICES = frozenset({"any_of", "required", "weight"})
 _THRESHOLDS = {"min_similarity", "max_distance"}

@@ -23,12 +23,11 @@ from enfold.schema.base import clean_id, parse
 from enfold.schema.errors import InvalidInput
 from enfold.schema.filters import Conditions
 from enfold.schema.saved import MatchRequest, SavedSearch, SearchPage, SearchToSave
+from enfold.schema.search import OPTIONS
 from enfold.schema.sets import content_of
 
 # These play no part in whether a set's elements satisfy a search.
-_SET_ASIDE = frozenset(
-    {"filter", "prefer", "sort", "facets", "include_elements", "limit", "explain", "min_recall"}
-)
+_SET_ASIDE = frozenset(name for name in OPTIONS if OPTIONS[name].effect != "pairing")
 _BYTES_PER_MATCH = 600
 _LEAST_WASTE = 1024  # searches that have gone, before the index is built again to free their probes
 

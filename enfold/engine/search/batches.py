@@ -21,7 +21,8 @@ from enfold.engine.storage.store import Store
 from enfold.model.gpu.driver import names_gpu
 from enfold.schema.arrays import Ragged, offsets_of
 from enfold.schema.errors import TooCostly
-from enfold.schema.search import SearchReply, SearchRequest
+from enfold.schema.search import SearchRequest
+from enfold.schema.search_reply import SearchReply
 
 QUERIES_PER_SWEEP = 256  # some milliseconds, which is worth handing to a thread
 

@@ -18,7 +18,7 @@ from enfold.engine.search.stopwatch import Stopwatch
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
 from enfold.schema.arrays import Array
-from enfold.schema.search import SearchReply
+from enfold.schema.search_reply import SearchReply
 
 
 class Trace(NamedTuple):

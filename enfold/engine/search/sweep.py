@@ -29,7 +29,8 @@ from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.sparse.columns import Columns
 from enfold.index.sparse.sweeps import END, NO_COUNTS, NO_HITS, sweep_part
 from enfold.schema.arrays import Array, Ragged
-from enfold.schema.search import SearchReply, SearchRequest
+from enfold.schema.search import SearchRequest
+from enfold.schema.search_reply import SearchReply
 from enfold.schema.unread import unread
 
 _PLAIN = frozenset({"collection", "elements", "limit"})

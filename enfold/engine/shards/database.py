@@ -19,7 +19,8 @@ from enfold.engine.shards.front import FrontFollower
 from enfold.engine.shards.search import run_across, run_batch_across
 from enfold.engine.shards.shard import Holding
 from enfold.engine.swaps import again_if_overtaken
-from enfold.schema.search import SearchReply, SearchRequest
+from enfold.schema.search import SearchRequest
+from enfold.schema.search_reply import SearchReply
 
 
 class Health(NamedTuple):

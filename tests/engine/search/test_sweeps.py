@@ -11,7 +11,8 @@ import enfold
 from enfold.engine.audit.recall import Answer, audit
 from enfold.engine.search import batches
 from enfold.engine.search.sweep import Sweep
-from enfold.schema.search import BatchReply, SearchRequest
+from enfold.schema.search import SearchRequest
+from enfold.schema.search_reply import BatchReply
 from enfold.schema.unread import to_send
 from support import bad_encoder, ids, inside, install, numbered
 

@@ -17,7 +17,7 @@ from enfold.schema.arrays import Array
 from enfold.schema.base import clean_token, shown
 from enfold.schema.collections import Settings
 from enfold.schema.errors import InvalidInput
-from enfold.schema.search import Match
+from enfold.schema.search_reply import Match
 
 COVERS = 0.5
 """The cosine at which a passage covers a point, where one is needed and none is given."""

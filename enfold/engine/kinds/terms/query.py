@@ -17,7 +17,7 @@ from enfold.engine.vocabulary import Vocabulary
 from enfold.index.verify.pairing import Goal, Groups, Matches, assign, favouring
 from enfold.index.verify.terms import verify_terms
 from enfold.schema.arrays import Array, Ragged, offsets_of
-from enfold.schema.search import Match, Unknown
+from enfold.schema.search_reply import Match, Unknown
 
 MOST_SUGGESTIONS = 32  # unknown elements of one query that are given a `nearest`
 _BYTES_PER_EXPLAINED_PAIR = 64

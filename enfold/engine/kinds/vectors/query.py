@@ -18,7 +18,7 @@ from enfold.index.verify.pairing import Goal, Groups, Matches
 from enfold.index.verify.vectors import Probes, pair, verify_vectors
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.errors import InvalidInput
-from enfold.schema.search import Match
+from enfold.schema.search_reply import Match
 
 LEAST_SCANNED = 256  # vectors; fewer are verified sooner than a scan starts
 TRIAL_ROWS = 32

@@ -18,7 +18,8 @@ from enfold.index.pooling import frequencies_in
 from enfold.index.verify.pairing import Goal
 from enfold.schema.arrays import Array
 from enfold.schema.errors import InvalidInput
-from enfold.schema.search import FacetCount, FacetRequest, Facets
+from enfold.schema.search import FacetRequest
+from enfold.schema.search_reply import FacetCount, Facets
 
 _BYTES_PER_COUNT = 200
 

@@ -11,7 +11,8 @@ from enfold.engine.segments.snapshot import Snapshot
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
 from enfold.schema.filters import fields_in
-from enfold.schema.search import SearchRequest, SearchWarning
+from enfold.schema.search import SearchRequest
+from enfold.schema.search_reply import SearchWarning
 
 MOST_WARNINGS = 32  # of each code
 LEAST_LIKENESS = 70  # of a suggested field, out of 100

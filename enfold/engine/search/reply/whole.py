@@ -15,7 +15,7 @@ from enfold.engine.search.stand_ins import Resolved
 from enfold.engine.search.stopwatch import Stopwatch
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
-from enfold.schema.search import SearchReply
+from enfold.schema.search_reply import SearchReply
 
 _validated = SearchReply.__pydantic_validator__.validate_python
 
