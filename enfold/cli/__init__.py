@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need when they run, so that --help is quick."""
+"""The command line. Commands import the engine when they run, so that --help is quick."""
 
 import atexit
 import gc
@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from enfold.cli import changing, comparing, indexing, lexicons, managing, searching, serving
+from enfold.cli.flags import with_flags
 from enfold.cli.terminal import complain, say, told
 from enfold.schema.errors import EnfoldError
 
@@ -60,7 +61,7 @@ for command in (
     *changing.COMMANDS,
     *lexicons.COMMANDS,
 ):
-    app.command(command.__name__.rstrip("_"), help=_help(command))(command)
+    app.command(command.__name__.rstrip("_"), help=_help(command))(with_flags(command))
 
 
 def _run(arguments: list[str]) -> int:

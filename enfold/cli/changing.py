@@ -7,10 +7,14 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from enfold.cli import options
-from enfold.cli.options import from_json, given, reached
-from enfold.cli.searching import shortened, written_elements
-from enfold.cli.terminal import print_json, print_table, say
+from enfold.cli.flags import from_json, read_elements
+from enfold.cli.options import given, reached
+from enfold.cli.terminal import print_json, print_table, say, shortened
+from enfold.schema.base import parse
+from enfold.schema.changes import DeleteRequest, RenameRequest
 from enfold.schema.errors import InvalidInput
+from enfold.schema.saved import MatchRequest
+from enfold.schema.sets import ListRequest, OneSet
 
 
 def update(
@@ -37,7 +41,7 @@ def update(
         edited = database.collection(collection)
         kind = edited.describe().kind
         edit = given(
-            add=written_elements(add, kind), remove=written_elements(remove, kind), metadata=patch
+            add=read_elements(add, kind), remove=read_elements(remove, kind), metadata=patch
         )
         reply = edited.update_sets([{"id": id} | edit for id in ids])
     say(f"{collection}: {reply.updated:,} of {len(ids):,} sets changed.")
@@ -58,9 +62,6 @@ def delete(
 
     Example: enfold delete recipes --filter '{"year": {"lt": 2000}}'
     """
-    from enfold.schema.base import parse
-    from enfold.schema.changes import DeleteRequest
-
     conditions = None if filter is None else from_json(filter, "--filter takes an object")
     with reached(data, url, collection) as database:
         fields = given(collection=collection, ids=ids or None, filter=conditions)
@@ -84,9 +85,6 @@ def rename(
 
     Example: enfold rename recipes-new recipes --replace
     """
-    from enfold.schema.base import parse
-    from enfold.schema.changes import RenameRequest
-
     request = parse(RenameRequest, {"to": to, "replace": replace})
     with reached(data, url, collection) as database:
         info = database.rename(collection, request)
@@ -108,9 +106,6 @@ def searches(
 
     Example: enfold searches jobs --delete ada
     """
-    from enfold.schema.base import parse
-    from enfold.schema.sets import ListRequest, OneSet
-
     request = parse(ListRequest, {"limit": limit, "cursor": cursor})
     with reached(data, url, collection) as database:
         if delete is not None:
@@ -161,9 +156,6 @@ def match(
 
     Example: enfold match notes --text - < minutes.md
     """
-    from enfold.schema.base import parse
-    from enfold.schema.saved import MatchRequest
-
     held = None if metadata is None else from_json(metadata, "--metadata takes an object")
     with reached(data, url, collection) as database:
         watched = database.collection(collection)
@@ -172,7 +164,7 @@ def match(
             raise InvalidInput(f"--text: {collection} holds documents; give the new one's text")
         fields: dict[str, Any] = {"collection": collection, "metadata": held}
         if elements or text is None:
-            fields["elements"] = written_elements(elements, kind)
+            fields["elements"] = read_elements(elements, kind)
         if text is not None:
             fields["text"] = _standard_input() if text == "-" else text
         reply = watched.match(parse(MatchRequest, fields))

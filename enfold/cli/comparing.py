@@ -1,15 +1,15 @@
 """Seeing why two elements match, and how well the rules agree with labelled pairs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from enfold.cli import options
+from enfold.cli.flags import Flags, Given
 from enfold.cli.terminal import print_json, print_table, say
-
-if TYPE_CHECKING:
-    from enfold.schema.comparing import Agreement
+from enfold.schema.base import parse
+from enfold.schema.comparing import Agreement, CompareRequest
 
 SHOWN_DISAGREEMENTS = 20
 
@@ -18,18 +18,7 @@ def compare(
     collection: options.Name,
     asked: Annotated[str, Argument(metavar="ASKED", help="As a search would give it.")],
     stored: Annotated[str, Argument(metavar="STORED", help="It need not be stored.")],
-    within: Annotated[bool, Option("--within", help="As in a search with --within.")] = False,
-    field: Annotated[
-        Literal["elements", "exclude", "assume"], Option(help="Where ASKED stands in the search.")
-    ] = "elements",
-    min_similarity: options.MinSimilarity = None,
-    match_words: options.MatchWords = None,
-    strict_terms: options.StrictTerms = None,
-    typos: options.Typos = None,
-    lexicons: options.Lexicons = None,
-    ignore_amounts: options.IgnoreAmounts = None,
-    aliases: options.Aliases = None,
-    never_match: options.NeverMatch = None,
+    given: Annotated[Given, Flags(CompareRequest, without="max_distance one_to_one")],
     as_json: options.AsJson = False,
     data: options.Data = None,
     url: options.Url = None,
@@ -40,11 +29,7 @@ def compare(
 
     Example: enfold compare recipes nuts marzipan --field exclude
     """
-    from enfold.schema.base import parse
-    from enfold.schema.comparing import CompareRequest
-
-    fields = options.rules(locals()) | {"asked": asked, "stored": stored, "field": field}
-    request = parse(CompareRequest, fields | {"relation": "within" if within else "contains"})
+    request = parse(CompareRequest, given.fields() | {"asked": asked, "stored": stored})
     with options.reached(data, url, collection) as database:
         comparison = database.collection(collection).compare(request)
     if as_json:
@@ -53,7 +38,7 @@ def compare(
         say(comparison.reason)
 
 
-def _scores(agreement: "Agreement") -> str:
+def _scores(agreement: Agreement) -> str:
     named = {"precision": agreement.precision, "recall": agreement.recall, "F1": agreement.f1}
     return ", ".join(f"{name} {value:.2f}" for name, value in named.items() if value is not None)
 

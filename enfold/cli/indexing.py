@@ -1,13 +1,16 @@
 """The commands that fill a collection and train its encoder."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 from enfold.cli import files, joining, options
+from enfold.cli.flags import Flags, Given
 from enfold.cli.options import given, opened, reached
 from enfold.cli.terminal import print_json, progress_bars, say
+from enfold.schema.base import parse
+from enfold.schema.collections import Settings
 from enfold.schema.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -15,10 +18,6 @@ if TYPE_CHECKING:
     from enfold.corpus.reading import Reading
     from enfold.engine.collection import LocalCollection
     from enfold.schema.collections import TrainingReport
-
-
-def _setting(*names: str, help: str) -> Any:
-    return Option(*names, help=help, rich_help_panel="Settings", show_default=False)
 
 
 def _describe(report: "TrainingReport") -> str:
@@ -85,9 +84,6 @@ def _known_settings(
 
 
 def _with_preset(preset: str, settings: dict[str, Any]) -> dict[str, Any]:
-    from enfold.schema.base import parse
-    from enfold.schema.collections import Settings
-
     filled = parse(Settings, {"kind": settings.get("kind", "text"), "preset": preset}).with_preset()
     return filled.model_dump(exclude_unset=True) | settings
 
@@ -141,37 +137,8 @@ def index(
     decimal: files.DecimalMark = None,
     dates: files.Dates = None,
     as_text: files.AsText = None,
-    kind: Annotated[
-        Literal["token", "text", "vector", "document"] | None,
-        _setting(help="Default: token, or vector if the file has vectors."),
-    ] = None,
-    preset: Annotated[
-        Literal["ingredients", "skills"] | None,
-        _setting(help="Fills in matching rules. The kind is then text, unless you name another."),
-    ] = None,
-    multiset: Annotated[bool | None, _setting(help="Repeats count.")] = None,
-    ignore_case: Annotated[bool | None, _setting(help="Compare case-folded.")] = None,
-    text_model: Annotated[str | None, _setting(help="A hub name or a folder.")] = None,
-    text_revision: Annotated[
-        str | None, _setting(help="The model's branch, tag or commit on the hub.")
-    ] = None,
-    text_prompt: Annotated[
-        str | None, _setting(help="What the model reads before each text, such as 'query: '.")
-    ] = None,
-    split: Annotated[
-        Literal["phrases", "clauses", "sentences", "paragraphs"] | None,
-        _setting(help="How documents become passages. Default: phrases."),
-    ] = None,
-    dim: Annotated[int | None, _setting(help="The length of each vector.")] = None,
-    metric: Annotated[Literal["l2", "cosine"] | None, _setting(help="Of vectors.")] = None,
-    dtype: Annotated[Literal["float32", "float64"] | None, _setting(help="Of vectors.")] = None,
-    encoder: Annotated[
-        Literal["masnet", "onehot", "projection", "relu", "hat", "tri", "int"] | None,
-        _setting(help="Default: masnet."),
-    ] = None,
-    width: Annotated[int | None, _setting(help="Of the encoder's codes.")] = None,
-    min_similarity: options.MinSimilarity = None,
-    max_distance: options.MaxDistance = None,
+    *,
+    chosen: Annotated[Given, Flags(Settings)],
     ray: files.Ray = None,
     data: options.Data = None,
     url: options.Url = None,
@@ -180,6 +147,7 @@ def index(
 
     Reads CSV, TSV, xlsx, Parquet, JSON, JSON Lines, plain lines and npz, also in gzip or zip.
     After an interruption, the same command goes on where it stopped.
+    Without --kind, a file of vectors makes the kind vector, and --preset makes it text.
 
     Example: enfold index orders.csv --collection orders --id Transaction --elements Item
 
@@ -189,24 +157,10 @@ def index(
     """
     mode = _mode({"replace": replace, "append": append, "prune": prune})
     paths, reading = files.or_standard_input(paths), files.reading_of(locals())
-    if text_model and not url and Path(text_model).is_dir():
-        text_model = str(Path(text_model).absolute())
-    settings = given(
-        kind=kind or ("document" if text else None),
-        split=split,
-        multiset=multiset,
-        ignore_case=ignore_case,
-        text_model=text_model,
-        text_revision=text_revision,
-        text_prompt=text_prompt,
-        dim=dim,
-        metric=metric,
-        dtype=dtype,
-        encoder=given(name=encoder, width=width) or None,
-        min_similarity=min_similarity,
-        max_distance=max_distance,
-    )
-    if preset:
+    settings = given(kind="document" if text else None) | chosen.fields()
+    if (model := settings.get("text_model")) and not url and Path(model).is_dir():
+        settings["text_model"] = str(Path(model).absolute())
+    if preset := settings.pop("preset", None):
         settings = _with_preset(preset, settings)
     if dry_run:
         known = (

@@ -9,9 +9,15 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from enfold.cli import files, options
-from enfold.cli.options import from_json, given, opened, reached
+from enfold.cli.flags import Flags, Given
+from enfold.cli.options import opened, reached
 from enfold.cli.terminal import progress_bars, remark
 from enfold.schema.errors import InvalidInput
+from enfold.schema.search import SearchRequest
+
+_NOT_JOINED = (
+    "limit cursor prefer changed_since sort facets include_elements explain verify min_recall"
+)
 
 
 def join(
@@ -26,13 +32,8 @@ def join(
     limit: Annotated[int | None, Option(min=1, help="Hits for each query; by default all.")] = None,
     count: Annotated[bool, Option("--count", help="Write each query's total instead.")] = False,
     metadata: Annotated[bool, Option("--metadata", help="Add each hit's, as JSON.")] = False,
-    within: Annotated[bool, Option("--within", help="Find the sets that each contains.")] = False,
-    max_missing: Annotated[int | None, Option(help="Elements that may go unpaired.")] = None,
-    min_overlap: Annotated[int | None, Option(help="Pairs that there must be.")] = None,
-    assume: Annotated[list[str] | None, Option(help="With --within: a staple.")] = None,
-    exclude: Annotated[list[str] | None, Option(help="Leave out sets that hold this.")] = None,
-    filter: Annotated[str | None, Option(help='On metadata, as JSON: {"year": 2001}.')] = None,
-    closest: Annotated[bool, Option("--closest", help="Rank with no threshold.")] = False,
+    *,
+    search: Annotated[Given, Flags(SearchRequest, without=_NOT_JOINED)],
     id: files.Id = None,
     elements: files.Elements = None,
     shape: files.Shape = None,
@@ -48,16 +49,6 @@ def join(
     decimal: files.DecimalMark = None,
     dates: files.Dates = None,
     as_text: files.AsText = None,
-    min_similarity: options.MinSimilarity = None,
-    max_distance: options.MaxDistance = None,
-    one_to_one: options.OneToOne = None,
-    match_words: options.MatchWords = None,
-    strict_terms: options.StrictTerms = None,
-    typos: options.Typos = None,
-    lexicons: options.Lexicons = None,
-    ignore_amounts: options.IgnoreAmounts = None,
-    aliases: options.Aliases = None,
-    never_match: options.NeverMatch = None,
     ray: files.Ray = None,
     data: options.Data = None,
     url: options.Url = None,
@@ -66,7 +57,7 @@ def join(
 
     Example: enfold join recipes pantries.csv --within --output hits.parquet
     """
-    reading, fields = files.reading_of(locals()), options.rules(locals())
+    reading = files.reading_of(locals())
 
     from enfold.cli.sending import searched_by
     from enfold.corpus import outputs
@@ -77,34 +68,23 @@ def join(
     from enfold.engine.database import LocalDatabase
     from enfold.engine.writing.workers import HERE
     from enfold.schema.base import parse
-    from enfold.schema.search import SearchRequest
     from enfold.schema.sets import MAX_PAGE
 
     to = to or outputs.format_of(output)
     if output.exists() and any(path.exists() and path.samefile(output) for path in queries):
         raise InvalidInput(f"--output: {output} holds the queries; choose another name")
-    if count and (limit or metadata or closest):
-        raise InvalidInput("--count gives totals, so leave out --limit, --metadata and --closest")
     if url and ray:
         raise InvalidInput("--ray: with --url the service does the searching; leave out one")
-    fields |= given(
-        collection=collection,
-        elements=[],
-        relation="within" if within else "contains",
-        max_missing=max_missing,
-        min_overlap=min_overlap,
-        filter=None if filter is None else from_json(filter, "--filter takes an object"),
-        closest=closest,
-    )
     with reached(data, url, collection) as database, files.workers_at(ray) as workers:
         info = database.collection(collection).describe()
         known = info.model_dump(include={"kind", "ignore_case", "dim", "metric", "dtype"})
-        for name, written in (("assume", assume or []), ("exclude", exclude or [])):
-            as_vectors = (from_json(text, "write each vector like '[0.5, 1]'") for text in written)
-            fields[name] = list(as_vectors) if known["kind"] == "vector" else written
-        asked = Join(
-            parse(SearchRequest, fields), limit or (10 if closest else None), count, metadata
-        )
+        fields = search.fields(info.kind) | {"collection": collection, "elements": []}
+        request = parse(SearchRequest, fields)
+        if count and (limit or metadata or request.closest):
+            raise InvalidInput(
+                "--count gives totals, so leave out --limit, --metadata and --closest"
+            )
+        asked = Join(request, limit or (10 if request.closest else None), count, metadata)
 
         def answered(staged: Staged) -> Iterator[Answers]:
             if not isinstance(database, LocalDatabase) or database.config.shards:

@@ -8,7 +8,9 @@ from typer import Argument, Option
 from enfold.cli import files, options
 from enfold.cli.options import given, reached
 from enfold.cli.terminal import print_json, remark, say
+from enfold.schema.base import parse
 from enfold.schema.errors import InvalidInput
+from enfold.schema.sets import DeleteReply
 
 if TYPE_CHECKING:
     from enfold.backend import CollectionBackend
@@ -62,8 +64,6 @@ def lexicon(
     with reached(data, url, collection) as database:
         owner = database.collection(collection)
         if delete:
-            from enfold.schema.sets import DeleteReply
-
             deleted = owner.delete_lexicon()
             if as_json:
                 print_json(DeleteReply(deleted=int(deleted)))
@@ -78,7 +78,6 @@ def lexicon(
 def _load(owner: "CollectionBackend", file: Path, arguments: dict[str, Any]) -> None:
     from enfold.corpus.lexicons import LexiconReading, read_lexicon
     from enfold.corpus.lexicons.options import noted
-    from enfold.schema.base import parse
 
     fields = {
         "language": arguments["language"],

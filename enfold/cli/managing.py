@@ -1,21 +1,21 @@
 """The commands that look after collections."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option, confirm
 
 from enfold.cli import options
+from enfold.cli.flags import Flags, Given
 from enfold.cli.options import given, reached
-from enfold.cli.searching import metadata_lines, shortened
-from enfold.cli.terminal import print_json, print_table, say
+from enfold.cli.terminal import metadata_lines, print_json, print_table, say, shortened
+from enfold.schema.base import parse
+from enfold.schema.collections import CollectionInfo, CollectionList, EncoderInfo, Rules
 from enfold.schema.errors import InvalidInput
-
-if TYPE_CHECKING:
-    from enfold.schema.collections import CollectionInfo, EncoderInfo
+from enfold.schema.sets import ListRequest
 
 
-def _encoder(encoder: "EncoderInfo") -> str:
+def _encoder(encoder: EncoderInfo) -> str:
     state = "trained" if encoder.trained else "untrained"
     return f"{encoder.name} {encoder.version}, {encoder.width:,} wide, {state}"
 
@@ -26,7 +26,7 @@ def _setting(value: object) -> object:
     return str(value).lower() if isinstance(value, bool) else value
 
 
-def _print_info(info: "CollectionInfo", as_json: bool) -> None:
+def _print_info(info: CollectionInfo, as_json: bool) -> None:
     if as_json:
         print_json(info)
         return
@@ -44,8 +44,6 @@ def list_(
 
     Example: enfold list --url http://127.0.0.1:8000
     """
-    from enfold.schema.collections import CollectionList
-
     with reached(data, url) as database:
         found = database.describe_all()
     if as_json:
@@ -73,16 +71,7 @@ def describe(
 
 def rules(
     collection: options.Name,
-    min_similarity: options.MinSimilarity = None,
-    max_distance: options.MaxDistance = None,
-    one_to_one: options.OneToOne = None,
-    match_words: options.MatchWords = None,
-    strict_terms: options.StrictTerms = None,
-    typos: options.Typos = None,
-    lexicons: options.Lexicons = None,
-    ignore_amounts: options.IgnoreAmounts = None,
-    aliases: options.Aliases = None,
-    never_match: options.NeverMatch = None,
+    changes: Annotated[Given, Flags(Rules)],
     as_json: options.AsJson = False,
     data: options.Data = None,
     url: options.Url = None,
@@ -94,13 +83,10 @@ def rules(
 
     Example: enfold rules recipes --alias aubergine=eggplant --never-match scallion=scallops
     """
-    from enfold.schema.base import parse
-    from enfold.schema.collections import Rules
-
-    changes = options.rules(locals())
+    fields = changes.fields()
     with reached(data, url, collection) as database:
         ruled = database.collection(collection)
-        info = ruled.change_rules(parse(Rules, changes)) if changes else ruled.describe()
+        info = ruled.change_rules(parse(Rules, fields)) if fields else ruled.describe()
         _print_info(info, as_json)
 
 
@@ -122,9 +108,6 @@ def sets(
 
     Example: enfold sets recipes --limit 5
     """
-    from enfold.schema.base import parse
-    from enfold.schema.sets import ListRequest
-
     request = parse(ListRequest, {"limit": limit, "cursor": cursor})
     with reached(data, url, collection) as database:
         page = database.collection(collection).list_sets(request)

@@ -1,13 +1,13 @@
 """Arguments and options that several commands share."""
 
-import json
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from enfold.schema.base import Named, parse
 from enfold.schema.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -35,46 +35,11 @@ Limit = Annotated[int, Option(help="How many to show.")]
 CursorText = Annotated[str | None, Option(help="Go on from a reply's next_cursor.")]
 
 
-def _rule(*names: str, help: str) -> Any:
-    return Option(*names, help=help, rich_help_panel="Matching rules", show_default=False)
-
-
-MinSimilarity = Annotated[float | None, _rule(help="The least cosine that matches.")]
-MaxDistance = Annotated[float | None, _rule(help="The greatest distance that matches.")]
-OneToOne = Annotated[bool | None, _rule(help="Each element needs a partner of its own.")]
-MatchWords = Annotated[
-    Literal["auto", "any", "head", "suffix", "off"] | None,
-    _rule(help="How texts match by their words."),
-]
-StrictTerms = Annotated[bool | None, _rule(help="Numbers and negations must agree.")]
-Typos = Annotated[bool | None, _rule(help="A misspelt word matches its right spelling.")]
-Lexicons = Annotated[list[str] | None, _rule("--lexicon", help="A built-in one: food or tech.")]
-IgnoreAmounts = Annotated[bool | None, _rule(help="Amounts and remarks do not count.")]
-Aliases = Annotated[list[str] | None, _rule("--alias", help="Elements that match: A=B.")]
-NeverMatch = Annotated[list[str] | None, _rule(help="Two elements that never match: A=B.")]
-
-
 def given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _groups(written: list[str] | None) -> list[list[str]] | None:
-    """An empty text stands for no group, so that a list can be cleared."""
-    for group in written or ():
-        if group and "=" not in group:
-            raise InvalidInput(f"--alias and --never-match take A=B, not {group!r}")
-    return [group.split("=") for group in written if group] if written else None
-
-
-def from_json(text: str, what: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        raise InvalidInput(f"{what}; {text!r} is not JSON") from None
-
-
 def _check_name(name: str | None) -> None:
-    from enfold.schema.base import Named, parse
 
     if name is not None:
         parse(Named, {"name": name})
@@ -122,12 +87,3 @@ def reached(
     _check_name(name)
     # A person is waiting, and can stop a long request or repeat a failed one.
     return closing(RemoteDatabase(url, key=None, timeout=None, retries=1))
-
-
-def rules(arguments: dict[str, Any]) -> dict[str, Any]:
-    """The matching rules among a command's arguments, as a request has them."""
-    from enfold.schema.collections import RULE_NAMES
-
-    found = {name: arguments.get(name) for name in RULE_NAMES}
-    found["lexicons"] = list(filter(None, found["lexicons"])) if found["lexicons"] else None
-    return given(**found | {name: _groups(found[name]) for name in ("aliases", "never_match")})

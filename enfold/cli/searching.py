@@ -1,20 +1,23 @@
 """The commands that ask questions."""
 
-import re
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 from enfold.cli import options
-from enfold.cli.options import from_json, given, reached
-from enfold.cli.terminal import print_json, print_table, say
+from enfold.cli.flags import Flags, Given, read_choice, read_elements
+from enfold.cli.options import reached
+from enfold.cli.terminal import metadata_lines, print_json, print_table, say, shortened
+from enfold.schema.base import parse
+from enfold.schema.search import SearchRequest
+from enfold.schema.search_reply import Facets, Hit, Match, SearchReply
+from enfold.schema.sets import ElementsRequest, OneSet
 
 if TYPE_CHECKING:
-    from enfold.backend import Backend
-    from enfold.schema.search_reply import Facets, Hit, Match, SearchReply
+    pass
 
 
-def _pair(match: "Match") -> str:
+def _pair(match: Match) -> str:
     if match.start is not None:
         where = f"{match.start}:{match.end}, {match.distance:.2g}"
         return f"{match.query} ~ {shortened(' '.join(str(match.stored).split()), 72)} ({where})"
@@ -23,7 +26,7 @@ def _pair(match: "Match") -> str:
     return f"{match.query} ~ {match.stored} ({match.by}, {match.distance:.2g})"
 
 
-def _row(hit: "Hit", every_pair: bool, any_distance: bool) -> tuple[object, ...]:
+def _row(hit: Hit, every_pair: bool, any_distance: bool) -> tuple[object, ...]:
     return (
         hit.id,
         f"{hit.distance:.3g}" if any_distance else "",
@@ -36,17 +39,7 @@ def _row(hit: "Hit", every_pair: bool, any_distance: bool) -> tuple[object, ...]
     )
 
 
-def metadata_lines(metadata: dict[str, Any]) -> list[str]:
-    """Short enough for a table's cell. `--json` has it whole."""
-    lines = [shortened(f"{field}: {value}") for field, value in metadata.items()]
-    return lines if len(lines) <= 4 else [*lines[:3], f"and {len(lines) - 3} more"]
-
-
-def shortened(text: str, most: int = 48) -> str:
-    return text if len(text) <= most else f"{text[: most - 3]}..."
-
-
-def _print_facets(facets: "Facets") -> None:
+def _print_facets(facets: Facets) -> None:
     of_elements = {"also holds": facets.elements, "is missing": facets.missing}
     for title, counts in (*of_elements.items(), *(facets.metadata or {}).items()):
         if counts:
@@ -54,7 +47,7 @@ def _print_facets(facets: "Facets") -> None:
             print_table((title, "sets"), ((shortened(str(at.value)), at.count) for at in counts))
 
 
-def print_reply(reply: "SearchReply", every_pair: bool = True) -> None:
+def print_reply(reply: SearchReply, every_pair: bool = True) -> None:
     any_distance = any(hit.distance for hit in reply.hits)
     rows = (_row(hit, every_pair, any_distance) for hit in reply.hits)
     print_table(
@@ -78,99 +71,23 @@ def print_reply(reply: "SearchReply", every_pair: bool = True) -> None:
         say(f"For more, raise --limit or add: --cursor {reply.next_cursor}")
 
 
-def written_elements(written: list[str] | None, kind: str) -> list[Any]:
-    if kind != "vector":
-        return written or []
-    return [from_json(text, "write each vector like '[0.5, 1]'") for text in written or ()]
-
-
-def _choice(written: str, kind: str) -> dict[str, Any]:
-    """`A|B^2` is either of A and B, with the weight 2. JSON can say what that cannot."""
-    if written.startswith("{"):
-        choice: dict[str, Any] = from_json(written, 'write an element like {"value": "a|b"}')
-        return choice
-    weight = re.search(r"\^(-?\d+(?:\.\d+)?)$", written)
-    alternatives = (written[: weight.start()] if weight else written).split("|")
-    any_of = written_elements(alternatives, kind)
-    return given(any_of=any_of, weight=weight and float(weight[1]))
-
-
-def save_search(database: "Backend", id: str, fields: dict[str, Any]) -> None:
-    """Of `enfold search --save`. It keeps only the fields that say something."""
-    from enfold.schema.base import parse
-    from enfold.schema.saved import SearchToSave
-    from enfold.schema.sets import OneSet
-
-    name = fields.pop("collection")
-    defaults = {field: known.default for field, known in SearchToSave.model_fields.items()}
-    said = {
-        field: value
-        for field, value in fields.items()
-        if value != defaults[field] and (value, defaults[field]) != ([], ())
-    }
-    saved = database.collection(name).save_search(parse(OneSet, {"id": id}).id, said)
-    say(f"{name}: saved the search {saved.id}.")
-
-
 def search(
     collection: options.Name,
     elements: Annotated[
         list[str] | None,
         Argument(metavar="ELEMENT", help="Tokens, texts, or vectors like '[0.5, 1]'."),
     ] = None,
-    within: Annotated[bool, Option("--within", help="Find the sets that these contain.")] = False,
     any_of: Annotated[
         list[str] | None, Option(help="One more element, met by any of these: 'A|B'.")
     ] = None,
     require: Annotated[
         list[str] | None, Option(help="One more element, which no hit may lack: A or 'A|B'.")
     ] = None,
-    prefer: Annotated[
-        list[str] | None, Option(help="Rank sets that hold this first: A, 'A|B' or, weighted, A^2.")
-    ] = None,
-    max_missing: Annotated[int | None, Option(help="Elements that may go unpaired.")] = None,
-    min_overlap: Annotated[int | None, Option(help="Pairs that there must be.")] = None,
-    assume: Annotated[list[str] | None, Option(help="With --within: a staple.")] = None,
-    exclude: Annotated[list[str] | None, Option(help="Leave out sets that hold this.")] = None,
-    filter: Annotated[str | None, Option(help='On metadata, as JSON: {"year": 2001}.')] = None,
-    changed_since: Annotated[
-        int | None, Option(help="Only sets written after this version, from --json.")
-    ] = None,
-    sort: Annotated[str | None, Option(help="A field of the metadata; -FIELD descends.")] = None,
-    facet: Annotated[
-        list[str] | None, Option(help="Count the matches by this field of the metadata.")
-    ] = None,
-    facet_values: Annotated[int | None, Option(help="How many values --facet shows.")] = None,
-    facet_elements: Annotated[
-        int | None, Option(help="Count this many of the matches' other elements.")
-    ] = None,
-    facet_missing: Annotated[
-        int | None, Option(help="Count this many of the elements that near misses lack.")
-    ] = None,
-    include_elements: Annotated[
-        bool, Option("--include-elements", help="Show each hit's elements.")
-    ] = False,
-    closest: Annotated[bool, Option("--closest", help="Rank with no threshold.")] = False,
-    limit: options.Limit = 10,
-    cursor: options.CursorText = None,
-    explain: Annotated[
-        bool, Option("--explain", help="Show every pairing, equal ones too.")
-    ] = False,
-    verify: Annotated[bool, Option(help="Check what passes dominance.")] = True,
-    min_recall: Annotated[float, Option(help="Below 1 allows a measured shortcut.")] = 1.0,
+    *,
+    asked: Annotated[Given, Flags(SearchRequest)],
     save: Annotated[
         str | None, Option(metavar="ID", help="Do not search: save it, for `enfold match`.")
     ] = None,
-    min_similarity: options.MinSimilarity = None,
-    max_distance: options.MaxDistance = None,
-    one_to_one: options.OneToOne = None,
-    match_words: options.MatchWords = None,
-    strict_terms: options.StrictTerms = None,
-    typos: options.Typos = None,
-    lexicons: options.Lexicons = None,
-    ignore_amounts: options.IgnoreAmounts = None,
-    aliases: options.Aliases = None,
-    never_match: options.NeverMatch = None,
     as_json: options.AsJson = False,
     data: options.Data = None,
     url: options.Url = None,
@@ -187,46 +104,28 @@ def search(
 
     Example: enfold search recipes eggs --exclude bacon --url http://127.0.0.1:8000
     """
-    from enfold.schema.base import parse
-    from enfold.schema.search import SearchRequest
-
-    facets = given(
-        elements=facet_elements, missing=facet_missing, metadata=facet, values=facet_values
-    )
-    fields = options.rules(locals()) | given(
-        collection=collection,
-        relation="within" if within else "contains",
-        max_missing=max_missing,
-        min_overlap=min_overlap,
-        filter=None if filter is None else from_json(filter, "--filter takes an object"),
-        changed_since=changed_since,
-        sort=sort,
-        facets=facets or None,
-        include_elements=include_elements or None,
-        closest=closest,
-        limit=limit,
-        cursor=cursor,
-        verify=verify,
-        min_recall=min_recall,
-    )
     with reached(data, url, collection) as database:
-        kind = database.collection(collection).describe().kind
-        for name, written in (("elements", elements), ("assume", assume), ("exclude", exclude)):
-            fields[name] = written_elements(written, kind)
-        fields["elements"] += [_choice(text, kind) for text in any_of or ()]
-        fields["elements"] += [_choice(text, kind) | {"required": True} for text in require or ()]
-        if prefer:
-            fields["prefer"] = [_choice(text, kind) for text in prefer]
+        searched = database.collection(collection)
+        kind = searched.describe().kind
+        query = [
+            *read_elements(elements, kind),
+            *(read_choice(text, kind) for text in any_of or ()),
+            *(read_choice(text, kind) | {"required": True} for text in require or ()),
+        ]
+        fields = {"elements": query} | asked.fields(kind)
         if save is not None:
-            save_search(database, save, fields | {"explain": explain})
+            saved = searched.save_search(parse(OneSet, {"id": save}).id, fields)
+            say(f"{collection}: saved the search {saved.id}.")
             return
+        every_pair = "explain" in fields
         # A table names what is missing, and each pairing that a reader might dispute.
-        fields["explain"] = explain or (verify and not as_json and kind != "vector")
-        reply = database.search(parse(SearchRequest, fields))
+        if fields.get("verify", True) and not as_json and kind != "vector":
+            fields["explain"] = True
+        reply = database.search(parse(SearchRequest, fields | {"collection": collection}))
     if as_json:
         print_json(reply)
     else:
-        print_reply(reply, every_pair=explain)
+        print_reply(reply, every_pair)
 
 
 def elements(
@@ -245,9 +144,6 @@ def elements(
 
     Example: enfold elements recipes scallion
     """
-    from enfold.schema.base import parse
-    from enfold.schema.sets import ElementsRequest
-
     request = parse(ElementsRequest, {"like": like, "limit": limit})
     with reached(data, url, collection) as database:
         reply = database.collection(collection).list_elements(request)

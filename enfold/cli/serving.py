@@ -12,6 +12,8 @@ from enfold.cli import operating, options
 from enfold.cli.indexing import train_if_due
 from enfold.cli.searching import print_reply
 from enfold.cli.terminal import progress_bars, say
+from enfold.schema.collections import Settings
+from enfold.schema.search import SearchRequest
 
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int, Option(min=0, max=65535)]
@@ -74,9 +76,6 @@ def demo(
 
     Example: enfold demo --port 8080
     """
-    from enfold.schema.collections import Settings
-    from enfold.schema.search import SearchRequest
-
     say("Indexing a made-up sample of dishes. The first run downloads a 90 MB text model.")
     with options.opened(data, "demo-dishes", create=True) as database:
         if "demo-dishes" not in database.names():

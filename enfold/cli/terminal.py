@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich import filesize, progress
 from rich.console import Console
@@ -60,6 +60,16 @@ def told(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
     return str(error)
+
+
+def metadata_lines(metadata: dict[str, Any]) -> list[str]:
+    """Short enough for a table's cell. `--json` has it whole."""
+    lines = [shortened(f"{field}: {value}") for field, value in metadata.items()]
+    return lines if len(lines) <= 4 else [*lines[:3], f"and {len(lines) - 3} more"]
+
+
+def shortened(text: str, most: int = 48) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
 def print_json(reply: "BaseModel") -> None:

@@ -6,15 +6,20 @@ from pydantic import BaseModel
 
 from enfold.schema.base import Token
 from enfold.schema.collections import Rules
+from enfold.schema.options import option
 
 
 class CompareRequest(Rules):
-    """`field` is where `asked` would stand in a search. Rules override the collection's."""
+    """Two elements, as a search would meet them. Rules override the collection's."""
 
     asked: Token
     stored: Token
-    relation: Literal["contains", "within"] = "contains"
-    field: Literal["elements", "exclude", "assume"] = "elements"
+    relation: Literal["contains", "within"] = option(
+        "contains", "As in a `within` search.", flag="--within"
+    )
+    field: Literal["elements", "exclude", "assume"] = option(
+        "elements", "The field of the search that has the asked element."
+    )
 
 
 class Comparison(BaseModel):

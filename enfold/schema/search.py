@@ -68,7 +68,10 @@ class SearchRequest(Rules):
     )
     min_overlap: Count | None = option(None, "How many pairs there must be.", is_audited=True)
     assume: QueryElements = option(
-        (), "Staples that need not be in a `within` query.", is_audited=True, holds="elements"
+        (),
+        "For a `within` search: staples, which any set may hold.",
+        is_audited=True,
+        holds="elements",
     )
     exclude: QueryElements = option(
         (), "Leave out the sets that hold any of these.", is_audited=True, holds="elements"

@@ -6,6 +6,7 @@ import enfold
 from enfold.schema.collections import CollectionInfo, RuleKeywords, Rules, Settings
 from enfold.schema.options import options_of
 from enfold.schema.search import OPTIONS, SearchKeywords, SearchRequest
+from live import command
 
 
 def test_every_field_is_declared():
@@ -35,3 +36,32 @@ def test_an_option_at_its_default_is_not_used():
     others = {"changed_since": 0, "prefer": np.ones((2, 2)), "aliases": [], "one_to_one": False}
     request = SearchRequest(collection="c", elements=["a"], **defaults, **others)
     assert [option.name for option in request.options_used()] == sorted(others)
+
+
+def test_flags_reach_their_fields(tmp_path):
+    (sets := tmp_path / "sets.csv").write_text("id,element\n1,a\n1,b\n2,c\n")
+    at = ("--data", tmp_path / "data")
+    rules = (
+        "--id",
+        "id",
+        "--elements",
+        "element",
+        "--alias",
+        "a=z",
+        "--no-auto-train",
+        "--width",
+        16,
+    )
+    assert command("index", sets, "--collection", "c", *rules, *at).returncode == 0
+    flags = ("--within", "--prefer", "a|b^2", "--facet", "x", "--facet-values", 3, "--lexicon", "")
+    assert command("search", "c", "z", "b", "--no-one-to-one", *flags, "--save", "s", *at).stdout
+    with enfold.open(tmp_path / "data") as db:
+        info, saved = db.collection("c").info(), db.collection("c").get_search("s")
+    assert (info.aliases, info.auto_train, info.encoder.width) == ([["a", "z"]], False, 16)
+    assert saved.options == {
+        "relation": "within",
+        "one_to_one": False,
+        "lexicons": [],
+        "prefer": [{"any_of": ["a", "b"], "weight": 2}],
+        "facets": {"metadata": ["x"], "values": 3},
+    }
