@@ -14,11 +14,11 @@ from typing import Any
 import faiss
 import numpy as np
 
+from enfold import children
 from enfold.schema.arrays import Array
 
 MOST_SECONDS = 300
 _SCRATCH_BYTES = 1 << 29
-_COMMAND = (sys.executable, "-P", "-m", __name__)
 _failed: set[int] = set()  # GPUs that this process does not try again
 
 log = logging.getLogger("enfold")
@@ -35,8 +35,9 @@ def centroids(points: Array, count: int, rounds: int, seed: int, gpu: int) -> Ar
     try:
         with tempfile.TemporaryDirectory(prefix="enfold-kmeans-") as folder:
             np.save(file := Path(folder, "points.npy"), points)
-            command = [*_COMMAND, *map(str, (file, count, rounds, seed, gpu))]
-            subprocess.run(command, check=True, timeout=MOST_SECONDS)
+            with children.running(__name__, file, count, rounds, seed, gpu) as child:
+                if status := child.wait(MOST_SECONDS):
+                    raise subprocess.CalledProcessError(status, __name__)
             found: Array = np.load(file)
             return found
     except (subprocess.SubprocessError, OSError) as error:

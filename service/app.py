@@ -16,6 +16,7 @@ from fastapi import FastAPI, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from enfold import children
 from enfold.engine.config import Config, load, load_config
 from enfold.engine.opening import open_database
 from enfold.engine.shards.database import Front
@@ -112,6 +113,7 @@ def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
 def worker() -> FastAPI:
     """The application of one server process."""
     sys.setswitchinterval(SWITCH_SECONDS)
+    children.exit_with_parent()
     gc.set_threshold(50_000)  # A batch makes thousands of objects, and no cycles to look for.
     app = create_app(load_config())
     gc.freeze()  # Collections then skip all that was loaded at the start, and pause for less.

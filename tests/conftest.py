@@ -2,7 +2,7 @@ import os
 
 # Test processes already fill the cores, and spinning OpenMP threads would starve each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-os.environ["ENFOLD_COMPILE_AHEAD"] = "false"  # No test leaves a process behind.
+os.environ["ENFOLD_COMPILE_AHEAD"] = "false"  # It would take a core from the tests.
 
 import pytest
 from fastapi.testclient import TestClient

@@ -48,7 +48,7 @@ def _as_pip_leaves_it(folder: Path) -> dict[str, str]:
 
 
 def _first_indexing(report: Report, scratch: Path, lines: Path) -> None:
-    """Nothing compiles in the background, where it would outlast the commands."""
+    """Nothing compiles in the background, so each command pays for its own kernels."""
     rows = []
     for install, compiles in (("`make install`", True), ("pip alone", False)):
         with tempfile.TemporaryDirectory(dir=scratch) as folder:

@@ -1,7 +1,6 @@
 """How much a file may unpack to, where that is limited. The page limits it; the commands do not."""
 
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -10,6 +9,7 @@ from typing import Literal
 
 import psutil
 
+from enfold import children
 from enfold.corpus.sizes import trial
 from enfold.schema.errors import InvalidInput
 
@@ -33,14 +33,15 @@ def check_size(size: int, room: int | None) -> None:
         raise too_large(room)
 
 
-def _stays_within(process: psutil.Popen, memory: int) -> bool:
+def _stays_within(child: subprocess.Popen[bytes], memory: int) -> bool:
     with suppress(psutil.NoSuchProcess):
-        while process.poll() is None:
+        process = psutil.Process(child.pid)
+        while child.poll() is None:
             if process.memory_info().rss > memory or process.cpu_times().user > TRIAL_SECONDS:
                 return False
             time.sleep(POLL_SECONDS)
     # A reader that is refused memory aborts.
-    return (process.wait() or 0) >= 0
+    return child.wait() >= 0
 
 
 def try_reading(path: Path, format: Literal["Parquet", "a workbook"], room: int | None) -> None:
@@ -51,18 +52,11 @@ def try_reading(path: Path, format: Literal["Parquet", "a workbook"], room: int 
     """
     if room is None:
         return
-    # Run as a script, it starts without the rest of Enfold.
-    command = [sys.executable, "-P", trial.__file__, format, str(path), str(room)]
     with tempfile.TemporaryFile() as output:
-        process = psutil.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.DEVNULL
-        )
-        try:
-            fits = _stays_within(process, READER_BYTES + room + 8 * path.stat().st_size)
-        finally:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-            status = process.wait()
+        streams = {"stdout": output, "stderr": subprocess.DEVNULL}
+        with children.running(trial.__name__, format, path, room, **streams) as child:
+            fits = _stays_within(child, READER_BYTES + room + 8 * path.stat().st_size)
+        status = child.returncode
         if not fits or status == trial.TOO_LARGE:
             raise too_large(room)
         if status:

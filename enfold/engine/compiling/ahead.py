@@ -15,6 +15,7 @@ from typing import Any, cast
 from filelock import FileLock, Timeout
 from numba.core import event
 
+from enfold import children
 from enfold.engine.config import Config
 from enfold.engine.progress import Progress
 from enfold.index.allowance import check_deadline
@@ -29,7 +30,8 @@ def compile_all(progress: Progress) -> None:
     from enfold.engine.compiling.rehearsals import REHEARSALS
 
     processes = min(os.cpu_count() or 1, _MOST_PROCESSES)
-    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
+    spawning = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(processes, spawning, children.exit_with_parent) as pool:
         progress("Compiling", 0, len(REHEARSALS))
         for done, rehearsal in enumerate(as_completed(map(pool.submit, REHEARSALS)), 1):
             rehearsal.result()
@@ -42,6 +44,14 @@ def _compile_the_rest(lock_file: str) -> None:
 
         for rehearsal in REHEARSALS:
             rehearsal()
+
+
+def _compile_in_background() -> None:
+    """Until it is done or this process ends. Each kernel is kept as soon as it is compiled."""
+    lock_file = Path(cast(Kernel, check_deadline).stats.cache_path, "background.lock")
+    silent = dict.fromkeys(("stdout", "stderr"), subprocess.DEVNULL)
+    with suppress(OSError), children.running(__name__, lock_file, **silent) as child:
+        child.wait()
 
 
 class _AtFirstCompiling(event.Listener):  # type: ignore[misc]
@@ -59,19 +69,9 @@ class _AtFirstCompiling(event.Listener):  # type: ignore[misc]
             return
         log.warning(
             "Compiling search kernels, which happens once after installing. "
-            "The rest are compiled in the background, for a minute or two."
+            "`enfold compile` does all of them at once."
         )
-        if not getattr(sys, "frozen", False):  # There, sys.executable is the user's program.
-            with suppress(OSError):
-                self._start(Path(cast(Kernel, check_deadline).stats.cache_path, "background.lock"))
-
-    def _start(self, lock_file: Path) -> None:
-        """It outlives a short command, so that the next one finds its kernels ready."""
-        silent: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        process = subprocess.Popen(
-            [sys.executable, "-P", "-m", __name__, lock_file], start_new_session=True, **silent
-        )
-        threading.Thread(target=process.wait, name="compiling", daemon=True).start()
+        threading.Thread(target=_compile_in_background, name="compiling", daemon=True).start()
 
     def on_end(self, _: object) -> None:
         pass
