@@ -1,23 +1,27 @@
 """Where compiled kernels are kept, how they load, and when one is out of date.
 
 numba looks only at the file that defines a kernel. But a kernel holds the machine code of those
-that it calls, so here an edit to any file of this package that it imports counts too.
+that it calls, so here an edit to any file of this package that it imports counts too. numba
+also trusts what it reads back, and damaged machine code can crash or give wrong answers.
 """
 
+import pickle
 import re
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import cache
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+import numba
 from filelock import FileLock
-from numba.core import caching, config, types
+from numba.core import caching, serialize, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
+from xxhash import xxh3_128
 
+_CHECKSUM_BYTES = 16
 _PACKAGE = Path(__file__).resolve().parent
 # Parsing the files in full would add a tenth of a second to every start.
 _IMPORT = re.compile(r"^from (enfold\.index[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -36,39 +40,9 @@ def _with_imports(file: Path) -> frozenset[Path]:
 
 
 @cache
-def _digest(file: str) -> str:
+def _digest(file: str) -> bytes:
     files = sorted(_with_imports(Path(file).resolve()))
-    return sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
-
-
-class _Stamped:
-    _py_file: str
-
-    def get_source_stamp(self) -> Any:
-        return _digest(self._py_file)
-
-
-class InChosenFolder(_Stamped, caching.UserProvidedCacheLocator):  # type: ignore[misc]
-    """In NUMBA_CACHE_DIR."""
-
-
-class BesideSource(_Stamped, caching.InTreeCacheLocator):  # type: ignore[misc]
-    """In __pycache__."""
-
-
-class InHomeFolder(_Stamped, caching.UserWideCacheLocator):  # type: ignore[misc]
-    """For a read-only install."""
-
-
-@contextmanager
-def _cached_until_its_source_changes() -> Iterator[None]:
-    """For the kernels defined inside. Those of the user's own program keep numba's rule."""
-    before, places = config.CACHE_LOCATOR_CLASSES, (InChosenFolder, BesideSource, InHomeFolder)
-    config.CACHE_LOCATOR_CLASSES = ",".join(f"{__name__}.{place.__name__}" for place in places)
-    try:
-        yield
-    finally:
-        config.CACHE_LOCATOR_CLASSES = before
+    return xxh3_128(b"".join(map(Path.read_bytes, files))).digest()
 
 
 class _WithoutModule:
@@ -92,26 +66,46 @@ class _Saving(caching.CompileResultCacheImpl):  # type: ignore[misc]
 
 
 class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    """One file for each signature and processor: a checksum, and then the pickled kernel."""
+
     _impl_class = _Saving
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        with _cached_until_its_source_changes():
-            super().__init__(function)
-        name, locator = self._impl.filename_base, self._impl.locator
-        self.lock_file = Path(self.cache_path, f"{name}.lock")
-        # An image holds compiled kernels beside the source, where its user cannot write.
-        installed = Path(function.__code__.co_filename).with_name("__pycache__")
-        self._installed = caching.IndexDataCacheFile(installed, name, locator.get_source_stamp())
+        super().__init__(function)
+        self.lock_file = Path(self.cache_path, f"{self._impl.filename_base}.lock")
+        self._source = function.__code__.co_filename
+        self._stamp = _digest(self._source) + numba.__version__.encode()
+
+    def _file_name(self, key: object) -> str:
+        return f"{self._impl.filename_base}.{xxh3_128(repr(key).encode()).hexdigest()[:16]}.nbc"
+
+    def _checksum(self, pickled: bytes) -> bytes:
+        """It covers the source too, so an outdated file fails it just as a damaged one does."""
+        return xxh3_128(self._stamp + pickled).digest()
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """numba's own would first import all of its compiler, which takes longer than the rest."""
         rtsys.initialize(context)
         key = self._index_key(signature, context.codegen())
-        for file in (self._cache_file, self._installed):
+        # An image holds compiled kernels beside the source, where its user cannot write.
+        for folder in (self.cache_path, Path(self._source).with_name("__pycache__")):
             with suppress(OSError):
-                if (data := file.load(key)) is not None:
-                    return self._impl.rebuild(context, data)
+                content = Path(folder, self._file_name(key)).read_bytes()
+                checksum, pickled = content[:_CHECKSUM_BYTES], content[_CHECKSUM_BYTES:]
+                if checksum == self._checksum(pickled):
+                    saved_key, compiled = pickle.loads(pickled)
+                    if saved_key == key:
+                        return self._impl.rebuild(context, compiled)
         return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if self._impl.check_cachable(compiled):
+            key = self._index_key(signature, compiled.codegen)
+            pickled = serialize.dumps((key, self._impl.reduce(compiled)))
+            with suppress(OSError):  # On a full disk, the next process compiles it again.
+                self._impl.locator.ensure_cache_path()
+                file = Path(self.cache_path, self._file_name(key))
+                file.write_bytes(self._checksum(pickled) + pickled)
 
 
 class Kernel(CPUDispatcher):  # type: ignore[misc]
@@ -134,7 +128,7 @@ class Kernel(CPUDispatcher):  # type: ignore[misc]
         return super().get_call_template(tuple(map(types.unliteral, arguments)), keywords)
 
     def compile(self, signature: Any) -> Any:
-        """One process at a time, so the others load the result, and none reads half of it.
+        """One process at a time, so the others load the result.
 
         A kernel takes the locks of only those that it calls, so they cannot wait in a circle.
         """
