@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from enfold.model import hub
-from enfold.model.runners.base import Encoded, Runner, cause_of
+from enfold.model.runners.base import Encoded, cause_of
 from enfold.model.runners.conversion import runner_for
 from enfold.model.sentence_steps import Unusable
 from enfold.schema.arrays import Array
@@ -60,13 +60,13 @@ class Embedder:
         folder: Path,
         device: str,
         with_steps: bool = True,
-        run_by: Callable[[str, Path, str, bool], Runner] = runner_for,
     ) -> None:
         self.commit = None if Path(name).is_dir() else folder.name
         with _loading(name):
-            self.runner = run_by(name, folder, device, with_steps)
+            self.runner = runner_for(name, folder, device, with_steps)
             self._steps, traits = self.runner.steps, self.runner.traits
-            self.digest, self.is_plain, self._limit = traits.digest, traits.is_plain, traits.limit
+            self.digest, self.is_plain = traits.digest, traits.is_plain
+            self._limit, self._cut_at = traits.limit, traits.cut_at
             self._set_prompt(self._steps.prompt)
 
     @property
@@ -97,10 +97,9 @@ class Embedder:
         return self._encoded(texts, cut_at, with_offsets=False).tokens
 
     def reads_whole(self, text: str) -> bool:
-        most = self._steps.most_tokens or self._limit
         # No token is less than a byte.
-        is_short = len(text.encode()) + len(self._blank) < most
-        return is_short or len(self._token_ids([text])[0]) <= most
+        is_short = len(text.encode()) + len(self._blank) < self._cut_at
+        return is_short or len(self._token_ids([text])[0]) <= self._cut_at
 
     def tokenize(self, texts: Sequence[str]) -> list[list[int]]:
         """What the model reads of each text, its prompt included. Equal tokens, equal vectors."""
@@ -110,12 +109,11 @@ class Embedder:
         tokens: list[list[int]] = []
         for at in range(0, len(texts), 1024):
             tokens += self._token_ids(texts[at : at + 1024])
-        most = self._steps.most_tokens or self._limit
         for place, text in enumerate(texts):
             if len(tokens[place]) > self._limit:
                 raise TextTooLong(text, self._limit)
-            if len(tokens[place]) > most:
-                [tokens[place]] = self._token_ids([text], most)
+            if len(tokens[place]) > self._cut_at:
+                [tokens[place]] = self._token_ids([text], self._cut_at)
         return tokens
 
     def _batches(self, tokens: Sequence[list[int]]) -> Iterator[Array]:
@@ -145,9 +143,8 @@ class Embedder:
         A span's is the mean of its tokens as they were read in the text, so it costs no more pass.
         """
         tokens, offsets = list[list[int]](), list[Array]()
-        most = self._steps.most_tokens or self._limit
         for at in range(0, len(texts), 1024):
-            encoded = self._encoded(texts[at : at + 1024], most, with_offsets=True)
+            encoded = self._encoded(texts[at : at + 1024], self._cut_at, with_offsets=True)
             tokens += encoded.tokens
             offsets += map(np.array, encoded.offsets)
         found: dict[int, Array] = {}

@@ -3,6 +3,7 @@
 import json
 import logging
 import re
+from contextlib import suppress
 from pathlib import Path
 
 import huggingface_hub  # It loads its client, which takes 0.2 s, only when that is used.
@@ -12,22 +13,25 @@ from enfold.schema.errors import InvalidInput
 
 MODULES = "modules.json"  # lists a model's sentence-transformers layers
 ASKING_SECONDS = 5  # for the hub's first answer; its downloads would retry for minutes
-_WEIGHTS, _SHARDS = "model.safetensors", "model.safetensors.index.json"
+_WEIGHTS = ("model.safetensors", "pytorch_model.bin")  # in the order that transformers prefers
 _COMMIT = re.compile("[0-9a-f]{40}")
 _VOCABULARIES = ("tokenizer.json", "vocab.*", "*.model")
 _WANTED = re.compile(
     r"[^/]+\.(json|txt|model|codes)|model(-\d+-of-\d+)?\.safetensors"
-    r"|[^/]+/(config\.json|model\.safetensors)"
+    r"|pytorch_model(-\d+-of-\d+)?\.bin|[^/]+/(config\.json|model\.safetensors)"
 )
 
 log = logging.getLogger("enfold")
 
 
 def has_weights(folder: Path) -> bool:
-    files = [_WEIGHTS]
-    if (folder / _SHARDS).exists():
-        files = json.loads((folder / _SHARDS).read_bytes())["weight_map"].values()
-    return all((folder / file).exists() for file in files)
+    for name in _WEIGHTS:
+        if (folder / name).exists():
+            return True
+        if (index := folder / f"{name}.index.json").exists():
+            shards = json.loads(index.read_bytes())["weight_map"].values()
+            return all((folder / shard).exists() for shard in shards)
+    return False
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -58,11 +62,20 @@ def _cached(name: str, revision: str | None) -> Path | None:
 def _download(name: str, revision: str | None) -> Path:
     info = huggingface_hub.HfApi().model_info(name, revision=revision, timeout=ASKING_SECONDS)
     files = [file.rfilename for file in info.siblings or () if _WANTED.fullmatch(file.rfilename)]
+    if any(file.startswith(_WEIGHTS[0]) for file in files):
+        files = [file for file in files if not file.startswith("pytorch_model")]
     # In this order, a download that is cut short never looks whole.
-    for file in sorted(files, key=lambda file: (file == MODULES, file.endswith(".safetensors"))):
+    last = (".safetensors", ".bin")
+    for file in sorted(files, key=lambda file: (file == MODULES, file.endswith(last))):
         huggingface_hub.hf_hub_download(name, file, revision=info.sha)
     # Asked for by the revision's name, so that the cache learns which commit that is.
-    return Path(huggingface_hub.hf_hub_download(name, "config.json", revision=revision)).parent
+    folder = Path(huggingface_hub.hf_hub_download(name, "config.json", revision=revision)).parent
+    if MODULES not in files:  # The cache's own mark for a file that a commit lacks.
+        absent = folder.parents[1] / ".no_exist" / folder.name
+        with suppress(OSError):
+            absent.mkdir(parents=True, exist_ok=True)
+            (absent / MODULES).touch()
+    return folder
 
 
 def folder_of(name: str, revision: str | None, with_modules: bool) -> Path:

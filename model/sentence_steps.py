@@ -84,7 +84,7 @@ class SentenceSteps:
     layers: tuple[Layer, ...] = ()
     prompt: str = ""
     lower_case: bool = False
-    most_tokens: int | None = None  # after which a text is cut
+    most_tokens: int | None = None  # after which a text is cut. Newer files tell the tokenizer.
     kept_dim: int | None = None
 
     @classmethod

@@ -11,7 +11,8 @@ class Traits(NamedTuple):
     digest: str  # of the weights and the steps
     is_plain: bool  # The mean of the last layer is all that its files ask for.
     dim: int
-    limit: int  # tokens
+    limit: int  # the most tokens that the transformer can read. A longer text is refused.
+    cut_at: int  # the most tokens that the model's files have it read
     unknown_token: int | None
     special_tokens: Sequence[int]
 
@@ -24,6 +25,9 @@ class Encoded(NamedTuple):
 class Runner(Protocol):
     traits: Traits
     steps: SentenceSteps
+
+    def is_intact(self) -> bool:
+        """False once its weights may have changed. It must then be loaded again."""
 
     def encode(self, texts: list[str], cut_at: int | None, with_offsets: bool = False) -> Encoded:
         """A text that spells "[SEP]" is only a text."""

@@ -1,41 +1,31 @@
-"""Choosing what runs a model, and keeping its conversion to ONNX between processes.
+"""Choosing what runs a model, and caching its conversion to ONNX between processes.
 
-A conversion is made from what the reference loaded, so its weights are those of its digest. It is
-kept only if it gives the reference's tokens and vectors, and used only while the model's files
-stay as they were.
+A cached conversion is used only while the model's files stay as they were, and only if every one
+of its own bytes matches its checksum.
 """
 
 import hashlib
-import json
 import logging
-import os
 import shutil
+import subprocess
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-import numpy as np
+import xxhash
+from filelock import FileLock
 from huggingface_hub import constants
 
+from enfold import children
 from enfold.model import hub
 from enfold.model.gpu.driver import gpu_of
 from enfold.model.runners.base import Runner, cause_of
-from enfold.model.runners.converted import GRAPH, NOTES, TOKENIZER, Converted, Notes
+from enfold.model.runners.converted import REFUSAL, Converted
 from enfold.model.sentence_steps import SentenceSteps
-from enfold.schema.arrays import Array
 
-if TYPE_CHECKING:
-    from enfold.model.runners.reference import Reference
-
-_FORMAT = 1  # of a conversion. Raising it has every model converted again.
-_ROUNDING = 1e-5  # in one number of a unit vector
-_SAMPLES = [
-    "a text",
-    " Crème brûlée,\t30% [SEP] </s> <pad> 東京 ",
-    "",
-    "plum tomatoes, rice. " * 40,
-]
+_FORMAT = 2  # of a conversion. Raising it has every model converted again.
+_CHECKSUM, _SOURCE = "checksum", "source.txt"
+_MOST_BYTES = 3 << 30  # A larger model gains too little to be worth a second copy on disk.
 
 log = logging.getLogger("enfold")
 
@@ -52,91 +42,85 @@ def _place_of(folder: Path, with_steps: bool) -> Path:
     return Path(constants.HF_ASSETS_CACHE, "enfold", name)
 
 
-def _check(found: Array, expected: Array) -> None:
-    if not np.abs(found - expected).max() <= _ROUNDING:
-        raise ValueError("its vectors differ from torch's")
+def _checksum(place: Path) -> bytes:
+    checksum = xxhash.xxh3_128()
+    for path in sorted({*place.iterdir()} - {place / _CHECKSUM}):
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: checksum)
+    return checksum.digest()
 
 
-def _opened(place: Path, steps: SentenceSteps) -> Converted:
-    converted = Converted(place, steps)
-    notes = converted.notes
-    _check(converted.vectors([notes.sample_tokens], 0), np.array(notes.sample_vector))
-    return converted
+def _is_whole(place: Path) -> bool:
+    try:
+        return (place / _CHECKSUM).read_bytes() == _checksum(place)
+    except OSError:
+        return False
 
 
-def _write(reference: "Reference", source: Path, into: Path) -> None:
-    from enfold.model.runners import graph
-
-    graph.write(reference.model, into / GRAPH)
-    reference.tokenizer.backend_tokenizer.save(str(into / TOKENIZER), pretty=False)
-    most = min(reference.steps.most_tokens or reference.traits.limit, 160)
-    encoded = reference.encode(_SAMPLES, most, with_offsets=True)
-    vectors = np.concatenate([reference.vectors([text], 0) for text in encoded.tokens])
-    notes = Notes(
-        source=str(source.resolve()),
-        traits=reference.traits,
-        cuts_at=reference.tokenizer.truncation_side,
-        padding_position=reference.model.embeddings.position_embeddings.padding_idx,
-        sample_tokens=encoded.tokens[0],
-        sample_vector=vectors[0].tolist(),
-    )
-    (into / NOTES).write_text(json.dumps(notes._asdict()))
-    converted = Converted(into, reference.steps)
-    if converted.encode(_SAMPLES, most, with_offsets=True) != encoded:
-        raise ValueError("its tokens differ from those of transformers")
-    _check(converted.vectors(encoded.tokens, 0), vectors)
-
-
-def _sweep(place: Path) -> None:
-    """Removes the conversions of files that have changed or are gone."""
+def _remove_outdated(place: Path) -> None:
+    """Removes this model's conversions, and those of models that are gone."""
     model = place.name.partition("-")[0]
     for other in place.parent.glob("*-*"):
-        with suppress(OSError, ValueError, KeyError):
-            is_outdated = other != place and other.name.startswith(model)
-            if is_outdated or not Path(json.loads((other / NOTES).read_bytes())["source"]).exists():
+        with suppress(OSError, ValueError):
+            if other.name.startswith(model) or not Path((other / _SOURCE).read_text()).exists():
                 shutil.rmtree(other)
 
 
-def _convert(reference: "Reference", source: Path, place: Path) -> None:
+def _export(source: Path, with_steps: bool, into: Path) -> None:
+    with tempfile.TemporaryFile("w+", errors="replace") as errors:
+        streams = {"stdout": subprocess.DEVNULL, "stderr": errors}
+        with children.running(
+            f"{__package__}.export", source, with_steps, into, **streams
+        ) as child:
+            if status := child.wait():
+                errors.seek(0)
+                raise OSError(errors.readlines()[-1] if status == 1 else f"exit status {status}")
+
+
+def _convert(name: str, folder: Path, with_steps: bool, place: Path) -> None:
+    """One process converts at a time, and the others then find its result."""
     place.parent.mkdir(parents=True, exist_ok=True)
-    _sweep(place)
-    with tempfile.TemporaryDirectory(dir=place.parent) as scratch:
-        (draft := Path(scratch, "draft")).mkdir()
-        _write(reference, source, draft)
-        with suppress(OSError):  # Another process was sooner.
-            draft.rename(place)
+    with FileLock(place.with_name("lock")):
+        if _is_whole(place):
+            return
+        log.warning("Preparing the text model %s, which happens once.", name)
+        _remove_outdated(place)
+        shutil.rmtree(draft := place.with_name("draft"), ignore_errors=True)
+        draft.mkdir()
+        _export(folder.resolve(), with_steps, draft)
+        (draft / _SOURCE).write_text(str(folder.resolve()))
+        (draft / _CHECKSUM).write_bytes(_checksum(draft))
+        draft.rename(place)
 
 
-def _is_convertible(reference: "Reference", folder: Path) -> bool:
-    if reference.device.type != "cpu":
-        return False
-    from enfold.model.runners import graph
+def _suits_onnx(folder: Path, steps: SentenceSteps, device: str) -> bool:
+    if gpu_of(device) is not None:
+        from enfold.model.gpu.device import choose_device
 
+        if choose_device(device).type != "cpu":
+            return False
     return (
-        graph.can_build(reference.model.config)
-        and reference.tokenizer.is_fast
-        and all(layer.kind in ("Normalize", "Dropout") for layer in reference.steps.layers)
-        and hub.has_weights(folder / reference.steps.subfolder)
+        all(layer.kind in ("Normalize", "Dropout") for layer in steps.layers)
+        and hub.has_weights(folder / steps.subfolder)
+        and sum(file.stat().st_size for file in hub.files_in(folder)) <= _MOST_BYTES
     )
 
 
 def runner_for(name: str, folder: Path, device: str, with_steps: bool) -> Runner:
     """ONNX Runtime on the CPU where the model allows, and otherwise the reference."""
-    place = _place_of(folder, with_steps)
-    if gpu_of(device) is None and os.path.isdir(place):  # noqa: PTH112  (It never raises.)
-        steps = SentenceSteps.read(folder) if with_steps else SentenceSteps()
+    steps, failure = SentenceSteps.read(folder) if with_steps else SentenceSteps(), None
+    if _suits_onnx(folder, steps, device):
         try:
-            return _opened(place, steps)
-        except Exception:  # It is damaged. The runtime's errors share no narrower base.
-            shutil.rmtree(place, ignore_errors=True)
+            if not _is_whole(place := _place_of(folder, with_steps)):
+                _convert(name, folder, with_steps, place)
+            if not (refusal := place / REFUSAL).exists():
+                return Converted(place, steps)
+            log.info("%s runs in torch: it does not convert (%s)", name, refusal.read_text())
+        except Exception as error:  # The runtime's errors share no narrower base.
+            failure = cause_of(error)
     from enfold.model.runners.reference import Reference
 
-    reference = Reference(name, folder, device, with_steps)
-    try:
-        if _is_convertible(reference, folder):
-            if not place.exists():
-                _convert(reference, folder, place)
-            return _opened(place, reference.steps)
-    except Exception as error:
-        log.warning("cannot run %s in ONNX Runtime (%s); torch is slower", name, cause_of(error))
+    reference = Reference(folder, device, with_steps)  # A model that is unusable raises here.
+    if failure:
+        log.warning("cannot run %s in ONNX Runtime (%s); torch is slower", name, failure)
     return reference

@@ -20,6 +20,7 @@ from enfold.model.sentence_steps import Layer, SentenceSteps, Unusable
 from enfold.schema.arrays import Array
 
 _TOKENS_PER_BATCH = {"cpu": 1024, "cuda": 32_768}
+_NO_LIMIT = 1_000_000  # A tokenizer that states no limit has a huge one.
 
 
 class _Dense(nn.Module):
@@ -68,7 +69,7 @@ def _layer(described: Layer) -> nn.Module:
     return layer
 
 
-def _transformer(source: Path | str, only_encoder: bool) -> Any:
+def _transformer(source: Path, only_encoder: bool) -> Any:
     config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
     loader: Any = transformers.AutoModel
     if only_encoder and config.model_type in ("t5", "mt5", "umt5"):
@@ -76,13 +77,22 @@ def _transformer(source: Path | str, only_encoder: bool) -> Any:
     model, report = loader.from_pretrained(
         source,
         dtype=torch.float32,
-        use_safetensors=True,
+        weights_only=True,  # With no safetensors it reads a .bin file, and runs no code of it.
         trust_remote_code=False,
         output_loading_info=True,
     )
     if lacking := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise Unusable(f"lacks weights, such as {lacking[0]}, which would be drawn at random")
     return model
+
+
+def _token_limit(model: Any, asked: int) -> int:
+    """The most that the transformer can read. Its files ask it to read `asked` tokens."""
+    positions: int = getattr(model.config, "max_position_embeddings", -1)
+    table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
+    if isinstance(table, nn.Embedding):  # RoBERTa's positions start after that of its padding.
+        return positions if table.padding_idx is None else positions - table.padding_idx - 1
+    return max(positions if positions > 0 else 512, asked if asked < _NO_LIMIT else 0)
 
 
 def _fingerprint(steps: SentenceSteps, layers: Sequence[nn.Module]) -> bytes:
@@ -108,16 +118,15 @@ def _digest(model: nn.Module, fingerprint: bytes) -> str:
 
 
 class Reference:
-    def __init__(self, name: str, folder: Path, device: str, with_steps: bool) -> None:
+    def __init__(self, folder: Path, device: str, with_steps: bool) -> None:
         self.device = choose_device(device)
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         self.steps = steps = SentenceSteps.read(folder) if with_steps else SentenceSteps()
         self._layers = [*map(_layer, steps.layers)]
         files = folder / steps.subfolder
-        # For a model on the hub that has no safetensors, transformers finds a converted copy.
-        source = files if hub.has_weights(files) or Path(name).is_dir() else name
         has_modules = with_steps and (folder / hub.MODULES).exists()
-        self.model = _transformer(source, has_modules)
+        # Given a name and not a folder, transformers would choose the commit and ask the hub.
+        self.model = _transformer(files, has_modules)
         self.tokenizer = transformers.AutoTokenizer.from_pretrained(files, trust_remote_code=False)
         self._tokenizer_lock = threading.Lock()
         is_plain = not has_modules and steps == SentenceSteps()
@@ -125,15 +134,20 @@ class Reference:
         with working_on(self.device):
             for module in (self.model, *self._layers):
                 module.to(self.device).eval()
-        positions = getattr(self.model.config, "max_position_embeddings", 512)
+        asked = steps.most_tokens or self.tokenizer.model_max_length
+        limit = _token_limit(self.model, asked)
         self.traits = Traits(
             digest=digest,
             is_plain=is_plain,
             dim=self._tried_dim(),
-            limit=max(steps.most_tokens or 0, min(self.tokenizer.model_max_length, positions)),
+            limit=limit,
+            cut_at=min(asked, limit),
             unknown_token=self.tokenizer.unk_token_id,
             special_tokens=self.tokenizer.all_special_ids,
         )
+
+    def is_intact(self) -> bool:
+        return True
 
     def _tried_dim(self) -> int:
         try:

@@ -22,7 +22,7 @@ from enfold.index.dense.sketch import Sketch
 from enfold.model.embedder import Embedder, locate
 from enfold.model.gpu import device, driver, scan
 from enfold.model.gpu.dominance import DeviceCodes
-from enfold.model.runners import reference
+from enfold.model.runners import conversion, reference
 from enfold.schema.arrays import Ragged, offsets_of
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
 from enfold.schema.search import SearchRequest
@@ -250,7 +250,8 @@ def test_ties_fall_as_on_the_cpu(monkeypatch, offset, scale):
 
 def test_texts_are_embedded_in_batches_that_fit(monkeypatch):
     folder, texts = locate(DEFAULT_TEXT_MODEL, None, True), list("abcdefg")
-    model = Embedder(DEFAULT_TEXT_MODEL, folder, "auto", run_by=reference.Reference)
+    monkeypatch.setattr(conversion, "_MOST_BYTES", 0)  # so that it runs in torch
+    model = Embedder(DEFAULT_TEXT_MODEL, folder, "auto")
     expected, network, most = model.embed(texts)[0], model.runner.model, 2
 
     def cramped(input_ids):
@@ -268,7 +269,9 @@ def test_texts_are_embedded_in_batches_that_fit(monkeypatch):
 
 
 @pytest.mark.parametrize("aborts", [False, True])
-def test_k_means_takes_the_named_gpu_and_outlives_an_abort(monkeypatch, capfd, caplog, aborts):
+def test_k_means_takes_the_named_gpu_and_outlives_an_abort(
+    tmp_path, monkeypatch, capfd, caplog, aborts
+):
     mocked = f"""
 import faiss, os, resource, runpy, types
 def to_gpu(resources, number, index):
@@ -280,7 +283,9 @@ faiss.index_cpu_to_gpu = to_gpu
 runpy.run_module("{gpu_kmeans.__name__}", run_name="__main__")
 """
     monkeypatch.setattr(faiss, "StandardGpuResources", object, raising=False)
-    monkeypatch.setattr(gpu_kmeans, "_COMMAND", (sys.executable, "-c", mocked))
+    (tmp_path / "mocked_faiss.py").write_text(mocked)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setattr(gpu_kmeans, "__name__", "mocked_faiss")
     monkeypatch.setattr(gpu_kmeans, "_failed", set())
     points = np.random.default_rng(0).random((200, 3))
     for _ in range(1 + aborts):  # A GPU that has failed is not tried again.

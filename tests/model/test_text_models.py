@@ -9,6 +9,7 @@ from pathlib import Path
 import huggingface_hub.constants
 import numpy as np
 import pytest
+import safetensors.torch
 import torch
 import transformers
 from fastapi import FastAPI, Response
@@ -22,6 +23,8 @@ from enfold.engine.config import Config
 from enfold.engine.kinds.terms import text_model
 from enfold.engine.kinds.terms.text_model import load_embedder
 from enfold.model import hub
+from enfold.model.embedder import TextTooLong
+from enfold.model.runners import conversion
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
 from enfold.service.app import create_app
 from enfold.service.guard.policy import Policy
@@ -50,6 +53,17 @@ def _models_of_other_tests_stay_loaded():
     loaded = dict(text_model._embedder.cache)
     yield
     text_model._embedder.cache.update(loaded)
+
+
+@pytest.fixture(autouse=True)
+def _tiny_models_run_in_torch(tmp_path, monkeypatch):
+    """A conversion takes seconds, and test_conversion.py holds it to torch."""
+    suits = conversion._suits_onnx
+    monkeypatch.setattr(
+        conversion,
+        "_suits_onnx",
+        lambda folder, *others: not folder.is_relative_to(tmp_path) and suits(folder, *others),
+    )
 
 
 def test_the_default_model_gives_the_librarys_vectors():
@@ -90,6 +104,28 @@ def test_older_files_give_the_librarys_vectors(tmp_path):
 def test_models_without_those_files_give_the_librarys_vectors(tmp_path):
     assert_as_the_library(tiny(tmp_path / "bert"))
     assert_as_the_library(tiny(tmp_path / "llama", family=transformers.LlamaForCausalLM))
+
+
+def test_a_model_that_the_library_saved_again_cuts_texts_where_it_did(tmp_path):
+    folder = with_steps(tiny(tmp_path), modules.Pooling(8))
+    library = SentenceTransformer(folder)
+    library.max_seq_length = 8
+    library.save(folder, create_model_card=False)
+    assert_as_the_library(folder)
+    assert not load_embedder(folder, "auto").reads_whole(TEXTS[-1])
+
+
+@pytest.mark.parametrize(("family", "limit"), [("Bert", 32), ("Roberta", 30), ("MPNet", 30)])
+@pytest.mark.parametrize("max_seq_length", [None, 34])
+def test_a_text_is_refused_only_past_the_last_position(tmp_path, family, limit, max_seq_length):
+    folder = tiny(tmp_path, family=getattr(transformers, f"{family}Model"))
+    if max_seq_length:
+        with_steps(folder, modules.Pooling(8))
+        rewrite(folder, "sentence_bert_config.json", {"max_seq_length": max_seq_length})
+    embedder, longest = load_embedder(folder, "auto"), "rice " * (limit - 2)
+    assert embedder.reads_whole(longest) and np.isfinite(embedder.embed([longest])[0]).all()
+    with pytest.raises(TextTooLong, match=f"the {limit} tokens"):
+        embedder.embed([longest + "rice"])
 
 
 def test_a_model_that_gives_no_vector_is_refused(db, tmp_path):
@@ -156,6 +192,12 @@ def served(tmp_path, monkeypatch):
         with_steps(tiny(tmp_path / commit, seed), modules.Pooling(8, "cls"))
     app = FastAPI()
     app.state.refs, app.state.asked = {"main": OLD_COMMIT, "v2": NEW_COMMIT}, []
+    app.state.paths = []
+
+    @app.middleware("http")
+    async def noted(request, answer):
+        app.state.paths.append(request.url.path)
+        return await answer(request)
 
     @app.get("/api/models/a/b")
     @app.get("/api/models/a/b/revision/{revision}")
@@ -229,6 +271,47 @@ def test_a_collection_keeps_its_commit_and_a_cached_model_needs_no_hub(db, serve
         db.create_collection("5", kind="text", text_model="a/b", text_revision="../v2")
     with pytest.raises(enfold.InvalidInput, match="not to a folder"):
         db.create_collection("5", kind="text", text_model=str(tmp_path), text_revision="v2")
+
+
+def test_a_commit_without_safetensors_gives_its_own_weights_or_none(db, served, tmp_path):
+    weights = tmp_path / NEW_COMMIT / "model.safetensors"
+    expected = load_embedder(str(weights.parent), "auto").embed(TEXTS)[0]
+    tensors = safetensors.torch.load(weights.read_bytes())
+    weights.unlink()
+    settings = {"kind": "text", "text_model": "a/b", "text_revision": "v2"}
+    with pytest.raises(enfold.ModelUnavailable, match=r"model\.safetensors"):
+        db.create_collection("c", **settings)
+    restart()
+    torch.save(tensors, weights.with_name("pytorch_model.bin"))
+    assert vectors_of(db.create_collection("c", **settings)) == pytest.approx(expected, abs=1e-6)
+    assert all("v2" in path or NEW_COMMIT in path for path in served.paths)
+
+
+def test_a_checkpoint_runs_no_code(db, tmp_path):
+    class Touching:
+        def __reduce__(self):
+            return Path.touch, (tmp_path / "ran",)
+
+    Path(folder := tiny(tmp_path / "model"), "model.safetensors").unlink()
+    torch.save({"weight": Touching()}, Path(folder, "pytorch_model.bin"))
+    with pytest.raises(enfold.ModelUnavailable):
+        db.create_collection("c", kind="text", text_model=folder)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("filled_by_others", [False, True])
+def test_the_hub_is_asked_once_whether_a_model_has_modules(db, served, tmp_path, filled_by_others):
+    (tmp_path / OLD_COMMIT / "modules.json").unlink()
+    (tmp_path / OLD_COMMIT / "pytorch_model.bin").touch()
+    if filled_by_others:
+        for file in ("config.json", "model.safetensors", "tokenizer.json"):
+            huggingface_hub.hf_hub_download("a/b", file)
+    db.create_collection("first", kind="text", text_model="a/b")
+    assert not any(path.endswith(".bin") for path in served.paths)
+    restart()
+    served.paths.clear()
+    db.create_collection("second", kind="text", text_model="a/b").insert(numbered([TEXTS]))
+    assert served.paths == []
 
 
 def test_a_cache_that_transformers_filled_is_completed_when_it_can_be(db, served, caplog):

@@ -45,7 +45,10 @@ def _folder(name: str, revision: str | None, with_steps: bool) -> Path:
     return locate(name, revision, with_steps)
 
 
-@cached(LRUCache(4), lock=(_loading := threading.Condition()), condition=_loading)
+_embedders: LRUCache[object, "Embedder"] = LRUCache(4)
+
+
+@cached(_embedders, lock=(_loading := threading.Condition()), condition=_loading)
 def _embedder(name: str, folder: Path, device: str, with_steps: bool) -> "Embedder":
     from enfold.model.embedder import Embedder
 
@@ -56,7 +59,12 @@ def load_embedder(
     name: str, device: str, revision: str | None = None, with_steps: bool = True
 ) -> "Embedder":
     """Revisions that are one commit share one copy of the weights."""
-    return _embedder(name, _folder(name, revision, with_steps), device, with_steps)
+    key = (name, _folder(name, revision, with_steps), device, with_steps)
+    if (embedder := _embedder(*key)).runner.is_intact():
+        return embedder
+    with _loading:
+        _embedders.pop(key, None)
+    return _embedder(*key)
 
 
 def is_default_revision(name: str, revision: str) -> bool:
