@@ -8,17 +8,23 @@ USE_GPU := $(PIP) install --constraint constraints.txt faiss-gpu '$(CUDA_TORCH)'
 	&& $(PIP) uninstall --yes faiss-cpu faiss-gpu \
 	&& $(PIP) install --no-deps --constraint constraints.txt faiss-gpu
 
-.PHONY: install install-gpu demo test lint bench
+.PHONY: install install-dev install-gpu demo test lint bench
 
 # pip compiles no bytecode for an editable install, and some shells keep Python from saving any.
 install: .venv/.compiled
 	@$(BIN)/python -m compileall -q enfold index migrations model service
 
+install-dev: .venv/.dev install
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(PIP) install --constraint constraints.txt --editable '.[dev]'
+# Running needs only the first. The second adds the tools for testing and linting.
+.venv/.installed: EXTRAS := plots
+.venv/.dev: EXTRAS := dev
+.venv/.dev: .venv/.installed
+.venv/.installed .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(PIP) install --constraint constraints.txt --editable '.[$(EXTRAS)]'
 	test ! -f .venv/.gpu || { $(USE_GPU); }
 	touch $@
 
@@ -34,16 +40,16 @@ install-gpu: install
 demo: install
 	$(BIN)/enfold demo
 
-test: install
+test: install-dev
 	$(BIN)/pytest --numprocesses 2
 
-lint: .venv/.installed
+lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --package enfold
 	$(BIN)/lint-imports
 
-bench: install
+bench: install-dev
 	$(PIP) install --constraint constraints.txt lancedb pyroaring qdrant-edge-py
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.matching
