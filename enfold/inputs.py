@@ -57,6 +57,34 @@ def _frame(table: Any) -> Any:
     return narwhals.from_arrow(table, backend="pyarrow")
 
 
+def _with_index(frame: Any, id: str) -> Any:
+    """A pandas index holds the ids if no column does, unless it only numbers the rows."""
+    import narwhals
+
+    index = narwhals.maybe_get_index(frame)
+    if index is None or id in frame.columns:
+        return frame
+    if id in index.names:
+        index = index.get_level_values(id)
+    elif index.nlevels > 1 or not (
+        id == "index" or (id == "id" and (index.name or index.dtype.kind not in "iu"))
+    ):
+        return frame
+    return narwhals.from_native(frame.to_native().assign(**{id: index}))
+
+
+def _rows(frame: Any, content: str) -> Iterator[dict[Any, Any]]:
+    """A float32 in metadata keeps its digits, which under Python's own conversion it would not."""
+    types = {name: repr(dtype) for name, dtype in frame.schema.items() if name != content}
+    short = {}
+    for name in [name for name in types if "Float32" in types[name]]:
+        from enfold.corpus.values.cells import widened
+
+        short[name] = widened(frame.get_column(name).to_arrow()).to_pylist()
+    for place, row in enumerate(frame.iter_rows(named=True)):
+        yield row | {name: values[place] for name, values in short.items()}
+
+
 def _set_of(row: dict[Any, Any], id: str, field: str, column: str) -> dict[str, Any]:
     fields = {"id": row.pop(id), field: row.pop(column)}
     if is_missing(fields[field]):
@@ -77,7 +105,7 @@ def table_sets(table: Any, id: str, field: str, content: str) -> Iterator[dict[s
     from narwhals.exceptions import NarwhalsError
 
     try:
-        frame = _frame(table)
+        frame = _with_index(_frame(table), id)
     except (NarwhalsError, TypeError) as error:
         raise InvalidInput(f"sets: cannot be read as a table: {error}") from None
     if id == content:
@@ -88,4 +116,4 @@ def table_sets(table: Any, id: str, field: str, content: str) -> Iterator[dict[s
                 f"{argument}: the table has no column {shown(column)}; name one of "
                 f"{shown(frame.columns)} with {argument}=..."
             )
-    return (_set_of(row, id, field, content) for row in frame.iter_rows(named=True))
+    return (_set_of(row, id, field, content) for row in _rows(frame, content))

@@ -61,6 +61,15 @@ def each_database(request):
 
 
 @pytest.fixture
+def file(tmp_path):
+    def write(content, name="sets.csv"):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
 def db(tmp_path):
     with enfold.open(tmp_path / "data") as database:
         yield database

@@ -10,6 +10,7 @@ from typer import Exit, Option
 
 from enfold.cli.options import given
 from enfold.cli.terminal import complain, told
+from enfold.corpus.known_formats import FORMATS
 from enfold.schema.errors import EnfoldError, InvalidInput
 
 if TYPE_CHECKING:
@@ -30,12 +31,14 @@ Shape = Annotated[
     Literal["long", "list", "rows", "one-hot"] | None,
     _flag(help="An element a row, a list in a cell, an element a cell, or 0/1 columns."),
 ]
+Delimiter = Annotated[
+    str | None, _flag(help="Between columns: a character, comma, semicolon, bar, tab or space.")
+]
 Separator = Annotated[str | None, _flag(help="Between elements: a character, tab or space.")]
 Skip = Annotated[list[str] | None, _flag(metavar="ELEMENT", help="Leave it out, such as NONE.")]
 Encoding = Annotated[str | None, _flag(help="Of text, if not UTF-8: cp1252, utf-16, ...")]
 Format = Annotated[
-    Literal["csv", "tsv", "lines", "json", "jsonl", "xlsx", "parquet", "npz"] | None,
-    _flag(help="If the name and the content do not tell."),
+    str | None, _flag(help=f"If the name and the content do not tell: {', '.join(FORMATS)}.")
 ]
 Sheet = Annotated[str | None, _flag(help="Of a workbook.")]
 NoHeader = Annotated[bool, _flag("--no-header", help="Columns go by their numbers, from 1.")]
@@ -44,7 +47,7 @@ SkipBadRows = Annotated[
     bool, _flag("--skip-bad-rows", help="Go on without them. The exit status is still 1.")
 ]
 ElementField = Annotated[
-    str | None, _flag(metavar="FIELD", help="Of elements that are objects. Default: name.")
+    str | None, _flag(metavar="FIELD", help="Of elements that are objects, such as food.name.")
 ]
 DecimalMark = Annotated[
     Literal["point", "comma"] | None, _flag(help="The decimal mark, where 1,234 leaves it open.")
@@ -53,7 +56,7 @@ Dates = Annotated[
     Literal["dmy", "mdy", "ymd"] | None, _flag(help="Their order, where 01/02/2024 leaves it open.")
 ]
 AsText = Annotated[
-    list[str] | None, _flag(metavar="COLUMN", help="Do not read numbers or dates in it.")
+    list[str] | None, _flag(metavar="COLUMN", help="Do not read numbers, dates or booleans in it.")
 ]
 Ray = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT or auto.")

@@ -125,6 +125,7 @@ def index(
     elements: files.Elements = None,
     text: files.Text = None,
     shape: files.Shape = None,
+    delimiter: files.Delimiter = None,
     separator: files.Separator = None,
     skip: files.Skip = None,
     encoding: files.Encoding = None,
@@ -145,7 +146,7 @@ def index(
 ) -> None:
     """Load sets from files, or restore a dump.
 
-    Reads CSV, TSV, xlsx, Parquet, JSON, JSON Lines, plain lines and npz, also in gzip or zip.
+    Reads each format that --format lists, also in gzip or zip.
     After an interruption, the same command goes on where it stopped.
     Without --kind, a file of vectors makes the kind vector, and --preset makes it text.
 

@@ -37,6 +37,7 @@ def join(
     id: files.Id = None,
     elements: files.Elements = None,
     shape: files.Shape = None,
+    delimiter: files.Delimiter = None,
     separator: files.Separator = None,
     skip: files.Skip = None,
     encoding: files.Encoding = None,

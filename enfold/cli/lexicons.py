@@ -26,7 +26,7 @@ def lexicon(
     collection: options.Name,
     file: Annotated[
         Path | None,
-        Argument(metavar="[FILE]", help="A table, JSON, SKOS or Open Food Facts' JSON; or -."),
+        Argument(metavar="[FILE]", help="A table, JSON, SKOS or lines of A > B; or -."),
     ] = None,
     delete: Annotated[bool, Option("--delete", help="Remove the collection's lexicon.")] = False,
     language: Annotated[str, Option(help="Of the names in SKOS or Open Food Facts.")] = "en",
@@ -42,6 +42,7 @@ def lexicon(
     separator: Annotated[
         str | None, Option(help="Between the names in a cell: a character, or newline.")
     ] = None,
+    delimiter: files.Delimiter = None,
     encoding: files.Encoding = None,
     sheet: files.Sheet = None,
     as_json: options.AsJson = False,

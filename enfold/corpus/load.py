@@ -19,6 +19,7 @@ from enfold.corpus.advice import option, use
 from enfold.corpus.dump import Dump
 from enfold.corpus.formats import documents, pieces
 from enfold.corpus.formats.sources import unpacked
+from enfold.corpus.known_formats import DOCUMENT_SUFFIXES
 from enfold.corpus.modes import (
     Inheritance,
     Mode,
@@ -66,8 +67,9 @@ class Files(NamedTuple):
         """`known` holds the settings that the collection has, or is to have."""
         are_documents = known.get("kind") == "document" and not (reading.named or reading.format)
         if are_documents and all(map(documents.holds_documents, paths)):
-            return cls._of_documents(documents.in_folders(paths), paths, reading, known, scratch)
-        alike = set(documents.SUFFIXES if are_documents else ())
+            texts, warnings = documents.in_folders(paths)
+            return cls._of_documents(texts, paths, reading, known, scratch, warnings)
+        alike = set(DOCUMENT_SUFFIXES if are_documents else ())
         sources = unpacked(paths, scratch, reading.most_bytes, alike)
         if are_documents and (texts := documents.in_archives(sources)):
             return cls._of_documents(texts, paths, reading, known, scratch)
@@ -87,11 +89,12 @@ class Files(NamedTuple):
         reading: Reading,
         known: dict[str, Any],
         scratch: Path,
+        warnings: Sequence[str] = (),
     ) -> "Files":
         source = documents.gathered(texts, paths, reading.encoding, scratch)
         [plan], settings = make_plans([source], Reading(), known)
         tables = plan.tables._replace(description="Text files, a row each", unit="file")
-        return cls([plan._replace(tables=tables)], reading, settings, None)
+        return cls([plan._replace(tables=tables, warnings=warnings)], reading, settings, None)
 
     def under(self, given: dict[str, Any], device: str) -> "Files":
         """A dump is embedded again if the settings name another model than its own."""

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from enfold.corpus.formats.opening import open_tables
+from enfold.corpus.formats.pieces import records_of
 from enfold.corpus.formats.sources import InputFile, unpacked
-from enfold.corpus.reading import Reading, UnclearFile
-from enfold.corpus.values.cells import as_written, flag, is_blank, values_of
+from enfold.corpus.reading import Reading
+from enfold.corpus.values.cells import as_written, flag, is_blank, plain
 from enfold.engine.audit.agreement import LabelledPair
 from enfold.schema.base import clean_token
 from enfold.schema.errors import InvalidInput
 
 COLUMNS = ("asked", "stored", "match")
 MAX_PAIRS = 100_000
-_NEEDS = "needs the columns asked, stored and match"
 
 
 def _pair(asked: object, stored: object, label: object) -> LabelledPair:
@@ -27,23 +27,14 @@ def _pair(asked: object, stored: object, label: object) -> LabelledPair:
 
 
 def _pairs(source: InputFile) -> Iterator[LabelledPair]:
-    try:
-        tables = open_tables(source, Reading(elements="asked"), texts=True)
-    except UnclearFile:
-        raise InvalidInput(_NEEDS) from None
-    for piece in tables.pieces():
-        table = piece.parse()
-        for line, fault in sorted(table.faults.items()):
-            raise InvalidInput(f"{tables.unit} {line}: {fault}")
-        columns = {name.strip().casefold(): cells for name, cells in table.columns.items()}
-        if not columns.keys() >= set(COLUMNS):
-            raise InvalidInput(_NEEDS)
-        cells = (values_of(columns[name]) for name in COLUMNS)
-        for line, *row in zip(table.lines.tolist(), *cells, strict=True):
-            try:
-                yield _pair(*row)
-            except ValueError as error:
-                raise InvalidInput(f"{tables.unit} {line}: {error}") from None
+    for place, record in records_of(open_tables(source, Reading(headings=COLUMNS))):
+        cells = {plain(name): cell for name, cell in record.items()}
+        if not cells.keys() >= set(COLUMNS):
+            raise InvalidInput("needs the columns asked, stored and match")
+        try:
+            yield _pair(*(cells[name] for name in COLUMNS))
+        except ValueError as error:
+            raise InvalidInput(f"{place}: {error}") from None
 
 
 def read_pairs(path: Path) -> list[LabelledPair]:

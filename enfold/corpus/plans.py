@@ -8,7 +8,7 @@ from enfold.corpus.advice import option, use
 from enfold.corpus.formats.opening import open_tables
 from enfold.corpus.formats.pieces import ELEMENTS, Tables
 from enfold.corpus.formats.sources import InputFile
-from enfold.corpus.reading import Reading, ShapeName, UnclearFile, Understood
+from enfold.corpus.reading import Reading, ShapeName, Understood
 from enfold.corpus.shapes import TEXT, Shape, find_shape, find_texts
 from enfold.schema.collections import MAX_DIM, Settings
 from enfold.schema.errors import InvalidInput
@@ -38,20 +38,19 @@ class FilePlan(NamedTuple):
 
 
 @contextmanager
-def blaming(source: InputFile, columns: Sequence[str] = ()) -> Iterator[None]:
+def blaming(source: InputFile) -> Iterator[None]:
     try:
         yield
     except InvalidInput as error:
-        raise UnclearFile(f"{source.name}: {error}", getattr(error, "columns", columns)) from None
+        raise InvalidInput(f"{source.name}: {error}") from None
 
 
 def _plan(source: InputFile, reading: Reading, kind: str | None) -> FilePlan:
     # Documents come only in tables with a header, which is found by a column's name.
-    named = {"text": reading.text or TEXT} if kind == "document" else {}
+    expected = {"headings": (TEXT,)} if kind == "document" else {"phrases": kind == "text"}
     with blaming(source):
-        tables = open_tables(source, reading.model_copy(update=named), kind in ("text", "document"))
-    warnings = list(tables.warnings)
-    with blaming(source, list(tables.sample.columns)):
+        tables = open_tables(source, reading.model_copy(update=expected))
+        warnings = list(tables.warnings)
         if kind == "document":
             shape = find_texts(tables, reading, warnings)
         elif reading.text is not None:

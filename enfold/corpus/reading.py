@@ -1,15 +1,13 @@
 """What a user may say about files, and what Enfold says back."""
 
-from collections.abc import Iterable
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BaseModel, Field, field_validator
 
+from enfold.corpus.known_formats import FORMATS
 from enfold.schema.base import Request, Token
 from enfold.schema.collections import KindName
-from enfold.schema.errors import InvalidInput
 
-Format: TypeAlias = Literal["csv", "tsv", "lines", "json", "jsonl", "xlsx", "parquet", "npz"]
 ShapeName: TypeAlias = Literal["long", "list", "rows", "one-hot"]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 
@@ -23,10 +21,11 @@ class Reading(Request):
     elements: str | None = None
     text: str | None = None  # the column of a table that holds documents
     shape: ShapeName | None = None
-    separator: str | None = None
+    delimiter: str | None = None  # between the cells of a row
+    separator: str | None = None  # between elements
     skip: Annotated[tuple[Token, ...], Field(strict=False)] = ()
     encoding: str = "utf-8"
-    format: Format | None = None
+    format: str | None = None
     sheet: str | None = None
     header: bool = True
     skip_lines: Annotated[int, Field(ge=0)] | None = None
@@ -36,8 +35,17 @@ class Reading(Request):
     dates: DateOrder | None = None
     as_text: Annotated[tuple[str, ...], Field(strict=False)] = ()
     most_bytes: int | None = None  # that the files may unpack to
+    phrases: bool = False  # elements are likely to hold spaces
+    headings: tuple[str, ...] = ()  # It is a table, and its header has some of these.
 
-    @field_validator("separator")
+    @field_validator("format")
+    @classmethod
+    def _known(cls, given: str | None) -> str | None:
+        if given is not None and given not in FORMATS:
+            raise ValueError(f"must be one of {', '.join(FORMATS)}")
+        return given
+
+    @field_validator("delimiter", "separator")
     @classmethod
     def _one_character(cls, given: str | None) -> str | None:
         separator = given and (_NAMED | {"\\t": "\t", "\\n": "\n"}).get(given, given)
@@ -50,18 +58,15 @@ class Reading(Request):
         """The columns that the file must have."""
         return (*self.id, *(name for name in (self.elements, self.text) if name is not None))
 
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        """The names by which the header is found."""
+        return self.named + self.headings
+
 
 def spelt(separator: str) -> str:
     """A separator as `--separator` takes it."""
     return next((name for name, mark in _NAMED.items() if mark == separator), repr(separator))
-
-
-class UnclearFile(InvalidInput):
-    """The file does not say which columns to read, or how. It has these."""
-
-    def __init__(self, message: str, columns: Iterable[str] = ()) -> None:
-        super().__init__(message)
-        self.columns = list(columns)
 
 
 class Understood(BaseModel):

@@ -12,18 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from enfold.corpus.formats.pieces import (
-    ABSENT,
-    Column,
-    Faults,
-    FlatLists,
-    Table,
-    flattened,
-    lists_of,
-)
+from enfold.corpus.formats.pieces import ABSENT, Faults, FlatLists, Table, flattened, lists_of
 from enfold.corpus.shapes import Shape
 from enfold.corpus.sizes.room import check_size
 from enfold.corpus.values import cells, lists
+from enfold.corpus.values.cells import Column, values_of
 from enfold.engine.kinds.documents.passages import Document, checked_text
 from enfold.engine.kinds.vectors.packer import read_points, stored_dtype
 from enfold.schema.arrays import Array, Ragged, offsets_of
@@ -139,16 +132,20 @@ class _Conversion:
 
     def _lists(self, name: str) -> FlatLists:
         column, shape = self._column(name), self._shape
-        if not isinstance(column, list):
+        if not (isinstance(column, list) or shape.field):  # Arrow is far quicker, where it serves.
             if hasattr(column, "value_lengths") and not pa.types.is_map(column.type):
                 return flattened(column)
             written = shape.bracketed or shape.from_r
             if not (shape.separator or written):
                 return FlatLists(np.arange(len(column) + 1), column)
             plain = pa.types.is_string(column.type) and not written
-            if plain and not pc.any(pc.match_substring(column, '"')).as_py():
+            if plain and not pc.any(pc.match_substring_regex(column, r'["(\[]')).as_py():
                 return flattened(pc.split_pattern(column, shape.separator))
-        results, places = self._each(name, column, self._list)
+
+        def read(cell: object) -> list[Any]:
+            return cells.picked(self._list(cell), shape.field) if shape.field else self._list(cell)
+
+        results, places = self._each(name, column, read)
         rows = [results[place] or () for place in places.tolist()]
         values: Any = list(chain.from_iterable(rows))
         if set(map(type, values)) == {str}:
@@ -171,8 +168,7 @@ class _Conversion:
         if type(value) is str and value.isascii() and value.isalnum():  # clean as it is
             token = value
         else:
-            if isinstance(value, dict):
-                value = cells.field_of(value, self._shape.field)
+            value = cells.name_of(value)
             if type(value) is str and self._shape.tidy:
                 value = cells.as_seen(value)
             if cells.is_blank(value):
@@ -254,7 +250,7 @@ class _Conversion:
         texts = self._text_column(name, self._column(name), text_of).fill_null("").to_pylist()
         if dumped is None:
             return lists_of(np.arange(rows + 1), pa.array(texts, pa.large_string()))
-        pairs = list(zip(texts, map(str, cells.values_of(self._column(dumped))), strict=True))
+        pairs = list(zip(texts, map(str, values_of(self._column(dumped))), strict=True))
         for line, (text, passages) in zip(self._table.lines.tolist(), pairs, strict=True):
             try:
                 Document.restored(text, passages, self._settings.dim or 0)
@@ -263,7 +259,7 @@ class _Conversion:
         return lists_of(2 * np.arange(rows + 1), pa.array(chain(*pairs), pa.large_string()))
 
     def _typed(self, name: str, value: object) -> object:
-        """A cell of metadata as the number, date or list that it spells, or else as it is."""
+        """A cell of metadata as the number, date, boolean or list that it spells, if any."""
         form, untyped = self._shape.forms.get(name), self._shape.untyped
         if not isinstance(value, str | datetime.datetime) or (form is None and not untyped):
             return value
@@ -272,7 +268,7 @@ class _Conversion:
             if (typed := form.read(text)) is not None:
                 return typed
             if name not in self._texts:
-                row = cells.values_of(self._column(name)).index(value)
+                row = values_of(self._column(name)).index(value)
                 self._texts[name] = Stray(int(self._table.lines[row]), text)
         if untyped and (text in ("[]", "character(0)") or text.startswith(("['", '["', 'c("'))):
             with suppress(ValueError):
@@ -296,7 +292,7 @@ class _Conversion:
                 raise ValueError("must hold only finite numbers") from None
             return (f",{written[1:-1]}" if value else None) if whole else start + written
 
-        column = self._column(name)
+        column = cells.widened(self._column(name))
         if self._room is not None:  # Each distinct cell gets the name before any is counted.
             check_size(len(start) * len(column), self._room)
         return self._text_column(name, column, read)

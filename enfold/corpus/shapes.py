@@ -1,8 +1,9 @@
 """Deciding from a file's first rows how it holds its sets. Where two ways fit, the user decides."""
 
 import datetime
+import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
@@ -10,19 +11,21 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from enfold.corpus.advice import option, use
-from enfold.corpus.formats.pieces import ELEMENTS, Column, Tables, find_column, listed, plain
+from enfold.corpus.formats.pieces import ELEMENTS, Tables, find_column, listed
 from enfold.corpus.reading import Reading, ShapeName, spelt
 from enfold.corpus.values import cells, lists
+from enfold.corpus.values.cells import Column, plain, values_of
 from enfold.corpus.values.forms import ColumnTexts, Decision, Form, doubts_of_numbers, is_undecided
-from enfold.corpus.values.numbers import NumberForm
+from enfold.corpus.values.numbers import COMMA, NumberForm
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
 TEXT = "text"  # the column that holds documents, unless the user names another
-LIST_SEPARATORS = "|;,"
 FEW_REPEATS = 0.1  # of the rows: so few repeated ids are mistakes, not a long table
 DOUBTED_ROWS = 500
 FURTHER_PIECES = 16  # that are read where the first rows leave a column's form open
+
+_HEADING = re.compile(r"[^\W\d][^|;\[]*")
 
 
 class Shape(NamedTuple):
@@ -64,29 +67,58 @@ def _is_list(value: object) -> bool:
 
 def _filled(column: Column) -> list[Any]:
     nested = not isinstance(column, list) and pa.types.is_nested(column.type)
-    values = cells.values_of(column[:100] if nested else column)
+    values = values_of(column[:100] if nested else column)
     return [value for value in values if not cells.is_blank(value)]
 
 
-def _elements_column(columns: dict[str, Column], reading: Reading) -> str | None:
-    """`columns` lacks the ids. None means that each is a flag."""
-    if reading.elements is not None:
-        return find_column(reading.elements, list(columns), "elements")
-    if reading.shape == "one-hot":
+def _only_column_of_lists(columns: dict[str, Column]) -> str | None:
+    """Of a table of texts. Commas and line ends are too common in other text to show a list."""
+    texts = {name: list(map(str, _filled(column))) for name, column in columns.items()}
+    found = [
+        name
+        for name, cells in texts.items()
+        if _are_bracketed(cells) or any(_most_hold(cells, mark) for mark in lists.SEPARATORS)
+        if any(COMMA.read(cell) is None for cell in cells)
+    ]
+    if len(found) != 1:
         return None
-    if ELEMENTS in map(plain, columns):
-        return find_column(ELEMENTS, list(columns), "elements")
+    listing = texts[found[0]]
+    is_plain = _are_bracketed(listing) or _most_hold(listing, "|") or _most_hold(listing, ";")
+    # If the file has no header, its first set would be lost.
+    has_header = all(_HEADING.fullmatch(name) and name not in texts[name] for name in texts)
+    items = {item.strip() for text in listing for item in re.split("[|;]", text)}
+    return found[0] if is_plain and has_header and found[0] not in items else None
+
+
+def _elements_column(tables: Tables, ids: Sequence[str], reading: Reading) -> str | None:
+    """None means that each element has a column, which says yes or no."""
+    columns = {name: column for name, column in tables.sample.columns.items() if name not in ids}
+    if not columns or (reading.elements and plain(reading.elements) in map(plain, ids)):
+        raise InvalidInput(f"{option('id')} and {option('elements')} must name different columns")
+    if reading.shape == "one-hot" and reading.elements is None:
+        return None
+    if reading.elements is not None or ELEMENTS in map(plain, columns):
+        return find_column(reading.elements or ELEMENTS, list(columns), "elements")
     nested = [name for name, column in columns.items() if any(map(_is_list, _filled(column[:20])))]
     if len(nested) == 1 or len(columns) == 1:
         return (nested or list(columns))[0]
     flags = cells.flag_columns(columns)
-    if reading.shape or nested or len(flags) < max(2, len(columns) / 2):
+    if not (reading.shape or nested) and 2 * len(flags) >= max(4, len(columns) + (not ids)):
+        return None
+    if tables.untyped and (found := _only_column_of_lists(columns)):
+        return found
+    if ids or reading.shape or not tables.untyped:
         raise InvalidInput(
             f"name the column that holds the elements with {option('elements')}: "
             + listed(nested or columns)
             + (f"; or {use('shape', 'one-hot')} for columns of 0 and 1" if flags else "")
         )
-    return None
+    faults = sorted(tables.sample.faults.items())[:1]
+    raise InvalidInput(
+        f"it looks like a table with the columns {listed(columns)}; name them with {option('id')} "
+        f"and {option('elements')}, or {use('shape', 'rows')} if each cell is an element"
+        + "".join(f". Also, {tables.unit} {line}: {fault}" for line, fault in faults)
+    )
 
 
 class _FirstVector(NamedTuple):
@@ -114,7 +146,7 @@ def _parts_recur(texts: Sequence[str], separator: str) -> bool:
 
 
 def _most_hold(texts: Sequence[str], mark: str) -> bool:
-    return 2 * sum(mark in text for text in texts) > len(texts)
+    return 2 * sum(lists.splits(text, mark) for text in texts) > len(texts)
 
 
 def _are_bracketed(texts: Sequence[str]) -> bool:
@@ -123,7 +155,7 @@ def _are_bracketed(texts: Sequence[str]) -> bool:
 
 
 def _refuse_lists_in_long_table(texts: Sequence[str], delimiter: str | None) -> None:
-    for mark in LIST_SEPARATORS:
+    for mark in "|;,":
         if _most_hold(texts, mark) and (delimiter in (mark, None) or _parts_recur(texts, mark)):
             example = next(text for text in texts if mark in text)
             raise InvalidInput(
@@ -135,18 +167,17 @@ def _refuse_lists_in_long_table(texts: Sequence[str], delimiter: str | None) -> 
 
 def _separator_of(texts: Sequence[str], some_repeat: bool, shape: ShapeName | None) -> str | None:
     """None if each cell is one element."""
-    separator = lists.commonest_separator(texts, LIST_SEPARATORS)
-    if separator is None:
-        return "\n" if _most_hold(texts, "\n") else None
-    split = [text for text in texts if separator in text]
-    # A comma in a few cells is as likely to be part of a name, as in "salt, coarse".
-    if shape is None and separator == "," and 2 * len(split) < len(texts):
+    separator = lists.find_separator(texts)
+    split = [text for text in texts if separator and lists.splits(text, separator)]
+    # A comma or a line end in a few cells is as likely to be part of a name: "salt, coarse".
+    if shape is None and separator in (",", "\n") and 2 * len(split) < len(texts):
         if some_repeat:
             return None
-        if not _parts_recur(texts, ","):
+        if not _parts_recur(texts, separator):
             raise InvalidInput(
-                f"{shown(split[0])} could be one element or a list; {use('separator', 'comma')} "
-                f"to split it, or {use('shape', 'long')} to keep it whole"
+                f"{shown(split[0])} could be one element or a list; "
+                f"{use('separator', spelt(separator))} to split it, or "
+                f"{use('shape', 'long')} to keep it whole"
             )
     return separator
 
@@ -173,7 +204,7 @@ def _of_texts(
 
 
 def _share_of_repeats(columns: dict[str, Column], ids: Sequence[str]) -> float:
-    keys = list(zip(*(map(str, cells.values_of(columns[name])) for name in ids), strict=True))
+    keys = list(zip(*(map(str, values_of(columns[name])) for name in ids), strict=True))
     return 1 - len(set(keys)) / len(keys) if keys else 0
 
 
@@ -181,7 +212,7 @@ def _of_column(shape: Shape, tables: Tables, reading: Reading, vectors: bool | N
     """How the cells of the column of elements hold them."""
     columns, name, long = tables.sample.columns, str(shape.elements), reading.shape == "long"
     values = _filled(columns[name])
-    first = _first_vector(values, vectors)
+    first = None if shape.field else _first_vector(values, vectors)
     if first and (first.dim or vectors):
         grouped = long or (first.alone and bool(shape.ids))
         return shape._replace(dim=first.dim, grouped=grouped, bracketed=True)
@@ -194,6 +225,8 @@ def _of_column(shape: Shape, tables: Tables, reading: Reading, vectors: bool | N
             f"{shown(name)} is empty in the first rows; name another column with "
             f"{option('elements')}, or say how it holds them with {option('shape')}"
         )
+    if any(isinstance(value, dict) for value in values) and shape.field:
+        return shape._replace(grouped=long or _share_of_repeats(columns, shape.ids) > FEW_REPEATS)
     if any(map(_is_list, values)) or not (values or tables.untyped):
         return shape._replace(grouped=long, lists=True)
     texts = [str(value).strip() for value in values]
@@ -206,16 +239,22 @@ def _check_objects(shape: Shape, column: Column) -> None:
     for value in _filled(column[:100]):
         with suppress(ValueError):
             value = lists.bracketed_list(value) if shape.bracketed and type(value) is str else value
-        first = value[0] if _is_list(value) and value else value
-        if isinstance(first, dict):
+        if isinstance(first := next(iter(cells.picked(value, None)), None), dict):
             try:
-                cells.field_of(first, shape.field)
+                list(map(cells.name_of, cells.picked(first, shape.field)))
             except ValueError:
                 raise InvalidInput(
                     f"the elements in {shown(shape.elements)} are objects; name the field to read "
-                    f"with {option('element_field')}: {listed(map(str, first))}"
+                    f"with {option('element_field')}: {listed(_paths(first))}"
                 ) from None
             return
+
+
+def _paths(item: dict[Any, Any]) -> Iterator[str]:
+    for name, value in item.items():
+        inner = next(iter(cells.picked(value, None)), None)
+        paths = list(_paths(inner)) if isinstance(inner, dict) else []
+        yield from [f"{name}.{path}" for path in paths] or [str(name)]
 
 
 def _texts_of(column: Column) -> list[str] | None:
@@ -295,9 +334,7 @@ def find_shape(
     """`vectors` says whether the elements are, if that is known."""
     columns, ids = tables.sample.columns, _id_columns(tables, reading)
     others = {name: column for name, column in columns.items() if name not in ids}
-    if not others or (reading.elements and plain(reading.elements) in map(plain, ids)):
-        raise InvalidInput(f"{option('id')} and {option('elements')} must name different columns")
-    elements = _elements_column(others, reading)
+    elements = _elements_column(tables, ids, reading)
     shape = Shape(ids, elements, field=reading.element_field, tidy=True, untyped=tables.untyped)
 
     if shape.elements is None:

@@ -22,7 +22,6 @@ from enfold.corpus.reading import Preview, Reading, ShownSet
 from enfold.corpus.rows import FIELD, Parsed, PieceTask, read_piece
 from enfold.corpus.sizes.room import check_size
 from enfold.corpus.values.cells import PLACEHOLDERS
-from enfold.corpus.values.numbers import NumberForm
 from enfold.engine.collection.bulk import CleanSets
 from enfold.engine.parallel import THREADS, Result, map_prefetching
 from enfold.engine.progress import Progress
@@ -174,7 +173,7 @@ class Staged:
         for name in [name for name in notes["texts"] if name not in texts]:
             line, text = notes["texts"][name]
             texts.add(name)
-            kind = "numbers" if isinstance(plan.shape.forms[name], NumberForm) else "dates or times"
+            kind = plan.shape.forms[name].holds
             self._warnings.append(
                 f"{plan.source.name}: {plan.tables.unit} {line}: {shown(text)} stays a text among "
                 f"the {kind} of {shown(name)}, and so do others like it."

@@ -1,13 +1,14 @@
 """A look at a file's columns, for the user to pick those that hold the ids and the elements."""
 
 import tempfile
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field
 
-from enfold.corpus.reading import Reading, UnclearFile
+from enfold.corpus.reading import Reading
 from enfold.schema.errors import InvalidInput
 
 MOST_COLUMNS = 500
@@ -38,14 +39,12 @@ def _sample(path: Path, reading: Reading) -> dict[str, Any]:
 
     with tempfile.TemporaryDirectory(prefix="enfold-") as scratch:
         source = unpacked([path], Path(scratch), reading.most_bytes)[0]
-        try:
-            return open_tables(source, reading, texts=False).sample.columns
-        except UnclearFile as unclear:
-            if not unclear.columns:
-                raise
-            # The reader takes the first row as a header once any column in it is named.
-            named = reading.model_copy(update={"id": (), "elements": unclear.columns[0]})
-            return open_tables(source, named, texts=False).sample.columns
+        if reading.header:
+            with suppress(InvalidInput):  # The columns that were picked may be another file's.
+                return open_tables(source, reading).sample.columns
+        # With no header, a file has columns only once one of them is named.
+        unpicked = {"id": (), "elements": None if reading.header else "1"}
+        return open_tables(source, reading.model_copy(update=unpicked)).sample.columns
 
 
 def columns_of(path: Path, reading: Reading) -> list[ShownColumn]:

@@ -1,5 +1,6 @@
 """The search page: its files, and the routes that it needs beyond searching."""
 
+import json
 from pathlib import Path
 
 import fastapi_offline
@@ -8,6 +9,7 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
+from enfold.corpus.known_formats import DOCUMENT_SUFFIXES, FORMATS
 from enfold.service.page import details, doubts, rules, uploads
 from enfold.service.runtime import Runtime
 
@@ -40,6 +42,13 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
     files = {path.relative_to(folder).as_posix(): path for path in served}
     swagger = Path(fastapi_offline.__file__).with_name("static")
     files |= {name: swagger / name for name in ("swagger-ui-bundle.js", "swagger-ui.css")}
+
+    @app.get("/static/upload/formats.js", include_in_schema=False)
+    async def formats() -> Response:
+        titles = {name: format.title for name, format in FORMATS.items()}
+        constants = {"FORMATS": titles, "DOCUMENT_SUFFIXES": DOCUMENT_SUFFIXES}
+        lines = (f"export const {name} = {json.dumps(constants[name])};\n" for name in constants)
+        return Response("".join(lines), headers=_HEADERS, media_type=_TYPES[".js"])
 
     @app.get("/static/{name:path}", include_in_schema=False)
     async def static(name: str) -> Response:

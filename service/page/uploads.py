@@ -175,10 +175,11 @@ class _Saved:
         seen.faults = list(map(self._told, seen.faults))
         for file in seen.files:
             file.file = self._told(file.file)
+        used = seen.files[0].columns
         return PreviewReply(
             preview=seen,
             forecast=None if self._asked.mode == "new" else self._merge(contents).forecast(),
-            columns=[shown for shown in self._columns if shown.name in seen.files[0].columns],
+            columns=[one for one in self._columns if one.name in used or not self._reading.header],
             options=list(self.wording.named),
         )
 

@@ -6,6 +6,7 @@ LABELS = {
     "text": "Text column",
     "kind": "Match elements as",
     "shape": "Shape",
+    "delimiter": "Between columns",
     "separator": "Between elements",
     "skip": "Elements to leave out",
     "encoding": "Encoding",

@@ -145,3 +145,33 @@ def test_a_data_frame_keeps_big_integers_whole(db, big, beside):
     rows = enumerate([{"n": big}, beside])
     goods.insert({"id": id, "elements": [], "metadata": metadata} for id, metadata in rows)
     assert goods.sets().to_pandas()["n"].tolist()[0] == big
+
+
+@pytest.mark.parametrize(
+    ("index", "named"),
+    [
+        (pd.Index(["7", "8"]), {}),
+        (pd.Index([7, 8], name="id"), {}),
+        (pd.Index([7, 8], name="sku"), {}),
+        (pd.Index([7, 8], name="sku"), {"id": "sku"}),
+        (pd.Index([7, 8]), {"id": "index"}),
+        (pd.MultiIndex.from_tuples([("x", 7), ("x", 8)], names=["shop", "sku"]), {"id": "sku"}),
+    ],
+)
+def test_the_ids_may_be_in_the_index(db, index, named):
+    collection = db.create_collection("c")
+    collection.insert(pd.DataFrame({"elements": [["a"], ["b"]]}, index), **named)
+    assert {one.id: one.elements for one in collection.iter_sets()} == {"7": ["a"], "8": ["b"]}
+
+
+def test_row_numbers_are_no_ids_unless_asked_for(db):
+    with pytest.raises(enfold.InvalidInput, match="the table has no column 'id'"):
+        db.create_collection("c").insert(pd.DataFrame({"elements": [["a"]]}))
+
+
+@pytest.mark.parametrize("make", TABLES)
+def test_a_float32_is_found_by_its_digits(db, make):
+    stars = np.array([4.7, 4.6, np.nan], np.float32)
+    collection = db.create_collection("c")
+    collection.insert(TABLES[make]({"id": [1, 2, 3], "elements": [["a"]] * 3, "stars": stars}))
+    assert ids(collection.search([], filter={"stars": {"gte": 4.7}})) == ["1"]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 import enfold
@@ -22,7 +24,9 @@ def notes(tmp_path):
 
 def test_each_text_file_of_a_folder_is_a_document(db, notes):
     loaded = Load(db._engine, "notes", DOCUMENTS).run([notes], Reading(), train=False)
-    assert loaded.preview.warnings == ["1 of the sets is empty."]
+    unread, empty = loaded.preview.warnings
+    assert "2 of its files and folders are not read (1 .txt, 1 .png): '.draft.txt', 'ph" in unread
+    assert empty == "1 of the sets is empty."
     collection = db.collection("notes")
     assert [(one.id, one.text, one.metadata) for one in collection.iter_sets()] == [
         ("bike.txt", "Oil the bicycle chain.", {"folder": "."}),
@@ -30,6 +34,23 @@ def test_each_text_file_of_a_folder_is_a_document(db, notes):
         ("food/bread.MD", "# Bread\r\n\r\nFeed the sourdough starter.", {"folder": "food"}),
     ]
     assert ids(collection.search(["baking"])) == ["food/bread.MD", "bike.txt"]
+
+
+def test_what_cannot_be_read_in_a_folder_stops_the_load(notes, monkeypatch):
+    (link := notes / "gone.txt").symlink_to("nowhere.txt")
+    with pytest.raises(enfold.InvalidInput, match=r"gone\.txt: No such file"):
+        preview([notes], Reading(), DOCUMENTS)
+    link.unlink()
+    listed = Path.iterdir
+
+    def refuse(folder):  # No mode keeps root out.
+        if folder.name == "food":
+            raise PermissionError(13, "Permission denied", str(folder))
+        return listed(folder)
+
+    monkeypatch.setattr(Path, "iterdir", refuse)
+    with pytest.raises(enfold.InvalidInput, match="food: Permission denied"):
+        preview([notes], Reading(), DOCUMENTS)
 
 
 def test_a_load_of_a_table_goes_on_where_it_stopped(db, tmp_path, monkeypatch):

@@ -85,6 +85,48 @@ def test_skos_in_other_syntaxes(read, syntax, named):
     assert concepts(read(f"a.{syntax.file_extension}" if named else "a", content)) == NUTS
 
 
+@pytest.mark.parametrize(
+    ("name", "encoding", "declared", "table"),
+    [
+        ("a.rdf", "utf-8-sig", "UTF-8", {}),
+        ("a", "latin-1", "ISO-8859-1", {}),
+        ("a", "utf-16", "UTF-16", {"encoding": "utf-16"}),
+        ("a.ttl", "utf-8-sig", None, {}),
+        ("a.ttl", "latin-1", None, {"encoding": "latin-1"}),
+    ],
+)
+def test_skos_in_other_encodings(read, name, encoding, declared, table):
+    text = SKOS.replace("badam", "bâdam")
+    if declared:
+        triples = pyoxigraph.parse(text, pyoxigraph.RdfFormat.TURTLE)
+        text = pyoxigraph.serialize(triples, None, pyoxigraph.RdfFormat.RDF_XML).decode()
+        text = text.replace('encoding="UTF-8"', f'encoding="{declared}"')
+    assert concepts(read(name, text.encode(encoding), table=table))[0]["synonyms"][0] == "bâdam"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Food > Nuts, raw > Almonds\n",
+        "\ufeffFood\r\nFood>Nuts, raw\r\n\r\nNuts, raw > Almonds",
+        "# Version: 1\n1 - Food\n22 - Food > Nuts, raw\n3 - Food > Nuts, raw > Almonds\n",
+        "gid://shop/a-1   : Food > Nuts, raw > Almonds\n",
+    ],
+)
+def test_a_path_on_each_line(read, content):
+    assert concepts(read("a.txt", content)) == [
+        {"name": "Almonds", "broader": ["Nuts, raw"]},
+        {"name": "Food"},
+        {"name": "Nuts, raw", "broader": ["Food"]},
+    ]
+
+
+def test_a_table_with_arrows_in_its_cells_is_a_table(read):
+    assert concepts(read("a.txt", "name,synonyms\na,b > c\n")) == [
+        {"name": "a", "synonyms": ["b > c"]}
+    ]
+
+
 def test_a_workbook_with_chosen_columns(read, tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Read me"])
@@ -153,7 +195,7 @@ def test_a_cycle_is_refused_or_cut(read):
         ("a.csv", "name,synonyms\na,b\n,c\n", "line 3: has no name"),
         ("a.csv", "name,synonyms\na,b\nc,d,e\nf,g\n", "line 3: has 3 cells"),
         ("a.csv", "word,other\na,b\n", "'word', 'other' is a column of names; pass --name"),
-        ("a.csv", "word,also\na,b|c\nd,e\nf,g\n", "no column 'name'; pass --name"),
+        ("a.csv", "word,also\na,b|c\nd,e\nf,g\n", "'word', 'also' is a column of names"),
         ("a.csv", "name,synonims\na,b\n", "'synonims' holds synonyms or links"),
         ("a.csv", b"name,synonyms\ncaf\xe9,b\n", "--encoding"),
         ("a.csv", f"name,synonyms\na,{'b' * 513}\n", r"line 2: synonyms\[0\]: must be at most"),

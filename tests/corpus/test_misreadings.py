@@ -1,28 +1,15 @@
 """Files from R, pandas and data mining tools, and files that are broken or no table at all."""
 
 import json
-import operator
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from table_files import as_csv, elements_of, read
+from table_files import as_csv, elements_of
 
 from enfold import InvalidInput
 from enfold.corpus.load import preview
 from enfold.corpus.reading import Reading
-from support import CORPORA
-
-CASES = CORPORA.parent / "cases" / "files"
-
-
-@pytest.fixture
-def saved(tmp_path):
-    def write(content, name="a.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
 
 
 def sets_of(path, **flags):
@@ -44,14 +31,35 @@ def sets_of(path, **flags):
         (["a\xa0b|\u200bc\xa0|\xa0", "a\u202fb|\ufeffc"], {}, [["a b", "c"]] * 2),
     ],
 )  # fmt: skip
-def test_lists_in_cells(saved, cells, flags, expected):
-    assert sets_of(saved(as_csv([["id", "elements"], *enumerate(cells)])), **flags) == expected
+def test_lists_in_cells(file, cells, flags, expected):
+    assert sets_of(file(as_csv([["id", "elements"], *enumerate(cells)])), **flags) == expected
 
 
-def test_objects_in_json_and_parquet(saved, tmp_path):
+def test_objects_in_json_and_parquet(file, tmp_path):
     rows = [{"id": 1, "tags": [{"n": 5, "name": "a"}, {"n": 6, "name": "b"}]}]
     pq.write_table(pa.Table.from_pylist(rows), tmp_path / "b")
-    assert sets_of(saved(json.dumps(rows), "a.json")) == sets_of(tmp_path / "b") == [["a", "b"]]
+    assert sets_of(file(json.dumps(rows), "a.json")) == sets_of(tmp_path / "b") == [["a", "b"]]
+
+
+@pytest.mark.parametrize(
+    ("parts", "field"),
+    [
+        ([{"n": 1, "food": {"id": "f", "name": "a"}}, {"n": 2, "food": {"name": "b"}}], "food"),
+        ([{"food": {"id": "a", "name": "x"}}, {"food": None}, {"food": {"id": "b"}}], "food.id"),
+        ([{"step": 1, "foods": ["a"]}, {"step": 2, "foods": ["b"]}], "foods"),
+        ([{"step": 1, "foods": [{"id": "a", "n": 1}, {"id": "b", "n": 2}]}], "foods.id"),
+        ([[{"id": "a", "n": 1}], [{"id": "b", "n": 2}]], "id"),
+        ({"n": 2, "foods": ["a", "b"]}, "foods"),
+        ([{"food.id": "a", "n": 1}, {"food.id": "b", "n": 2}], "food.id"),
+    ],
+)
+def test_the_field_of_an_element_may_be_nested(file, tmp_path, parts, field):
+    rows = [{"id": 1, "elements": parts}]
+    pq.write_table(pa.Table.from_pylist(rows), tmp_path / "b")
+    table = as_csv([["id", "elements"], [1, json.dumps(parts)]])
+    paths = [file(json.dumps(rows), "a.json"), tmp_path / "b", file(table)]
+    for path in paths if isinstance(parts, list) else paths[:2]:
+        assert sets_of(path, element_field=field) == [["a", "b"]]
 
 
 @pytest.mark.parametrize(
@@ -68,8 +76,8 @@ def test_objects_in_json_and_parquet(saved, tmp_path):
         ("BMW,a\x01\na\n", {}, [("1", ["BMW", "a\x01"]), ("2", ["a"])]),
     ],
 )
-def test_rows_that_look_like_something_else(saved, content, flags, expected):
-    assert elements_of(saved(content), **flags) == expected
+def test_rows_that_look_like_something_else(file, content, flags, expected):
+    assert elements_of(file(content), **flags) == expected
 
 
 @pytest.mark.parametrize(
@@ -83,6 +91,7 @@ def test_rows_that_look_like_something_else(saved, content, flags, expected):
         ('id,elements\n1,"c(1, 5)"\n2,1:3\n', "line 3: .*R's range"),
         ('id,elements\n1,"c(1, 5)"\n2,c(1\n', "line 3: .*never closed"),
         ("id,elements\n1,\"[{'a': 1, 'b': 2}]\"\n", "--element-field: 'a', 'b'"),
+        ("id,elements\n1,\"[{'a': 1, 'b': {'c': 2}}]\"\n", "--element-field: 'a', 'b.c'"),
         ("id,elements\n1,[{'name': 'x'}]\n2,\"[{'a': 1, 'b': 2}]\"\n", "line 3: .*no field 'name'"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR" + bytes(99), "is a picture"),
         (b"\xff\xd8\xff\xe0\0\x10JFIF\0" + bytes(99), "is a picture"),
@@ -92,21 +101,21 @@ def test_rows_that_look_like_something_else(saved, content, flags, expected):
     ],
     ids=lambda value: value[:20] if isinstance(value, str) else "",
 )
-def test_refusals_name_the_cause(saved, content, message):
+def test_refusals_name_the_cause(file, content, message):
     with pytest.raises(InvalidInput, match=message) as caught:
-        sets_of(saved(content))
+        sets_of(file(content))
     assert "--encoding" not in str(caught.value)
 
 
 @pytest.mark.parametrize("broken", ["x,p,q,r,s,veg", "x,p,q,veg", "x,p"])
 @pytest.mark.parametrize("rows", [2, 3, 4, 30])
 @pytest.mark.parametrize("flags", [{}, {"id": ["name"], "elements": "parts"}])
-def test_a_broken_row_is_blamed_wherever_it_is(saved, broken, rows, flags):
+def test_a_broken_row_is_blamed_wherever_it_is(file, broken, rows, flags):
     for place in {1, 2, rows}:
         lines = ["name,parts,diet", *(f'dish{row},"a, b{row}",veg' for row in range(rows))]
         lines[place] = broken
         with pytest.raises(InvalidInput, match=f"line {place + 1}: has . cells"):
-            sets_of(saved("\n".join(lines)), **flags)
+            sets_of(file("\n".join(lines)), **flags)
 
 
 @pytest.mark.parametrize(
@@ -116,24 +125,5 @@ def test_a_broken_row_is_blamed_wherever_it_is(saved, broken, rows, flags):
         ("1,2.0\n2\n", "'2' and '2.0' are different"),
     ],
 )
-def test_doubtful_elements_are_pointed_out(saved, content, warning):
-    assert warning in "".join(preview([saved(content)], Reading()).warnings)
-
-
-@pytest.mark.skipif(not CASES.is_dir(), reason="there are no cases beside ENFOLD_CORPORA")
-def test_the_cases():
-    for case in json.loads((CASES / "expected.json").read_text())["files"]:
-        names, values = case["flags"][::2], case["flags"][1::2]
-        flags = {name[2:]: value for name, value in zip(names, values, strict=True)}
-        try:
-            sets = read(CASES / case["file"], **flags)
-        except InvalidInput as error:
-            assert case.get("or_refused") or case["refused"] in str(error)
-            continue
-        assert {id: elements for id, elements, _ in sets} == case["expect"]
-        for field, condition in case.get("filter", {}).items():
-            [(name, bound)] = condition.items()
-            cells = {id: fields[field] for id, _, fields in sets}
-            compare = {"lte": operator.le, "gte": operator.ge}[name]
-            comparable = [id for id in cells if type(cells[id]) is type(bound)]
-            assert [id for id in comparable if compare(cells[id], bound)] == case["ids"]
+def test_doubtful_elements_are_pointed_out(file, content, warning):
+    assert warning in "".join(preview([file(content)], Reading()).warnings)

@@ -11,6 +11,7 @@ from decimal import Decimal
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -20,17 +21,8 @@ from enfold import InvalidInput
 from enfold.corpus import grouping
 from enfold.corpus.formats import pieces, text
 from enfold.corpus.load import preview
-from enfold.corpus.reading import Reading, UnclearFile
+from enfold.corpus.reading import Reading
 from support import CORPORA, needs_corpora
-
-
-@pytest.fixture
-def file(tmp_path):
-    def write(content, name="sets.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
 
 
 @pytest.fixture
@@ -206,6 +198,13 @@ def test_cells_are_split_only_where_they_are_lists(file, content, flags, expecte
         ('{"sets": [{"id": 7.0, "elements": ["a", null, " "]}]}', "a.json", {}, [("7", ["a"])]),
         ('{"n": 1, "data": [{"ID": "x", "tags": ["a"]}]}', "a.json", {}, [("x", ["a"])]),
         ('{"x": ["a"],\n "y": []}', "a.json", {}, [("x", ["a"]), ("y", [])]),
+        ('{"id": "x", "tags": ["a"]}', "a.json", {}, [("x", ["a"])]),
+        ('{\n"id": "x", "elements": [{"name": "a"}]}', "a.json", {}, [("x", ["a"])]),
+        ('{"elements": [{"id": "x", "elements": ["a"]}]}', "a.json", {}, [("x", ["a"])]),
+        ('{"elements": [{"id": "x", "tags": ["a"]}]}', "a", {"elements": "tags"}, [("x", ["a"])]),
+        ('{"n": "x", "steps": [{"do": 1}], "e": ["a"]}', "a", {"id": ["n"], "elements": "e"},
+         [("x", ["a"])]),
+        ('{"links": [{"to": 1}], "data": [{"e": ["a"]}]}', "a", {"elements": "e"}, [("1", ["a"])]),
         ('["a"]\n\n["b"]\n', "a.json", {}, [("1", ["a"]), ("2", ["b"])]),
         ('{"id": 1, "e": "a"}\n{"id": 1, "e": 2}\n', "a.jsonl", {}, [("1", ["a", "2"])]),
         ("é,b\nb\n".encode("utf-16"), "a.csv", {"encoding": "utf-16"},
@@ -254,6 +253,9 @@ def test_other_forms(file, content, name, flags, expected):
         ("", "a.csv", {}, "is empty"),
         ("id,e\n", "a.csv", {"elements": "e"}, "holds no sets"),
         ('[\n["a"],\n["b"],\n]', "a.json", {}, "line [34], column .*: is not JSON"),
+        ('{"train": [{"e": ["a"]}], "test": [{"e": ["b"]}]}', "a.json", {"elements": "e"},
+         "any of 'train', 'test' could hold the sets"),
+        ('[{"e": ["a"], "n": NaN}]', "a.json", {}, 'is not JSON: .*"n": NaN'),
         ('[["a"], [true]]', "a.json", {}, "item 2: elements: must be a string or an integer"),
         ('["a"]\n["b"\n', "a.jsonl", {}, "line 2: is not JSON"),
         ('{"e": ["a"]}\n{"e": "b,c"}\n', "a.jsonl", {}, "line 2: e: must be a list"),
@@ -273,12 +275,6 @@ def test_other_forms(file, content, name, flags, expected):
 def test_what_is_unclear_or_bad_is_named(file, content, name, flags, message):
     with pytest.raises(InvalidInput, match=f"{name}: .*{message}"):
         read(file(content, name), **flags)
-
-
-def test_an_unclear_file_tells_its_columns(file):
-    with pytest.raises(UnclearFile) as caught:
-        read(file("Order,Item\n1,a\n1,b\n2,a\n"))
-    assert caught.value.columns == ["Order", "Item"]
 
 
 def test_texts_are_not_split_at_spaces_unasked(file):
@@ -335,6 +331,27 @@ def test_parquet_keeps_its_types(tmp_path):
     pq.write_table(pa.table({"id": [1, 2, 1], "v": [[0.0, 1], [2, 3], [4, 5]]}), tmp_path / "a")
     vectors = elements_of(tmp_path / "a", settings={"kind": "vector"})
     assert vectors == [("1", [[0, 1], [4, 5]]), ("2", [[2, 3]])]
+
+
+def test_a_float32_keeps_its_digits(tmp_path):
+    stars = pa.array([4.7], pa.float32())
+    nested = pa.StructArray.from_arrays([pa.ListArray.from_arrays([0, 1], stars)], ["all"])
+    pq.write_table(pa.table({"elements": [["a"]], "v": stars, "n": nested}), tmp_path / "a")
+    assert read(tmp_path / "a")[0][2] == {"v": 4.7, "n": {"all": [4.7]}}
+
+
+@pytest.mark.parametrize(
+    ("index", "flags", "expected"),
+    [
+        (pd.Index(["x", "y"]), {}, ["x", "y"]),
+        (pd.Index(["x", "y"], name="sku"), {"id": ["sku"]}, ["x", "y"]),
+        (pd.RangeIndex(7, 9, name="id"), {}, ["7", "8"]),
+        (pd.Index([9, 4]), {}, ["1", "2"]),
+    ],
+)
+def test_parquet_from_pandas_may_have_its_ids_in_the_index(tmp_path, index, flags, expected):
+    pd.DataFrame({"elements": [["a"], ["b"]]}, index).to_parquet(tmp_path / "a")
+    assert read(tmp_path / "a", **flags) == [(expected[0], ["a"], {}), (expected[1], ["b"], {})]
 
 
 def test_arrays(tmp_path, small_pieces):

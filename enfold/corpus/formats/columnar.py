@@ -28,8 +28,11 @@ from enfold.corpus.formats.sources import InputFile, check_archive
 from enfold.corpus.reading import Reading
 from enfold.corpus.sizes.room import check_size, try_reading
 from enfold.corpus.sizes.trial import CELL_BYTES
+from enfold.corpus.values.cells import plain
 from enfold.schema.arrays import Array
 from enfold.schema.errors import InvalidInput
+
+_UNNAMED_LEVEL = "__index_level_"
 
 
 @contextmanager
@@ -42,6 +45,7 @@ def _read_as(format: str) -> Iterator[None]:
         pa.ArrowException,
         OSError,
         ValueError,
+        KeyError,
         EOFError,
         zipfile.BadZipFile,
         zlib.error,
@@ -61,7 +65,24 @@ def _opened(description: str, unit: str, read: Any) -> Tables:
     return Tables(description, unit, sample, read)
 
 
-def open_parquet(source: InputFile) -> Tables:
+def _pandas_index(schema: Any, rows: int) -> dict[str, str | range]:
+    """What holds each level of the index, by its name: a column, or a range that only pandas notes.
+
+    An index of texts that has no name holds the ids. One of numbers only counts the rows.
+    """
+    levels: dict[str, str | range] = {}
+    for level in (schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(level, dict):
+            numbers = range(level["start"], level["stop"], level["step"])
+            levels |= (
+                {str(level["name"]): numbers} if level["name"] and len(numbers) == rows else {}
+            )
+        elif level == f"{_UNNAMED_LEVEL}0__" and not pa.types.is_integer(schema.field(level).type):
+            levels["index" if "id" in map(plain, schema.names) else "id"] = level
+    return levels
+
+
+def open_parquet(source: InputFile, reading: Reading) -> Tables:
     try_reading(source.path, "Parquet", source.room)
 
     def read() -> Iterator[Piece]:
@@ -69,11 +90,18 @@ def open_parquet(source: InputFile) -> Tables:
             about, start = file.metadata, 0
             size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
             rows = min(1 << 17, max(1, pieces.PIECE_BYTES * about.num_rows // max(1, size)))
-            names = [
-                name for name in file.schema_arrow.names if not name.startswith("__index_level_")
-            ]
-            for batch in file.iter_batches(rows, columns=names):
-                columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+            index = _pandas_index(file.schema_arrow, about.num_rows)
+            for batch in file.iter_batches(rows):
+                columns = {
+                    name: batch[level]
+                    if isinstance(level, str)
+                    else pa.array(level[start:][: len(batch)])
+                    for name, level in index.items()
+                } | {
+                    name: column
+                    for name, column in zip(batch.schema.names, batch.columns, strict=True)
+                    if not name.startswith(_UNNAMED_LEVEL)
+                }
                 yield Piece(partial(_table, start, columns), (start + len(batch)) / about.num_rows)
                 start += len(batch)
 

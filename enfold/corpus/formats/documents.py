@@ -1,17 +1,19 @@
 """Folders and archives of text and Markdown files, each of which is one document."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from enfold.corpus.advice import option
+from enfold.corpus.formats.pieces import listed
 from enfold.corpus.formats.sources import InputFile
+from enfold.corpus.known_formats import DOCUMENT_SUFFIXES
 from enfold.engine.kinds.documents.passages import MAX_CHARACTERS, checked_text
 from enfold.schema.base import clean_id
 from enfold.schema.errors import InvalidInput
 
-SUFFIXES = (".txt", ".md", ".markdown")
 _WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -22,15 +24,34 @@ class TextFile(NamedTuple):
 
 
 def holds_documents(path: Path) -> bool:
-    return path.is_dir() or path.suffix.lower() in SUFFIXES
+    return path.is_dir() or path.suffix.lower() in DOCUMENT_SUFFIXES
 
 
-def _files_in(folder: Path) -> Iterator[Path]:
-    """At any depth, without those that are hidden or in hidden folders."""
-    for path in sorted(folder.rglob("*")):
-        is_hidden = any(name.startswith(".") for name in path.relative_to(folder).parts)
-        if path.suffix.lower() in SUFFIXES and path.is_file() and not is_hidden:
-            yield path
+def _files_in(folder: Path, unread: list[Path]) -> Iterator[Path]:
+    """At any depth. What is hidden, a link to a folder, or no text file is added to `unread`."""
+    try:
+        for path in sorted(folder.iterdir()):
+            if path.name.startswith("."):
+                unread.append(path)
+            elif path.is_dir() and not path.is_symlink():
+                yield from _files_in(path, unread)
+            # A link to a text that is gone has to fail, or `--prune` would delete its document.
+            elif path.suffix.lower() in DOCUMENT_SUFFIXES and (path.is_file() or not path.exists()):
+                yield path
+            else:
+                unread.append(path)
+    except OSError as error:
+        raise InvalidInput(f"{error.filename}: {error.strerror}") from None
+
+
+def _of_unread(given: Path, unread: list[Path]) -> str:
+    endings = Counter(path.suffix.lower() or "other" for path in unread).most_common(8)
+    return (
+        f"{len(unread):,} of its files and folders {'is' if len(unread) == 1 else 'are'} not read ("
+        + ", ".join(f"{count:,} {ending}" for ending, count in endings)
+        + f"): {listed((path.relative_to(given).as_posix() for path in unread), 5)}. "
+        + f"Only files that end in {', '.join(DOCUMENT_SUFFIXES)} are, and no hidden ones."
+    )
 
 
 def _text_of(path: Path, encoding: str) -> str:
@@ -47,20 +68,30 @@ def _text_of(path: Path, encoding: str) -> str:
     return checked_text(text.removeprefix("\ufeff"))
 
 
-def in_folders(paths: Sequence[Path]) -> Iterator[TextFile]:
-    """A file's name is its path under its folder; with several folders, the folder's too."""
+def in_folders(paths: Sequence[Path]) -> tuple[list[TextFile], list[str]]:
+    """Also warnings, which name all else that the folders hold.
+
+    A file's name is its path under its folder; with several folders, the folder's too.
+    """
+    texts, warnings = list[TextFile](), list[str]()
     for given in paths:
         root = given if given.is_dir() and len(paths) == 1 else given.parent
-        files = list(_files_in(given)) if given.is_dir() else [given]
+        unread: list[Path] = []
+        files = list(_files_in(given, unread)) if given.is_dir() else [given]
         if not files:
-            raise InvalidInput(f"{given}: holds no files that end in {', '.join(SUFFIXES)}")
-        yield from (TextFile(path, path.relative_to(root), str(path)) for path in files)
+            raise InvalidInput(
+                f"{given}: holds no files that end in {', '.join(DOCUMENT_SUFFIXES)}"
+            )
+        if unread:
+            warnings.append(_of_unread(given, unread))
+        texts += (TextFile(path, path.relative_to(root), str(path)) for path in files)
+    return texts, warnings
 
 
 def in_archives(sources: Sequence[InputFile]) -> list[TextFile]:
     """Empty unless all were unpacked from text files. A name is the path in the archive."""
     texts = [TextFile(one.path, one.member, one.name) for one in sources if one.member]
-    are_all = sum(text.name.suffix.lower() in SUFFIXES for text in texts) == len(sources)
+    are_all = sum(text.name.suffix.lower() in DOCUMENT_SUFFIXES for text in texts) == len(sources)
     return texts if are_all else []
 
 

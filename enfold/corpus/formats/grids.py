@@ -2,7 +2,6 @@
 
 import csv
 import io
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -13,11 +12,13 @@ import pyarrow.compute as pc
 from enfold.corpus.formats.pieces import ELEMENTS, Faults, Table, flattened, lists_of
 from enfold.corpus.formats.text import MAX_LINE, Block
 from enfold.corpus.values.cells import as_seen
+from enfold.corpus.values.lists import SHIELD, shielded
 from enfold.schema.arrays import Array, offsets_of
 from enfold.schema.errors import InvalidInput
 
 _SPACES = " \t\xa0\u3000"
 _UNCLOSED = "unexpected end of data"
+_STRAY = "a quote is not closed until rows later"
 
 
 class Grid(NamedTuple):
@@ -48,26 +49,57 @@ class Grid(NamedTuple):
         return Grid(self.lines[:rows], self.cells[:rows], self.faults)
 
 
-def _quoted_rows(block: Block, delimiter: str) -> Iterator[tuple[int, list[str] | csv.Error]]:
+def _spans_rows(lines: list[str], row: list[str], delimiter: str, are_lists: bool) -> bool:
+    """Whether two stray quotes have made one row of several.
+
+    The lines of a table's rows have their delimiters alike, and those of a cell's text do not.
+    """
+    if are_lists:
+        return any("\n" in cell and delimiter in cell for cell in row)
+    usual, *others = {
+        (line.count(delimiter), line.count(delimiter + " ")) for line in lines if line.strip()
+    }
+    return not others and usual[0] * (len(lines) - 1) > 1
+
+
+def _quoted_rows(
+    block: Block, delimiter: str, are_lists: bool = False
+) -> Iterator[tuple[int, list[str] | csv.Error]]:
+    """A stray quote spoils only its own line: those that it took in are read again."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     text = block.text.replace("\t", " ") if delimiter == " " else block.text
-    rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
-    line = block.line
-    while True:
+    lines, start = io.StringIO(text).readlines(), 0
+    while (first := start) < len(lines):
+        rest = map(lines.__getitem__, range(first, len(lines)))
+        rows = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
         try:
             for row in rows:
-                yield line, row
-                line = block.line + rows.line_num
-            return
+                end = first + rows.line_num
+                if end > start + 1 and _spans_rows(lines[start:end], row, delimiter, are_lists):
+                    raise csv.Error(_STRAY)
+                yield block.line + start, row
+                start = end
         except csv.Error as error:
-            yield line, error
-            line = block.line + rows.line_num
+            yield block.line + start, error
+            last = first + rows.line_num - 1
+            for at in range(start + 1, last):  # One by one, so that no line is read a third time.
+                yield from _quoted_rows(Block(block.line + at, lines[at], 0), delimiter)
+            start = max(start + 1, last)
 
 
-def split(block: Block, delimiter: str) -> Grid:
-    """A space as the delimiter stands for any run of white space."""
+def split(block: Block, delimiter: str, are_lists: bool = False) -> Grid:
+    """A space as the delimiter stands for any run of white space.
+
+    Rows that `are_lists` are not split inside brackets, as a list in a cell is not.
+    """
+    if are_lists and (text := shielded(block.text, delimiter)) != block.text:
+        grid = split(block._replace(text=text), delimiter, are_lists)
+        offsets, cells = flattened(grid.cells)
+        return grid._replace(
+            cells=lists_of(offsets, pc.replace_substring(cells, SHIELD, delimiter))
+        )
     if '"' in block.text:
-        return Grid.of(_quoted_rows(block, delimiter))
+        return Grid.of(_quoted_rows(block, delimiter, are_lists))
     lines = pc.split_pattern(pa.array([block.text]), "\n").flatten()
     bare = pc.utf8_trim(lines, _SPACES + delimiter)
     filled = np.flatnonzero(pc.binary_length(bare).to_numpy())
@@ -92,8 +124,9 @@ def whole_rows(blocks: Iterable[Block], delimiter: str) -> Iterator[Block]:
                 None,
             )
         if '"' in block.text:
-            [(line, last)] = deque(_quoted_rows(block, delimiter), maxlen=1)
-            if str(last) == _UNCLOSED:
+            rows = _quoted_rows(block, delimiter)
+            errors = ((line, row) for line, row in rows if isinstance(row, csv.Error))
+            if line := next((line for line, error in errors if str(error) == _UNCLOSED), None):
                 unfinished = block.after(line - 1)
                 if len(unfinished.text) > MAX_LINE // 2:
                     raise InvalidInput(f"line {line}: a quote is never closed")
@@ -127,7 +160,7 @@ class NamedCells(NamedTuple):
         bad = spilling | ~np.isin(sizes, self.widths)
         faults = grid.faults | {
             line: f"has {size} cells where the table has {width} columns"
-            + ("; put quotes around a cell that holds the separator" if size > width else "")
+            + ("; put quotes around a cell that holds the delimiter" if size > width else "")
             for line, size in zip(grid.lines[bad].tolist(), sizes[bad].tolist(), strict=True)
         }
         # Files that were joined end to end repeat their header.

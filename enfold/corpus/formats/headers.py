@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from enfold.corpus.advice import option, use
+from enfold.corpus.advice import use
 from enfold.corpus.formats.grids import Grid, LooseCells, NamedCells, column_names
-from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS, find_column, listed, plain
-from enfold.corpus.reading import Reading, UnclearFile
-from enfold.corpus.values.cells import flag_columns
+from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS, find_column
+from enfold.corpus.reading import Reading
+from enfold.corpus.values.cells import flag_columns, plain
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
@@ -40,12 +40,22 @@ def _usual_width(rows: _Rows) -> int:
     return Counter(map(len, rows)).most_common(1)[0][0]
 
 
-def header_place(grid: Grid, names: Sequence[str]) -> int | None:
-    """The first row that has all the names. A wider one wins over a title that is one of them."""
+class Header(NamedTuple):
+    place: int  # among the rows
+    cells: list[str]
+    named: int  # how many of the names it has
+
+
+def find_header(grid: Grid, names: Sequence[str]) -> Header | None:
+    """The first row with the most of the names. A wider one wins over a title that is a name."""
     wanted = set(map(plain, names))
-    rows = _rows(grid, HEADER_WITHIN)
-    found = [place for place, row in enumerate(rows) if wanted <= set(map(plain, row))]
-    return min(found, key=lambda place: sum(map(bool, rows[place])) == 1, default=None)
+    rows = enumerate(_rows(grid, HEADER_WITHIN))
+    found = [Header(place, row, len(wanted.intersection(map(plain, row)))) for place, row in rows]
+    return max(
+        (header for header in found if header.named),
+        key=lambda header: (header.named, sum(map(bool, header.cells)) > 1),
+        default=None,
+    )
 
 
 def _named_cells(names: list[str], widths: list[int], reading: Reading) -> NamedCells:
@@ -54,13 +64,17 @@ def _named_cells(names: list[str], widths: list[int], reading: Reading) -> Named
     return NamedCells(names, widths)
 
 
+def _id_places(names: list[str], reading: Reading) -> dict[str, int]:
+    return {name: names.index(find_column(name, names, "id")) for name in reading.id}
+
+
 def _headed(grid: Grid, place: int, reading: Reading) -> GridLayout:
     header, *body = _rows(grid._replace(cells=grid.cells[place:]))
     names, line = column_names(header), int(grid.lines[place])
-    ids = {name: names.index(find_column(name, names, "id")) for name in reading.id}
+    ids = _id_places(names, reading)
     if reading.elements is not None:
         find_column(reading.elements, names, "elements")
-    description = f"the header on line {line}" + (", under a title" if place else "")
+    description = f"the header on line {line}" + (", under a title that is left out" * bool(place))
     if reading.shape == "rows":
         return GridLayout(LooseCells(ids), line, description)
     widths = {len(names), len(header), max(len(names), _usual_width(body or [header]))}
@@ -73,8 +87,7 @@ def _numbered(rows: _Rows, reading: Reading, after: int) -> GridLayout:
     names = [str(number) for number in range(1, width + 1)]
     if reading.elements:
         return GridLayout(_named_cells(names, [width], reading), after, "no header")
-    ids = {name: names.index(find_column(name, names, "id")) for name in reading.id}
-    return GridLayout(LooseCells(ids), after, "no header")
+    return GridLayout(LooseCells(_id_places(names, reading)), after, "no header")
 
 
 def _likely_header(rows: _Rows) -> int:
@@ -208,34 +221,20 @@ def find_layout(grid: Grid, reading: Reading, after: int, may_be_table: bool = T
     if not reading.header:
         return _numbered(rows, reading, after)
     likely = _likely_header(rows)
-    if reading.named:
-        place = header_place(grid, reading.named)
-        return _headed(grid, likely if place is None else place, reading)
+    if reading.wanted:
+        header = find_header(grid, reading.wanted)
+        return _headed(grid, header.place if header else likely, reading)
     if counted := _under_counting_header(grid, rows, reading):
         return counted
     if reading.shape == "rows" or not (may_be_table or reading.shape):
         return _loose(grid, rows, reading, after)
 
-    by_name = header_place(grid, ["id", ELEMENTS])
-    table, names = _is_table(grid, rows, likely), column_names(rows[likely])
-    named = ELEMENTS in map(plain, names) and (table or len(names) <= 2)
-    if reading.shape or named or by_name is not None:
-        return _headed(grid, likely if by_name is None else by_name, reading)
-    if table:
-        layout = _headed(grid, likely, reading)
-        sample = layout.cells.table(grid.after(layout.after).first(SAMPLE_ROWS))
-        columns = sample.columns
-        if len(flag_columns(columns)) > len(columns) / 2:
-            return layout
-        broken = "".join(
-            f". Also, line {line}: {fault}" for line, fault in sorted(sample.faults.items())[:1]
-        )
-        raise UnclearFile(
-            f"it looks like a table with the columns {listed(columns)}; name them with "
-            f"{option('id')} and {option('elements')}, or {use('shape', 'rows')} if each cell is "
-            f"an element{broken}",
-            columns,
-        )
+    if (header := find_header(grid, ["id", ELEMENTS])) and header.named == 2:
+        return _headed(grid, header.place, reading)
+    names = column_names(rows[likely])
+    is_named = ELEMENTS in map(plain, names) and len(names) <= 2
+    if reading.shape or is_named or _is_table(grid, rows, likely):
+        return _headed(grid, likely, reading)
     if _are_numbered(rows[1:]):
         raise InvalidInput(
             f"its first column counts the rows; {use('no_header')} and {use('id', 1)} if it holds "

@@ -1,36 +1,54 @@
-"""Opening a file with the reader that it needs."""
+"""Opening a file with the reader that it needs, or saying what else it is."""
 
+import pkgutil
 import re
 
-from enfold.corpus.formats.columnar import open_arrays, open_parquet
-from enfold.corpus.formats.delimited import open_delimited
-from enfold.corpus.formats.foreign import refuse_binary, refuse_markup
-from enfold.corpus.formats.pieces import SAMPLE_BYTES, Tables
-from enfold.corpus.formats.records import open_json
+import puremagic
+
+from enfold.corpus.advice import use
+from enfold.corpus.formats.pieces import Tables
 from enfold.corpus.formats.sources import InputFile
-from enfold.corpus.formats.text import stretches
-from enfold.corpus.formats.workbooks import open_workbook
+from enfold.corpus.formats.text import start_of
+from enfold.corpus.known_formats import FORMATS, TITLES
 from enfold.corpus.reading import Reading
 from enfold.schema.errors import InvalidInput
 
+_READ = f"sets are read from {TITLES}"
+_CONTROL = re.compile(rb"[\0-\x08]|^%PDF-")
+_WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")  # of UTF-16 and UTF-32
+_MARKUP = re.compile(r"\s*(<\?xml |<!doctype |<(html|svg|table)[\s>]|\{\\rtf)", re.IGNORECASE)
 _LIKE_JSON = re.compile(r"""\s*(\{\s*["'}]|\[\s*["'\[\]{\d-])""")
 
 
-def open_tables(source: InputFile, reading: Reading, texts: bool) -> Tables:
-    """With `texts`, elements are likely to hold spaces."""
-    source = source._replace(format=reading.format or source.format)
-    if source.format == "parquet":
-        return open_parquet(source)
-    if source.format == "npz":
-        return open_arrays(source, reading)
-    if source.format == "xlsx":
-        return open_workbook(source, reading)
-    refuse_binary(source)
-    start = next(stretches(source, reading.encoding, SAMPLE_BYTES, False), None)
-    if start is None or not start.text.strip():
-        raise InvalidInput("is empty")
-    if reading.format is None:
-        refuse_markup(start.text)
-    if source.format in ("json", "jsonl") or (not source.format and _LIKE_JSON.match(start.text)):
-        return open_json(source, reading, start.text)
-    return open_delimited(source, reading, texts)
+def _refuse_binary(source: InputFile) -> None:
+    """A picture, say, would otherwise be blamed on its encoding."""
+    with source.path.open("rb") as file:
+        head = file.read(4096)
+    if not _CONTROL.search(head) or head.startswith(_WIDE_MARKS):
+        return
+    try:
+        kinds = puremagic.magic_string(head)
+    except puremagic.PureError:
+        return
+    for kind in kinds:
+        # A signature of two bytes also starts many a text, as BM starts BMW.
+        if kind.offset >= 0 and (len(kind.byte_match.strip(b"\0")) > 2 or b"\0\0" in head):
+            what = "a picture" if kind.mime_type.startswith("image/") else "not text"
+            raise InvalidInput(f"is {what} ({kind.name}); {_READ}")
+
+
+def open_tables(source: InputFile, reading: Reading) -> Tables:
+    name = reading.format or source.format
+    if name is None or not FORMATS[name].magic:
+        _refuse_binary(source)
+        if not (start := start_of(source, reading.encoding)).strip():
+            raise InvalidInput("is empty")
+        if reading.format is None and _MARKUP.match(start):
+            raise InvalidInput(
+                f"is markup, such as HTML or XML; {_READ}. "
+                f"If these are plain lines, {use('format', 'lines')}"
+            )
+        name = name or ("json" if _LIKE_JSON.match(start) else "lines")
+    reader = pkgutil.resolve_name(f"{__package__}.{FORMATS[name].reader}")
+    tables: Tables = reader(source._replace(format=name), reading)
+    return tables

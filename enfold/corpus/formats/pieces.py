@@ -1,6 +1,5 @@
 """What every format is read into: tables of a few megabytes, which any process can parse."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -8,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from enfold.corpus.advice import option
-from enfold.corpus.reading import UnclearFile
+from enfold.corpus.values.cells import Column, plain, values_of
 from enfold.schema.arrays import Array, offsets_of
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
@@ -19,9 +18,6 @@ SAMPLE_ROWS = 5_000
 
 ELEMENTS = "elements"
 """The column that holds them unless the user names another."""
-
-Column: TypeAlias = Any
-"""An Arrow array, or a list of JSON values."""
 
 ABSENT = float("nan")
 """In a list of JSON values, a field that an object lacks. It is blank, and known by identity."""
@@ -53,9 +49,15 @@ class Tables(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def plain(name: str) -> str:
-    """A column's name without regard to case or stray spaces."""
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+def records_of(tables: Tables) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each row's place and its cells by column, for a table that may have no bad row."""
+    for piece in tables.pieces():
+        table = piece.parse()
+        for line, fault in sorted(table.faults.items()):
+            raise InvalidInput(f"{tables.unit} {line}: {fault}")
+        rows = zip(table.lines.tolist(), *map(values_of, table.columns.values()), strict=True)
+        for line, *cells in rows:
+            yield f"{tables.unit} {line}", dict(zip(table.columns, cells, strict=True))
 
 
 def listed(names: Iterable[str], most: int = 16) -> str:
@@ -70,8 +72,8 @@ def find_column(name: str, columns: Sequence[str], named_by: str) -> str:
     if alike.count(name) == 1:
         return name
     if not alike:
-        raise UnclearFile(
-            f"{option(named_by)}: there is no column {shown(name)} among {listed(columns)}", columns
+        raise InvalidInput(
+            f"{option(named_by)}: there is no column {shown(name)} among {listed(columns)}"
         )
     if len(alike) > 1:
         raise InvalidInput(

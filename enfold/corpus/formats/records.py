@@ -3,15 +3,16 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import ijson
 import numpy as np
 from pydantic_core import from_json
 
+from enfold.corpus.advice import option
 from enfold.corpus.formats import pieces
 from enfold.corpus.formats.pieces import (
     ABSENT,
@@ -21,17 +22,19 @@ from enfold.corpus.formats.pieces import (
     Piece,
     Table,
     Tables,
+    listed,
 )
 from enfold.corpus.formats.sources import InputFile
-from enfold.corpus.formats.text import MAX_LINE, Block, blocks, stretches
+from enfold.corpus.formats.text import MAX_LINE, Block, blocks, start_of, stretches
 from enfold.corpus.reading import Reading
 from enfold.corpus.sizes.room import check_size
 from enfold.corpus.sizes.trial import CELL_BYTES
+from enfold.corpus.values.cells import plain
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
 MAX_FIELDS = 2_000
-_OPENS_A_DOCUMENT = re.compile(r"\s*\[ *[\n{]")
+_OPENS_A_DOCUMENT = re.compile(r"\s*(\[ *[\n{]|\{ *\n)")
 
 
 def parse_lines(block: Block, room: int | None) -> Table:
@@ -88,51 +91,88 @@ class _Utf8:
         return stretch.text.encode()
 
 
-def _list_of_sets(source: InputFile, encoding: str) -> str | None:
-    """The path to it: the document itself, or a field. None if each field is a set."""
-    events = ijson.parse(_Utf8(source, encoding))
-    if next(events)[1] != "start_map":
-        return "item"
-    field = None
-    for path, event, value in events:
-        if not path and event == "map_key":
-            field = value
-        elif path == field and event == "start_array":
-            holds_objects = next(events)[1] == "start_map"
-            return f"{field}.item" if holds_objects or field == "sets" else None
-        elif path == f"{field}.{ELEMENTS}":
-            break
-    return None
-
-
-def _items(source: InputFile, encoding: str, size: int = 0) -> Iterator[Block]:
-    """The document's sets, one a line."""
-    file, texts, filled, number = _Utf8(source, encoding), list[str](), 0, 1
-    encode = json.JSONEncoder(default=float, separators=(",", ":")).encode
+@contextmanager
+def _parsing(source: InputFile, encoding: str) -> Iterator[_Utf8]:
     try:
-        if path := _list_of_sets(source, encoding):
-            items = ijson.items(file, path)
+        yield _Utf8(source, encoding)
+    except (ijson.JSONError, UnicodeError, RecursionError) as error:
+        if source.size <= MAX_LINE:  # The streaming parser does not count lines.
+            with suppress(RecursionError):
+                try:
+                    json.loads(start_of(source, encoding, MAX_LINE))
+                except json.JSONDecodeError as exact:
+                    place = f"line {exact.lineno}, column {exact.colno}"
+                    raise InvalidInput(f"{place}: is not JSON: {exact.msg}") from None
+        problem = " ".join(str(error).partition("(right here)")[0].split())  # with an excerpt
+        raise InvalidInput(f"is not JSON: {problem}") from None
+
+
+class _Outline(NamedTuple):
+    """Of a document that is an object."""
+
+    starts: dict[str, str]  # the parser's first event for each field, such as "start_array"
+    lists: dict[str, set[str]]  # the fields that list objects, each with those objects' fields
+
+
+def _outline(file: _Utf8) -> _Outline:
+    outline, depth, field = _Outline({}, {}), 0, ""
+    for event, value in ijson.basic_parse(file):
+        if event == "map_key":
+            if depth == 1:
+                field = value
+                if len(outline.starts) > MAX_FIELDS:  # So many are ids.
+                    break
+            elif depth == 3 and outline.starts[field] == "start_array":
+                outline.lists.setdefault(field, set()).add(plain(value))
+        elif event in ("end_map", "end_array"):
+            depth -= 1
         else:
+            if depth == 1:
+                outline.starts[field] = event
+            depth += event in ("start_map", "start_array")
+    return outline
+
+
+def _path_of_sets(outline: _Outline, reading: Reading) -> str | None:
+    """The parser's path to the sets of a document that is an object. None if each field is one."""
+    starts, lists = outline
+    content = reading.elements or reading.text
+    wanted = set(map(plain, [content] if content else reading.headings or [ELEMENTS]))
+    fitting = [field for field in lists if wanted & lists[field]]
+    names = set(map(plain, starts))
+    if not fitting and wanted & names and (content or "id" in names or ELEMENTS not in lists):
+        return ""  # The document is one record.
+    if starts.get("sets") == "start_array":
+        return "sets.item"
+    if len(fields := fitting or list(lists)) > 1:
+        raise InvalidInput(
+            f"any of {listed(fields)} could hold the sets; name the field of their elements with "
+            f"{option('elements')}, or save each list as a file"
+        )
+    if fields:
+        return f"{fields[0]}.item"
+    kinds = set(starts.values())
+    return "" if "start_array" in kinds and kinds & {"string", "number", "boolean"} else None
+
+
+def _items(source: InputFile, encoding: str, path: str | None, size: int = 0) -> Iterator[Block]:
+    """The document's sets, one a line."""
+    texts, filled, number = list[str](), 0, 1
+    encode = json.JSONEncoder(default=float, separators=(",", ":")).encode
+    with _parsing(source, encoding) as file:
+        if path is None:
             items = (
                 {"id": id} | (value if isinstance(value, dict) else {ELEMENTS: value})
                 for id, value in ijson.kvitems(file, "")
             )
+        else:
+            items = ijson.items(file, path)
         for item in items:
             texts.append(encode(item))
             filled += len(texts[-1])
             if filled >= (size or pieces.PIECE_BYTES):
                 yield Block(number, "\n".join(texts), file.share)
                 number, texts, filled = number + len(texts), [], 0
-    except (ijson.JSONError, UnicodeError, RecursionError) as error:
-        place, problem = f"item {number + len(texts)}", str(error).splitlines()[0]
-        if source.size <= MAX_LINE:  # The streaming parser does not count lines.
-            with suppress(RecursionError):
-                try:
-                    whole = stretches(source, encoding, MAX_LINE, False)
-                    json.loads("".join(block.text for block in whole))
-                except json.JSONDecodeError as exact:
-                    place, problem = f"line {exact.lineno}, column {exact.colno}", exact.msg
-        raise InvalidInput(f"{place}: is not JSON: {problem}") from None
     if texts:
         yield Block(number, "\n".join(texts), 1)
 
@@ -140,16 +180,22 @@ def _items(source: InputFile, encoding: str, size: int = 0) -> Iterator[Block]:
 def _has_a_value_a_line(start: str) -> bool:
     first, *others = islice(filter(str.strip, start.split("\n")), 2)
     try:
-        value = from_json(first)
+        from_json(first)
     except ValueError:
         return False
-    return bool(others) or (isinstance(value, dict) and ELEMENTS in value)
+    return bool(others)
 
 
-def open_json(source: InputFile, reading: Reading, start: str) -> Tables:
-    """`start` is the beginning of the text, which tells JSON Lines under any name."""
+def open_json(source: InputFile, reading: Reading) -> Tables:
+    """The content tells JSON from JSON Lines, and the name does only where both fit."""
+    start = start_of(source, reading.encoding)
     by_name = source.format == "jsonl" and not _OPENS_A_DOCUMENT.match(start)
     if by_name or reading.skip_lines or _has_a_value_a_line(start):
         return open_lines(source, reading.encoding, reading.skip_lines or 0)
-    read = partial(_items, source, reading.encoding)
-    return _opened("JSON", "item", next(read(SAMPLE_BYTES), None), read, source.room)
+    path: str | None = "item"
+    if start.lstrip().startswith("{"):
+        with _parsing(source, reading.encoding) as file:
+            path = _path_of_sets(_outline(file), reading)
+    under = f", under {shown(path.removesuffix('.item'))}" if path and path != "item" else ""
+    read = partial(_items, source, reading.encoding, path)
+    return _opened(f"JSON{under}", "item", next(read(SAMPLE_BYTES), None), read, source.room)

@@ -10,13 +10,13 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence, Set
 from itertools import count
 from pathlib import Path, PurePath
-from typing import IO, Any, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple
 
 import xxhash
 
 from enfold.corpus.advice import use
 from enfold.corpus.formats.pieces import listed
-from enfold.corpus.reading import Format
+from enfold.corpus.known_formats import format_of
 from enfold.corpus.sizes.room import check_size, room_for
 from enfold.corpus.sizes.trial import CELL_BYTES
 from enfold.schema.errors import InvalidInput
@@ -28,15 +28,6 @@ _COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
     b"BZh91AY&SY": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
 }
-_BINARY: dict[bytes, Format] = {b"PAR1": "parquet", b"\x93NUMPY": "npz", b"\xd0\xcf\x11": "xlsx"}
-_BY_SUFFIX: dict[str, Format] = {
-    ".csv": "csv",
-    ".tsv": "tsv",
-    ".tab": "tsv",
-    ".json": "json",
-    ".jsonl": "jsonl",
-    ".ndjson": "jsonl",
-}
 _DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile)
 _MOST_NESTED = 3
 _MEMBER_BYTES = 1 << 14  # that each file of an archive counts for, however short
@@ -44,17 +35,10 @@ _MOST_TRIED = 4  # Parquet files or workbooks in an archive, where each has to b
 _SEPARATORS = b",;|\t\n\r [{"  # Each starts a cell or an item.
 
 
-_Known = TypeVar("_Known")
-
-
-def _by_magic(known: dict[bytes, _Known], start: bytes) -> _Known | None:
-    return next((known[magic] for magic in known if start.startswith(magic)), None)
-
-
 class InputFile(NamedTuple):
     name: str  # for messages
     path: Path
-    format: Format | None  # None for text whose name does not tell
+    format: str | None  # None for text whose name does not tell
     room: int | None = None  # bytes that its cells may unpack to, if that is limited
     member: PurePath | None = None  # its path in the archive that it came from
 
@@ -102,7 +86,9 @@ class _Unpacker:
         """`called` is the name whose ending may tell the format."""
         with path.open("rb") as file:
             start = file.read(16)
-        opener = _by_magic(_COMPRESSED, start)
+        opener = next(
+            (_COMPRESSED[magic] for magic in _COMPRESSED if start.startswith(magic)), None
+        )
         if depth > _MOST_NESTED:
             raise InvalidInput("holds archives within archives; unpack it")
         if opener:
@@ -113,9 +99,7 @@ class _Unpacker:
         elif start.startswith(b"PK\x03\x04"):
             yield from self._members(name, path, depth)
         else:
-            yield InputFile(
-                name, path, _by_magic(_BINARY, start) or _BY_SUFFIX.get(called.suffix.lower())
-            )
+            yield InputFile(name, path, format_of(start, called.suffix))
 
     def _members(self, name: str, path: Path, depth: int) -> Iterator[InputFile]:
         with zipfile.ZipFile(path) as archive:

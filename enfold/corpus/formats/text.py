@@ -57,6 +57,10 @@ def stretches(source: InputFile, encoding: str, size: int, whole_lines: bool) ->
         raise _wrong_encoding(f"{encoding!r} is no encoding of text") from None
 
 
+def start_of(source: InputFile, encoding: str, size: int = pieces.SAMPLE_BYTES) -> str:
+    return next(stretches(source, encoding, size, False), Block(1, "", 1)).text
+
+
 def blocks(source: InputFile, encoding: str, after: int = 0, size: int = 0) -> Iterator[Block]:
     """Of the lines that follow line `after`."""
     for block in stretches(source, encoding, size or pieces.PIECE_BYTES, True):

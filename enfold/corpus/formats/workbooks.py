@@ -3,19 +3,20 @@
 import datetime
 from collections.abc import Iterator
 from functools import partial
-from itertools import count, islice
+from itertools import compress, count, islice
 from typing import Any, NamedTuple
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from enfold.corpus.advice import option
 from enfold.corpus.formats.grids import Grid, LooseCells, NamedCells
-from enfold.corpus.formats.headers import HEADER_WITHIN, find_layout, header_place
-from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS, Piece, Table, Tables, listed, plain
+from enfold.corpus.formats.headers import HEADER_WITHIN, find_header, find_layout
+from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS, Piece, Table, Tables, listed
 from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.formats.zeros import Padded, has_formats, padded_cells
 from enfold.corpus.reading import Reading
 from enfold.corpus.sizes.room import try_reading
+from enfold.corpus.values.cells import plain
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
@@ -63,17 +64,15 @@ def _sheet(book: CalamineWorkbook, reading: Reading) -> CalamineSheet:
             f"{option('sheet')}: there is no {shown(reading.sheet)} among "
             f"{listed(book.sheet_names)}"
         )
-    named = reading.named or [ELEMENTS]
     visible = [tab.name for tab in book.sheets_metadata if tab.visible == SheetVisibleEnum.Visible]
     filled = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.start]
-    fitting = [
-        sheet
-        for sheet in filled
-        if header_place(_grid(list(islice(_rows(sheet, 0, {}), HEADER_WITHIN))), named) is not None
-    ]
     if not filled:
         raise InvalidInput("holds no sets")
-    if len(sheets := fitting or filled) > 1:
+    tops = (_grid(list(islice(_rows(sheet, 0, {}), HEADER_WITHIN))) for sheet in filled)
+    headers = (find_header(top, reading.wanted or [ELEMENTS]) for top in tops)
+    named = [header.named if header else 0 for header in headers]
+    sheets = list(compress(filled, (found == max(named) for found in named)))
+    if len(sheets) > 1:
         names = listed(sheet.name for sheet in sheets)
         raise InvalidInput(f"it has the sheets {names}; choose one with {option('sheet')}")
     return sheets[0]

@@ -1,4 +1,4 @@
-"""Reading a lexicon from a table, the API's JSON, SKOS or Open Food Facts' JSON."""
+"""Reading a lexicon from a table, the API's JSON, lines of paths, SKOS or Open Food Facts' JSON."""
 
 from enfold.corpus.lexicons.opening import read_lexicon
 from enfold.corpus.lexicons.options import Imported, LexiconReading

@@ -9,11 +9,12 @@ from pydantic_core import from_json
 from pyoxigraph import RdfFormat
 
 from enfold.corpus.formats.sources import InputFile, unpacked
-from enfold.corpus.formats.text import stretches
+from enfold.corpus.formats.text import start_of
 from enfold.corpus.lexicons.food_facts import is_food_facts, read_food_facts
 from enfold.corpus.lexicons.options import FileConcepts, Imported, LexiconReading
-from enfold.corpus.lexicons.skos import read_skos
-from enfold.corpus.lexicons.table import read_table
+from enfold.corpus.lexicons.paths import has_paths, read_paths
+from enfold.corpus.lexicons.skos import declared_encoding, read_skos
+from enfold.corpus.lexicons.table import headings, read_table
 from enfold.corpus.lexicons.tidying import tidied
 from enfold.schema.base import parse
 from enfold.schema.errors import InvalidInput
@@ -42,7 +43,7 @@ def _json_object(source: InputFile, encoding: str) -> dict[str, Any] | None:
     """None for JSON Lines, and for broken JSON, where the table's reader names the place."""
     if source.size > MAX_JSON_BYTES:
         raise InvalidInput(f"is JSON of more than {MAX_JSON_BYTES >> 20} MiB; leave out some of it")
-    text = "".join(block.text for block in stretches(source, encoding, MAX_JSON_BYTES, False))
+    text = start_of(source, encoding, MAX_JSON_BYTES)
     try:
         document: dict[str, Any] = from_json(text)
     except ValueError:
@@ -53,27 +54,25 @@ def _json_object(source: InputFile, encoding: str) -> dict[str, Any] | None:
 def _found(source: InputFile, reading: LexiconReading) -> FileConcepts:
     if source.format not in (None, "json", "jsonl"):
         return read_table(source, reading)
-    for suffix in PurePath(source.name.lower()).suffixes[-2:]:
-        if suffix in _RDF_BY_SUFFIX:
-            return read_skos(source, _RDF_BY_SUFFIX[suffix], reading.language)
-    first = next(stretches(source, reading.table.encoding, _START, False), None)
-    start = first.text if first else ""
-    for pattern, syntax in _RDF_BY_START.items():
-        if pattern.match(start):
-            return read_skos(source, syntax, reading.language)
-    if start.lstrip().startswith("{") and (
-        document := _json_object(source, reading.table.encoding)
-    ):
-        if "concepts" in document:
-            return FileConcepts(
-                "JSON as the API takes it", parse(ConceptList, document).concepts, []
-            )
-        if is_food_facts(document):
+    encoding = declared_encoding(source) or reading.table.encoding
+    start = start_of(source, encoding, _START)
+    syntaxes = [
+        _RDF_BY_SUFFIX.get(suffix) for suffix in PurePath(source.name.lower()).suffixes[-2:]
+    ]
+    syntaxes += [syntax for pattern, syntax in _RDF_BY_START.items() if pattern.match(start)]
+    if syntax := next(filter(None, syntaxes), None):
+        return read_skos(source, syntax, reading.language, encoding)
+    if start.lstrip().startswith(("{", "[")):
+        document = _json_object(source, encoding) if start.lstrip()[0] == "{" else None
+        if document and "concepts" in document:
+            concepts = parse(ConceptList, document).concepts
+            return FileConcepts("JSON as the API takes it", concepts, [])
+        if document and is_food_facts(document):
             return read_food_facts(document, reading.language)
-        if "@context" in document:
-            return read_skos(source, RdfFormat.JSON_LD, reading.language)
-        if isinstance(document.get("name"), str) and "\n" not in start.strip():
-            source = source._replace(format="jsonl")  # of one line
+        if document and "@context" in document:
+            return read_skos(source, RdfFormat.JSON_LD, reading.language, encoding)
+    elif has_paths(start, headings(reading)):
+        return read_paths(source, encoding)
     return read_table(source, reading)
 
 

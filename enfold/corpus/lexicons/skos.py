@@ -1,11 +1,14 @@
 """SKOS and SKOS-XL, in any form of RDF. The file is streamed, and nothing is fetched."""
 
+import re
+import tempfile
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from pyoxigraph import Literal, Quad, RdfFormat, Triple, parse
 
 from enfold.corpus.formats.sources import InputFile
+from enfold.corpus.formats.text import stretches
 from enfold.corpus.lexicons.options import FileConcepts
 from enfold.corpus.lexicons.taxonomy import TaxonomyEntry, concepts_of, fit, refuse_language
 from enfold.schema.errors import InvalidInput
@@ -22,6 +25,7 @@ _UP = {f"{_SKOS}broader", f"{_SKOS}broaderTransitive"}
 _DOWN = {f"{_SKOS}narrower", f"{_SKOS}narrowerTransitive"}
 _NO_CONCEPTS = {f"{_SKOS}{name}" for name in ("ConceptScheme", "Collection", "OrderedCollection")}
 _UNTAGGED = 2  # ranks after the fits of tagged labels
+_DECLARATION = re.compile(r"""\A<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)["'][^>]*>""")
 
 
 class _Label(NamedTuple):
@@ -81,12 +85,23 @@ class _Statements:
         return {id: self._entry(id) for id in self._subjects if id not in self._containers}
 
 
-def read_skos(source: InputFile, syntax: RdfFormat, language: str) -> FileConcepts:
+def declared_encoding(source: InputFile) -> str | None:
+    """XML may name its own."""
+    with source.path.open(encoding="latin-1") as file:
+        found = _DECLARATION.match(file.read(200))
+    return found[1] if found else None
+
+
+def read_skos(source: InputFile, syntax: RdfFormat, language: str, encoding: str) -> FileConcepts:
     statements = _Statements(language)
     try:
-        # Relative ids need some base. Published files often have ids that are not strictly valid.
-        for quad in parse(path=source.path, format=syntax, base_iri="file:///", lenient=True):
-            statements.add(quad)
+        with tempfile.TemporaryFile() as file:  # The parser takes only UTF-8 with no mark.
+            for stretch in stretches(source, encoding, 1 << 20, False):
+                file.write(_DECLARATION.sub("", stretch.text).encode())
+            file.seek(0)
+            # Relative ids need some base. Published ids are often not strictly valid.
+            for quad in parse(file, syntax, base_iri="file:///", lenient=True):
+                statements.add(quad)
     except SyntaxError as error:
         raise InvalidInput(f"is not valid {syntax.name}: {error.msg}") from None
     if not statements.tags:

@@ -1,16 +1,17 @@
 """A table with a concept in each row. Rows that repeat a name add to it."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from enfold.corpus.advice import option, use
 from enfold.corpus.formats.opening import open_tables
-from enfold.corpus.formats.pieces import Tables, find_column, listed, plain
+from enfold.corpus.formats.pieces import find_column, listed, records_of
 from enfold.corpus.formats.sources import InputFile
 from enfold.corpus.lexicons.options import FileConcepts, LexiconReading, noted
-from enfold.corpus.reading import UnclearFile, spelt
-from enfold.corpus.values.cells import as_written, flag, is_blank, values_of
-from enfold.corpus.values.lists import bracketed_list, commonest_separator, separated_list
+from enfold.corpus.reading import spelt
+from enfold.corpus.values.cells import as_written, flag, is_blank, plain
+from enfold.corpus.values.lists import bracketed_list, find_separator, separated_list
 from enfold.schema.base import parse, shown
 from enfold.schema.errors import InvalidInput
 from enfold.schema.lexicons import MAX_NAMES, RELATIONS, Concept
@@ -25,7 +26,6 @@ HEADINGS = {
     "id": ("id",),
 }
 _LISTS = ("synonyms", *RELATIONS)
-_SEPARATORS = "\n|;,"  # the least likely inside a name first
 
 
 class _ConceptRow(NamedTuple):
@@ -48,62 +48,13 @@ def _columns(present: list[str], chosen: Mapping[str, str]) -> dict[str, str]:
     return columns
 
 
-def _opened(source: InputFile, reading: LexiconReading) -> Tables:
-    """The readers find the header by one of its cells, so each usual heading is tried in turn."""
-    chosen, present = reading.columns, list[str]()
-    for heading in [chosen["name"]] if "name" in chosen else HEADINGS["name"]:
-        try:
-            by_heading = reading.table.model_copy(update={"elements": heading})
-            tables = open_tables(source, by_heading, texts=True)
-        except UnclearFile as error:
-            present = present or error.columns
-            continue
-        except InvalidInput:
-            continue
-        present = list(tables.sample.columns)
-        if not tables.untyped or _columns(present, chosen).keys() & _LISTS:
-            return tables
-    if present:
-        raise _lacking(present, chosen)
-    # Read with nothing to guess, a file fails only for a fault of its own, such as its encoding.
-    unguessed = {"shape": "rows", "separator": ",", "skip_lines": 0}
-    open_tables(source, reading.table.model_copy(update=unguessed), texts=True)
-    heading = shown(chosen.get("name", "name"))
-    raise InvalidInput(f"it has no column {heading}; {use('name')} with the heading of the names")
-
-
-def _lacking(present: list[str], chosen: Mapping[str, str]) -> InvalidInput:
-    if "name" not in _columns(present, chosen):
-        return InvalidInput(f"none of {listed(present)} is a column of names; {use('name')}")
-    return InvalidInput(
-        f"none of {listed(present)} holds synonyms or links; name such a column with "
-        f"{option('synonyms')}, {option('broader')} or {option('made_from')}"
-    )
-
-
-def _records(tables: Tables) -> Iterator[_ConceptRow]:
-    """With the cells by column, since later lines of JSON may have fields that the first lack."""
-    for piece in tables.pieces():
-        table = piece.parse()
-        for line, fault in sorted(table.faults.items()):
-            raise InvalidInput(f"{tables.unit} {line}: {fault}")
-        columns = {name: values_of(column) for name, column in table.columns.items()}
-        for row, line in enumerate(table.lines.tolist()):
-            if line > MAX_NAMES:
-                raise InvalidInput(f"has more than {MAX_NAMES:,} rows, which no lexicon may")
-            cells = {
-                name: cells[row] for name, cells in columns.items() if not is_blank(cells[row])
-            }
-            yield _ConceptRow(f"{tables.unit} {line}", cells)
-
-
 def _is_written_list(cell: str) -> bool:
     return cell.startswith("[") and cell.endswith("]")
 
 
 def _separator(cells: Iterable[Any], names: Mapping[str, Any]) -> str | None:
     texts = [cell for cell in cells if isinstance(cell, str) and cell not in names]
-    return commonest_separator([text for text in texts if not _is_written_list(text)], _SEPARATORS)
+    return find_separator([text for text in texts if not _is_written_list(text)])
 
 
 def _items(cell: Any, separator: str | None, names: Mapping[str, Any]) -> list[Any]:
@@ -145,14 +96,28 @@ def _names(rows: list[_ConceptRow]) -> dict[str, Any]:
     }
 
 
+def headings(reading: LexiconReading) -> tuple[str, ...]:
+    return (*reading.columns.values(), *chain.from_iterable(HEADINGS.values()))
+
+
 def read_table(source: InputFile, reading: LexiconReading) -> FileConcepts:
-    tables = _opened(source, reading)
-    records = list(_records(tables))
+    tables = open_tables(source, reading.table.model_copy(update={"headings": headings(reading)}))
+    records = [
+        _ConceptRow(place, {name: cell for name, cell in cells.items() if not is_blank(cell)})
+        for place, cells in islice(records_of(tables), MAX_NAMES + 1)
+    ]
+    if len(records) > MAX_NAMES:
+        raise InvalidInput(f"has more than {MAX_NAMES:,} rows, which no lexicon may")
     filled = list(dict.fromkeys(name for record in records for name in record.cells))
     present = list(dict.fromkeys([*tables.sample.columns, *filled]))
     columns = _columns(present, reading.columns)
-    if "name" not in columns or not columns.keys() & _LISTS:
-        raise _lacking(present, reading.columns)
+    if "name" not in columns:
+        raise InvalidInput(f"none of {listed(present)} is a column of names; {use('name')}")
+    if not columns.keys() & _LISTS:
+        raise InvalidInput(
+            f"none of {listed(present)} holds synonyms or links; name such a column with "
+            f"{option('synonyms')}, {option('broader')} or {option('made_from')}"
+        )
     rows = [
         _ConceptRow(place, {field: cells[name] for field, name in columns.items() if name in cells})
         for place, cells in records

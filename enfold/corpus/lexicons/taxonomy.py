@@ -46,7 +46,7 @@ def _nearest_named(entry: TaxonomyEntry, entries: Mapping[str, TaxonomyEntry]) -
 
 
 def concepts_of(
-    entries: Mapping[str, TaxonomyEntry], description: str, language: str
+    entries: Mapping[str, TaxonomyEntry], description: str, language: str | None = None
 ) -> FileConcepts:
     concepts = []
     for id, entry in entries.items():
@@ -63,7 +63,7 @@ def concepts_of(
     unnamed = [id for id, entry in entries.items() if not entry.labels]
     absent = [parent for parent in parents if parent not in entries]
     return FileConcepts(
-        f"{description}, in {language}",
+        f"{description}, in {language}" if language else description,
         concepts,
         noted(f"Left out, having no name in {language}", unnamed)
         + noted("Parents that the file lacks, whose links were dropped", absent),

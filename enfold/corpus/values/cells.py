@@ -5,14 +5,16 @@ import math
 import re
 import unicodedata
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from enfold.corpus.formats.pieces import Column, plain
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
+
+Column: TypeAlias = Any
+"""An Arrow array, or a list of JSON values."""
 
 NAME = "name"
 PLACEHOLDERS = frozenset(["none", "null", "nan", "n/a", "na", "#n/a", "-"])
@@ -42,6 +44,35 @@ _UNSEEN = str.maketrans("\xa0\u2007\u2009\u202f", "    ", "\xad\u200b\u2060\ufef
 def values_of(column: Column) -> list[Any]:
     values: list[Any] = column if isinstance(column, list) else column.to_pylist()
     return values
+
+
+def plain(name: str) -> str:
+    """A column's name without regard to case or stray spaces."""
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+
+
+def _with_floats_as(type: Any, other: Any) -> Any:
+    if pa.types.is_float32(type):
+        return other
+    if pa.types.is_struct(type):
+        return pa.struct(field.with_type(_with_floats_as(field.type, other)) for field in type)
+    if pa.types.is_map(type):
+        return pa.map_(type.key_field, _with_floats_as(type.item_type, other))
+    if pa.types.is_dictionary(type) or hasattr(type, "value_field"):
+        inner = _with_floats_as(type.value_type, other)
+        if inner != type.value_type:
+            return inner if pa.types.is_dictionary(type) else pa.large_list(inner)
+    return type
+
+
+def widened(column: Column) -> Column:
+    """Each float32 as the double with the same digits, so that 4.7 is not 4.6999998."""
+    if (
+        isinstance(column, list)
+        or (texts := _with_floats_as(column.type, pa.string())) == column.type
+    ):
+        return column
+    return column.cast(texts).cast(_with_floats_as(column.type, pa.float64()))
 
 
 class Distinct(NamedTuple):
@@ -120,14 +151,28 @@ def flag_columns(columns: dict[str, Column]) -> list[str]:
     return [name for name in columns if name in found or (blanks and name in empty)]
 
 
-def field_of(item: dict[Any, Any], wanted: str | None) -> Any:
-    """The field that stands for an object: the one wanted, or else its name or its only one."""
-    if wanted is None and len(item) == 1:
-        return next(iter(item.values()))
+def name_of(item: object) -> object:
+    """What stands for an element that is an object: its only field, or else its name."""
+    if not isinstance(item, dict):
+        return item
+    return name_of(next(iter(item.values())) if len(item) == 1 else _field(item, NAME))
+
+
+def _field(item: dict[Any, Any], wanted: str) -> Any:
     for name in item:
-        if plain(str(name)) == plain(wanted or NAME):
+        if plain(str(name)) == plain(wanted):
             return item[name]
-    raise ValueError(f"{shown(item)} has no field {shown(wanted or NAME)}")
+    raise ValueError(f"{shown(item)} has no field {shown(wanted)}")
+
+
+def picked(value: object, path: str | None) -> list[Any]:
+    """The values at a path such as food.name. Each list on the way gives all its items."""
+    if isinstance(value, list | tuple):
+        return [found for item in value for found in picked(item, path)]
+    if not (path and isinstance(value, dict)):
+        return [value]
+    first, _, rest = (path, "", "") if path in value else path.partition(".")
+    return picked(_field(value, first), rest)
 
 
 def json_value(value: object) -> object:

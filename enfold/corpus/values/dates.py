@@ -9,13 +9,14 @@ import dateutil.parser
 
 from enfold.corpus.reading import DateOrder
 
-# The parser makes a date of nearly anything, so it gets only what has a day, a month and a year.
+_NAMES = dateutil.parser.parserinfo()  # of the months, in English whatever the locale
+_WEEKDAY = r"(?:(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _MONTH, _DAY = r"[^\W\d]{3,10}\.?", r"\d{1,2}(?:st|nd|rd|th|\.)?"
 _YEAR = r"(?:\d{4}|\d\d)"
 _NUMERIC = r"\d{4}([-/.])\d{1,2}\2\d{1,2}|\d{1,2}([-/])\d{1,2}\3\d\d|\d\d\.\d\d\.\d\d"
 _YEAR_LAST = r"\d{1,2}([-/.]) ?\d{1,2}\4 ?\d{4}"
 _WORDED = (
-    rf"(?:{_MONTH},? )?(?:{_DAY}[-/ ]?{_MONTH}[-/, ]*{_YEAR}|{_MONTH}[-/ ]{_DAY}[-/, ]+{_YEAR})"
+    rf"{_WEEKDAY}(?:{_DAY}[-/ ]?{_MONTH}[-/, ]*{_YEAR}|{_MONTH}[-/ ]{_DAY}[-/, ]+{_YEAR})"
     rf"|\d{{4}}[-/ ]{_MONTH}[-/ ]{_DAY}"
 )
 _TIME = (
@@ -51,17 +52,19 @@ def _day(text: str, order: DateOrder | None) -> str | None:
         days = {_day(text, "dmy"), _day(text, "mdy")} - {None}
         return days.pop() if len(days) == 1 else None
     parts = re.findall(r"\d+", text)
+    fields = "ymd" if len(parts[0]) == 4 else order
+    if len(parts) == 2:  # Its month is a word, and the last one.
+        word = re.findall(r"(?:(?<=\d)(?:st|nd|rd|th))?([^\W\d]{3,})", text)[-1:]
+        parts.insert(1, _NAMES.month("".join(word)))
+        fields = "ymd" if fields == "ymd" and len(parts[2]) < 4 and text[0].isdigit() else "dmy"
+    named = dict(zip(fields, parts, strict=True))
+    # As in POSIX, the years 69 to 99 are before 2000, and 00 to 68 are not.
+    year = "%Y" if len(named["y"]) == 4 else "%y"
     try:
-        if len(parts) < 3:  # Its month is a word.
-            day = dateutil.parser.parse(text, default=datetime.datetime(1, 1, 1), ignoretz=True)
-            return day.date().isoformat() if day.year > 1 else None
-        # The parser would swap a day and a month that do not fit, where strptime refuses them.
-        fields = dict(zip("ymd" if len(parts[0]) == 4 else order, parts, strict=True))
-        year = "%Y" if len(fields["y"]) == 4 else "%y"
-        day = datetime.datetime.strptime("{y} {m} {d}".format(**fields), f"{year} %m %d")
-        return day.date().isoformat()
-    except (ValueError, OverflowError):
+        day = datetime.datetime.strptime("{y} {m} {d}".format(**named), f"{year} %m %d")
+    except ValueError:
         return None
+    return day.date().isoformat()
 
 
 @lru_cache(1 << 17)
@@ -83,6 +86,7 @@ class DateForm(NamedTuple):
 
     order: DateOrder | None  # None reads what only one order fits, such as 31/01/2024
     timed: bool = False  # Its dates have times. If not, midnight only pads a date.
+    holds: str = "dates"
 
     def read(self, text: str) -> str | None:
         found = _MOMENT.fullmatch(text)
@@ -98,6 +102,8 @@ class DateForm(NamedTuple):
 
 class TimeForm(NamedTuple):
     """A column of times of day. 3:45 is left alone, since it is as often a duration."""
+
+    holds: str = "times"
 
     def read(self, text: str) -> str | None:
         return _time(text) if _TIME_OF_DAY.fullmatch(text) else None

@@ -1,4 +1,4 @@
-"""Deciding which columns of metadata hold numbers or dates, and how they write them.
+"""Deciding which columns of metadata hold numbers, dates or booleans, and how they write them.
 
 A column that could be read in two ways stays text, and a warning names the option that settles it.
 """
@@ -6,7 +6,7 @@ A column that could be read in two ways stays text, and a warning names the opti
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias, get_args
+from typing import NamedTuple, TypeAlias, get_args
 
 from enfold.corpus.advice import use
 from enfold.corpus.reading import DateOrder, Reading
@@ -21,7 +21,15 @@ from enfold.corpus.values.dates import (
 from enfold.corpus.values.numbers import COMMA, POINT, NumberForm
 from enfold.schema.base import shown
 
-Form: TypeAlias = NumberForm | DateForm | TimeForm
+
+class BooleanForm(NamedTuple):
+    holds: str = "booleans"
+
+    def read(self, text: str) -> bool | None:
+        return {"true": True, "false": False}.get(text.lower())
+
+
+Form: TypeAlias = NumberForm | DateForm | TimeForm | BooleanForm
 
 SOME = 0.2  # of the cells: so many numbers in a column of texts are worth a warning
 
@@ -151,8 +159,9 @@ class Decision:
             return None if self._typed else self._for_later_rows()
         if self._dates[name].holds:
             return self._date_form(name)
-        if column.are_most(column.those(TimeForm().read)):
-            return TimeForm()
+        for form in (TimeForm(),) if self._typed else (TimeForm(), BooleanForm()):
+            if _Fit(column, list(column.counts), [form]).holds:
+                return form
         codes = column.those(_LEADING_ZERO.fullmatch)
         if self._numbers[name].holds and not codes:
             if not self._typed:

@@ -16,6 +16,9 @@ from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
 MOST_PARSED_ITEMS = 100_000  # Python's parser takes about a kilobyte for each.
+SEPARATORS = "\n|;,"  # the least likely inside an element first
+STRAY_MARKS = 0.05  # of the uses of the commonest mark: one with fewer is part of some names
+SHIELD = "\uffff"  # a code point that Unicode keeps for a program's own use
 
 _NO_ITEM = ("", "null", "NULL", "None", "nan")
 _BRACKETS = ("[]", "{}", "()")
@@ -32,18 +35,52 @@ _R_ITEM = re.compile(
 _R_RANGE = re.compile(r"([0-9]+):([0-9]+)")
 
 
-def commonest_separator(texts: Sequence[str], candidates: str) -> str | None:
-    """Earlier candidates are rarer inside elements, and so win unless they are seldom used."""
-    counts = {mark: count for mark in candidates if (count := sum(mark in text for text in texts))}
-    most = max(counts.values(), default=0)
-    present = [mark for mark, count in counts.items() if count > most / 20]
-    if present and counts[present[0]] < most / 2:
-        first, second = spelt(present[0]), spelt(max(present, key=counts.__getitem__))
-        raise InvalidInput(
-            f"either {first} or {second} could separate its elements; "
-            f"{use('separator', first)}, or {use('separator', second)}"
-        )
-    return present[0] if present else None
+def _bracketed(depth: int) -> str:
+    """A pattern for a remark such as (EC2, S3). A bracket alone, as in ":(,:)", opens none."""
+    inner = f"|{_bracketed(depth - 1)}" if depth else ""
+    return rf'[(\[](?![,;])(?:[^()\[\]"\n]++{inner})*+[)\]]'
+
+
+_REMARK = re.compile(_bracketed(3))
+_WRAPPED = re.compile(r"(?<=[|;,]) *\n")
+
+
+def shielded(text: str, mark: str) -> str:
+    """With `SHIELD` for each comma or semicolon that is inside brackets, and so splits nothing."""
+    if mark not in ",;" or not ("(" in text or "[" in text):
+        return text
+    return _REMARK.sub(lambda remark: remark[0].replace(mark, SHIELD), text)
+
+
+def splits(text: str, mark: str) -> bool:
+    """A line that ends with another mark is only wrapped."""
+    return mark in text and mark in (
+        _WRAPPED.sub("", text) if mark == "\n" else shielded(text, mark)
+    )
+
+
+def marks_in(texts: Sequence[str], candidates: str) -> dict[str, int]:
+    """How many of the texts each mark splits, without the marks that hardly any has."""
+    counts = {mark: sum(splits(text, mark) for text in texts) for mark in candidates}
+    return {mark: n for mark, n in counts.items() if n > STRAY_MARKS * max(counts.values())}
+
+
+def unclear_mark(one: str, other: str, flag: str) -> InvalidInput:
+    one, other = spelt(one), spelt(other)
+    what = "cells" if flag == "delimiter" else "elements"
+    return InvalidInput(
+        f"either {one} or {other} could separate its {what}; "
+        f"{use(flag, one)}, or {use(flag, other)}"
+    )
+
+
+def find_separator(texts: Sequence[str]) -> str | None:
+    """The first of `SEPARATORS` that the cells use, unless a later one is twice as common."""
+    counts = marks_in(texts, SEPARATORS)
+    first = next(iter(counts), None)
+    if first and 2 * counts[first] < counts[commonest := max(counts, key=counts.__getitem__)]:
+        raise unclear_mark(first, commonest, "separator")
+    return first
 
 
 def _is_r_vector(text: str) -> bool:
@@ -103,7 +140,7 @@ def bracketed_list(text: str, of_numbers: bool = False) -> list[Any]:
         text = call[1] if call[1][:1] + call[1][-1:] in _BRACKETS else f"[{call[1]}]"
     inner = text[1:-1]
     if not (of_numbers or re.search(r"""(^|,)\s*["'\[{]""", inner)):
-        items = inner.split(None if re.fullmatch(r"[\d\s]+", inner) else ",")
+        items = inner.split() if re.fullmatch(r"[\d\s]+", inner) else separated_list(inner, ",")
         return [item.strip() for item in items if item.strip() not in _NO_ITEM]
     with suppress(ValueError):
         if isinstance(parsed := from_json(text), list):
@@ -123,8 +160,10 @@ def bracketed_list(text: str, of_numbers: bool = False) -> list[Any]:
 
 
 def separated_list(text: str, separator: str) -> list[str]:
-    """An item in quotes may hold the separator."""
+    """An item may hold the separator in quotes, and a comma or semicolon in brackets."""
+    text = shielded(text, separator)
+    items = text.split(separator)
     if '"' in text and separator != "\n":
         with suppress(csv.Error):
-            return next(csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True))
-    return text.split(separator)
+            [items] = csv.reader([text], delimiter=separator, skipinitialspace=True, strict=True)
+    return [item.replace(SHIELD, separator) for item in items] if SHIELD in text else items

@@ -4,31 +4,21 @@ import math
 import re
 from typing import NamedTuple
 
-from babel import Locale
-from babel.numbers import NumberFormatError, parse_decimal
-
 _PLAIN = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(\.[0-9]+)?|(\.[0-9]+))([eE][-+]?[0-9]+)?")
-_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}([,' \u2019])[0-9]+(?:\1[0-9]+)*(?:\.[0-9]+)?")
+# 1,234,567, or 12,34,567 as in India
+_GROUPED = re.compile(
+    r"[-+]?[1-9][0-9]{0,2}([,' \u2019])(?:(?:[0-9]{3}\1)*|(?<![0-9]{3}.)(?:[0-9]{2}\1)+)"
+    r"[0-9]{3}(?:\.[0-9]+)?"
+)
 _SWAP_MARKS = str.maketrans(".,", ",.")
-_GROUPINGS = (Locale("en", "US"), Locale("en", "IN"))  # 1,234,567 and 12,34,567
 _LONGEST = 32  # characters
-
-
-def _ungrouped(text: str) -> str | None:
-    """Without its thousands marks, if they stand where they should."""
-    if found := _GROUPED.fullmatch(text):
-        for locale in _GROUPINGS:
-            try:
-                return str(parse_decimal(text.replace(found[1], ","), locale, strict=True))
-            except NumberFormatError:
-                continue
-    return None
 
 
 class NumberForm(NamedTuple):
     """How a column writes its numbers. The other mark, a space or ' may group their digits."""
 
     decimal_mark: str | None  # None reads what only one mark fits, such as 1,5 but not 1,500
+    holds: str = "numbers"
 
     def read(self, text: str) -> int | float | None:
         """None for what is no number, or would not survive as one: 007, 1e999, thirty digits."""
@@ -40,7 +30,9 @@ class NumberForm(NamedTuple):
         text = text.replace("−", "-")
         if self.decimal_mark == ",":
             text = text.translate(_SWAP_MARKS)
-        found = _PLAIN.fullmatch(text) or _PLAIN.fullmatch(_ungrouped(text.lstrip("+")) or "")
+        if grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped[1], "")
+        found = _PLAIN.fullmatch(text)
         if not found or len(found[0]) > 24:
             return None
         if not any(found.groups()):

@@ -93,6 +93,22 @@ def test_a_file_that_is_mended_on_disk_is_chosen_again_with_the_form_kept(page, 
     says(page, "notice", "mine: 3 added, 0 replaced.")
 
 
+def test_an_unclear_dialect_is_put_right_and_a_stray_quote_costs_one_row(page, url, db):
+    page.goto(url)
+    drop(page, "mine.csv", "".join(f"{at},a|b\n" for at in range(20)) + '"20,c\n21,c|d\n')
+    says(page, "upload-problem", "set “Between columns” to comma")
+    page.get_by_label("Between columns").fill("comma")
+    page.get_by_label("No header row").check()
+    page.get_by_label("Format").select_option("CSV")
+    page.get_by_label("Id columns: 1").check()
+    page.get_by_label("Element column: 2").check()
+    page.get_by_label("Leave out bad rows").check()
+    says(page, "preview", "1 bad row will be left out")
+    press(page, "Index 21 sets")
+    says(page, "notice", "mine: 21 added")
+    assert db.collection("mine").get(21).elements == ["c", "d"]
+
+
 def test_a_load_under_way_says_so(page, url, db, monkeypatch):
     started, may_end, write = threading.Event(), threading.Event(), LocalCollection.write
 

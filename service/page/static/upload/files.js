@@ -1,6 +1,7 @@
 // Taking a file from the user.
 
 import { counted, rounded } from "../dom.js";
+import { DOCUMENT_SUFFIXES } from "./formats.js";
 
 /** The file's name, made fit for a collection, and not one that exists. */
 export function nameFor(file, collections) {
@@ -32,7 +33,7 @@ export const hasChanged = (file) =>
       () => true,
     );
 
-const isText = ({ name }) => /\.(txt|md|markdown)$/i.test(name);
+const isText = ({ name }) => DOCUMENT_SUFFIXES.some((end) => name.toLowerCase().endsWith(end));
 
 /** Several text files are documents, and become one file with a line for each. Otherwise null. */
 export async function asDocuments(files) {

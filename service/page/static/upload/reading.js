@@ -1,6 +1,7 @@
 // The fields under "Read it another way". The reader's messages quote their labels, from wording.py.
 
 import { field, h, input, options } from "../dom.js";
+import { FORMATS } from "./formats.js"; // The service writes it.
 
 const SHAPES = {
   "": "Work it out",
@@ -25,13 +26,14 @@ const listOf = (typed) =>
 
 const FIELDS = [
   { name: "shape", label: "Shape", choices: SHAPES },
+  { name: "delimiter", label: "Between columns", example: ", or ; or tab" },
   { name: "separator", label: "Between elements", example: "; or tab or space" },
   { name: "skip", label: "Elements to leave out", example: "NONE, n/a", read: listOf },
   { name: "encoding", label: "Encoding", example: "utf-8" },
-  { name: "format", label: "Format", example: "csv, tsv, lines, json, jsonl" },
+  { name: "format", label: "Format", choices: { "": "Work it out", ...FORMATS } },
   { name: "sheet", label: "Sheet of a workbook" },
   { name: "skip_lines", label: "Lines to pass over", type: "number", read: Number },
-  { name: "element_field", label: "Field of each object", example: "name" },
+  { name: "element_field", label: "Field of each object", example: "name, or food.name" },
   { name: "decimal", label: "Decimal mark", choices: DECIMAL_MARKS },
   { name: "dates", label: "Order of dates", choices: DATE_ORDERS },
   { name: "as_text", label: "Columns to keep as text", example: "zip, phone", read: listOf },

@@ -8,12 +8,14 @@ import { announce, ask } from "../prompts.js";
 import { blank } from "../query/query.js";
 import { Columns } from "./columns.js";
 import { acceptDrops, asDocuments, hasChanged, nameFor, sizeOf } from "./files.js";
+import { DOCUMENT_SUFFIXES, FORMATS } from "./formats.js";
 import { forecastOf, nounOf, previewOf, tally } from "./preview.js";
 import { READING_OPTIONS, readingFields, readingOf } from "./reading.js";
 
 const TYPING_PAUSE_MS = 350;
-const FORMATS =
-  "CSV, TSV, xlsx, JSON, JSON Lines, Parquet, npz, plain lines, or .txt and .md documents; zipped or not";
+const ACCEPTED =
+  `${Object.values(FORMATS).join(", ")}, ` +
+  `or documents in ${DOCUMENT_SUFFIXES.join(", ")}; zipped or not`;
 const NOT_FOR_READING = ["collection", "max_distance", "metric", "preset"];
 const COLUMN_OPTIONS = ["id", "elements", "text"];
 const WHY = {
@@ -98,7 +100,7 @@ export class Upload {
     if (isAfresh) this.#reset();
     fill($("file-name"), file ? text(file.name) : "Drop a file here, or choose one");
     const hint = [file && sizeOf(file.size), remark, "choose another"].filter(Boolean).join(" · ");
-    fill($("file-hint"), file ? hint : FORMATS);
+    fill($("file-hint"), file ? hint : ACCEPTED);
     if (areDocuments) {
       this.#field("kind").value = "document";
       this.#chosen.add("kind");

@@ -1,0 +1,104 @@
+"""Which character is between the cells of a text file. Nothing else decides that.
+
+Unless the user or the file says, it is the one of tab, bar, semicolon and comma that passes the
+first of these tests:
+
+1. It splits a row into the columns that are named.
+2. It splits the rows into equal numbers of cells, and no other does so for those rows and more.
+3. It is on more lines than any other, and those that come before it are on hardly any.
+
+If two pass, the reading stops. If none is in the file, spaces are between the cells.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from enfold.corpus.advice import use
+from enfold.corpus.formats.grids import Grid, split
+from enfold.corpus.formats.headers import find_header
+from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS
+from enfold.corpus.formats.text import Block
+from enfold.corpus.reading import Reading, spelt
+from enfold.corpus.values.lists import marks_in, unclear_mark
+from enfold.schema.errors import InvalidInput
+
+MARKS = "\t|;,"  # the least likely inside an element first
+EVEN_ROWS = 0.9  # the share of a table's rows that are not broken
+
+_EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?\W*?\n')
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    hint_lines: int = 0  # at the top, which only name the delimiter
+
+
+def _by_header(top: Block, grids: dict[str, Grid], reading: Reading) -> list[str]:
+    """The marks under which a row has the most of the named columns."""
+    names = reading.wanted or [ELEMENTS]
+    headers = {mark: found for mark, grid in grids.items() if (found := find_header(grid, names))}
+    if wide := {mark: header.named for mark, header in headers.items() if len(header.cells) > 1}:
+        return [mark for mark in wide if wide[mark] == max(wide.values())]
+    # Names may hold spaces, so a space delimits only a header that has no mark.
+    spaced = reading.named and not headers and find_header(split(top, " "), names)
+    if spaced and set(MARKS).isdisjoint("".join(spaced.cells)):
+        return [" "]
+    # A header of one column shows no mark, and the cells under it are to stay whole.
+    return ["\t"] if any(reading.wanted or not header.place for header in headers.values()) else []
+
+
+def _even_lines(grid: Grid) -> set[int]:
+    """Those of the rows that have the usual number of cells; none, unless they make a table."""
+    widths = dict(zip(grid.lines.tolist(), grid.cells.value_lengths().to_pylist(), strict=True))
+    widths |= dict.fromkeys(grid.faults, 0)
+    [(usual, _)] = Counter(widths.values()).most_common(1) or [(0, 0)]
+    even = {line for line, width in widths.items() if width == usual > 1}
+    top = min(even, default=0)  # A title may be above it.
+    below = sum(line >= top for line in widths)
+    return even if len(even) >= EVEN_ROWS * below and 2 * len(even) > len(widths) else set()
+
+
+def _by_width(grids: dict[str, Grid], marks: Iterable[str]) -> list[str]:
+    even = {mark: _even_lines(grids[mark]) for mark in marks}
+    return [m for m in even if even[m] and not any(even[m] < other for other in even.values())]
+
+
+def _by_lines(lines: list[str], format: str | None, reading: Reading) -> str:
+    flag = "delimiter" if reading.wanted else "separator"
+    counts = marks_in(lines, MARKS)
+    mark, *others = counts or [{"csv": ",", "tsv": "\t"}.get(str(format), " ")]
+    if rivals := [other for other in others if counts[other] >= counts[mark]]:
+        raise unclear_mark(mark, rivals[0], flag)
+    spaced = sum(" " in line for line in lines) if format == "lines" else 0
+    if 2 * counts.get(mark, 0) < spaced and (counts or reading.phrases):
+        raise InvalidInput(
+            f"it is unclear whether spaces separate its elements; {use(flag, 'space')}, or "
+            f"{use(flag, spelt(mark if counts else ','))} if elements may hold spaces"
+        )
+    return mark
+
+
+def find_dialect(sample: Block, format: str | None, reading: Reading) -> Dialect:
+    hint = _EXCEL_HINT.match(sample.text)
+    if stated := reading.delimiter or (hint and hint[1]):
+        return Dialect(stated, int(bool(hint)))
+    lines = sample.text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
+    top = sample._replace(text="\n".join(lines))
+    grids = {mark: split(top, mark) for mark in MARKS}
+    marks = _by_header(top, grids, reading) if reading.header else []
+    if not marks and format == "tsv" and "\t" in top.text and not reading.separator:
+        marks = ["\t"]
+    if len(marks) != 1 and reading.shape != "rows":
+        marks = _by_width(grids, marks or MARKS) or marks
+    # Where each row is a set, what is between its elements is also between its cells.
+    asked = None if reading.elements or reading.headings else reading.separator
+    if asked and asked != "\n" and (asked in marks or not marks):
+        return Dialect(asked)
+    if len(marks) > 1:
+        raise unclear_mark(marks[0], marks[1], "delimiter")
+    margin = " \t" if format == "lines" else " "
+    unquoted = re.sub(r'"[^"]*"', "_", top.text).split("\n")
+    filled = [line.strip(margin) for line in unquoted if line.strip()]
+    return Dialect(marks[0] if marks else _by_lines(filled, format, reading))
