@@ -5,13 +5,14 @@ wait for the network. No thread is used, and cancelling a task cancels its reque
 """
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterator
-from functools import wraps
+from functools import cached_property, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-import httpx2
-from anyio import sleep
-from greenback import await_, with_portal_run_sync
+import httpcore2
+from anyio import Semaphore, sleep
+from greenback import async_context, await_, with_portal_run_sync
 
+from enfold.connections import Connections, Response
 from enfold.facade import Collection, Database
 from enfold.remote import RemoteDatabase
 from enfold.transport import Transport
@@ -19,21 +20,34 @@ from enfold.transport import Transport
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
+MOST_CONNECTIONS = 100
 _END: Any = object()
 
 
-class _AwaitingTransport(Transport):
-    _client_type = httpx2.AsyncClient
+class _AwaitingConnections(Connections):
+    _network = httpcore2.AnyIOBackend()
 
-    def _request(self, *arguments: Any, **options: Any) -> httpx2.Response:
-        response: httpx2.Response = await_(self._client.request(*arguments, **options))
-        return response
+    @cached_property
+    def _turns(self) -> Semaphore:
+        """Tasks are so cheap that a program may start more of them than it may open sockets."""
+        return Semaphore(MOST_CONNECTIONS)
+
+    def _wait(self, result: Any) -> Any:
+        return await_(result)
+
+    def _close(self, stream: Any) -> None:
+        await_(stream.aclose())
+
+    def request(self, method: str, path: str, body: bytes, timeout: float | None) -> Response:
+        with async_context(self._turns):
+            return super().request(method, path, body, timeout)
+
+
+class _AwaitingTransport(Transport):
+    _connections_type = _AwaitingConnections
 
     def _sleep(self, seconds: float) -> None:
         await_(sleep(seconds))
-
-    def close(self) -> None:
-        await_(self._client.aclose())
 
 
 def _as_iterator(values: AsyncIterable[Any]) -> Iterator[Any]:

@@ -2,22 +2,21 @@
 
 import json
 import math
-import os
 import random
-from functools import partial
 from time import sleep
 from typing import Any, ClassVar
+from urllib.parse import urlencode
 from uuid import UUID
 
-import httpx2
+import httpcore2
 from pydantic import ValidationError
 
+from enfold.connections import Connections, Response, checked_url
 from enfold.schema import errors
 from enfold.schema.base import Model, Request, shown
 from enfold.schema.errors import EnfoldError, InvalidInput, StorageError, Unreachable
 
 CONNECT_SECONDS = 5
-IDLE_SECONDS = 3  # The server closes a connection after 5, and a write must not race with that.
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = 10
 
@@ -26,7 +25,7 @@ _ERRORS = {
     for sort in vars(errors).values()
     if isinstance(sort, type) and issubclass(sort, EnfoldError)
 }
-_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+_NEVER_SENT = (httpcore2.ConnectError, httpcore2.ConnectTimeout)
 _MAY_HAVE_HAPPENED = ". The write may or may not have happened"
 
 
@@ -51,60 +50,40 @@ def encoded(value: object) -> bytes:
         raise InvalidInput(f"elements: {error}") from None
 
 
-def _base_url(url: str) -> httpx2.URL:
-    try:
-        parsed = httpx2.URL(url)
-    except (httpx2.InvalidURL, TypeError):
-        parsed = httpx2.URL()
-    if parsed.scheme not in ("http", "https") or not parsed.host or (parsed.port or 0) > 65535:
-        raise InvalidInput("url: must look like http://127.0.0.1:8000")
-    if parsed.userinfo or parsed.query:
-        raise InvalidInput("url: must have no user, password or query; give a key on its own")
-    return parsed.copy_with(fragment=None)
-
-
-def _pause(response: httpx2.Response | None, attempt: int) -> float:
+def _pause(response: Response | None, attempt: int) -> float:
     """What the service asked for, or a doubling wait. Jitter keeps clients out of step."""
-    asked = response.headers.get("retry-after", "") if response is not None else ""
-    seconds = float(asked) if asked.isdecimal() else FIRST_PAUSE * 2.0 ** min(attempt, 10)
+    asked = response.headers.get(b"retry-after", b"") if response else b""
+    seconds = float(asked) if asked.isdigit() else FIRST_PAUSE * 2.0 ** min(attempt, 10)
     return min(seconds, LONGEST_PAUSE) * random.uniform(1, 1.5)
 
 
 class Transport:
-    _client_type: ClassVar[Any] = httpx2.Client
+    _connections_type: ClassVar[type[Connections]] = Connections
 
     def __init__(self, url: str, key: str | None, timeout: float | None, retries: int) -> None:
         if timeout is not None and not 0 < timeout < math.inf:
             raise InvalidInput("timeout: must be a number of seconds above 0, or None")
         if retries < 0:
             raise InvalidInput("retries: must be 0 or more")
-        headers = {"Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json", "User-Agent": "enfold"}
         if key := (key or "").strip():
             if not (key.isascii() and key.isprintable()):
                 raise InvalidInput("key: must be printable ASCII")
             headers["Authorization"] = f"Bearer {key}"
-        base = _base_url(url)
-        self._url, self._timeout, self._retries = str(base).rstrip("/"), timeout, retries
-        self._connecting = min(CONNECT_SECONDS, timeout or CONNECT_SECONDS)
-        self._new_client = partial(
-            self._client_type,
-            base_url=base,
-            headers=headers,
-            limits=httpx2.Limits(keepalive_expiry=IDLE_SECONDS),
-            # A proxy's loopback is not ours.
-            trust_env=base.host not in ("localhost", "127.0.0.1", "::1"),
-        )
-        self._client, self._process = self._new_client(), os.getpid()
-
-    def _request(self, *arguments: Any, **options: Any) -> httpx2.Response:
-        response: httpx2.Response = self._client.request(*arguments, **options)
-        return response
+        if (parts := checked_url(url)) is None:
+            raise InvalidInput("url: must look like http://127.0.0.1:8000")
+        if "@" in parts.netloc or parts.query:
+            raise InvalidInput("url: must have no user, password or query; give a key on its own")
+        self._url = parts._replace(fragment="").geturl().rstrip("/")
+        self._timeout, self._retries = timeout, retries
+        connect_seconds = min(CONNECT_SECONDS, timeout or CONNECT_SECONDS)
+        self._connections = self._connections_type(parts, headers, connect_seconds)
 
     def _sleep(self, seconds: float) -> None:
         sleep(seconds)
 
     def close(self) -> None:
-        self._client.close()
+        self._connections.close()
 
     def call(
         self,
@@ -122,20 +101,19 @@ class Transport:
 
         A `patient` request waits for its reply without a limit.
         """
-        if self._client.is_closed:
+        if self._connections.is_closed:
             raise StorageError("the database is closed; connect again")
-        if self._process != os.getpid():  # On a parent's sockets, a child would get its replies.
-            self._client, self._process = self._new_client(), os.getpid()
-        timeout = httpx2.Timeout(None if patient else self._timeout, connect=self._connecting)
-        attempt = 0
+        if params:
+            path += f"?{urlencode(params)}"
+        timeout, attempt = None if patient else self._timeout, 0
         while True:
             response = None
             try:
-                response = self._request(method, path, content=body, params=params, timeout=timeout)
-            except httpx2.RequestError as cause:
+                response = self._connections.request(method, path, body or b"", timeout)
+            except (httpcore2.NetworkError, httpcore2.TimeoutException) as cause:
                 error, again = self._failure(cause, writes)
             else:
-                if response.is_success:
+                if response.status < 300:
                     return self._read(response, reply)
                 error, again = self._refusal(response, writes)
             if not again or attempt >= self._retries:
@@ -143,35 +121,33 @@ class Transport:
             self._sleep(_pause(response, attempt))
             attempt += 1
 
-    def _read(self, response: httpx2.Response, reply: type[Model]) -> Model:
+    def _read(self, response: Response, reply: type[Model]) -> Model:
         try:
             # A reply that is also a request, as a lexicon is, would refuse fields that are new.
             is_strict = issubclass(reply, Request)
-            return reply.model_validate_json(
-                response.content, extra="ignore" if is_strict else None
-            )
+            return reply.model_validate_json(response.body, extra="ignore" if is_strict else None)
         except ValidationError:
             raise Unreachable(f"{self._url} does not answer as Enfold does; check it") from None
 
-    def _failure(self, cause: httpx2.RequestError, writes: bool) -> tuple[EnfoldError, bool]:
+    def _failure(self, cause: Exception, writes: bool) -> tuple[EnfoldError, bool]:
         """The error for a request that got no reply, and whether to try again."""
         if isinstance(cause, _NEVER_SENT):
             remedy = "check the address, and that `enfold serve` is running"
             return Unreachable(f"cannot reach {self._url} ({cause}); {remedy}"), True
         doubt = _MAY_HAVE_HAPPENED if writes else ""
-        if isinstance(cause, httpx2.TimeoutException):
+        if isinstance(cause, httpcore2.TimeoutException):
             waited = f"{self._url} gave no reply in {self._timeout} s; raise the timeout"
             return Unreachable(waited + doubt), False
         return Unreachable(f"the connection to {self._url} broke ({cause}){doubt}"), not writes
 
-    def _refusal(self, response: httpx2.Response, writes: bool) -> tuple[EnfoldError, bool]:
+    def _refusal(self, response: Response, writes: bool) -> tuple[EnfoldError, bool]:
         """The error that a reply stands for, and whether to try again."""
-        status = response.status_code
+        status = response.status
         try:
-            body = response.json()
+            body = json.loads(response.body)
             error = _ERRORS.get(body["code"], EnfoldError)(body["message"])
         except (ValueError, KeyError, TypeError):  # It came from a proxy, or another server.
-            said = f"{self._url} replied {status} {response.reason_phrase}"
+            said = f"{self._url} replied {status} {response.reason.decode('latin-1')}"
             if status == 413:
                 return errors.TooLarge(f"{said}; send less at a time"), False
             if status < 500:
