@@ -30,7 +30,7 @@ from enfold.service.page import routes as page
 from enfold.service.routes import collections, containment, examples, overlap, saved
 from enfold.service.runtime import Runtime
 
-# The event loop waits this long for the interpreter each time it wakes while a thread is busy.
+# The event loop waits this long for the GIL each time it wakes while a thread is busy.
 SWITCH_SECONDS = 0.0002
 _LOADING = "the indexes are loading; try again shortly"
 
@@ -100,9 +100,7 @@ def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
     app.add_middleware(Guard, policy=policy)
     app.add_middleware(Timed, metrics=runtime.metrics)
     app.openapi()["components"]["schemas"].update(
-        schemas_of(
-            containment.BODIES + overlap.BODIES + collections.BODIES + saved.BODIES + page.BODIES
-        )
+        schemas_of(containment.BODIES + overlap.BODIES + collections.BODIES + saved.BODIES)
     )
     app.openapi()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     app.openapi()["security"] = [{"key": []}, {}]
@@ -116,7 +114,7 @@ def worker() -> FastAPI:
     children.exit_with_parent()
     gc.set_threshold(50_000)  # A batch makes thousands of objects, and no cycles to look for.
     app = create_app(load_config())
-    gc.freeze()  # Collections then skip all that was loaded at the start, and pause for less.
+    gc.freeze()  # Garbage collection then skips all that was loaded at the start, and is quicker.
     return app
 
 

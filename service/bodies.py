@@ -19,7 +19,7 @@ Reply: TypeAlias = BaseModel | dict[str, Any]
 
 _REFERENCE = "#/components/schemas/{model}"
 
-# The hook is Python code, so the parser lets other threads run after each object.
+# The hook is Python code, so the parser can release the GIL after each object.
 _DECODER = json.JSONDecoder(object_hook=lambda fields: fields)
 
 

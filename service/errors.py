@@ -54,7 +54,7 @@ async def _respond(request: Request, error: Exception) -> JSONResponse:
         problems = [problem | {"loc": problem["loc"][1:]} for problem in error.errors()]
         error = errors.InvalidInput(describe(problems))
     elif isinstance(error, ClientDisconnect):
-        error = errors.InvalidInput("body: the connection ended before it did")
+        error = errors.InvalidInput("body: the connection closed before the whole body arrived")
     elif isinstance(error, OSError):
         error = errors.StorageError(f"cannot use the data folder: {error}")
     if isinstance(error, errors.EnfoldError):

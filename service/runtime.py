@@ -23,7 +23,7 @@ from enfold.service.bodies import Reply, written
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Metrics
 
-WATCH_AFTER_SECONDS = 0.05  # Most searches have ended by then, and need no watching.
+WATCH_AFTER_SECONDS = 0.05  # before watching for a disconnect; most searches end sooner
 
 log = logging.getLogger("enfold")
 
@@ -39,7 +39,7 @@ async def _cancel_if_left(request: Request, budget: Budget) -> None:
 
 
 class Runtime:
-    """Writes have their own threads, so a queue of them leaves searches theirs."""
+    """Reads and writes have separate thread pools, so queued writes never block a search."""
 
     def __init__(self, database: LocalDatabase, policy: Policy) -> None:
         self.database, self.policy = database, policy
@@ -49,7 +49,7 @@ class Runtime:
         self.warm, self._stopping = False, threading.Event()
         self._readers = ThreadPoolExecutor(32, "read")
         self._writers = ThreadPoolExecutor(8, "write")
-        # The allocator keeps what a thread has freed for that thread, so trainings share one.
+        # malloc keeps freed memory for each thread, so all trainings run on the same one.
         self._trainer = ThreadPoolExecutor(1, "train")
         self._warming = threading.Thread(target=self._warm_up, name="warm-up")
 

@@ -93,7 +93,7 @@ def brief_training(monkeypatch):
         monkeypatch.setattr(recipe, "steps_per_round", 3)
     for name, value in {"exam_size": 20, "rounds": 1, "steps_per_round": 3}.items():
         monkeypatch.setattr(f"enfold.engine.training.networks.NetworkRecipe.{name}", value)
-    monkeypatch.setattr(hats.HatRecipe, "lesson_size", 100)
+    monkeypatch.setattr(hats.HatRecipe, "training_queries", 100)
     monkeypatch.setattr(hats, "CANDIDATES", 32)
     for recipe in (hats.HatRecipe, variants.OneHotRecipe, variants.ProjectionRecipe):
         monkeypatch.setattr(recipe, "exam_size", 20)

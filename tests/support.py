@@ -69,7 +69,7 @@ def install(collection, encoder):
     """Makes the collection serve these weights."""
     opened, weights = inside(collection), weights_of(encoder, trained=True)
     snapshot = opened.snapshot().reencoded(opened.kind.coder(weights))
-    with opened.follower.swap(snapshot) as (transaction, head):
+    with opened.follower.replace_encoder(snapshot) as (transaction, head):
         transaction.add_encoder(head, weights)
 
 

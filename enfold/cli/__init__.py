@@ -13,7 +13,7 @@ import typer
 
 from enfold.cli import changing, comparing, indexing, lexicons, managing, searching, serving
 from enfold.cli.flags import with_flags
-from enfold.cli.terminal import complain, say, told
+from enfold.cli.terminal import complain, message_for, say
 from enfold.schema.errors import EnfoldError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -78,7 +78,7 @@ def _run(arguments: list[str]) -> int:
     except typer.Abort:
         complain("stopped")
     except (EnfoldError, OSError) as error:
-        complain(told(error))
+        complain(message_for(error))
     except Exception as error:
         if sys.flags.dev_mode:
             raise

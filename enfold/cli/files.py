@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from typer import Exit, Option
 
 from enfold.cli.options import given
-from enfold.cli.terminal import complain, told
+from enfold.cli.terminal import complain, message_for
 from enfold.corpus.known_formats import FORMATS
 from enfold.schema.errors import EnfoldError, InvalidInput
 
@@ -138,6 +138,6 @@ def saying_what_is_left(outcome: Callable[[], str]) -> Iterator[None]:
     except (EnfoldError, OSError) as error:
         if isinstance(error, BrokenPipeError):
             raise
-        for line in (*told(error).split("\n"), outcome()):
+        for line in (*message_for(error).split("\n"), outcome()):
             complain(line)
         raise Exit(1) from None

@@ -142,7 +142,8 @@ class Flags:
     """Those of a model's options, except the fields named in `without`, with spaces between."""
 
     def __init__(self, model: type[BaseModel], without: str = "") -> None:
-        self._flags = [flag for flag in _flags(model) if flag.path[0] not in without.split()]
+        left_out = set(without.split())
+        self._flags = [flag for flag in _flags(model) if left_out.isdisjoint(flag.path)]
         self.parameters = [flag.parameter for flag in self._flags]
 
     def take(self, arguments: dict[str, Any]) -> Given:

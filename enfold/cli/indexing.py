@@ -139,7 +139,7 @@ def index(
     dates: files.Dates = None,
     as_text: files.AsText = None,
     *,
-    chosen: Annotated[Given, Flags(Settings)],
+    chosen: Annotated[Given, Flags(Settings, without="hidden pooling")],
     ray: files.Ray = None,
     data: options.Data = None,
     url: options.Url = None,

@@ -19,7 +19,7 @@ _COLUMNS = ("name", "synonyms", "broader", "made_from", "counts_as", "id")
 
 
 def _column(flag: str, help: str) -> Any:
-    return Option(flag, metavar="COLUMN", help=help, rich_help_panel="Columns", show_default=False)
+    return Option(flag, metavar="COLUMN", help=help, show_default=False)
 
 
 def lexicon(

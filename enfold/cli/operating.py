@@ -36,7 +36,7 @@ def check(
     """
     with options.opened(data, ray=ray, shards=shards, replicas=replicas) as database:
         database.store.check()
-        database.sweep()
+        database.remove_orphaned_indexes()
         for name in collections or database.names():
             with progress_bars() as progress:
                 sets, faults = database.check(name, progress)

@@ -34,7 +34,7 @@ HITS_PER_BATCH = 100_000  # what a service allows by default
 
 
 def served_settings(service: Backend, name: str, given: dict[str, Any]) -> dict[str, Any] | None:
-    """The collection's, if it exists. Those given must then agree with them."""
+    """The collection's settings, if it exists. Raises Conflict if those given differ."""
     try:
         info = service.collection(name).describe()
     except NotFound:
@@ -157,7 +157,7 @@ class Sending:
         self.checkpoint = Checkpoint(inserted=inserted, updated=updated)
 
     def _train(self) -> TrainingReport | str | None:
-        """Only the first time. The service sees for itself when a collection has outgrown it."""
+        """Only the first time. Later the service retrains by itself."""
         collection = self._service.collection(self._name)
         try:
             trained = collection.describe().encoder.trained
@@ -172,5 +172,5 @@ def searched_by(service: Backend, requests: list[SearchRequest]) -> Iterator[Sea
         some = requests[start : start + step]
         try:
             yield from service.search_batch(some)
-        except (InvalidInput, TooCostly):  # Singly they fit lower limits, or show which is bad.
+        except (InvalidInput, TooCostly):  # One at a time they may fit, or the bad one shows.
             yield from map(service.search, some)

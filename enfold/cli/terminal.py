@@ -53,7 +53,7 @@ def complain(text: str) -> None:
     remark(f"enfold: {text}")
 
 
-def told(error: Exception) -> str:
+def message_for(error: Exception) -> str:
     """An expected error, in the command line's terms."""
     if isinstance(error, Unauthorized):
         return "the service needs a valid key; put one in ENFOLD_API_KEY or ENFOLD_READ_KEY"

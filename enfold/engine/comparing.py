@@ -10,6 +10,7 @@ from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.matching.criteria import Criteria, criteria_of, purpose_of
 from enfold.engine.matching.relation import Ruling
 from enfold.engine.matching.rulebook import OF_TOKENS, Likeness, judge
+from enfold.engine.matching.text.reading import ReadText
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.vocabulary import RefusedKey, Vocabulary
 from enfold.index.geometry import cosines
@@ -29,10 +30,10 @@ _BY = {
 _VETO = {
     "never_match": "never_match lists this pair",
     "numbers": "{had} lacks a number of {wanted}, or has it in another unit",
-    "negation": "one denies what the other affirms",
-    "other_concept": "a lexicon knows {had} as another thing than {wanted}",
-    "other_thing": "one is only named after the other",
-    "contrast": "they name opposite forms",
+    "negation": "one negates what the other says",
+    "other_concept": "a lexicon has {had} and {wanted} as different things",
+    "other_thing": "{modified}",
+    "contrast": "they name opposite forms, such as fresh and dried",
     "signs": "their words differ in a sign or a mark",
     "indistinct": "the model cannot tell them apart",
 }
@@ -62,6 +63,15 @@ def likenesses(
     return found
 
 
+def _modified(wanted: ReadText, had: ReadText) -> str:
+    """Says what the text names in which the other's thing is only a modifier."""
+    thing, phrase = wanted, had
+    if wanted.stems[wanted.heads[0]] not in had.stems and had.stems[had.heads[0]] in wanted.stems:
+        thing, phrase = had, wanted
+    named, other = (text.words[text.heads[0]].form for text in (phrase, thing))
+    return f"{shown(phrase.key)} is a kind of {named}, not of {other}"
+
+
 def _reason(ruling: Ruling, pair: KeyPair, criteria: Criteria, likeness: Likeness) -> str:
     if ruling.by is None:
         if not criteria.is_text:
@@ -79,7 +89,9 @@ def _reason(ruling: Ruling, pair: KeyPair, criteria: Criteria, likeness: Likenes
         f"No match: {grounds}, but {_VETO[ruling.veto]}." if ruling.veto else f"Match: {grounds}."
     )
     wanted, had = pair[::-1] if criteria.stored_wants else pair
-    return reason.format(wanted=shown(wanted), had=shown(had))
+    read = criteria.reader.read
+    modified = _modified(read(wanted), read(had)) if ruling.veto == "other_thing" else ""
+    return reason.format(wanted=shown(wanted), had=shown(had), modified=modified)
 
 
 def comparison(pair: KeyPair, criteria: Criteria, likeness: Likeness) -> Comparison:

@@ -219,7 +219,7 @@ class LocalDatabase:
         renamed.train_soon()
         return renamed.describe()
 
-    def sweep(self) -> None:
+    def remove_orphaned_indexes(self) -> None:
         """Removes this host's indexes of collections that another host has dropped."""
         folders = set(self._indexes.glob("*"))
         with self.store.read() as transaction:

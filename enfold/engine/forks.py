@@ -18,19 +18,19 @@ import filelock  # noqa: F401
 from enfold.schema.errors import StorageError
 
 FORK_WAITS_SECONDS = 60.0
-# New work then goes ahead of a waiting fork, since the work under way may be waiting for it.
+# After this, new work stops waiting for a fork, since the running work may depend on it.
 WORK_WAITS_SECONDS = 5.0
 
 
 class Inherited(Protocol):
     def before_fork(self) -> None:
-        """No thread is busy."""
+        """Called when no thread is inside `busy`."""
 
     def after_fork_in_child(self) -> None: ...
 
 
 class _Busy:
-    """Any number of threads may be inside, each any number of times. Entering takes no lock."""
+    """A reentrant section that many threads may be in at once. Entering takes no lock."""
 
     def __init__(self) -> None:
         self.interrupted = False  # This process was forked while a thread was inside.
@@ -52,7 +52,7 @@ class _Busy:
         thread = threading.get_ident()
         self._depths[thread] = depth = self._depths.get(thread, 0) + 1
         if self._forker is not None and depth == 1:
-            self.let_fork_pass()
+            self.yield_to_fork()
 
     def __exit__(self, *_: object) -> None:
         thread = threading.get_ident()
@@ -61,8 +61,8 @@ class _Busy:
         else:
             self._depths.pop(thread, None)
 
-    def let_fork_pass(self) -> None:
-        """For long work, at a point where it holds no transaction and no lock of a module."""
+    def yield_to_fork(self) -> None:
+        """Lets a waiting fork happen. The caller must hold no transaction and no global lock."""
         thread = threading.get_ident()
         if self._forker not in (None, thread) and (depth := self._depths.pop(thread, 0)):
             self._forked.wait(WORK_WAITS_SECONDS)

@@ -26,7 +26,7 @@ def _layer(n: int, k: int, s: int, width: int) -> "ClosedForm":
 
 
 def _terms(request: OverlapRequest, head: Head, kind: Kind, n: int) -> list[list[int]]:
-    """Of each set. They are all as many, and below n."""
+    """Each set's terms. Checks that all sets have the same size, and every term is below n."""
 
     def term_of(value: object) -> int:
         term = kind.vocabulary.term_of.get(kind.vocabulary.key_of(value), head.term_count)

@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Literal, TypeAlias, TypeVar
 
-THREADS = 2  # Arrow lets go of the interpreter for about half of the time that parsing takes.
+THREADS = 2  # Arrow releases the GIL for about half of the time that parsing takes.
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 Need: TypeAlias = Literal["nothing", "shared", "state", "device"]
-"""What work gains from: a process that it keeps between tasks ("state"), that and a GPU, or that
-and all its cores, because threads can share the state and seldom need the interpreter."""
+"""What a cluster should give the work. "state": a process that lasts between tasks. "device": that,
+and a GPU. "shared": that, and all its cores, for threads that share state and release the GIL."""
 
 
 def cores() -> int:
-    """That this process may use."""
+    """How many cores this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -16,7 +16,7 @@ class Stopped(Exception):
 
 
 class Upkeep:
-    """Runs chores one at a time. Asking again for a chore that still waits only moves its time."""
+    """Runs jobs one at a time. Requesting a job that is still queued only reschedules it."""
 
     def __init__(self, name: str) -> None:
         self._due: dict[Callable[[], None], float] = {}
@@ -24,37 +24,37 @@ class Upkeep:
         self._stopping = False
         self._thread = threading.Thread(target=self._work, name=name, daemon=True)
 
-    def request(self, chore: Callable[[], None], delay: float = 0) -> None:
+    def request(self, job: Callable[[], None], delay: float = 0) -> None:
         with self._changed:
-            self._due[chore] = time.monotonic() + delay
+            self._due[job] = time.monotonic() + delay
             if self._thread.ident is None and not self._stopping:
                 self._thread.start()
             self._changed.notify()
 
     def checkpoint(self, task: str, done: float, total: float | None) -> None:
-        """A `Progress` through which a chore learns that it should stop, or pauses for a fork."""
-        forks.busy.let_fork_pass()
+        """A `Progress` through which a job learns that it should stop, or pauses for a fork."""
+        forks.busy.yield_to_fork()
         if self._stopping:
             raise Stopped
 
     def _next(self) -> Callable[[], None] | None:
         with self._changed:
             while not self._stopping:
-                chore = min(self._due, key=self._due.__getitem__, default=None)
-                wait = self._due[chore] - time.monotonic() if chore else None
-                if chore and wait is not None and wait <= 0:
-                    del self._due[chore]
-                    return chore
+                job = min(self._due, key=self._due.__getitem__, default=None)
+                wait = self._due[job] - time.monotonic() if job else None
+                if job and wait is not None and wait <= 0:
+                    del self._due[job]
+                    return job
                 self._changed.wait(wait)
         return None
 
     def _work(self) -> None:
-        while chore := self._next():
+        while job := self._next():
             try:
                 with forks.busy:
-                    chore()
+                    job()
             except (Stopped, Conflict, NotFound, Unavailable):
-                pass  # Closing, another process is at it, or the collection or a shard is gone.
+                pass  # Closing, or another process has the job, or its data is gone.
             except Exception:
                 if not self._stopping:
                     log.exception("%s failed; searches stay correct", self._thread.name)

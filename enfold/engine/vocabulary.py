@@ -29,7 +29,7 @@ class RefusedKey(ValueError):
 
 
 class _HeldTerm(NamedTuple):
-    """In the form of a row of SQL."""
+    """An in-memory term, with the columns of a stored one."""
 
     key: str
     spelling: str
@@ -51,8 +51,8 @@ def appended(buffer: Array, used: int, rows: Array) -> Array:
 class Vocabulary:
     """Only grows, so every snapshot shares it and reads as many terms as its version had."""
 
-    generation = 0  # of the collection. The next numbers the terms anew, in another vocabulary.
-    lender: "Vocabulary | None" = None  # describes the keys of one that lives only in memory
+    generation = 0  # Reclaiming renumbers the terms, and then makes a new vocabulary.
+    lender: "Vocabulary | None" = None  # lends its vectors to an in-memory vocabulary
     runs_model: ClassVar[bool] = False  # to describe a new term
     terms_per_batch: ClassVar[int] = 1 << 16  # of a bulk load
 
@@ -111,7 +111,7 @@ class Vocabulary:
         self.term_of.update(zip(keys, range(known, len(self.keys)), strict=True))
 
     def describe(self, keys: Sequence[str], progress: Progress) -> list[Description]:
-        """Of new terms. Raises RefusedKey."""
+        """The extra columns of new terms. Raises RefusedKey."""
         return [{}] * len(keys)
 
     def describe_in_bulk(
@@ -121,7 +121,7 @@ class Vocabulary:
         return (self.describe(batch, progress) for batch in batches)
 
     def description(self, term: int) -> Description:
-        """Of a stored term."""
+        """The extra columns of a stored term."""
         return {}
 
     def store(
@@ -139,7 +139,7 @@ class Vocabulary:
         return {key: term for term, key in enumerate(new, head.term_count)}
 
     def first_spellings(self, spellings: Iterable[str]) -> dict[str, str]:
-        """Of each key, in the order of first use."""
+        """Each key's first spelling, in the order of first use."""
         spelling_of: dict[str, str] = {}
         for spelling in spellings:
             spelling_of.setdefault(self.key(spelling), spelling)

@@ -1,4 +1,4 @@
-"""What stands before every route: who may ask, and how much may be under way."""
+"""Middleware for keys, the origin check, and limits on requests and bytes in flight."""
 
 import re
 from hmac import compare_digest
@@ -77,8 +77,8 @@ class Guard:
         same_origin = headers.get(b"sec-fetch-site") == b"same-origin"
         if foreign and self._policy.allow_keyless:
             # A proxy may have rewritten Host. Over plain HTTP a browser does not say whether the
-            # origin is the same, so the page adds a header. Another site's would have to ask
-            # first, with OPTIONS, and is refused then.
+            # origin is the same, so the page adds a header. Another site could send that only
+            # after a CORS preflight, which is refused.
             vouched = same_origin or b"x-requested-with" in headers
             foreign = not (vouched or path.startswith("/static/"))
         embedded = headers.get(b"sec-fetch-dest", b"document") != b"document"
@@ -108,7 +108,7 @@ class Guard:
         if size > SMALL_BODY and self._bytes + more > LARGEST_BODIES * limit:
             raise Overloaded("too many large requests are under way; try again shortly")
 
-    def _check_room(self) -> None:
+    def _check_in_flight(self) -> None:
         if self._requests >= self._policy.max_in_flight:
             raise Overloaded(
                 f"{self._requests} requests are under way (ENFOLD_MAX_IN_FLIGHT); try again shortly"
@@ -121,7 +121,7 @@ class Guard:
         elif path not in PUBLIC and not path.startswith("/static/"):
             self._check_key(headers, scope["method"], path)
         if path != "/metrics":
-            self._check_room()
+            self._check_in_flight()
         if (declared := headers.get(b"content-length", b"")).isdigit():
             self._check_size(int(declared), int(declared))
 
@@ -136,7 +136,7 @@ class Guard:
             self._bytes -= len(body["body"])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._policy.root_path:  # uvicorn's setting would suit only proxies that take it off.
+        if self._policy.root_path:  # uvicorn's own option assumes that the proxy strips it.
             scope["root_path"] = self._policy.root_path
         if scope["type"] != "http" or (path := _route_path(scope)) in PROBES:
             return await self._app(scope, receive, send)
@@ -147,9 +147,9 @@ class Guard:
         received, arrived, working = 0, False, False
         start: Message | None = None
 
-        def work(begins: bool) -> None:
-            """A request is under way only while the service works on it. So clients that stall,
-            before their body's end or their reply's, take no room from the others."""
+        def set_working(begins: bool) -> None:
+            """A request counts as in flight only while the service works on it, so that slow
+            uploads and downloads do not use up ENFOLD_MAX_IN_FLIGHT."""
             nonlocal working
             self._requests += begins - working
             working = begins
@@ -158,22 +158,22 @@ class Guard:
             nonlocal received, arrived
             if arrived:
                 return await receive()
-            work(False)
+            set_working(False)
             message = await receive()
             more = len(message.get("body", b""))
             self._check_size(received + more, more)
             received += more
             self._bytes += more
             if arrived := not message.get("more_body"):
-                self._check_room()
-                work(True)
+                self._check_in_flight()
+                set_working(True)
             return message
 
         async def sending(message: Message) -> None:
             nonlocal start
             if "status" in message:
                 start = message  # It waits for the body, whose size may change the reply.
-                return work(False)
+                return set_working(False)
             if start is None:
                 return await send(message)
             headers, start = start, None
@@ -186,9 +186,9 @@ class Guard:
                 return await response_to(refusal)(scope, receive, send)
             await self._send_large(headers, message, send)
 
-        work(True)
+        set_working(True)
         try:
             await self._app(scope, receiving, sending)
         finally:
-            work(False)
+            set_working(False)
             self._bytes -= received

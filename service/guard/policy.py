@@ -77,7 +77,7 @@ class Policy(Environment):
         return [AllowedModel.read(entry.strip()) for entry in self.text_models.split(",")]
 
     def allows_model(self, name: str, revision: str | None = None) -> bool:
-        """Anyone can propose a revision on the hub, so the operator must name each other one."""
+        """Anyone can push a revision to the hub, so all but the default must be listed."""
         if AllowedModel(name, revision) in self.models:
             return True
         is_listed = AllowedModel(name, None) in self.models

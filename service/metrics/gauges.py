@@ -118,7 +118,7 @@ def of_shards(front: Front, label: Callable[[str], str]) -> list[Metric]:
 
 
 def forget_dropped(counts: Sequence[Metric], states: Sequence[Metric]) -> None:
-    """A gauge that a request has set would outlive its collection."""
+    """Removes the Gram gauges of collections that no longer exist."""
     described = {sample.labels.get("collection") for family in states for sample in family.samples}
     described.add(OTHERS)
     for family in counts:

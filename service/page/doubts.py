@@ -1,4 +1,4 @@
-"""The filters and exclusions that no set answers to, and what sets have instead.
+"""Filters and exclusions that match no set, with suggestions from what the sets do hold.
 
 A search's `warnings` say some of this in words. The page needs the parts, to make buttons of them.
 The routes are not part of the API.
@@ -91,7 +91,7 @@ def _values_of(snapshot: Snapshot, name: str) -> list[Scalar]:
 
 
 def _offered(typed: object, held: Iterable[Any]) -> list[Any]:
-    """Those that look like it; or, if none does, the first."""
+    """The values most like the typed one, or else the first few."""
     held = list(held)
     alike = process.extract(
         str(typed),

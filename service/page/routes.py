@@ -6,14 +6,11 @@ from pathlib import Path
 import fastapi_offline
 from fastapi import FastAPI, Response
 from fastapi.responses import FileResponse
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from enfold.corpus.known_formats import DOCUMENT_SUFFIXES, FORMATS
 from enfold.service.page import details, doubts, rules, uploads
 from enfold.service.runtime import Runtime
-
-BODIES: tuple[type[BaseModel], ...] = ()
 
 _TYPES = {
     ".html": "text/html",

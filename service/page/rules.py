@@ -121,7 +121,7 @@ def _edit_rules(collection: LocalCollection, edit: RuleEdit) -> RuleChanges:
 
 
 class ConceptEdit(Request):
-    """Puts `concept` in the place of `old`. Without `old` it is new, and without it `old` goes."""
+    """Replaces `old` with `concept`. Leave out `old` to add, and `concept` to delete."""
 
     collection: CollectionName
     old: Concept | None = None

@@ -34,7 +34,7 @@ def _agreement(threshold: float | None, matched: Array, labels: Array) -> Agreem
 
 
 def _best(tried: Sequence[Agreement]) -> Agreement:
-    """The middle one of those that tie, which leaves room on both sides."""
+    """The best F1. Of thresholds that tie, the middle one has the widest margin."""
     most = max(agreement.f1 for agreement in tried)
     tied = [agreement for agreement in tried if agreement.f1 == most]
     return tied[len(tied) // 2]

@@ -39,12 +39,12 @@ class OpenCollection:
 
     @property
     def kind(self) -> Kind:
-        """For a write. Whatever reads a snapshot uses `snapshot.kind`, which may be older."""
+        """The newest kind, for writes. Readers use `snapshot.kind`, which may be older."""
         return self._kinds.newest
 
     @property
     def follower(self) -> Follower:
-        """A new one takes over when a file has changed under the old one's segments."""
+        """Replaced when an index file that it has mapped was changed on disk."""
         if not self._follower.cache.is_intact():
             self._follower = self._new_follower()
         return self._follower
@@ -55,7 +55,7 @@ class OpenCollection:
         return None if named.id == self.id else named
 
     def snapshot(self, version: int | None = None) -> Snapshot:
-        """One that holds every acknowledged write. `version` saves asking the database."""
+        """A snapshot with every acknowledged write. `version` saves asking the database."""
         if version is None:
             latest = self._store.latest(self.name)
             if latest.id != self.id:
@@ -73,7 +73,7 @@ class OpenCollection:
             self.follower.compact()
 
     def rebuild(self) -> None:
-        """From SQL. The same weights under a new version make every process drop what it holds."""
+        """Indexes again from SQL. A new encoder version makes other processes reload too."""
         follower = self.follower
         with self._store.read() as transaction:
             head = follower.head(transaction)
@@ -81,7 +81,7 @@ class OpenCollection:
             weights = transaction.encoder(head)
             empty = Snapshot(head, kind, kind.coder(weights), weights.trained)
             fresh = empty.advanced(transaction, head)
-        with follower.swap(fresh) as (transaction, now):
+        with follower.replace_encoder(fresh) as (transaction, now):
             if now.encoder_version != head.encoder_version:
                 raise Conflict(f"{head.name} was retrained during the repair; check it again")
             transaction.add_encoder(now, weights)

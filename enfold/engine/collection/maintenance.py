@@ -17,7 +17,7 @@ from enfold.schema.errors import Conflict, Unavailable
 TRAIN_FROM = 256  # sets
 RETRAIN_AT_GROWTH = 4
 QUIET_SECONDS = 2.0  # without a write, so that training does not chase a bulk load
-RECLAIM_SECONDS = 1.0  # between two looks at what can be reclaimed
+RECLAIM_SECONDS = 1.0  # between two checks for space to reclaim
 
 
 class Maintenance(OpenCollection):

@@ -13,7 +13,7 @@ from enfold.engine.storage.store import Store
 from enfold.engine.vocabulary import tally
 from enfold.index import bitmaps
 
-ATTEMPTS = 3  # of a check that reclaiming overtakes
+ATTEMPTS = 3  # A check starts again if terms are renumbered during it.
 
 
 class Findings(NamedTuple):
@@ -72,8 +72,8 @@ def _check(store: Store, collection: LocalCollection, progress: Progress) -> Fin
         faults = _code_faults(collection, snapshot)
     if any(faults.values()):
         collection.rebuild()
-    elif collection.follower.cache.losses:
-        faults["damaged index files"] = collection.follower.cache.losses
+    elif collection.follower.cache.times_damaged:
+        faults["damaged index files"] = collection.follower.cache.times_damaged
         collection.follower.compact()
     found = {fault: int(count) for fault, count in faults.items() if count}
     return Findings(collection.snapshot().count, found)

@@ -52,7 +52,7 @@ class SavedSearches(OpenCollection):
             return page_of(rows.page(id_before(request.cursor), request.limit + 1), request.limit)
 
     def search_bodies(self) -> dict[str, str]:
-        """Of all the saved searches at one moment, by id."""
+        """The JSON of every saved search, by id."""
         with self._store.read() as transaction:
             return transaction.searches(self.follower.head(transaction)).saved_since(0)
 

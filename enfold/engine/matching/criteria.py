@@ -36,7 +36,7 @@ class Criteria(NamedTuple):
 
     @property
     def key(self) -> Hashable:
-        """Equal for equal criteria. A cache that keeps it keeps no list or lexicon alive."""
+        """A cache key. It has digests in place of the lists and the reader, to save memory."""
         lists = self.aliases.digest, self.never_match.digest
         return self._replace(aliases=NO_GROUPS, never_match=NO_GROUPS, reader=_NO_READER), lists
 
@@ -57,7 +57,7 @@ _NO_READER = TokenReader(None, str)
 
 
 class _Listed(NamedTuple):
-    given: list[list[str]]  # While this is alive, no other list has its id.
+    given: list[list[str]]  # Kept so that its `id()`, which is the cache key, is not reused.
     groups: Partners
 
 
@@ -100,7 +100,7 @@ def _text_reader(
 def _token_reader(
     builtins: tuple[str, ...], custom: CustomLexicon, ignore_case: bool
 ) -> TokenReader:
-    """A built-in lexicon cannot know a collection's spellings, so it takes them as texts are."""
+    """With a built-in lexicon, tokens are folded as texts are, since it has only one spelling."""
     key: Callable[[str], str] = name_key if builtins else fold_case if ignore_case else str
     return TokenReader(_concepts(builtins, custom, key), key)
 
@@ -138,5 +138,5 @@ def criteria_of(
 
 
 def purpose_of(field: str) -> Purpose:
-    """Of the elements in this field of a request."""
+    """The purpose of the elements in this field of a request."""
     return "exclusion" if field == "exclude" else "staples" if field == "assume" else "search"

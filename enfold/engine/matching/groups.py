@@ -5,14 +5,14 @@ from collections.abc import Callable, Hashable, Iterable
 import xxhash
 from pydantic_core import to_json
 
-from enfold.engine.matching.shelf import FeatureIndex
+from enfold.engine.matching.lookup import FeatureIndex
 from enfold.engine.matching.text.reading import Reader
 
 LONGEST_PHRASE = 500  # characters
 
 
 def is_phrase(alias: str) -> bool:
-    """No model limits an alias's length, so a very long one is not read word by word."""
+    """Whether it also matches by its words. Aliases have no length limit, so long ones do not."""
     return len(alias) <= LONGEST_PHRASE
 
 
@@ -35,17 +35,17 @@ class Partners:
     def __contains__(self, key: str) -> bool:
         return key in self._groups_of
 
-    def beside(self, keys: Iterable[str]) -> set[str]:
+    def grouped_with(self, keys: Iterable[str]) -> set[str]:
         """The members of all groups that hold one of the keys."""
         groups = {number for key in keys for number in self._groups_of.get(key, ())}
         return {member for number in groups for member in self.members[number]}
 
-    def reach(self, key: str) -> int:
-        """The size of its largest group."""
+    def largest_group(self, key: str) -> int:
+        """The size of the largest group that holds the key."""
         return max((len(self.members[at]) for at in self._groups_of.get(key, ())), default=0)
 
     def index(self, reader: Reader, reader_key: Hashable) -> FeatureIndex:
-        """Of `phrases`, as this reader reads them."""
+        """An index of `phrases`, built again if the reader has changed."""
         indexed_for, index = self._index
         if indexed_for != reader_key:
             self._index = reader_key, (index := FeatureIndex(self.phrases))

@@ -13,11 +13,11 @@ EQUAL = RULES.index("equal")
 
 
 class Links(NamedTuple):
-    """The stand-ins of one element, or of several end to end."""
+    """The stand-ins of one element, or those of several concatenated."""
 
     terms: Array  # int32
     distances: Array  # float64
-    rules: Array  # uint8, places in RULES
+    rules: Array  # uint8, indexes into RULES
 
     @classmethod
     def at_zero(cls, terms: Sequence[int], rule: int) -> "Links":

@@ -1,14 +1,14 @@
-"""What sources and vetoes are asked, and what they answer."""
+"""The protocols of sources and vetoes, and the values that they take and give."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
-from enfold.engine.matching.shelf import Shelf
+from enfold.engine.matching.lookup import TermLookup
 from enfold.engine.matching.text.reading import ReadText
 
-# The model may put a typo or a synonym far away. A pair that a rule made is no further than this.
+# The model may put a typo or a synonym far away. These cap the distance of a rule's pair.
 SAME_THING = 1 / 16
 RELATED = 1 / 4
 ANY_DISTANCE = 2.0
@@ -34,7 +34,7 @@ class WordSpan(NamedTuple):
 
 
 def met_by(spans: Iterable[WordSpan]) -> tuple[int, int]:
-    """The wanted places and the had places that the spans cover, each as a bit."""
+    """Bit masks of the wanted words and of the had words that the spans cover."""
     wanted = had = 0
     for wanted_start, wanted_end, had_start, had_end in spans:
         wanted |= (1 << wanted_end) - (1 << wanted_start)
@@ -54,10 +54,10 @@ class Source(Protocol):
     """A reason for two elements to match."""
 
     def grounds(self, pair: Pair) -> Iterable[Grounds]:
-        """The definition, which reads no index and so serves audits. The strongest come first."""
+        """Defines the match, strongest grounds first. It reads no index, so audits can use it."""
 
-    def propose(self, asked: ReadText, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
-        """The indexed form: every term for which there are grounds, and perhaps others."""
+    def propose(self, asked: ReadText, lookup: TermLookup, criteria: Criteria) -> Iterable[int]:
+        """From an index: every term for which there are grounds, and perhaps others."""
 
 
 class Veto(Protocol):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
+from enfold.engine.matching.lookup import TermLookup
 from enfold.engine.matching.pairs import Pair, Source, Veto
-from enfold.engine.matching.shelf import Shelf
 from enfold.engine.matching.text.reading import ReadText
 
 GRID = 2.0**-36  # Distances are multiples of this, so that their sums are exact in any order.
@@ -42,8 +42,8 @@ class Relation:
                     return Ruling(True, by, None, distance)
         return ruling
 
-    def propose(self, asked: ReadText, shelf: Shelf, criteria: Criteria) -> set[int]:
+    def propose(self, asked: ReadText, lookup: TermLookup, criteria: Criteria) -> set[int]:
         terms: set[int] = set()
         for source, _ in self._routes:
-            terms.update(source.propose(asked, shelf, criteria))
+            terms.update(source.propose(asked, lookup, criteria))
         return terms

@@ -1,4 +1,4 @@
-"""Which sources and vetoes there are, and the pairwise form of matching."""
+"""The list of sources and their vetoes, and `judge`, which applies it to one pair."""
 
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from enfold.engine.matching.sources import (
     words,
 )
 from enfold.engine.matching.sources.alias import Aliases
-from enfold.engine.matching.sources.wording import WordSource
+from enfold.engine.matching.sources.by_words import WordSource
 from enfold.engine.matching.vetoes import (
     contrast,
     indistinct,
@@ -46,7 +46,7 @@ _TEXTS = Relation(
         (never_match, numbers, negation, other_thing, other_concept, contrast, signs, indistinct),
     ),
 )
-# `closest` ranks every set, so a near thing that is not the same thing must keep its distance.
+# `closest` ranks every set, so most vetoes are off: a different thing only ranks lower.
 _CLOSEST_TEXTS = Relation(*_BY_NAME, _BY_WORDS, (similarity, (never_match, indistinct)))
 
 

@@ -1,4 +1,4 @@
-"""Finding the stored terms that match each element of a query. Sources propose; judging decides."""
+"""Finds the stored terms that match each element: sources propose terms, and each is judged."""
 
 import threading
 from collections.abc import Hashable, Iterator, Mapping, Sequence
@@ -11,10 +11,10 @@ from enfold.engine import budget
 from enfold.engine.lookups import looked_up
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import RULES, Links
+from enfold.engine.matching.lookup import FeatureIndex, TermLookup
 from enfold.engine.matching.pairs import Pair
 from enfold.engine.matching.relation import GRID
 from enfold.engine.matching.rulebook import relation_of
-from enfold.engine.matching.shelf import FeatureIndex, Shelf
 from enfold.engine.matching.text.folding import DOTTED_I, undotted
 from enfold.engine.matching.vetoes.indistinct import SAME_VECTOR
 from enfold.engine.vocabulary import Vocabulary
@@ -63,7 +63,7 @@ class StandIns:
         )
 
     def dotted(self) -> Mapping[str, Sequence[int]]:
-        """The terms that have a dotted i, by their keys with plain ones."""
+        """The terms that have a dotted i, by their undotted keys."""
         keys = self._vocabulary.keys
         if self._searched_for_dots < len(keys):
             with self._lock:
@@ -83,11 +83,11 @@ class StandIns:
         new = sorted(cached.keys() - found.keys(), key=lambda asked: asked.threshold)
         looked_up("stand_ins", len(found), len(new))
         if new:
-            aliased = (min(known, criteria.aliases.reach(asked.key)) for asked in new)
-            budget.current().check_pairs(sum(aliased), LINK_BYTES)  # before the work, not after
-            shelf, count = self._shelf(criteria, known), 0
+            aliased = (min(known, criteria.aliases.largest_group(asked.key)) for asked in new)
+            budget.current().check_pairs(sum(aliased), LINK_BYTES)  # Refuse before searching.
+            lookup, count = self._lookup(criteria, known), 0
             for asked, meaning in zip(new, self._meanings(new, criteria, known), strict=True):
-                found[asked] = links = self._find(asked, meaning, shelf, criteria, known)
+                found[asked] = links = self._find(asked, meaning, lookup, criteria, known)
                 budget.current().check_pairs(count := count + len(links.terms), LINK_BYTES)
                 with self._lock:
                     self._links[asked, context] = links
@@ -95,7 +95,7 @@ class StandIns:
         budget.current().check_pairs(sum(len(links.terms) for links in listed), LINK_BYTES)
         return listed
 
-    def _shelf(self, criteria: Criteria, known: int) -> Shelf:
+    def _lookup(self, criteria: Criteria, known: int) -> TermLookup:
         vocabulary = self._vocabulary
         with self._lock:
             if (index := self._indexes.get(criteria.reader_key)) is None:
@@ -105,18 +105,18 @@ class StandIns:
 
         def caught_up() -> FeatureIndex:
             if index.size < known and is_first:
-                # One index serves every later request, so it is built off this one's budget.
+                # One index serves every later request, so this request does not pay for it.
                 with budget.current().paused(), budget.Budget():
                     index.catch_up(criteria.reader, known)
             index.catch_up(criteria.reader, known)
             return index
 
-        return Shelf(vocabulary.term_of, self.dotted(), caught_up, criteria.stored_wants)
+        return TermLookup(vocabulary.term_of, self.dotted(), caught_up, criteria.stored_wants)
 
     def _meanings(
         self, elements: Sequence[Asked], criteria: Criteria, known: int
     ) -> Iterator[_Meaning | None]:
-        """Of elements in the order of their thresholds."""
+        """Each element's vector and near terms. `elements` must be sorted by threshold."""
         if self._texts is None:
             yield from [None] * len(elements)
             return
@@ -134,11 +134,16 @@ class StandIns:
                 yield _Meaning(vector, readable, near.row(place))
 
     def _find(
-        self, asked: Asked, meaning: _Meaning | None, shelf: Shelf, criteria: Criteria, known: int
+        self,
+        asked: Asked,
+        meaning: _Meaning | None,
+        lookup: TermLookup,
+        criteria: Criteria,
+        known: int,
     ) -> Links:
         budget.current().check_time()
         reading = criteria.reader.read(asked.key)
-        proposed = relation_of(criteria).propose(reading, shelf, criteria)
+        proposed = relation_of(criteria).propose(reading, lookup, criteria)
         by_rules = [term for term in proposed if term < known]
         if meaning is None or self._texts is None:
             terms = np.array(sorted(by_rules), np.int32)
@@ -151,7 +156,7 @@ class StandIns:
         if criteria.purpose != "closest":
             return self._judged(asked, criteria, terms, found, similar)
         # The whole vocabulary may be near, and only two vetoes apply: few pairs need judging.
-        forbidden = shelf.terms(criteria.never_match.beside([asked.key]))
+        forbidden = lookup.terms(criteria.never_match.grouped_with([asked.key]))
         doubtful = np.isin(terms, [*by_rules, *forbidden]) | (found >= SAME_VECTOR)
         sure = similar & ~doubtful
         rules = np.full(np.count_nonzero(sure), RULES.index("similarity"), np.uint8)

@@ -11,7 +11,7 @@ from rapidfuzz import fuzz, process
 from enfold.engine import budget
 from enfold.schema.arrays import Array
 
-FEW = 4096  # keys; reading so many takes no longer than a search
+UNSORTED_KEYS = 4096  # scanning so many new keys takes no longer than a search
 NEIGHBOURS = 32  # on each side, in each order
 
 
@@ -21,7 +21,7 @@ class _Orders(NamedTuple):
 
 
 class Suggestions:
-    """A mistake leaves a key's start or its end as it was, so it is a neighbour in one order."""
+    """A typo keeps a key's prefix or its suffix, so it sorts near the key in one direction."""
 
     def __init__(self, keys: Sequence[str]) -> None:
         self._keys, self._lock = keys, threading.Lock()
@@ -31,10 +31,10 @@ class Suggestions:
         return self._keys[term][::-1]
 
     def _sorted(self, known: int) -> _Orders:
-        """Of all but the newest few keys."""
+        """The orders of all keys but the newest few."""
         with self._lock:
             done = len(self._orders.forwards)
-            if known - done > max(FEW, done // 64):
+            if known - done > max(UNSORTED_KEYS, done // 64):
                 with budget.current().paused():  # It serves every request after this one.
                     by_start = sorted(range(known), key=self._keys.__getitem__)
                     by_end = sorted(range(known), key=self._backwards)

@@ -28,7 +28,7 @@ from enfold.schema.files import replacing
 
 FORMAT = 1
 
-_NO_FAULT_OF_THE_FILE = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+_OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 log = logging.getLogger("enfold")
 
@@ -40,7 +40,7 @@ class Pointer(NamedTuple):
 
     @property
     def position(self) -> tuple[int, int]:
-        """A later snapshot has a greater one."""
+        """Orders snapshots: a later one compares greater."""
         return self.encoder_version, self.version
 
 
@@ -49,8 +49,8 @@ class Cache:
         # Each format has its own folder, so that two releases never read each other's files.
         self._folder = folder / f"format-{FORMAT}"
         self._lock = FileLock(folder / "lock")
-        self.losses = 0  # times that it was found damaged
-        self._files: dict[str, IndexFile] = {}  # the segments last loaded; replaced, never changed
+        self.times_damaged = 0
+        self._files: dict[str, IndexFile] = {}  # replaced whole, so readers need no lock
         self._intact = True
 
     @contextmanager
@@ -66,7 +66,7 @@ class Cache:
         return StorageError(f"cannot use the index in {self._folder}: {error}")
 
     def is_intact(self) -> bool:
-        """Once false, no snapshot that came from here is to be trusted."""
+        """False for good once a mapped file has changed. Loaded snapshots are then invalid."""
         for file in self._files.values():
             if file.has_changed():
                 self._intact = False
@@ -92,7 +92,7 @@ class Cache:
         return draft.replace(self._folder / name).name
 
     def load(self, like: Snapshot) -> Snapshot | None:
-        """What is saved, if it has the encoder of `like`, whose open segments it shares."""
+        """The saved snapshot, if it has the encoder of `like`. Reuses `like`'s open segments."""
         with self.locked():
             pointer = self.pointer()
             if pointer is None or pointer.encoder_version != like.head.encoder_version:
@@ -100,11 +100,11 @@ class Cache:
             try:
                 return self._load(pointer, like)
             except OSError as error:
-                if error.errno in _NO_FAULT_OF_THE_FILE:
+                if error.errno in _OUT_OF_RESOURCES:
                     raise self._failure(error) from error
                 log.warning("rebuilding the index of %s: %s", like.head.name, error)
                 looked_up("segments", 0, 1)
-                self.losses += 1
+                self.times_damaged += 1
                 self.clear()
                 return None
 

@@ -1,4 +1,4 @@
-"""Keeps a collection's snapshot up with the database, whichever process wrote to it."""
+"""Keeps a collection's snapshot up to date with the database, whichever process wrote to it."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -25,13 +25,13 @@ class Follower:
         self.encode: Encode = encode_here
         self._snapshot: Snapshot | None = None
         self._seen: Pointer | None = None
-        self._unacknowledged = -1
+        self._unacknowledged = -1  # the version being written, which searches need not wait for
         self._following = threading.Lock()
         self._writing = threading.Lock()
 
     def head(self, transaction: Transaction) -> Head:
         head = transaction.head(self._name, self._id)
-        self._kinds.at(head)  # so that within a write, the newest kind is the right one
+        self._kinds.at(head)  # A write uses `Generations.newest`, which must fit this head.
         return head
 
     def kind_at(self, transaction: Transaction, head: Head) -> Kind:
@@ -55,7 +55,7 @@ class Follower:
         with forks.busy, self._following:
             snapshot = None
             while snapshot is None:
-                # Read before the transaction begins, so it is ahead only of a restored database.
+                # Read first, so a pointer that is newer than SQL can only mean a restored backup.
                 pointer = self.cache.pointer()
                 with self._store.read() as transaction:
                     snapshot = self._caught_up(transaction, pointer, known)
@@ -108,7 +108,8 @@ class Follower:
             head = self.head(transaction)
             head = head._replace(version=head.version + 1)
             transaction.update(head, version=head.version)
-            # A server frees the version as soon as it loses the connection, and says so later.
+            # Not on a server: if the connection drops, another process can take this version
+            # before this one learns that its write failed.
             if self._store.is_local:
                 self._unacknowledged = head.version
             try:
@@ -133,8 +134,8 @@ class Follower:
             yield opened
 
     @contextmanager
-    def swap(self, snapshot: Snapshot) -> Iterator[tuple[Transaction, Head]]:
-        """A write that adds the encoder of `snapshot`.
+    def replace_encoder(self, snapshot: Snapshot) -> Iterator[tuple[Transaction, Head]]:
+        """A write in which the caller stores the encoder that `snapshot` was encoded with.
 
         The cache stays locked from before the commit until the snapshot is saved, so other
         processes wait for these segments and do not build their own.
@@ -146,8 +147,8 @@ class Follower:
                 yield transaction, head
             self._save_after(head, snapshot)
 
-    def swap_for(self, write: Callable[[Transaction, Head], Snapshot]) -> None:
-        """Like `swap`, for a snapshot that can be made only by the write itself."""
+    def replace_encoder_from(self, write: Callable[[Transaction, Head], Snapshot]) -> None:
+        """Like `replace_encoder`, for a snapshot that can be made only by the write itself."""
         with self._acknowledging(), self.cache.locked():
             with self._commit() as (transaction, head):
                 snapshot = write(transaction, head)

@@ -1,4 +1,4 @@
-"""A collection's kind holds its terms by number, so it is made anew when they are renumbered."""
+"""Reclaiming renumbers the terms and starts a new generation, which needs a new `Kind`."""
 
 import threading
 from collections.abc import Callable
@@ -19,7 +19,7 @@ class Generations:
         return kind
 
     def at(self, head: Head) -> Kind:
-        """The kind for that head's terms. Its vocabulary may still have to follow."""
+        """The kind for that head's terms. Its vocabulary may not have read them all yet."""
         with self._lock:
             if head.generation == self.newest.vocabulary.generation:
                 return self.newest

@@ -40,7 +40,7 @@ def _is_worth_mapping(nbytes: int) -> bool:
 
 
 class IndexFile:
-    """A checked file's arrays and notes. The safetensors library would copy the arrays."""
+    """A file's arrays, checksummed and not copied, as the safetensors library would."""
 
     def __init__(self, path: Path) -> None:
         self._descriptor: int | None = None

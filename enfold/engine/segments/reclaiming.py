@@ -48,8 +48,8 @@ def _renumbered(part: Part, snapshot: Snapshot, number_of: Array) -> Part:
 
 
 def _drop_unused_terms(snapshot: Snapshot, transaction: Transaction, head: Head) -> Snapshot:
-    """Gives the new generation's segments, to be saved. Its kind and coder are still the old."""
-    # A training under way is fitting a table to the present numbers.
+    """Returns the renumbered segments for saving. The snapshot's kind and coder are stale."""
+    # A training under way is fitting a table to the current term numbers.
     if not (snapshot.leads_to(head) and transaction.lease(head, "reclaiming", 0)):
         raise Conflict(f"{head.name} is being trained; its unused terms are reclaimed afterwards")
     snapshot.kind.vocabulary.follow(transaction, head)
@@ -71,7 +71,7 @@ def _drop_unused_terms(snapshot: Snapshot, transaction: Transaction, head: Head)
 
 
 def reclaim(store: Store, follower: Follower) -> None:
-    """Does what is due. Raises Conflict if the terms have to wait."""
+    """Drops tombstones and terms if there are enough. Raises Conflict during training."""
     snapshot = follower.follow()
     with store.read() as transaction:
         tombstones = transaction.tombstones(snapshot.head)
@@ -79,4 +79,4 @@ def reclaim(store: Store, follower: Follower) -> None:
         with store.write() as transaction:
             transaction.drop_tombstones(follower.head(transaction))
     if _has_many_unused_terms(snapshot):
-        follower.swap_for(partial(_drop_unused_terms, snapshot))
+        follower.replace_encoder_from(partial(_drop_unused_terms, snapshot))

@@ -81,7 +81,7 @@ class Listed(NamedTuple):
 
 
 class Added(NamedTuple):
-    """All that changed between two versions, as its writer has it. It saves reading SQL."""
+    """The rows that a writer has just stored, passed on so that nobody reads them back."""
 
     since: int
     version: int
@@ -182,7 +182,7 @@ class Snapshot:
         return self.head.encoder_version == head.encoder_version and self.version <= head.version
 
     def _deleted(self, transaction: Transaction, head: Head) -> tuple[Array, Rows]:
-        """For when tombstones have been reclaimed unseen: the sets that SQL no longer has."""
+        """The sets that SQL no longer has, for when their tombstones are already gone."""
         held = np.concatenate([part.segment.rows.seq for part in self.parts])
         gone = np.setdiff1d(held, transaction.live_seqs(head))
         return gone, Rows.read([], self.kind, head.settings)

@@ -111,4 +111,4 @@ class Share(LocalDatabase):
         """Frees the memory and the files of the other collections."""
         for name in self._open.keys() - names:
             self._open.pop(name, None)
-        self.sweep()
+        self.remove_orphaned_indexes()

@@ -45,7 +45,7 @@ def record_training(store: Store, head: Head, report: TrainingReport) -> None:
 
 
 class Drift:
-    """The mean leakage of windows of plain searches. A race may lose one; that does no harm."""
+    """Mean leakage over windows of searches. It takes no lock, so a search may go uncounted."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

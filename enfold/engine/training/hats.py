@@ -1,6 +1,6 @@
-"""Training hats: each round adds those of many candidates that rule out the most leaks.
+"""Training hats: each round draws many candidates, and adds those that stop the most leaks.
 
-A hat decides a pair only where it sits in a gap of the one set and close to a point of the other.
+A hat stops a leak only if it lies near a point of the query and far from all points of the set.
 Gradients cannot carry a hat to such a place, but a candidate can be drawn there.
 """
 
@@ -33,8 +33,8 @@ def _joined(first: HatEncoder, second: HatEncoder, places: Array) -> HatEncoder:
     return HatEncoder(centres, np.concatenate([first.radii, second.radii[places]]))
 
 
-def _most_deciding(decides: Array, count: int) -> Array:
-    """Up to `count` columns of bool [pairs, hats], each the best on the pairs still left."""
+def _greedy_cover(decides: Array, count: int) -> Array:
+    """Picks up to `count` columns of bool [pairs, hats], each covering most of what is left."""
     gains, left = decides.sum(axis=0), np.ones(len(decides), np.bool_)
     chosen: list[int] = []
     while len(chosen) < count and gains.max() > 1:  # A single pair may be chance.
@@ -46,7 +46,7 @@ def _most_deciding(decides: Array, count: int) -> Array:
 
 
 class HatRecipe(VectorRecipe):
-    exam_size, lesson_size = 1000, 20_000
+    exam_size, training_queries = 1000, 20_000
 
     def starts(self) -> Iterator[HatEncoder]:
         centres = self.centres(self._study.settings.encoder.width or DEFAULT_HATS)
@@ -54,10 +54,10 @@ class HatRecipe(VectorRecipe):
             yield HatEncoder(centres, np.full(len(centres), share * self.spread + self._tolerance))
 
     @cached_property
-    def _lesson(self) -> tuple[Array, Ragged]:
+    def _queries(self) -> tuple[Array, Ragged]:
         """Rows of the sample, and a query drawn from each."""
         sets = self._study.sets
-        count = min(self.lesson_size, 20 * sets.rows, MOST_TESTS // sets.rows)
+        count = min(self.training_queries, 20 * sets.rows, MOST_TESTS // sets.rows)
         sources = self._study.sources(LEARNING, count)
         queries = Ragged.of([self.draw(sets.row(row)) for row in sources])
         return sources, queries._replace(values=self._as_measured(queries.values))
@@ -77,8 +77,8 @@ class HatRecipe(VectorRecipe):
         return HatEncoder(centres, np.full(CANDIDATES, radius))
 
     def _widened(self, hats: HatEncoder, width: int) -> HatEncoder:
-        """With up to `width` hats. A pair that matches may pass for a leak: no hat decides it."""
-        (sources, queries), sets, rng = self._lesson, self._study.sets, self._study.rng
+        """With up to `width` hats. True matches may be counted as leaks; no hat stops them."""
+        (sources, queries), sets, rng = self._queries, self._study.sets, self._study.rng
         order = rng.permutation(queries.rows)
         floors = self._floors(hats, queries)[order]
         places, rows = passing_pairs(floors, self._codes(hats, sets), MOST_PAIRS + len(order)).T
@@ -90,11 +90,11 @@ class HatRecipe(VectorRecipe):
         leaking = queries.take(asked)
         candidates = self._candidates(leaking.take(query_of).values, hats.radii[0])
         codes, floors = self._codes(candidates, sets.take(held)), self._floors(candidates, leaking)
-        chosen = _most_deciding(codes[set_of] < floors[query_of], width - hats.width)
+        chosen = _greedy_cover(codes[set_of] < floors[query_of], width - hats.width)
         return _joined(hats, candidates, chosen)
 
     def improve(self, start: Entrant, step_taken: Callable[[], bool]) -> Iterator[Entrant]:
-        """The start's hats cover the data. They come first, and fill what the rounds leave."""
+        """Keeps a few of the k-means hats, and fills any width that the rounds leave with more."""
         spread_out = HatEncoder.from_arrays(start.coder.encoder.arrays())
         first, *widths = (int(np.ceil(share * spread_out.width)) for share in SHARES)
         hats = HatEncoder(spread_out.centres[:first], spread_out.radii[:first])

@@ -32,7 +32,7 @@ SETS_PER_STEP = 4, 64
 
 
 class NetworkRecipe(ABC):
-    """Each step sets every query of a batch against every other set of it."""
+    """Each step uses the other sets of its batch as a query's negatives."""
 
     exam_size = 500
     rounds, steps_per_round = 8, 100
@@ -52,7 +52,7 @@ class NetworkRecipe(ABC):
 
     @abstractmethod
     def _floors(self, net: MASNet, rows: Array) -> tuple[Tensor, Array]:
-        """Of a query from each row; and which rows [queries, rows] lack each, as far as known."""
+        """Floors of queries drawn from the rows, and a mask [queries, rows] of the negatives."""
 
     def draw(self, elements: Array) -> Any:
         return self._draw(elements)

@@ -152,7 +152,7 @@ def retrain(
     lease = _Lease(store, follower.follow().head, follower.folder)
 
     def report(task: str, done: float, total: float | None) -> None:
-        forks.busy.let_fork_pass()
+        forks.busy.yield_to_fork()
         lease.renew()
         progress(task, done, total)
 
@@ -178,7 +178,12 @@ def retrain(
             snapshot = now if (now := follower.follow()).kind is kind else snapshot
             snapshot = snapshot.reencoded(winner.coder, follower.encode)
             report("Re-encoding", 1, 1)
-        with follower.swap(snapshot) if replaced else follower.write() as (transaction, head):
+        with (
+            follower.replace_encoder(snapshot) if replaced else follower.write() as (
+                transaction,
+                head,
+            )
+        ):
             lease.take(transaction)
             transaction.update(head, trained_on=snapshot.count)
             if replaced:

@@ -24,7 +24,7 @@ SETS_PER_STRATUM = 8
 HAT_HEIGHT = 8.0  # in logits
 
 
-class _Lessons(NamedTuple):
+class _HardNegatives(NamedTuple):
     """Missing elements, and for each some sets that hold all the rest of its query."""
 
     stand_ins: Ragged
@@ -33,7 +33,7 @@ class _Lessons(NamedTuple):
 
 
 class TokenRecipe:
-    """Frequent terms own a coordinate. The others are dealt out evenly, and then learn."""
+    """Frequent terms own a coordinate. The others start evenly spread, and are trained."""
 
     exam_size = 2000
     rounds, queries_per_round, steps_per_round = 12, 2000, 16
@@ -56,8 +56,8 @@ class TokenRecipe:
         size = self._study.rng.integers(*self.query_sizes, endpoint=True)
         return self._study.kind.show(self._study.rng.permutation(elements)[:size], "")
 
-    def _share(self, blank: TableEncoder, rare: Array) -> Array:
-        """The banks' coordinates for the terms that own none, which come the commonest first."""
+    def _shared_coordinates(self, blank: TableEncoder, rare: Array) -> Array:
+        """A coordinate in each bank for each rare term. `rare` has the commonest first."""
         deals = -(-len(rare) // blank.bank_size)
         order = np.tile(np.arange(blank.bank_size), (blank.fan, deals, 1))
         return self._study.rng.permuted(order, axis=2).reshape(blank.fan, -1)[:, : len(rare)].T
@@ -67,13 +67,17 @@ class TokenRecipe:
         encoder = TableEncoder(table, owners, self._width, bool(self._study.settings.multiset))
         table[self._by_frequency[:owners], 0] = np.arange(owners)
         if len(rare := self._by_frequency[owners:]):
-            table[rare] = owners + encoder.bank_size * np.arange(fan) + self._share(encoder, rare)
+            table[rare] = (
+                owners
+                + encoder.bank_size * np.arange(fan)
+                + self._shared_coordinates(encoder, rare)
+            )
         return encoder
 
     def starts(self) -> Iterator[TableEncoder]:
         width, terms = self._width, len(self._by_frequency)
         for fan in sorted({self._fan, TOKEN_FAN}):
-            most = width - max(fan, width // 8)  # Terms to come need some room.
+            most = width - max(fan, width // 8)  # Leaves shared coordinates for new terms.
             shared = (min(most, int(width * share)) for share in OWNED_SHARES)
             for owners in [terms] if terms <= most else dict.fromkeys(shared):
                 yield self.initial(owners, fan)
@@ -96,7 +100,9 @@ class TokenRecipe:
             return found.proven
         return bitmaps.from_rows(found.proven_rows, len(everything))
 
-    def _mine(self, entrant: Entrant, encoder: TableEncoder, exact: Layout) -> _Lessons | None:
+    def _mine(
+        self, entrant: Entrant, encoder: TableEncoder, exact: Layout
+    ) -> _HardNegatives | None:
         """Hard negatives: the sets that lack just one element of a query.
 
         Those that leak now and those that do not are sampled apart, since the first are few.
@@ -126,7 +132,11 @@ class TokenRecipe:
                     rows.append(np.concatenate(taken))
                     totals = [len(stratum) for stratum in strata if len(stratum)]
                     weights.append(np.repeat(np.divide(totals, sizes), sizes))
-        return _Lessons(Ragged.of(stand_ins), Ragged.of(rows), Ragged.of(weights)) if rows else None
+        return (
+            _HardNegatives(Ragged.of(stand_ins), Ragged.of(rows), Ragged.of(weights))
+            if rows
+            else None
+        )
 
     def improve(self, start: Entrant, step_taken: Callable[[], bool]) -> Iterator[Entrant]:
         import torch
@@ -147,9 +157,9 @@ class TokenRecipe:
         def indices(array: Array) -> torch.Tensor:
             return torch.tensor(array, dtype=torch.int64, device=device)
 
-        def loss(lessons: _Lessons, step: int) -> torch.Tensor:
-            batch = study.rng.permutation(lessons.rows.rows)[:512]
-            wanted, rows, weights = (ragged.take(batch) for ragged in lessons)
+        def loss(negatives: _HardNegatives, step: int) -> torch.Tensor:
+            batch = study.rng.permutation(negatives.rows.rows)[:512]
+            wanted, rows, weights = (ragged.take(batch) for ragged in negatives)
             held = shared.take(rows.values)
             floors = net(indices(wanted.values), indices(wanted.row_of_value), len(batch))
             pairs = (rows.row_of_value, held.values, held.row_of_value)
@@ -157,9 +167,9 @@ class TokenRecipe:
 
         entrant = start
         for _ in range(self.rounds):
-            if (lessons := self._mine(entrant, encoder, exact)) is None:
+            if (negatives := self._mine(entrant, encoder, exact)) is None:
                 return
-            descent.round(partial(loss, lessons), self.steps_per_round)
+            descent.round(partial(loss, negatives), self.steps_per_round)
             encoder = net.export()
             entrant = study.enter(encoder)
             yield entrant
@@ -177,9 +187,9 @@ class TextRecipe(TokenRecipe):
         super().__init__(study, fan, device)
         self._vectors = vectors
 
-    def _share(self, blank: TableEncoder, rare: Array) -> Array:
+    def _shared_coordinates(self, blank: TableEncoder, rare: Array) -> Array:
         if blank.fan > 1:
-            return super()._share(blank, rare)
+            return super()._shared_coordinates(blank, rare)
         vectors = self._vectors[rare]
         centres = neighbours.kmeans(vectors, blank.bank_size, gpu=gpu_of(self._device))
         return neighbours.knn(vectors, centres, 1)[1]

@@ -12,7 +12,7 @@ from enfold.model.encoders.dense_table import DenseTableEncoder
 from enfold.model.encoders.table import TableEncoder
 from enfold.schema.arrays import Array
 
-LEAST_SPARE = 16  # coordinates, for the terms that come before the next training
+LEAST_FREE_COORDINATES = 16  # coordinates, for the terms that come before the next training
 SKEWS = (256, 64, 16, 4, 1)  # of a projection, to try
 
 
@@ -32,7 +32,7 @@ class _Unlearned:
 class OneHotRecipe(_Unlearned):
     def starts(self) -> Iterator[Encoder]:
         settings, terms = self._study.settings, len(self._study.snapshot.frequencies)
-        width = max(settings.encoder.width or 0, terms + max(LEAST_SPARE, terms // 8))
+        width = max(settings.encoder.width or 0, terms + max(LEAST_FREE_COORDINATES, terms // 8))
         table = np.arange(terms, dtype=np.int32)[:, None]
         yield TableEncoder(table, terms, width, bool(settings.multiset))
 

@@ -1,4 +1,4 @@
-"""What the trainings of vectors share, and that of cells."""
+"""Training cells, and what all encoders of vectors share."""
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
@@ -51,7 +51,7 @@ class VectorRecipe:
         return float(np.sqrt(self._some_points(10_000).var(axis=0).sum())) or 1.0
 
     def centres(self, count: int, or_fewer: bool = False) -> Array:
-        """Vectors that repeat count once, so that no centre is spent on a twin of another."""
+        """k-means on distinct vectors, so that no two centres coincide."""
         points = self._some_points(max(50_000, POINTS_PER_CENTRE * count))
         points = points[list({hash(row.tobytes()): at for at, row in enumerate(points)}.values())]
         count = min(count, max(4, len(points))) if or_fewer else count
@@ -73,7 +73,7 @@ class CellRecipe(VectorRecipe):
     _cannot_prune = False
 
     def _few_cells_if_hopeless(self) -> CellEncoder | None:
-        """A trial in miniature. If a ball reaches most of a few cells, it would of many too."""
+        """Tries a few cells. If a query's ball reaches most of them, more would not prune."""
         points = self._some_points(POINTS_PER_CENTRE * FEW_CELLS)
         count = min(FEW_CELLS, max(4, len(points) // 4))
         few = CellEncoder(neighbours.kmeans(points, count, rounds=6))
@@ -93,7 +93,7 @@ class CellRecipe(VectorRecipe):
             yield CellEncoder(self.centres(width or fitting, or_fewer=width is None))
 
     def _mine(self, entrant: Entrant, count: int, margin: float) -> _Negatives | None:
-        """A set is within the margin of passing just when it passes at a wider tolerance."""
+        """Hard negatives: sets that do not match, and pass at the tolerance plus `margin`."""
         study = self._study
         queries, rows = [], []
         query: VectorQuery

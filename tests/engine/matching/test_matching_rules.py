@@ -154,3 +154,11 @@ def test_under_closest_a_required_text_keeps_every_veto(db):
     assert [hit.id for hit in collection.search(["8 gb ram"], **loose).hits] == ["8", "16"]
     required = collection.search([{"value": "8 gb ram", "required": True}], **loose)
     assert [hit.id for hit in required.hits] == ["8"]
+
+
+@pytest.mark.parametrize("pair", [("wine", "red wine vinegar"), ("red wine vinegar", "wine")])
+def test_a_refusal_says_what_the_longer_text_names(db, pair):
+    texts = db.create_collection("c", kind="text", match_words="head", min_similarity=0.5)
+    assert texts.compare(*pair).reason.endswith(
+        "but 'red wine vinegar' is a kind of vinegar, not of wine."
+    )

@@ -11,8 +11,8 @@ from enfold.schema.lexicons import RELATIONS, Concept, Relation
 Key = TypeVar("Key", bound=Hashable)
 
 
-class _Stated(NamedTuple):
-    """A concept of some lexicon, and the number that it got."""
+class _Numbered(NamedTuple):
+    """A concept of the collection's own lexicon, and its number."""
 
     number: int
     concept: Concept
@@ -39,7 +39,7 @@ class Merged(Generic[Key]):
         self.links: dict[Relation, dict[int, list[int]]] = {relation: {} for relation in RELATIONS}
 
         stated = self._number(custom)
-        self._share_out_synonyms(stated)
+        self._resolve_shared_synonyms(stated)
         self._by_any_name = self.concept_of.copy()
         self._replacing = {number for number, concept in stated if concept.replace}
         self._by_name = {self.key(concept.name): number for number, concept in stated}
@@ -53,7 +53,7 @@ class Merged(Generic[Key]):
             for link in builtin_links:
                 if link.relation == relation:
                     self._link(relation, link.source, link.target)
-            _settle(links, preferred)
+            _drop_repeats_and_cycles(links, preferred)
 
     def _new(self, name: str) -> int:
         self.spellings.append([name])
@@ -72,7 +72,7 @@ class Merged(Generic[Key]):
     def _link(self, relation: Relation, source: int, target: int) -> None:
         self.links[relation].setdefault(source, []).append(target)
 
-    def _number(self, concepts: Sequence[Concept]) -> list[_Stated]:
+    def _number(self, concepts: Sequence[Concept]) -> list[_Numbered]:
         """Two entries are one concept if they share a name, or call each other synonyms."""
         stated = []
         claims: set[tuple[Key, Key]] = set()
@@ -82,12 +82,12 @@ class Merged(Generic[Key]):
             synonyms = list(map(self.key, concept.synonyms))
             same = [key, *(synonym for synonym in synonyms if (synonym, key) in claims)]
             known = [self.concept_of[name] for name in same if name in self.concept_of]
-            stated.append(_Stated(known[0] if known else self._new(concept.name), concept))
+            stated.append(_Numbered(known[0] if known else self._new(concept.name), concept))
             self._claim(stated[-1].number, concept.name)
             claims.update((key, synonym) for synonym in synonyms)
         return stated
 
-    def _share_out_synonyms(self, stated: Sequence[_Stated]) -> None:
+    def _resolve_shared_synonyms(self, stated: Sequence[_Numbered]) -> None:
         """A synonym of several concepts may mean any of them.
 
         It becomes a concept that each counts as, and that is made from each. So asking for it
@@ -108,10 +108,10 @@ class Merged(Generic[Key]):
                     self._claim(number, synonym)
 
     def _counterparts(self, lexicon: Sequence[Concept]) -> dict[str, int]:
-        """The custom concept that each built-in one is, where there is one.
+        """For each built-in concept, the custom concept that is the same thing, if any.
 
-        It is the one that has the built-in concept's name. Failing that, it is one that has one
-        of its synonyms and is no other built-in concept; otherwise only that synonym moves.
+        That is the one with the same name, or else an unpaired one that has one of its synonyms.
+        A custom concept that is already paired takes over only that synonym.
         """
         found = {}
         for concept in lexicon:
@@ -157,7 +157,7 @@ class Merged(Generic[Key]):
                 yield _Link("made_from", taker, number_of[target])
 
 
-def _settle(links: dict[int, list[int]], preferred: set[tuple[int, int]]) -> None:
+def _drop_repeats_and_cycles(links: dict[int, list[int]], preferred: set[tuple[int, int]]) -> None:
     """Drops repeated links, and from each cycle one link that is not preferred, if there is one."""
 
     def weakest(cycle: list[int]) -> int:

@@ -1,1 +1,1 @@
-"""Reasons for two elements to match. Each is a `Source`, or a `Way` for words to meet."""
+"""Reasons for two elements to match. Each is a `Source`, or a `WordMatcher`."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from enfold.engine.matching.criteria import Criteria
+from enfold.engine.matching.lookup import TermLookup
 from enfold.engine.matching.pairs import Grounds, Pair
-from enfold.engine.matching.shelf import Shelf
 from enfold.engine.matching.text.folding import undotted
 from enfold.engine.matching.text.reading import ReadText
 
@@ -14,6 +14,6 @@ def grounds(pair: Pair) -> Iterable[Grounds]:
     return [Grounds("spelling", 0)] if same else ()
 
 
-def propose(asked: ReadText, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
+def propose(asked: ReadText, lookup: TermLookup, criteria: Criteria) -> Iterable[int]:
     plain = undotted(asked.key)
-    return [*shelf.terms([plain]), *shelf.dotted.get(plain, ())]
+    return [*lookup.terms([plain]), *lookup.dotted.get(plain, ())]

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from enfold.engine.matching.criteria import Criteria
+from enfold.engine.matching.lookup import TermLookup
 from enfold.engine.matching.pairs import Grounds, Pair
-from enfold.engine.matching.shelf import Shelf
 from enfold.engine.matching.text.reading import ReadText
 
 
@@ -12,5 +12,5 @@ def grounds(pair: Pair) -> Iterable[Grounds]:
     return [Grounds("equal", 0)] if pair.wanted.key == pair.had.key else ()
 
 
-def propose(asked: ReadText, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
-    return shelf.terms([asked.key])
+def propose(asked: ReadText, lookup: TermLookup, criteria: Criteria) -> Iterable[int]:
+    return lookup.terms([asked.key])

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
+from enfold.engine.matching.lookup import Feature, TermLookup
 from enfold.engine.matching.pairs import Pair, WordSpan
-from enfold.engine.matching.shelf import Feature, Shelf
 from enfold.engine.matching.text.reading import ReadText
 
 BY: By = "narrower"
@@ -20,7 +20,9 @@ def spans(pair: Pair) -> list[WordSpan]:
     ]
 
 
-def reach(asked: ReadText, place: int, shelf: Shelf, criteria: Criteria) -> Iterable[Feature]:
-    related = criteria.covering if shelf.wants else criteria.covered
+def related_features(
+    asked: ReadText, place: int, lookup: TermLookup, criteria: Criteria
+) -> Iterable[Feature]:
+    related = criteria.covering if lookup.are_wanted else criteria.covered
     here = (mention for mention in asked.mentions if mention.start <= place < mention.end)
     return set[int]().union(*(related(mention.concept) for mention in here))

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from enfold.engine.matching.criteria import Criteria
+from enfold.engine.matching.lookup import TermLookup
 from enfold.engine.matching.pairs import ANY_DISTANCE, Grounds, Pair
-from enfold.engine.matching.shelf import Shelf
 from enfold.engine.matching.text.reading import ReadText
 
 
@@ -14,6 +14,6 @@ def grounds(pair: Pair) -> Iterable[Grounds]:
     return [Grounds("similarity", ANY_DISTANCE)] if counts else ()
 
 
-def propose(asked: ReadText, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
+def propose(asked: ReadText, lookup: TermLookup, criteria: Criteria) -> Iterable[int]:
     """Nothing here: `StandIns` asks FAISS for many elements at once."""
     return ()

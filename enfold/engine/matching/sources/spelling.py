@@ -1,4 +1,4 @@
-"""With `typos`, a word meets its misspellings, and itself written with gaps."""
+"""With `typos`, a word meets its misspellings, and itself split or joined by spaces."""
 
 from collections.abc import Iterable
 
@@ -6,8 +6,8 @@ from rapidfuzz.distance import OSA
 
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
+from enfold.engine.matching.lookup import Feature, TermLookup
 from enfold.engine.matching.pairs import Pair, WordSpan
-from enfold.engine.matching.shelf import Feature, Shelf
 from enfold.engine.matching.text.reading import ReadText
 from enfold.engine.matching.text.spelling import can_be_misspelt, is_typo
 from enfold.engine.matching.text.words import Word
@@ -18,7 +18,7 @@ BY: By = "spelling"
 def _misspells(unknown: Word, other: Word, other_is_real: bool) -> bool:
     if not can_be_misspelt(other.form):
         return False
-    # Dropping a plural is a liberty of its own, and leaves room for one edit only.
+    # Stems have already lost a plural ending, so they may differ by only one more edit.
     return is_typo(unknown.form, other.form, other_is_real) or (
         OSA.distance(unknown.stem, other.stem) == 1
         and is_typo(unknown.stem, other.stem, other_is_real)
@@ -45,10 +45,12 @@ def spans(pair: Pair) -> list[WordSpan]:
     return found
 
 
-def reach(asked: ReadText, place: int, shelf: Shelf, criteria: Criteria) -> Iterable[Feature]:
+def related_features(
+    asked: ReadText, place: int, lookup: TermLookup, criteria: Criteria
+) -> Iterable[Feature]:
     if not criteria.reader.typos:
         return ()
     # Two real words never meet.
-    among = shelf.indexed().words if place in asked.unknown else shelf.indexed().unknown_words
+    among = lookup.indexed().words if place in asked.unknown else lookup.indexed().unknown_words
     word = asked.words[place]
     return [near for spelling in {word.form, word.stem} for near in among.near(spelling)]

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
+from enfold.engine.matching.lookup import Feature, TermLookup
 from enfold.engine.matching.pairs import Pair, WordSpan
-from enfold.engine.matching.shelf import Feature, Shelf
 from enfold.engine.matching.text.reading import ReadText
 
 BY: By = "synonym"
@@ -22,5 +22,7 @@ def spans(pair: Pair) -> list[WordSpan]:
     ]
 
 
-def reach(asked: ReadText, place: int, shelf: Shelf, criteria: Criteria) -> Iterable[Feature]:
-    return ()  # A concept is a feature of each of its names.
+def related_features(
+    asked: ReadText, place: int, lookup: TermLookup, criteria: Criteria
+) -> Iterable[Feature]:
+    return ()  # The concept is already one of the word's own features.

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from enfold.engine.matching.criteria import Criteria
+from enfold.engine.matching.lookup import TermLookup
 from enfold.engine.matching.pairs import Grounds, Pair
-from enfold.engine.matching.shelf import Shelf
 from enfold.engine.matching.text.reading import ReadText
 
 
@@ -16,7 +16,7 @@ def grounds(pair: Pair) -> Iterator[Grounds]:
             yield Grounds("narrower", 0)
 
 
-def propose(asked: ReadText, shelf: Shelf, criteria: Criteria) -> Iterator[int]:
-    related = criteria.covering if shelf.wants else criteria.covered
+def propose(asked: ReadText, lookup: TermLookup, criteria: Criteria) -> Iterator[int]:
+    related = criteria.covering if lookup.are_wanted else criteria.covered
     for mention in asked.mentions:
-        yield from shelf.indexed().having({mention.concept, *related(mention.concept)})
+        yield from lookup.indexed().having({mention.concept, *related(mention.concept)})

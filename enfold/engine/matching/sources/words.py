@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
+from enfold.engine.matching.lookup import Feature, TermLookup
 from enfold.engine.matching.pairs import Pair, WordSpan
-from enfold.engine.matching.shelf import Feature, Shelf
 from enfold.engine.matching.text.reading import ReadText
 
 BY: By = "words"
 
 
 def spans(pair: Pair) -> list[WordSpan]:
-    """A word that need not be met still can be, so "cream, sour" meets all of "sour cream"."""
+    """Includes words that are not needed, so that "cream, sour" meets all of "sour cream"."""
     wanted, had = pair.wanted, pair.had
     found = []
     for place, stem in enumerate(wanted.stems):
@@ -29,5 +29,7 @@ def spans(pair: Pair) -> list[WordSpan]:
     ]
 
 
-def reach(asked: ReadText, place: int, shelf: Shelf, criteria: Criteria) -> Iterable[Feature]:
+def related_features(
+    asked: ReadText, place: int, lookup: TermLookup, criteria: Criteria
+) -> Iterable[Feature]:
     return ()

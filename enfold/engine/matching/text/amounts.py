@@ -11,19 +11,19 @@ def _is_measure(word: Word) -> bool:
 
 
 def _is_part_of_a_name(words: Sequence[Word], place: int) -> bool:
-    """Of a number, as in "7up" or "2% milk"."""
+    """Whether the number at this place belongs to a name, as in "7up" or "2% milk"."""
     following = words[place + 1 : place + 2]
     return any(word.is_attached and not _is_measure(word) for word in following)
 
 
 def leading_amount(words: Sequence[Word], usage: Usage, named: Collection[int]) -> int:
-    """How many words it has. `named` has the places of words that belong to a longer name."""
+    """Its length in words. `named` has the places of words in a lexicon's multi-word names."""
     end, is_counted, is_measured = 0, False, False
     for place, word in enumerate(words[:-1]):
         lower = word.stem.lower()
         if word.is_number and not (place in named or _is_part_of_a_name(words, place)):
             is_counted = True
-        elif word.is_aside and is_counted:
+        elif word.in_brackets and is_counted:
             pass
         elif _is_measure(word) and (place or words[1].form.lower() == "of"):
             is_measured = is_measured or is_counted or words[place + 1].form.lower() == "of"
@@ -33,7 +33,7 @@ def leading_amount(words: Sequence[Word], usage: Usage, named: Collection[int]) 
             break
         following = words[place + 1]
         # In "3 cloves, crushed" the measure is the thing.
-        if following.clause != word.clause and not (word.is_aside or following.is_aside):
+        if following.clause != word.clause and not (word.in_brackets or following.in_brackets):
             break
         if is_measured or (is_counted and not usage.has_versions):
             end = place + 1
@@ -48,10 +48,10 @@ def without_remark(
     has_thing = False
     for place in range(start, len(words)):
         word, lower = words[place], words[place].stem.lower()
-        if word.is_aside and place not in named:
+        if word.in_brackets and place not in named:
             continue
         if has_thing and place not in named:
-            after_pause = word.clause != words[kept[-1]].clause and not words[place - 1].is_aside
+            after_pause = word.clause != words[kept[-1]].clause and not words[place - 1].in_brackets
             if after_pause or lower in usage.remarks or _is_weight(words, place):
                 break
         kept.append(place)

@@ -28,7 +28,7 @@ class Mention(NamedTuple):
 
 
 class Concepts:
-    """A graph, with what reading texts needs besides."""
+    """A concept graph, with caches and a spelling index of its names."""
 
     def __init__(self, graph: ConceptGraph[str]) -> None:
         self.graph = graph
@@ -38,7 +38,7 @@ class Concepts:
 
     @cached_property
     def stems(self) -> frozenset[str]:
-        """Of the words in all names. They are real words, whatever a dictionary says."""
+        """The stems of all names. They count as real words, even if no dictionary has them."""
         concepts = set(self.graph.concept_of.values())
         names = (name for concept in concepts for name in self.graph.names(concept))
         with budget.current().paused():
@@ -50,7 +50,7 @@ class Concepts:
             return SpellingIndex(self.stems)
 
     def _repaired(self, unknown: str) -> str:
-        """No other text bears this guess out, so it must be close."""
+        """The name's word that this misspells. Nothing confirms the guess, so it is strict."""
         edits = 1 if len(unknown) < 9 else 2
         for known in self._spellings.near(unknown):
             if OSA.distance(unknown, known) <= edits and is_typo(unknown, known, True):
@@ -58,7 +58,7 @@ class Concepts:
         return unknown
 
     def mentions(self, words: Sequence[Word], unknown: Sequence[int]) -> list[Mention]:
-        """All of them, also those inside longer ones. `unknown` has the places of typos."""
+        """Every name in the words, nested ones too. `unknown` has the places of typos."""
         written = [
             stem(word.stem.lower()) if not word.stem.islower() else word.stem for word in words
         ]
@@ -87,12 +87,12 @@ class Concepts:
         return found
 
     def is_source_of(self, source: Mention, thing: Mention) -> bool:
-        """It is what the thing is made from, or a kind of that: goat's milk for a cheese."""
+        """Whether the thing is made from the source, as cheese is from goat's milk."""
         ingredients = self.contents(thing.concept) - self.broader(thing.concept)
         return not ingredients.isdisjoint(self.broader(source.concept))
 
     def outermost(self, mentions: Sequence[Mention], words: Sequence[Word]) -> list[Mention]:
-        """Those in no longer one. A kind before its family, as in "penne pasta", takes both."""
+        """The mentions not nested in another. A kind and its family merge: "penne pasta"."""
         kept: list[Mention] = []
         for mention in sorted(mentions):
             if any(other.holds(mention) for other in mentions):

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import regex
 
-DOTTED_I = "i\u0307"  # what folding the case makes of İ
+DOTTED_I = "i\u0307"  # the case-folded form of İ
 _UNSEEN = regex.compile(r"[\p{Cf}™®©℠]")
 # Compatibility forms would run 1½ together as 11/2, and 10² as 102.
 _RAISED_AFTER_DIGIT = regex.compile(r"(?<=\d)(?=\p{No})")

@@ -1,6 +1,6 @@
-"""Which words of a text a negation reaches.
+"""The scope of each negation in a text.
 
-Where the reach is in doubt it is short, so that an exclusion still sees the words after it.
+A doubtful scope is kept short, so that an exclusion still sees the words after it.
 """
 
 from collections.abc import Sequence
@@ -48,8 +48,8 @@ def _next_thing(words: Sequence[str], start: int) -> list[int]:
     return places
 
 
-def _reach_of_no(words: Sequence[str], place: int, is_remark: bool) -> list[int]:
-    """It opens a remark in "peanuts, no tree nuts", and is an adjective in "no salt peanuts"."""
+def _scope_of_no(words: Sequence[str], place: int, is_remark: bool) -> list[int]:
+    """ "No" opens a remark in "peanuts, no tree nuts", and is an adjective in "no salt peanuts"."""
     thing = _next_thing(words, place + 1)
     opens = words[place - 1] in _OPENS_A_REMARK if place else is_remark
     if not opens or words[place + 2 : place + 3] == ["added"]:
@@ -58,7 +58,7 @@ def _reach_of_no(words: Sequence[str], place: int, is_remark: bool) -> list[int]
 
 
 def polarities(words: Sequence[str], hyphenated: Sequence[bool], is_remark: bool) -> list[Polarity]:
-    """Of the lower-case words of one clause. `hyphenated` marks those that a hyphen follows."""
+    """For the lower-case words of one clause. `hyphenated` marks those before a hyphen."""
     found = [Polarity.AFFIRMED] * len(words)
     for place, word in enumerate(words):
         following = words[place + 1] if place + 1 < len(words) else ""
@@ -66,7 +66,7 @@ def polarities(words: Sequence[str], hyphenated: Sequence[bool], is_remark: bool
         if reverses_a_clause(word):
             reached = _to_the_end(words, place + 1)
         elif word == "no" and following and not following[0].isdigit():
-            reached = _reach_of_no(words, place, is_remark and not hyphenated[place])
+            reached = _scope_of_no(words, place, is_remark and not hyphenated[place])
         elif following and (word == "non" or (word in ("un", "de", "anti") and hyphenated[place])):
             reached, polarity = [place + 1], Polarity.FREE_OF
         elif word == "free" and following in ("of", "from"):

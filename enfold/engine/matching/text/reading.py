@@ -39,17 +39,17 @@ class ReadText:
     words: tuple[Word, ...] = ()
     stems: tuple[str, ...] = ()
     needed: tuple[int, ...] = ()  # the places that must be met when the text is wanted
-    needed_bits: int = 0  # the same, each as a bit
+    needed_bits: int = 0  # the same, as a bit mask
     heads: tuple[int, ...] = ()  # the places that name the thing; the first is the main one
     quantities: tuple[Quantity, ...] = ()
     needed_quantities: tuple[Quantity, ...] = ()
-    version: str | None = None  # a last number that the text does not insist on
+    version: str | None = None  # an optional version number, as in "Python 3"
     has_negation: bool = False
-    reversed: tuple[str, ...] = ()  # the stems that it only denies, perhaps by an affix
+    reversed: tuple[str, ...] = ()  # stems that it denies: "salted" in "unsalted"
     contrasts: tuple[tuple[str, frozenset[str]], ...] = ()  # its words that have opposites
     unknown: tuple[int, ...] = ()  # the places of words that may be typos
     compounds: Mapping[str, tuple[Run, ...]] = field(default_factory=dict)  # by gapless form
-    mentions: tuple[Mention, ...] = ()  # in no longer one
+    mentions: tuple[Mention, ...] = ()  # of concepts; not those nested in another
     inner_mentions: tuple[Mention, ...] = ()
     thing: Mention | None = None  # the mention at the main head
 
@@ -62,7 +62,7 @@ class ReadText:
         )
 
     def is_denied(self, start: int, end: int) -> bool:
-        """Words that bring their own negation along, as "fat free milk" does, are affirmed."""
+        """A span that includes its own negation, as "fat free milk" does, is affirmed."""
         found = [word.polarity for word in self.words[start:end]]
         return Polarity.MARKER not in found and any(polarity.is_denied for polarity in found)
 
@@ -108,7 +108,7 @@ class TokenReader:
 
 
 class TextReader:
-    """Reads texts under one choice of the rules that change a reading."""
+    """Reads texts under fixed values of `typos`, `ignore_amounts` and the lexicons."""
 
     def __init__(
         self, typos: bool, ignore_amounts: bool, usage: Usage, concepts: Concepts | None
@@ -129,7 +129,7 @@ class TextReader:
         return with_source_first(words, kept, self.usage)
 
     def _heads(self, words: Sequence[Word], core: Sequence[int]) -> tuple[int, ...]:
-        """The last word before any pause or preposition; or, if it is a part, the one before."""
+        """The last word before a pause or preposition, and "chicken" in "chicken breast"."""
         phrase: list[int] = []
         for place in core:
             word = words[place]

@@ -39,7 +39,7 @@ def can_be_misspelt(word: str) -> bool:
 
 @lru_cache(1 << 16)
 def is_english(word: str) -> bool:
-    """Of a word in lower case."""
+    """`word` must be in lower case."""
     return word in _dictionary() or word.removesuffix("s") in _dictionary()
 
 
@@ -79,7 +79,7 @@ def is_typo(unknown: str, other: str, other_is_real: bool) -> bool:
 
 
 class _Letters(NamedTuple):
-    """Some of the letters of the words that have this length."""
+    """A slice of the words that have this length."""
 
     length: int
     start: int
@@ -92,7 +92,7 @@ def _most_edits(length: int) -> int:
 
 @cache
 def _pieces(length: int) -> list[_Letters]:
-    """One more piece than edits, so that one survives. A gap keeps a swap from spoiling two."""
+    """One more slice than edits, so one stays intact. Gaps stop a swap from changing two."""
     count = _most_edits(length) + 1
     bounds = [(length + 1) * number // count for number in range(count + 1)]
     return [_Letters(length, start, after - 1) for start, after in pairwise(bounds)]

@@ -23,13 +23,13 @@ _PIECE = regex.compile(
 
 
 class Word(NamedTuple):
-    form: str  # as written, once folded; of a number, its value
+    form: str  # the folded spelling, or a number's value
     stem: str
     clause: int  # Commas, brackets and the like start a new one.
-    is_aside: bool  # in brackets
+    in_brackets: bool
     is_number: bool
-    is_attached: bool  # Nothing parts it from the word before, as in "k8s".
-    unit: Unit | None  # that the word names, if a number comes before it
+    is_attached: bool  # No space separates it from the word before, as in "k8s".
+    unit: Unit | None  # if the word is a unit, and follows a number
     polarity: Polarity = Polarity.AFFIRMED
 
 
@@ -82,7 +82,7 @@ def words_of(text: str) -> tuple[Word, ...]:
 
 
 def stems_of(text: str) -> list[str]:
-    """In lower case."""
+    """The lower-case stems of the text's words."""
     text = with_digits(folded(text.casefold()))
     if text.isascii() and text.replace(" ", "").isalpha():  # as most names in a lexicon are
         return list(map(stem, text.split()))
@@ -90,5 +90,5 @@ def stems_of(text: str) -> list[str]:
 
 
 def name_key(name: str) -> str:
-    """What a lexicon knows a name by."""
+    """The key under which a lexicon holds a name."""
     return gapless(stems_of(name))

@@ -1,4 +1,4 @@
-"""Other words with the very same vector: the model cannot tell them apart, so it has no say."""
+"""Different words with an identical vector: the model cannot read them, so it is ignored."""
 
 from enfold.engine.matching.pairs import Grounds, Pair
 from enfold.engine.matching.text.words import name_key

@@ -1,7 +1,7 @@
 """What one text affirms, the other must not deny. The model hardly sees a "not"."""
 
 from enfold.engine.matching.pairs import Grounds, Pair, WordSpan
-from enfold.engine.matching.sources.wording import suffice
+from enfold.engine.matching.sources.by_words import suffice
 from enfold.engine.matching.text.negation import Polarity, reverses_a_clause
 from enfold.engine.matching.text.reading import ReadText
 
@@ -30,7 +30,7 @@ def _is_free_of(pair: Pair, span: WordSpan) -> bool:
 
 
 def _has_another_subject(had: ReadText, denied: int, thing: int) -> bool:
-    """As "dairy-free" has in "cheese, dairy-free bread", and not in "cheese, dairy-free"."""
+    """The denial is about another thing: true of "cheese, dairy-free bread"."""
     clause = had.words[denied].clause
     return clause != had.words[thing].clause and any(
         word.clause == clause and word.polarity is Polarity.AFFIRMED for word in had.words
@@ -60,7 +60,7 @@ def forbids(pair: Pair, grounds: Grounds) -> bool:
     if not pair.criteria.strict_terms:
         return False
     if grounds.spans:
-        # Words that were left out as plain still count here: unsalted butter is not salted.
+        # Words that `ignore_amounts` drops still count here: unsalted butter is not salted.
         if pair.criteria.purpose != "exclusion" and wanted.reversed and _contradict(pair):
             return True
         if not (wanted.has_negation or had.has_negation):

@@ -6,7 +6,7 @@ NAME = "numbers"
 
 
 def _has_the_version(pair: Pair, version: str, grounds: Grounds) -> bool:
-    """Or it is the same thing with no version, as "Python" is for "Python 3"."""
+    """Also true if the had text is the bare name: "Python" will do for "Python 3"."""
     had = pair.had
     if had.quantities:
         return any(f"{number}.".startswith(f"{version}.") for number, _ in had.quantities)

@@ -1,4 +1,4 @@
-"""A lexicon knows both things, and the had one is no kind of the wanted one."""
+"""A lexicon knows both things, and the had one is not a kind of the wanted one."""
 
 from enfold.engine.matching.pairs import Grounds, Pair, met_by
 from enfold.engine.matching.text.concepts import Mention
@@ -8,7 +8,7 @@ NAME = "other_concept"
 
 
 def _is_hidden(thing: Mention, had: ReadText, grounds: Grounds) -> bool:
-    """It is only part of a longer name, as "butter" is of "peanut butter"."""
+    """The thing is only part of a longer name, as "butter" is of "peanut butter"."""
     met = met_by(grounds.spans)[1]
     return any(
         outer.holds(inner) and ((1 << outer.end) - (1 << outer.start)) & ~met

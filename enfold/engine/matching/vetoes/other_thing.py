@@ -1,4 +1,4 @@
-"""Under `match_words: head`, a thing is not what is named after it: fish is no fish sauce."""
+"""Under `match_words: head`, a word that only modifies another is no match: "fish sauce"."""
 
 from enfold.engine.matching.pairs import Grounds, Pair
 from enfold.engine.matching.text.reading import ReadText

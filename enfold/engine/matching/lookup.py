@@ -1,4 +1,4 @@
-"""The elements among which stand-ins are looked for, and an index of what they say."""
+"""Inverted indexes of the terms, from which sources propose stand-ins."""
 
 import threading
 from collections import defaultdict
@@ -14,7 +14,7 @@ _Postings: TypeAlias = defaultdict[Feature, list[int]]
 
 
 def features_at(reading: ReadText, place: int) -> set[Feature]:
-    """All through which the word at this place may meet a word of another text."""
+    """The forms and concepts by which the word at this place can match a word of another text."""
     word = reading.words[place]
     found: set[Feature] = {word.form, word.stem}
     for form, runs in reading.compounds.items():
@@ -70,7 +70,7 @@ class FeatureIndex:
                     self.unknown_words.add(spelling)
 
     def catch_up(self, reader: Reader, known: int) -> None:
-        """A request that runs out of time leaves what it has done to the next."""
+        """Indexes the first `known` terms. If the request times out, the next one resumes."""
         while self.size < known:
             budget.current().check_time()
             with self._lock:
@@ -82,7 +82,7 @@ class FeatureIndex:
         return _terms(self._anywhere, features)
 
     def naming(self, features: Iterable[Feature]) -> set[int]:
-        """The terms that have one of the features at a word that names their thing."""
+        """The terms that have one of the features at a head word."""
         return _terms(self._at_a_head, features)
 
     def wanting(self, features: Iterable[Feature]) -> set[int]:
@@ -90,11 +90,13 @@ class FeatureIndex:
         return _terms(self._first_needed, features) & _terms(self._last_needed, features)
 
 
-class Shelf(NamedTuple):
+class TermLookup(NamedTuple):
+    """The terms among which a source looks for stand-ins."""
+
     term_of: Mapping[str, int]
-    dotted: Mapping[str, Sequence[int]]  # the terms with a dotted i, by their key with plain ones
+    dotted: Mapping[str, Sequence[int]]  # the terms with a dotted i, by their undotted key
     indexed: Callable[[], FeatureIndex]  # It is built when a source first needs it.
-    wants: bool  # These are the wanted elements, and the asked one is had.
+    are_wanted: bool  # These terms are the wanted side, as under `within`.
 
     def terms(self, keys: Iterable[str]) -> list[int]:
         return [term for term in map(self.term_of.get, keys) if term is not None]

@@ -1,4 +1,4 @@
-"""A text matches when each word that it needs is met in the other, in one of several ways."""
+"""A text matches when each of its needed words is met in the other, by any `WordMatcher`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Protocol
@@ -6,6 +6,7 @@ from typing import Protocol
 from enfold.engine import budget
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
+from enfold.engine.matching.lookup import Feature, TermLookup, features_at, features_of
 from enfold.engine.matching.pairs import (
     ANY_DISTANCE,
     RELATED,
@@ -15,27 +16,26 @@ from enfold.engine.matching.pairs import (
     WordSpan,
     met_by,
 )
-from enfold.engine.matching.shelf import Feature, Shelf, features_at, features_of
 from enfold.engine.matching.text.reading import ReadText
 
 _BY_LEXICON = ("synonym", "narrower")
 
 
-class Way(Protocol):
-    """A way for words to meet."""
+class WordMatcher(Protocol):
+    """One way for words to match: as they are, by spelling, or through a lexicon."""
 
     BY: By
 
     def spans(self, pair: Pair) -> list[WordSpan]:
-        """The definition."""
+        """The words of the pair that match in this way."""
 
-    def reach(
-        self, asked: ReadText, place: int, shelf: Shelf, criteria: Criteria
+    def related_features(
+        self, asked: ReadText, place: int, lookup: TermLookup, criteria: Criteria
     ) -> Iterable[Feature]:
-        """The features, besides its own, through which the word at this place may meet others."""
+        """What to look up for the word at this place, besides its own features."""
 
 
-def _meet_from_the_end(pair: Pair, spans: Sequence[WordSpan], whole: bool) -> bool:
+def _match_as_suffix(pair: Pair, spans: Sequence[WordSpan], whole: bool) -> bool:
     """The had text ends with the wanted words; with `whole`, it has no others."""
     wanted, had = sorted(pair.wanted.needed), sorted(pair.had.needed)
     waiting, seen = [(len(wanted), len(had))], set()
@@ -59,7 +59,7 @@ def _meet_from_the_end(pair: Pair, spans: Sequence[WordSpan], whole: bool) -> bo
 
 
 def suffice(pair: Pair, spans: Sequence[WordSpan]) -> bool:
-    """Whether these spans are all that `match_words` asks for."""
+    """Whether these spans satisfy `match_words`."""
     wanted, rule = pair.wanted, pair.criteria.match_words
     if not wanted.needed or wanted.needed_bits & ~met_by(spans)[0]:
         return False
@@ -70,7 +70,7 @@ def suffice(pair: Pair, spans: Sequence[WordSpan]) -> bool:
                     if had_start <= head < had_end:
                         return True
         return False
-    return rule == "any" or _meet_from_the_end(pair, spans, whole=rule == "off")
+    return rule == "any" or _match_as_suffix(pair, spans, whole=rule == "off")
 
 
 def _most_distance(pair: Pair, spans: Sequence[WordSpan], by: By) -> float:
@@ -81,9 +81,10 @@ def _most_distance(pair: Pair, spans: Sequence[WordSpan], by: By) -> float:
 
 
 def _is_guessed(pair: Pair, spans: Sequence[WordSpan], by: By) -> bool:
-    """A typo is a guess, and a lexicon would multiply a wrong one by all the kinds of a thing.
+    """Whether the match rests on a corrected typo, and so must not go on into the lexicon.
 
-    So a search takes only a lone misspelt word further, and only to its synonyms.
+    A wrong correction would bring in all the kinds of another thing. The exceptions are
+    exclusions, and the synonyms of a one-word text.
     """
     wanted = pair.wanted
     if pair.criteria.purpose == "exclusion" or not wanted.unknown:
@@ -98,39 +99,45 @@ def _is_guessed(pair: Pair, spans: Sequence[WordSpan], by: By) -> bool:
 
 
 class WordSource:
-    """Each way adds to those before it, so a repaired spelling can meet a narrower concept."""
+    """Each matcher adds to the spans so far, so a repaired spelling can meet a narrower concept."""
 
-    def __init__(self, *ways: Way) -> None:
-        self._ways = ways
+    def __init__(self, *matchers: WordMatcher) -> None:
+        self._matchers = matchers
 
     def grounds(self, pair: Pair) -> Iterator[Grounds]:
         spans: list[WordSpan] = []
-        for way in self._ways:
-            if way.BY in _BY_LEXICON and (
-                not pair.had.mentions or _is_guessed(pair, spans, way.BY)
+        for matcher in self._matchers:
+            if matcher.BY in _BY_LEXICON and (
+                not pair.had.mentions or _is_guessed(pair, spans, matcher.BY)
             ):
                 return
-            if (added := way.spans(pair)) and suffice(pair, spans := spans + added):
-                by = way.BY
+            if (added := matcher.spans(pair)) and suffice(pair, spans := spans + added):
+                by = matcher.BY
                 most_distance = _most_distance(pair, spans, by)
                 if by == "words" and pair.criteria.match_words == "off":
                     by = "spelling"  # Only accents, widths or signs differ.
                 yield Grounds(by, most_distance, spans)
 
-    def _reach(self, asked: ReadText, place: int, shelf: Shelf, criteria: Criteria) -> set[Feature]:
-        further = (way.reach(asked, place, shelf, criteria) for way in self._ways)
+    def _features(
+        self, asked: ReadText, place: int, lookup: TermLookup, criteria: Criteria
+    ) -> set[Feature]:
+        further = (
+            matcher.related_features(asked, place, lookup, criteria) for matcher in self._matchers
+        )
         return features_at(asked, place).union(*further)
 
-    def propose(self, asked: ReadText, shelf: Shelf, criteria: Criteria) -> Iterable[int]:
-        index = shelf.indexed()
-        if shelf.wants:
-            reached = (self._reach(asked, at, shelf, criteria) for at in range(len(asked.words)))
+    def propose(self, asked: ReadText, lookup: TermLookup, criteria: Criteria) -> Iterable[int]:
+        index = lookup.indexed()
+        if lookup.are_wanted:
+            reached = (
+                self._features(asked, at, lookup, criteria) for at in range(len(asked.words))
+            )
             return index.wanting(features_of(asked).union(*reached))
         terms: set[int] | None = None
         for place in asked.needed:
             is_head = criteria.match_words == "head" and place == asked.heads[0]
             look_up = index.naming if is_head else index.having
-            having = look_up(self._reach(asked, place, shelf, criteria))
+            having = look_up(self._features(asked, place, lookup, criteria))
             if not (terms := having if terms is None else terms & having):
                 break
         return terms or ()
