@@ -70,7 +70,8 @@ def checked_url(url: object) -> SplitResult | None:
         parts = urlsplit(url if isinstance(url, str) else "")
         if parts.scheme in _PORTS and parts.hostname and parts.port != 0:
             user, at, host = parts.netloc.rpartition("@")
-            host = quote(host.encode("idna"), safe=":[]")
+            name, colon, port = host.partition(":")
+            host = quote(name.encode("idna").decode() + colon + port, safe=":[]")
             return parts._replace(netloc=user + at + host, path=quote(parts.path, safe="/%"))
     return None
 

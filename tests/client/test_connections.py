@@ -14,6 +14,7 @@ import pytest
 
 import enfold
 from blocking import blocking_connection
+from enfold.connections import checked_url
 
 NAME = "enfold.invalid"  # It is never looked up: only the proxies here are asked for it.
 BODY = b'{"collections":[]}'
@@ -149,6 +150,13 @@ def test_a_proxy_tunnels_tls_and_sees_no_key(connect, certificate, monkeypatch, 
     assert proxied[0][0].startswith(b"CONNECT enfold.invalid:443 ")
     [[head]] = served
     assert b"secret" in head and b"Proxy-" not in head and b"secret" not in proxied[0][0]
+
+
+@pytest.mark.parametrize(
+    ("host", "sent"), [("[::1]:81", "[::1]:81"), ("bücher:81", "xn--bcher-kva:81")]
+)
+def test_a_host_is_written_in_ascii(host, sent):
+    assert checked_url(f"http://{host}/").netloc == sent
 
 
 def test_a_proxy_that_refuses_is_named(connect, monkeypatch):
