@@ -6,28 +6,21 @@ Whoever shows the messages chooses the wording. It is that of the command line u
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Protocol
 
 
-class Wording(Protocol):
+class Wording:
     """`name` is a field of `Reading`, a collection's setting, or "no_header"."""
 
     def option(self, name: str) -> str:
         """As a noun: "--sheet"."""
-
-    def use(self, name: str, value: object) -> str:
-        """As a command: "pass --shape long". `value` is None if the user is to choose it."""
-
-
-class FlagWording:
-    def option(self, name: str) -> str:
         return "--" + name.replace("_", "-")
 
     def use(self, name: str, value: object) -> str:
+        """As a command: "pass --shape long". `value` is None if the user is to choose it."""
         return f"pass {self.option(name)}" + ("" if value is None else f" {value}")
 
 
-_FLAGS = FlagWording()
+_FLAGS = Wording()
 _wording: ContextVar[Wording] = ContextVar("wording", default=_FLAGS)
 
 

@@ -1,12 +1,12 @@
 """A table of labelled pairs: the columns `asked`, `stored` and `match`."""
 
-import tempfile
 from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
 
 from enfold.corpus.formats.opening import open_tables
 from enfold.corpus.formats.pieces import records_of
-from enfold.corpus.formats.sources import InputFile, unpacked
+from enfold.corpus.formats.sources import InputFile, read_each
 from enfold.corpus.reading import Reading
 from enfold.corpus.values.cells import as_written, flag, is_blank, plain
 from enfold.engine.audit.agreement import LabelledPair
@@ -38,16 +38,10 @@ def _pairs(source: InputFile) -> Iterator[LabelledPair]:
 
 
 def read_pairs(path: Path) -> list[LabelledPair]:
-    pairs: list[LabelledPair] = []
-    with tempfile.TemporaryDirectory(prefix="enfold-") as scratch:
-        for source in unpacked([path], Path(scratch), Reading().most_bytes):
-            try:
-                for pair in _pairs(source):
-                    pairs.append(pair)
-                    if len(pairs) > MAX_PAIRS:
-                        raise InvalidInput(f"has more than {MAX_PAIRS:,} pairs; take a sample")
-            except InvalidInput as error:
-                raise InvalidInput(f"{source.name}: {error}") from None
+    files = read_each(path, lambda source: list(islice(_pairs(source), MAX_PAIRS + 1)))
+    pairs = list(chain.from_iterable(files))
+    if len(pairs) > MAX_PAIRS:
+        raise InvalidInput(f"{path}: has more than {MAX_PAIRS:,} pairs; take a sample")
     if not pairs:
         raise InvalidInput(f"{path.name}: has no pairs")
     return pairs

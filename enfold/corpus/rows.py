@@ -138,8 +138,9 @@ class _Conversion:
             written = shape.bracketed or shape.from_r
             if not (shape.separator or written):
                 return FlatLists(np.arange(len(column) + 1), column)
+            guards = r'["(\[]' if shape.separator in (",", ";") else '"'
             plain = pa.types.is_string(column.type) and not written
-            if plain and not pc.any(pc.match_substring_regex(column, r'["(\[]')).as_py():
+            if plain and not pc.any(pc.match_substring_regex(column, guards)).as_py():
                 return flattened(pc.split_pattern(column, shape.separator))
 
         def read(cell: object) -> list[Any]:

@@ -12,10 +12,10 @@ import pyarrow as pa
 
 from enfold.corpus.advice import option, use
 from enfold.corpus.formats.pieces import ELEMENTS, Tables, find_column, listed
-from enfold.corpus.reading import Reading, ShapeName, spelt
+from enfold.corpus.reading import Reading, spelt
 from enfold.corpus.values import cells, lists
 from enfold.corpus.values.cells import Column, plain, values_of
-from enfold.corpus.values.forms import ColumnTexts, Decision, Form, doubts_of_numbers, is_undecided
+from enfold.corpus.values.forms import Decision, Fit, Form, doubts_of_numbers
 from enfold.corpus.values.numbers import COMMA, NumberForm
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
@@ -90,9 +90,10 @@ def _only_column_of_lists(columns: dict[str, Column]) -> str | None:
     return found[0] if is_plain and has_header and found[0] not in items else None
 
 
-def _elements_column(tables: Tables, ids: Sequence[str], reading: Reading) -> str | None:
-    """None means that each element has a column, which says yes or no."""
-    columns = {name: column for name, column in tables.sample.columns.items() if name not in ids}
+def _elements_column(
+    tables: Tables, columns: dict[str, Column], ids: Sequence[str], reading: Reading
+) -> str | None:
+    """`columns` lacks the ids. None means that each element has a column of yes and no."""
     if not columns or (reading.elements and plain(reading.elements) in map(plain, ids)):
         raise InvalidInput(f"{option('id')} and {option('elements')} must name different columns")
     if reading.shape == "one-hot" and reading.elements is None:
@@ -121,22 +122,15 @@ def _elements_column(tables: Tables, ids: Sequence[str], reading: Reading) -> st
     )
 
 
-class _FirstVector(NamedTuple):
-    dim: int
-    alone: bool  # in its cell, which could also hold a list of vectors
-
-
-def _first_vector(values: list[Any], vectors: bool | None) -> _FirstVector | None:
+def _first_vectors(values: list[Any], vectors: bool | None) -> Sequence[Any]:
+    """The first cell that holds a vector, or a list of them."""
     for value in values if vectors is not False else ():
         if isinstance(value, str) and (vectors or value.startswith("[[")):
             with suppress(ValueError):
                 value = lists.bracketed_list(value, of_numbers=True)
-        if _is_list(value) and value:
-            if _is_list(value[0]):
-                return _FirstVector(len(value[0]), alone=False)
-            if vectors:
-                return _FirstVector(len(value), alone=True)
-    return None
+        if _is_list(value) and value and (vectors or _is_list(value[0])):
+            return list(value)
+    return ()
 
 
 def _parts_recur(texts: Sequence[str], separator: str) -> bool:
@@ -154,53 +148,43 @@ def _are_bracketed(texts: Sequence[str]) -> bool:
     return 2 * len(bracketed) > len(texts) or any(map(lists.is_surely_list, bracketed))
 
 
-def _refuse_lists_in_long_table(texts: Sequence[str], delimiter: str | None) -> None:
-    for mark in "|;,":
-        if _most_hold(texts, mark) and (delimiter in (mark, None) or _parts_recur(texts, mark)):
-            example = next(text for text in texts if mark in text)
-            raise InvalidInput(
-                f"ids repeat, and cells such as {shown(example)} look like lists; "
-                f"{use('shape', 'long')} to keep each cell whole, or "
-                f"{use('separator', spelt(mark))} to split them too"
-            )
-
-
-def _separator_of(texts: Sequence[str], some_repeat: bool, shape: ShapeName | None) -> str | None:
-    """None if each cell is one element."""
-    separator = lists.find_separator(texts)
-    split = [text for text in texts if separator and lists.splits(text, separator)]
-    # A comma or a line end in a few cells is as likely to be part of a name: "salt, coarse".
-    if shape is None and separator in (",", "\n") and 2 * len(split) < len(texts):
-        if some_repeat:
-            return None
-        if not _parts_recur(texts, separator):
-            raise InvalidInput(
-                f"{shown(split[0])} could be one element or a list; "
-                f"{use('separator', spelt(separator))} to split it, or "
-                f"{use('shape', 'long')} to keep it whole"
-            )
-    return separator
-
-
 def _of_texts(
     shape: Shape, texts: list[str], repeats: float, reading: Reading, delimiter: str | None
 ) -> Shape:
     """A text cell is one element, or a list of them. `repeats` is the share of repeated ids."""
+    long, separator = reading.shape == "long", reading.separator
     if lists.are_from_r(texts):
-        return shape._replace(from_r=True, grouped=reading.shape == "long")
+        return shape._replace(from_r=True, grouped=long)
     if _are_bracketed(texts):
-        return shape._replace(bracketed=True, grouped=reading.shape == "long")
-    separator = reading.separator
+        return shape._replace(bracketed=True, grouped=long)
     if separator == delimiter and not any(str(separator) in text for text in texts):
         separator = None  # It was meant for the columns.
-    if reading.shape == "long":
-        return shape._replace(grouped=True, separator=separator)
-    if reading.shape is None and repeats > FEW_REPEATS:
-        if separator is None:
-            _refuse_lists_in_long_table(texts, delimiter)
-        return shape._replace(grouped=True, separator=separator)
-    separator = separator or _separator_of(texts, repeats > 0, reading.shape)
-    return shape._replace(separator=separator, grouped=not (separator or reading.shape))
+    if reading.shape:
+        separator = separator or (None if long else lists.find_separator(texts))
+        return shape._replace(grouped=long, separator=separator)
+    if separator:
+        return shape._replace(grouped=repeats > FEW_REPEATS, separator=separator)
+    if repeats > FEW_REPEATS:
+        for mark in "|;,":
+            if _most_hold(texts, mark) and (delimiter in (mark, None) or _parts_recur(texts, mark)):
+                raise _list_or_element(texts, mark, "ids repeat, and ")
+        return shape._replace(grouped=True)
+    separator = lists.find_separator(texts)
+    # A comma or a line end in a few cells is as likely to be part of a name: "salt, coarse".
+    if separator in (",", "\n") and 2 * lists.marks_in(texts, separator)[separator] < len(texts):
+        if repeats:
+            separator = None
+        elif not _parts_recur(texts, separator):
+            raise _list_or_element(texts, separator)
+    return shape._replace(separator=separator, grouped=not separator)
+
+
+def _list_or_element(texts: Sequence[str], mark: str, context: str = "") -> InvalidInput:
+    example = next(text for text in texts if lists.splits(text, mark))
+    return InvalidInput(
+        f"{context}{shown(example)} could be one element or a list; {use('shape', 'long')} to keep "
+        f"it whole, or {use('separator', spelt(mark))} to split it"
+    )
 
 
 def _share_of_repeats(columns: dict[str, Column], ids: Sequence[str]) -> float:
@@ -212,10 +196,11 @@ def _of_column(shape: Shape, tables: Tables, reading: Reading, vectors: bool | N
     """How the cells of the column of elements hold them."""
     columns, name, long = tables.sample.columns, str(shape.elements), reading.shape == "long"
     values = _filled(columns[name])
-    first = None if shape.field else _first_vector(values, vectors)
-    if first and (first.dim or vectors):
-        grouped = long or (first.alone and bool(shape.ids))
-        return shape._replace(dim=first.dim, grouped=grouped, bracketed=True)
+    if first := _first_vectors(values, False if shape.field else vectors):
+        is_alone = not _is_list(first[0])
+        if (dim := len(first if is_alone else first[0])) or vectors:
+            grouped = long or (is_alone and bool(shape.ids))
+            return shape._replace(dim=dim, grouped=grouped, bracketed=True)
     if vectors:
         if any(values):
             raise InvalidInput(f"{shown(values[0])} is not a vector, or a list of vectors")
@@ -225,12 +210,12 @@ def _of_column(shape: Shape, tables: Tables, reading: Reading, vectors: bool | N
             f"{shown(name)} is empty in the first rows; name another column with "
             f"{option('elements')}, or say how it holds them with {option('shape')}"
         )
-    if any(isinstance(value, dict) for value in values) and shape.field:
-        return shape._replace(grouped=long or _share_of_repeats(columns, shape.ids) > FEW_REPEATS)
     if any(map(_is_list, values)) or not (values or tables.untyped):
         return shape._replace(grouped=long, lists=True)
     texts = [str(value).strip() for value in values]
     repeats = _share_of_repeats(columns, shape.ids)
+    if any(isinstance(value, dict) for value in values):
+        return shape._replace(grouped=long or (not reading.shape and repeats > FEW_REPEATS))
     return _of_texts(shape, texts, repeats, reading, tables.delimiter)
 
 
@@ -270,33 +255,30 @@ def _texts_of(column: Column) -> list[str] | None:
 def _forms(
     names: Sequence[str], tables: Tables, reading: Reading, warnings: list[str]
 ) -> dict[str, Form]:
-    as_text = {
-        find_column(name, list(tables.sample.columns), "as_text") for name in reading.as_text
-    }
-    sampled = {
-        name: _texts_of(tables.sample.columns[name]) for name in names if name not in as_text
-    }
-    columns = {
-        name: ColumnTexts(texts)
+    columns = tables.sample.columns
+    as_text = {find_column(name, list(columns), "as_text") for name in reading.as_text}
+    sampled = {name: _texts_of(columns[name]) for name in names if name not in as_text}
+    fits = {
+        name: Fit(Counter(texts), reading)
         for name, texts in sampled.items()
         if texts or (tables.untyped and texts is not None)
     }
-    undecided = [name for name in columns if is_undecided(columns[name])]
-    for piece in islice(tables.pieces(), FURTHER_PIECES) if undecided else ():
-        further = piece.parse().columns
-        for name in undecided:
-            columns[name].counts += ColumnTexts(_texts_of(further.get(name, [])) or ()).counts
-        if not (undecided := [name for name in undecided if is_undecided(columns[name])]):
+    further = islice(tables.pieces(), FURTHER_PIECES)
+    while undecided := [name for name in fits if fits[name].is_undecided]:
+        if not (piece := next(further, None)):
             break
-    decision = Decision(columns, reading, tables.delimiter, typed=not tables.untyped)
-    forms = decision.forms()
+        more = piece.parse().columns
+        for name in undecided:
+            texts = _texts_of(more.get(name, [])) or ()
+            fits[name] = Fit(fits[name].counts + Counter(texts), reading)
+    decision = Decision(fits, reading, tables.delimiter, typed=not tables.untyped)
     warnings += decision.warnings
     for name in sampled:
-        values = _filled(tables.sample.columns[name][:DOUBTED_ROWS])
-        if isinstance(form := forms.get(name), NumberForm):
+        values = _filled(columns[name][:DOUBTED_ROWS])
+        if isinstance(form := decision.forms.get(name), NumberForm):
             values = list(map(form.read, values))
         warnings += doubts_of_numbers(name, values)
-    return forms
+    return decision.forms
 
 
 def _id_columns(tables: Tables, reading: Reading) -> list[str]:
@@ -334,7 +316,7 @@ def find_shape(
     """`vectors` says whether the elements are, if that is known."""
     columns, ids = tables.sample.columns, _id_columns(tables, reading)
     others = {name: column for name, column in columns.items() if name not in ids}
-    elements = _elements_column(tables, ids, reading)
+    elements = _elements_column(tables, others, ids, reading)
     shape = Shape(ids, elements, field=reading.element_field, tidy=True, untyped=tables.untyped)
 
     if shape.elements is None:

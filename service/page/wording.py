@@ -1,5 +1,7 @@
 """The reader's advice in the words of the upload dialog."""
 
+from enfold.corpus.advice import Wording
+
 LABELS = {
     "id": "Id columns",
     "elements": "Element column",
@@ -26,7 +28,7 @@ LABELS = {
 SWITCHES = ("no_header", "skip_bad_rows", "ignore_case")
 
 
-class DialogWording:
+class DialogWording(Wording):
     def __init__(self) -> None:
         self.named: dict[str, None] = {}  # the options that messages have named, in order
 

@@ -57,6 +57,7 @@ def test_where_two_readings_fit_none_is_chosen(file, content, flags, message):
     [
         ("1,a|b\n2,c|d\n", {"delimiter": "comma", "header": False, "elements": "2"}, "a/b c/d"),
         ("1,a|b\n2,c|d\n", {"separator": "bar", "shape": "rows"}, "1,a/b 2,c/d"),
+        ("a|b\nc|d, x\ne|a|d, y\n", {"separator": "bar"}, "a/b c/d, x e/a/d, y"),
         ("k:e\n1:a,b\n2:b,c\n", {"delimiter": ":", "elements": "e"}, "a/b b/c"),
         ("sep=;\na,b;c\nc\n", {"delimiter": ","}, "a/b;c c"),
         ("elements\na|b\nb|c\n", {}, "a/b b/c"),
@@ -105,6 +106,22 @@ def test_a_stray_quote_costs_only_its_row(file, monkeypatch, later, piece_bytes)
             for at, item in enumerate(items) if item != '"jam']  # fmt: skip
     assert elements_of(path, **flags) == kept
     assert preview([path], Reading(**flags)).bad_rows == 30 - len(kept)
+
+
+@pytest.mark.parametrize(
+    "cell", ["a\nb", "a,b\nc,d", "a, b\nc, d", "a\nb, c, d, e, f\ng, h, i, j, k"]
+)
+@pytest.mark.parametrize("place", range(5))
+def test_a_cell_of_several_lines_is_no_stray_quote(file, cell, place):
+    header, row = ["id", "elements", "x", "y"], ["1", "p|q", "r", "s"]
+    header.insert(place, "v")
+    row.insert(place, cell)
+    assert read(file(as_csv([header, row])))[0][2]["v"] == cell
+
+
+def test_a_stray_quote_in_the_header_makes_no_row_the_header(file):
+    with pytest.raises(InvalidInput, match="line 1: a quote is never closed"):
+        read(file('"A,B,C\nno,yes,y\nyes,no,n\nno,no,y\n'), shape="one-hot", skip_bad_rows=True)
 
 
 def test_stray_quotes_do_not_join_sets(file):

@@ -25,7 +25,7 @@ def notes(tmp_path):
 def test_each_text_file_of_a_folder_is_a_document(db, notes):
     loaded = Load(db._engine, "notes", DOCUMENTS).run([notes], Reading(), train=False)
     unread, empty = loaded.preview.warnings
-    assert "2 of its files and folders are not read (1 .txt, 1 .png): '.draft.txt', 'ph" in unread
+    assert "Left out are 1 .txt, 1 .png: '.draft.txt', 'photo.png'." in unread
     assert empty == "1 of the sets is empty."
     collection = db.collection("notes")
     assert [(one.id, one.text, one.metadata) for one in collection.iter_sets()] == [

@@ -6,7 +6,7 @@ from functools import partial
 
 from enfold.corpus.advice import use
 from enfold.corpus.formats.dialects import find_dialect
-from enfold.corpus.formats.grids import LooseCells, NamedCells, split, whole_rows
+from enfold.corpus.formats.grids import Cells, split, whole_rows
 from enfold.corpus.formats.headers import find_layout
 from enfold.corpus.formats.pieces import SAMPLE_BYTES, SAMPLE_ROWS, Piece, Table, Tables
 from enfold.corpus.formats.sources import InputFile
@@ -25,7 +25,7 @@ _MINING_FORMATS = {
 
 def _refuse_mining_formats(sample: Block) -> None:
     """Data mining tools put more than items on a line, and all of it would pass for elements."""
-    lines = enumerate(sample.text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS], sample.line)
+    lines = enumerate(sample.first(SAMPLE_ROWS).text.split("\n"), sample.line)
     data = {number: line.strip() for number, line in lines if line.strip()[:1].isalnum()}
     for what, form in _MINING_FORMATS.items():
         found = [number for number, line in data.items() if form.fullmatch(line)]
@@ -36,8 +36,8 @@ def _refuse_mining_formats(sample: Block) -> None:
             )
 
 
-def _parse(block: Block, delimiter: str, cells: NamedCells | LooseCells) -> Table:
-    return cells.table(split(block, delimiter, are_lists=isinstance(cells, LooseCells)))
+def _parse(block: Block, delimiter: str, cells: Cells) -> Table:
+    return cells.table(split(block, delimiter, cells))
 
 
 def open_delimited(source: InputFile, reading: Reading) -> Tables:
@@ -49,6 +49,7 @@ def open_delimited(source: InputFile, reading: Reading) -> Tables:
     after += hint_lines
     grid = split(sample.after(after), delimiter)
     layout = find_layout(grid, reading, after, may_be_table=delimiter != " ")
+    body = split(sample.after(layout.after), delimiter, layout.cells)
 
     def pieces() -> Iterator[Piece]:
         for block in whole_rows(blocks(source, reading.encoding, layout.after), delimiter):
@@ -57,7 +58,7 @@ def open_delimited(source: InputFile, reading: Reading) -> Tables:
     return Tables(
         f"text split by {spelt(delimiter)}, with {layout.description}",
         "line",
-        layout.cells.table(grid.after(layout.after).first(SAMPLE_ROWS)),
+        layout.cells.table(body.first(SAMPLE_ROWS)),
         pieces,
         untyped=True,
         delimiter=delimiter,

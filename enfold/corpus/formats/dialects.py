@@ -16,7 +16,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from enfold.corpus.advice import use
-from enfold.corpus.formats.grids import Grid, split
+from enfold.corpus.formats.grids import EVEN_ROWS, Grid, split
 from enfold.corpus.formats.headers import find_header
 from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS
 from enfold.corpus.formats.text import Block
@@ -25,7 +25,7 @@ from enfold.corpus.values.lists import marks_in, unclear_mark
 from enfold.schema.errors import InvalidInput
 
 MARKS = "\t|;,"  # the least likely inside an element first
-EVEN_ROWS = 0.9  # the share of a table's rows that are not broken
+TRIED_LINES = 500  # that are split by each mark
 
 _EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?\W*?\n')
 
@@ -84,21 +84,21 @@ def find_dialect(sample: Block, format: str | None, reading: Reading) -> Dialect
     hint = _EXCEL_HINT.match(sample.text)
     if stated := reading.delimiter or (hint and hint[1]):
         return Dialect(stated, int(bool(hint)))
-    lines = sample.text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
-    top = sample._replace(text="\n".join(lines))
+    top = sample.first(TRIED_LINES)
     grids = {mark: split(top, mark) for mark in MARKS}
     marks = _by_header(top, grids, reading) if reading.header else []
-    if not marks and format == "tsv" and "\t" in top.text and not reading.separator:
+    if not marks and format == "tsv" and "\t" in sample.text and not reading.separator:
         marks = ["\t"]
-    if len(marks) != 1 and reading.shape != "rows":
-        marks = _by_width(grids, marks or MARKS) or marks
     # Where each row is a set, what is between its elements is also between its cells.
     asked = None if reading.elements or reading.headings else reading.separator
+    are_sets = reading.shape == "rows" or (asked and asked in sample.first(1).text)
+    if len(marks) != 1 and not are_sets:
+        marks = _by_width(grids, marks or MARKS) or marks
     if asked and asked != "\n" and (asked in marks or not marks):
         return Dialect(asked)
     if len(marks) > 1:
         raise unclear_mark(marks[0], marks[1], "delimiter")
     margin = " \t" if format == "lines" else " "
-    unquoted = re.sub(r'"[^"]*"', "_", top.text).split("\n")
+    unquoted = re.sub(r'"[^"]*"', "_", sample.first(SAMPLE_ROWS).text).split("\n")
     filled = [line.strip(margin) for line in unquoted if line.strip()]
     return Dialect(marks[0] if marks else _by_lines(filled, format, reading))

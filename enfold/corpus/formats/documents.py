@@ -44,16 +44,6 @@ def _files_in(folder: Path, unread: list[Path]) -> Iterator[Path]:
         raise InvalidInput(f"{error.filename}: {error.strerror}") from None
 
 
-def _of_unread(given: Path, unread: list[Path]) -> str:
-    endings = Counter(path.suffix.lower() or "other" for path in unread).most_common(8)
-    return (
-        f"{len(unread):,} of its files and folders {'is' if len(unread) == 1 else 'are'} not read ("
-        + ", ".join(f"{count:,} {ending}" for ending, count in endings)
-        + f"): {listed((path.relative_to(given).as_posix() for path in unread), 5)}. "
-        + f"Only files that end in {', '.join(DOCUMENT_SUFFIXES)} are, and no hidden ones."
-    )
-
-
 def _text_of(path: Path, encoding: str) -> str:
     with path.open("rb") as file:
         content = file.read(4 * MAX_CHARACTERS + 8)
@@ -73,17 +63,20 @@ def in_folders(paths: Sequence[Path]) -> tuple[list[TextFile], list[str]]:
 
     A file's name is its path under its folder; with several folders, the folder's too.
     """
-    texts, warnings = list[TextFile](), list[str]()
+    texts, warnings, suffixes = list[TextFile](), list[str](), ", ".join(DOCUMENT_SUFFIXES)
     for given in paths:
         root = given if given.is_dir() and len(paths) == 1 else given.parent
         unread: list[Path] = []
         files = list(_files_in(given, unread)) if given.is_dir() else [given]
         if not files:
-            raise InvalidInput(
-                f"{given}: holds no files that end in {', '.join(DOCUMENT_SUFFIXES)}"
-            )
+            raise InvalidInput(f"{given}: holds no files that end in {suffixes}")
         if unread:
-            warnings.append(_of_unread(given, unread))
+            endings = Counter(path.suffix.lower() or "other" for path in unread).most_common(8)
+            warnings.append(
+                f"Only files that end in {suffixes} are read, and no hidden ones. Left out are "
+                + ", ".join(f"{count:,} {ending}" for ending, count in endings)
+                + f": {listed((path.relative_to(given).as_posix() for path in unread), 5)}."
+            )
         texts += (TextFile(path, path.relative_to(root), str(path)) for path in files)
     return texts, warnings
 

@@ -2,8 +2,9 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,8 @@ from enfold.corpus.values.cells import as_seen
 from enfold.corpus.values.lists import SHIELD, shielded
 from enfold.schema.arrays import Array, offsets_of
 from enfold.schema.errors import InvalidInput
+
+EVEN_ROWS = 0.9  # the share of a table's rows that are not broken
 
 _SPACES = " \t\xa0\u3000"
 _UNCLOSED = "unexpected end of data"
@@ -49,21 +52,8 @@ class Grid(NamedTuple):
         return Grid(self.lines[:rows], self.cells[:rows], self.faults)
 
 
-def _spans_rows(lines: list[str], row: list[str], delimiter: str, are_lists: bool) -> bool:
-    """Whether two stray quotes have made one row of several.
-
-    The lines of a table's rows have their delimiters alike, and those of a cell's text do not.
-    """
-    if are_lists:
-        return any("\n" in cell and delimiter in cell for cell in row)
-    usual, *others = {
-        (line.count(delimiter), line.count(delimiter + " ")) for line in lines if line.strip()
-    }
-    return not others and usual[0] * (len(lines) - 1) > 1
-
-
 def _quoted_rows(
-    block: Block, delimiter: str, are_lists: bool = False
+    block: Block, delimiter: str, cells: "Cells | None" = None
 ) -> Iterator[tuple[int, list[str] | csv.Error]]:
     """A stray quote spoils only its own line: those that it took in are read again."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -75,7 +65,7 @@ def _quoted_rows(
         try:
             for row in rows:
                 end = first + rows.line_num
-                if end > start + 1 and _spans_rows(lines[start:end], row, delimiter, are_lists):
+                if end > start + 1 and cells and cells.are_rows(lines[start:end], row, delimiter):
                     raise csv.Error(_STRAY)
                 yield block.line + start, row
                 start = end
@@ -87,31 +77,29 @@ def _quoted_rows(
             start = max(start + 1, last)
 
 
-def split(block: Block, delimiter: str, are_lists: bool = False) -> Grid:
+def split(block: Block, delimiter: str, cells: "Cells | None" = None) -> Grid:
     """A space as the delimiter stands for any run of white space.
 
-    Rows that `are_lists` are not split inside brackets, as a list in a cell is not.
+    Rows that are sets are not split inside brackets, as a list in a cell is not.
     """
-    if are_lists and (text := shielded(block.text, delimiter)) != block.text:
-        grid = split(block._replace(text=text), delimiter, are_lists)
-        offsets, cells = flattened(grid.cells)
+    if isinstance(cells, LooseCells) and (text := shielded(block.text, delimiter)) != block.text:
+        grid = split(block._replace(text=text), delimiter, cells)
+        offsets, texts = flattened(grid.cells)
         return grid._replace(
-            cells=lists_of(offsets, pc.replace_substring(cells, SHIELD, delimiter))
+            cells=lists_of(offsets, pc.replace_substring(texts, SHIELD, delimiter))
         )
     if '"' in block.text:
-        return Grid.of(_quoted_rows(block, delimiter, are_lists))
+        return Grid.of(_quoted_rows(block, delimiter, cells))
     lines = pc.split_pattern(pa.array([block.text]), "\n").flatten()
     bare = pc.utf8_trim(lines, _SPACES + delimiter)
     filled = np.flatnonzero(pc.binary_length(bare).to_numpy())
     if delimiter == " ":
         # The first is quicker by a third, and the two agree on such text.
         plain = block.text.isascii() and not any(mark in block.text for mark in "\x1c\x1d\x1e\x1f")
-        cells = (pc.ascii_split_whitespace if plain else pc.utf8_split_whitespace)(
-            bare.take(filled)
-        )
+        rows = (pc.ascii_split_whitespace if plain else pc.utf8_split_whitespace)(bare.take(filled))
     else:
-        cells = pc.split_pattern(lines.take(filled), delimiter)
-    return Grid(block.line + filled, cells, {})
+        rows = pc.split_pattern(lines.take(filled), delimiter)
+    return Grid(block.line + filled, rows, {})
 
 
 def whole_rows(blocks: Iterable[Block], delimiter: str) -> Iterator[Block]:
@@ -151,6 +139,16 @@ class NamedCells(NamedTuple):
     names: Sequence[str]
     widths: Sequence[int]  # that a row may have; cells past the names must be empty
 
+    def are_rows(self, lines: list[str], row: list[str], delimiter: str) -> bool:
+        """Whether the lines that quotes join into `row` are each a row: the quotes are then stray.
+
+        Prose has a space after its commas, and so differs from the line that starts the row.
+        """
+        marks = [(text.count(delimiter), text.count(delimiter + " ")) for text in lines]
+        [((usual, _), alike)] = Counter(filter(any, marks)).most_common(1) or [((0, 0), 0)]
+        is_wide = usual + 1 in self.widths and usual * (alike - 1) > 1
+        return is_wide and alike >= EVEN_ROWS * sum(map(bool, map(str.strip, lines)))
+
     def table(self, grid: Grid) -> Table:
         rows, width = flattened(grid.cells), len(self.names)
         cells = pc.utf8_trim_whitespace(rows.values)
@@ -182,6 +180,9 @@ class LooseCells(NamedTuple):
 
     id_places: dict[str, int]
 
+    def are_rows(self, lines: list[str], row: list[str], delimiter: str) -> bool:
+        return any("\n" in cell and delimiter in cell for cell in row)
+
     def table(self, grid: Grid) -> Table:
         if not self.id_places:
             return Table(grid.lines, {ELEMENTS: grid.cells}, grid.faults)
@@ -193,3 +194,6 @@ class LooseCells(NamedTuple):
             rest[at[~short]] = False
         columns[ELEMENTS] = lists_of(offsets_of(rest)[rows.offsets], rows.values.filter(rest))
         return Table(grid.lines, columns, grid.faults)
+
+
+Cells: TypeAlias = NamedCells | LooseCells

@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from enfold.corpus.advice import use
-from enfold.corpus.formats.grids import Grid, LooseCells, NamedCells, column_names
+from enfold.corpus.formats.grids import Cells, Grid, LooseCells, NamedCells, column_names
 from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS, find_column
 from enfold.corpus.reading import Reading
 from enfold.corpus.values.cells import flag_columns, plain
@@ -27,7 +27,7 @@ _REMARK = re.compile(r"# |```")  # A hashtag has no space.
 
 
 class GridLayout(NamedTuple):
-    cells: NamedCells | LooseCells
+    cells: Cells
     after: int  # the data follow this line
     description: str
 
@@ -213,23 +213,24 @@ def _loose(grid: Grid, rows: _Rows, reading: Reading, after: int) -> GridLayout:
 
 def find_layout(grid: Grid, reading: Reading, after: int, may_be_table: bool = True) -> GridLayout:
     """`grid` holds the first rows that follow line `after`."""
-    rows = _rows(grid)
-    if not rows:
-        for line, fault in grid.faults.items():
+    rows, header = _rows(grid), find_header(grid, reading.wanted or ["id", ELEMENTS])
+    # A line that cannot be split may be the header. Only a title is above one that has the names.
+    for line, fault in grid.faults.items():
+        if not rows or (reading.header and line < grid.lines[0] and not header):
             raise InvalidInput(f"line {line}: {fault}")
+    if not rows:
         raise InvalidInput("holds no sets")
     if not reading.header:
         return _numbered(rows, reading, after)
     likely = _likely_header(rows)
     if reading.wanted:
-        header = find_header(grid, reading.wanted)
         return _headed(grid, header.place if header else likely, reading)
     if counted := _under_counting_header(grid, rows, reading):
         return counted
     if reading.shape == "rows" or not (may_be_table or reading.shape):
         return _loose(grid, rows, reading, after)
 
-    if (header := find_header(grid, ["id", ELEMENTS])) and header.named == 2:
+    if header and header.named == 2:
         return _headed(grid, header.place, reading)
     names = column_names(rows[likely])
     is_named = ELEMENTS in map(plain, names) and len(names) <= 2

@@ -63,11 +63,10 @@ def parse_lines(block: Block, room: int | None) -> Table:
 def _opened(
     description: str, unit: str, sample: Block | None, rest: Any, room: int | None
 ) -> Tables:
-    first = (sample.text if sample else "").split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
     return Tables(
         description,
         unit,
-        parse_lines(Block(sample.line if sample else 1, "\n".join(first), 0), room),
+        parse_lines((sample or Block(1, "", 0)).first(SAMPLE_ROWS), room),
         lambda: (Piece(partial(parse_lines, block, room), block.share) for block in rest()),
     )
 

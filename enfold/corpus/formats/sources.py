@@ -10,7 +10,8 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence, Set
 from itertools import count
 from pathlib import Path, PurePath
-from typing import IO, Any, NamedTuple
+from tempfile import TemporaryDirectory
+from typing import IO, Any, NamedTuple, TypeVar
 
 import xxhash
 
@@ -22,6 +23,7 @@ from enfold.corpus.sizes.trial import CELL_BYTES
 from enfold.schema.errors import InvalidInput
 
 STANDARD_INPUT = Path("-")
+Read = TypeVar("Read")
 
 _COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -127,6 +129,20 @@ class _Unpacker:
                     copy = self.copy(stream)
                 for source in self.unpack(f"{name}: {member}", PurePath(member), copy, depth + 1):
                     yield source._replace(member=source.member or PurePath(member))
+
+
+def read_each(
+    path: Path, read: Callable[[InputFile], Read], most_bytes: int | None = None
+) -> list[Read]:
+    """The file, or each that it holds. An error gets the name of the one at fault."""
+    results = []
+    with TemporaryDirectory(prefix="enfold-") as scratch:
+        for source in unpacked([path], Path(scratch), most_bytes):
+            try:
+                results.append(read(source))
+            except InvalidInput as error:
+                raise InvalidInput(f"{source.name}: {error}") from None
+    return results
 
 
 def unpacked(

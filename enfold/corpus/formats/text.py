@@ -18,6 +18,9 @@ class Block(NamedTuple):
     text: str  # every line end is \n
     share: float  # of the file, up to here
 
+    def first(self, lines: int) -> "Block":
+        return self._replace(text="\n".join(self.text.split("\n", lines)[:lines]))
+
     def after(self, line: int) -> "Block":
         """Without the lines up to this one."""
         if line < self.line:

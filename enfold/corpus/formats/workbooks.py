@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
 from enfold.corpus.advice import option
-from enfold.corpus.formats.grids import Grid, LooseCells, NamedCells
+from enfold.corpus.formats.grids import Cells, Grid
 from enfold.corpus.formats.headers import HEADER_WITHIN, find_header, find_layout
 from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS, Piece, Table, Tables, listed
 from enfold.corpus.formats.sources import InputFile
@@ -51,7 +51,7 @@ def _grid(rows: list[_Row]) -> Grid:
     return Grid.of((number, list(map(_text, row))) for number, row in rows)
 
 
-def _parse(rows: list[_Row], cells: NamedCells | LooseCells) -> Table:
+def _parse(rows: list[_Row], cells: Cells) -> Table:
     return cells.table(_grid(rows))
 
 

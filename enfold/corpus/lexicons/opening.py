@@ -1,14 +1,13 @@
 """Telling what sort of lexicon a file holds, and reading it."""
 
 import re
-import tempfile
 from pathlib import Path, PurePath
 from typing import Any
 
 from pydantic_core import from_json
 from pyoxigraph import RdfFormat
 
-from enfold.corpus.formats.sources import InputFile, unpacked
+from enfold.corpus.formats.sources import InputFile, read_each
 from enfold.corpus.formats.text import start_of
 from enfold.corpus.lexicons.food_facts import is_food_facts, read_food_facts
 from enfold.corpus.lexicons.options import FileConcepts, Imported, LexiconReading
@@ -78,13 +77,7 @@ def _found(source: InputFile, reading: LexiconReading) -> FileConcepts:
 
 def read_lexicon(path: Path, reading: LexiconReading) -> Imported:
     """The file may be compressed, or `-` for standard input. An archive may hold several."""
-    parts = []
-    with tempfile.TemporaryDirectory() as scratch:
-        for source in unpacked([path], Path(scratch), reading.table.most_bytes):
-            try:
-                parts.append(_found(source, reading))
-            except InvalidInput as error:
-                raise InvalidInput(f"{source.name}: {error}") from None
+    parts = read_each(path, lambda source: _found(source, reading), reading.table.most_bytes)
     whole = FileConcepts(
         " and ".join(dict.fromkeys(part.description for part in parts)),
         [concept for part in parts for concept in part.concepts],

@@ -31,19 +31,10 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:T\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:\d\
 _MIDNIGHT = "00:00:00"
 
 
-def looks_like_date(text: str) -> bool:
-    return _MOMENT.fullmatch(text) is not None
-
-
-def needs_order(text: str) -> bool:
-    """For a text that looks like a date: it is in numbers, and starts with no full year."""
-    return re.match(r"\d{1,2}[-/.] ?\d", text) is not None
-
-
-def has_short_year(text: str) -> bool:
-    """For a text that looks like a date."""
+def day_in(text: str) -> str:
+    """The part before the time, if the text looks like a date."""
     found = _MOMENT.fullmatch(text)
-    return found is not None and not re.search(r"\d{4}", found["day"])
+    return found["day"] if found else ""
 
 
 @lru_cache(1 << 16)

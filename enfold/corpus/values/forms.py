@@ -5,19 +5,13 @@ A column that could be read in two ways stays text, and a warning names the opti
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeAlias, get_args
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, TypeAlias
 
 from enfold.corpus.advice import use
-from enfold.corpus.reading import DateOrder, Reading
+from enfold.corpus.reading import Reading
 from enfold.corpus.values.cells import is_gap
-from enfold.corpus.values.dates import (
-    DateForm,
-    TimeForm,
-    has_short_year,
-    looks_like_date,
-    needs_order,
-)
+from enfold.corpus.values.dates import DateForm, TimeForm, day_in
 from enfold.corpus.values.numbers import COMMA, POINT, NumberForm
 from enfold.schema.base import shown
 
@@ -33,13 +27,12 @@ Form: TypeAlias = NumberForm | DateForm | TimeForm | BooleanForm
 
 SOME = 0.2  # of the cells: so many numbers in a column of texts are worth a warning
 
+_NEEDS_ORDER = re.compile(r"\d{1,2}[-/.] ?\d")
 _LEADING_ZERO = re.compile(r"0[0-9]+")
 _DECORATED = re.compile(
     r"[-+(]?[^\w\s]{0,2} ?\d[\d.,'\u2019 ]*([%)-]|[^\w\s]|[A-Z]{3})?|[A-Z]{3} ?\d[\d.,]*"
 )
 _NAMES_A_DATE = re.compile(r"(?<![a-z])date(?![a-z])", re.IGNORECASE)
-
-
 # What the years 2000 to 2034 come to, where a date is written as a number.
 _DATE_NUMBERS = {
     "a spreadsheet's count of days": (36_526, 49_310),
@@ -68,193 +61,145 @@ def doubts_of_numbers(name: str, values: list[object]) -> Iterator[str]:
         yield f"{shown(texts[0])} stays a text among the numbers of {shown(name)}."
 
 
-class ColumnTexts:
-    """The cells of one column that say something, as far as it has been read."""
+class Fit:
+    """The forms that read the most of a column's distinct texts."""
 
-    def __init__(self, texts: Iterable[str] = ()) -> None:
-        self.counts = Counter(text for text in texts if not is_gap(text))
+    def __init__(self, counts: Counter[str], reading: Reading) -> None:
+        self.counts = Counter({text: count for text, count in counts.items() if not is_gap(text)})
+        # A short year comes first so seldom that it has to be asked for.
+        dates = [DateForm("dmy"), DateForm("mdy"), *[DateForm("ymd")] * (reading.dates == "ymd")]
+        forms: list[Form] = [POINT, COMMA, *dates, TimeForm(), BooleanForm()]
+        read = {
+            form: {text: value for text in self.counts if (value := form.read(text)) is not None}
+            for form in forms
+        }
+        self.first = max(forms, key=lambda form: len(read[form]))
+        values = read[self.first]
+        alike = [form for form in forms if form.holds == self.first.holds]
+        self.forms = [form for form in alike if len(read[form]) == len(values)]
+        self.texts = list(values)
+        self.holds = self.first.holds if self.are_most(self.texts) else None
+        disputed = (t for t in values for form in self.forms if read[form].get(t) != values[t])
+        self.disputed = next(disputed, "")
 
-    def those(self, test: Callable[[str], object]) -> list[str]:
-        return [text for text in self.counts if test(text)]
-
-    def are_most(self, texts: list[str], share: float = 0.5) -> bool:
+    def are_most(self, texts: Iterable[str], share: float = 0.5) -> bool:
         """Of the cells, or of the distinct ones: a word for "unknown" may fill most of a column."""
-        cells = sum(map(self.counts.__getitem__, texts))
-        return cells > share * self.counts.total() or len(texts) > share * len(self.counts)
-
-
-def _best_fits(texts: list[str], forms: Iterable[Form]) -> dict[Form, dict[str, object]]:
-    """The forms that read the most of the texts, each with what it reads."""
-    read: dict[Form, dict[str, object]] = {
-        form: {text: value for text in texts if (value := form.read(text)) is not None}
-        for form in forms
-    }
-    most = max(map(len, read.values()))
-    return {form: values for form, values in read.items() if len(values) == most}
-
-
-class _Fit:
-    """The forms that fit a column equally well."""
-
-    def __init__(self, column: ColumnTexts, texts: list[str], forms: Iterable[Form]) -> None:
-        self.values = _best_fits(texts, forms)
-        first, *others = self.values.values()
-        self.texts = list(first)
-        self.holds = column.are_most(self.texts)
-        self.disputed = next(
-            (text for text in first if any(other.get(text) != first[text] for other in others)),
-            None,
-        )
+        counts = [self.counts[text] for text in set(texts)]
+        return sum(counts) > share * self.counts.total() or len(counts) > share * len(self.counts)
 
     @property
-    def proven(self) -> Form | None:
-        """The form that the column shows the file to use."""
-        return next(iter(self.values)) if self.holds and len(self.values) == 1 else None
-
-
-def _as_numbers(column: ColumnTexts) -> _Fit:
-    return _Fit(column, list(column.counts), (POINT, COMMA))
-
-
-def _as_dates(column: ColumnTexts, order: DateOrder | None) -> _Fit:
-    # A short year comes first so seldom that it has to be asked for.
-    orders = [name for name in get_args(DateOrder) if name != "ymd" or order == "ymd"]
-    return _Fit(column, column.those(looks_like_date), map(DateForm, orders))
-
-
-def is_undecided(column: ColumnTexts) -> bool:
-    """More rows may show what it holds."""
-    dates = _as_dates(column, None)
-    return not column.counts or (
-        dates.holds and not dates.proven and any(map(needs_order, dates.texts))
-    )
+    def is_undecided(self) -> bool:
+        """More rows may show what it holds, or the order of its dates."""
+        is_open = self.holds == "dates" and len(self.forms) > 1
+        return not self.counts or (is_open and any(map(_NEEDS_ORDER.match, self.texts)))
 
 
 class Decision:
     """`typed` says that the file tells numbers from texts, as JSON and Parquet do."""
 
     def __init__(
-        self, columns: dict[str, ColumnTexts], reading: Reading, delimiter: str | None, typed: bool
+        self, fits: dict[str, Fit], reading: Reading, delimiter: str | None, typed: bool
     ) -> None:
-        self._columns, self._reading = columns, reading
-        self._delimiter, self._typed = delimiter, typed
-        self._numbers = {name: _as_numbers(column) for name, column in columns.items()}
-        self._dates = {name: _as_dates(column, reading.dates) for name, column in columns.items()}
+        self._reading, self._delimiter, self._typed = reading, delimiter, typed
+        # What one column shows the file to use settles the doubts of the others.
+        self._proven = {fit.first for fit in fits.values() if fit.holds and len(fit.forms) == 1}
         self.warnings: list[str] = []
+        forms = {name: self._form(name, fit) for name, fit in fits.items()}
+        self.forms = {name: form for name, form in forms.items() if form}
 
-    def forms(self) -> dict[str, Form]:
-        return {name: form for name in self._columns if (form := self._form(name)) is not None}
-
-    def _keep_as_text(self, name: str, cause: str) -> None:
-        self.warnings.append(f"{shown(name)} is kept as text: {cause}.")
-
-    def _tell(self, name: str, form: Form, text: str, remedy: str) -> None:
-        self.warnings.append(
-            f"In {shown(name)}, {shown(text)} is read as {form.read(text)}; if it is not, {remedy}."
-        )
-
-    def _form(self, name: str) -> Form | None:
-        column = self._columns[name]
-        if not column.counts:  # Later cells that are no numbers will be reported.
+    def _form(self, name: str, fit: Fit) -> Form | None:
+        if not fit.counts:  # Later cells that are no numbers will be reported.
             return None if self._typed else self._for_later_rows()
-        if self._dates[name].holds:
-            return self._date_form(name)
-        for form in (TimeForm(),) if self._typed else (TimeForm(), BooleanForm()):
-            if _Fit(column, list(column.counts), [form]).holds:
-                return form
-        codes = column.those(_LEADING_ZERO.fullmatch)
-        if self._numbers[name].holds and not codes:
-            if not self._typed:
-                return self._number_form(name)
-            self._keep_as_text(
-                name, f"the file has {shown(self._numbers[name].texts[0])} as a text"
+        if cause := next(self._causes(fit), None):
+            self.warnings.append(f"{shown(name)} is kept as text: {cause}.")
+        if cause or not fit.holds:
+            return None
+        if fit.holds not in ("numbers", "dates"):
+            return fit.first
+        form, text, remedy = self._date(fit) if fit.holds == "dates" else self._number(name, fit)
+        if text:
+            self.warnings.append(
+                f"In {shown(name)}, {shown(text)} is read as {form.read(text)}; "
+                f"if it is not, {remedy}."
             )
-        elif cause := next(self._causes(name, codes), None):
-            self._keep_as_text(name, cause)
-        return None
+        return form
 
-    def _causes(self, name: str, codes: list[str]) -> Iterator[str]:
-        """Why a column that a reader may take for numbers or dates is neither."""
-        column, numbers = self._columns[name], self._numbers[name].texts
-        if column.are_most(like_dates := column.those(looks_like_date), SOME):
-            unread = [text for text in like_dates if text not in self._dates[name].texts]
-            if unread:
-                yield f"{shown(unread[0])} is no date that can be read; write it as 2024-01-31"
-            yield f"only some of its cells are dates, such as {shown(like_dates[0])}"
-        if self._typed:
-            return
-        if codes and column.are_most(codes + numbers):
+    def _causes(self, fit: Fit) -> Iterator[str]:
+        """Why a column that a reader may take for numbers or dates stays text."""
+        numbers = fit.texts if fit.first.holds == "numbers" else []
+        codes = list(filter(_LEADING_ZERO.fullmatch, fit.counts))
+        if codes and fit.are_most(codes + numbers) and not self._typed:
             yield f"as a number, {shown(codes[0])} would lose its leading zero"
-        odd = [text for text in column.those(_DECORATED.fullmatch) if POINT.read(text) is None]
-        if odd and column.are_most(list({*odd, *numbers})):
+        if fit.holds in ("numbers", "booleans") and self._typed:
+            yield f"the file has {shown(fit.texts[0])} as a text"
+        if fit.holds == "numbers" and fit.disputed and not self._usual_mark(fit.texts):
+            yield (
+                f"the {'point' if '.' in fit.disputed else 'comma'} in {shown(fit.disputed)} could "
+                f"mark decimals or thousands; {use('decimal', 'point')}, or "
+                f"{use('decimal', 'comma')}"
+            )
+        if fit.holds == "dates" and fit.disputed and not self._usual_order(fit):
+            yield (
+                f"{shown(fit.disputed)} could start with the day or the month; "
+                f"{use('dates', 'dmy')}, or {use('dates', 'mdy')}"
+            )
+        if fit.holds:
+            return
+        unread = fit.counts.keys() - fit.texts
+        if fit.are_most(dates := [t for t in fit.counts if t in unread and day_in(t)], SOME):
+            yield f"{shown(dates[0])} is no date that can be read; write it as 2024-01-31"
+        odd = [text for text in fit.counts if text in unread and _DECORATED.fullmatch(text)]
+        if odd and fit.are_most(odd + numbers) and not self._typed:
             yield f"{shown(odd[-1])} is no plain number"
-        if column.are_most(numbers, SOME):
-            yield f"only some of its cells are numbers, such as {shown(numbers[0])}"
+        told = ("dates",) if self._typed else ("dates", "numbers")
+        if fit.first.holds in told and fit.are_most(fit.texts, SOME):
+            yield f"only some of its cells are {fit.first.holds}, such as {shown(fit.texts[0])}"
 
-    def _usual_mark(self, disputed: list[str]) -> Form | None:
+    def _usual_mark(self, texts: list[str]) -> NumberForm | None:
         """For 1,234 or 1.234, by the other columns and the kind of file."""
-        proven = {fit.proven for fit in self._numbers.values()} - {None}
-        pointed = [text for text in disputed if "." in text]
+        pointed = [text for text in texts if "." in text]
         # A workbook's numbers come with a point and no last zero. Its texts may have anything.
-        may_be_typed = (
-            self._delimiter is None and pointed and not any(text.endswith("0") for text in pointed)
-        )
-        if may_be_typed and COMMA not in proven:
+        may_be_typed = not self._delimiter and pointed and all(t[-1] != "0" for t in pointed)
+        if may_be_typed and COMMA not in self._proven:
             return POINT
         if self._reading.decimal:
             return COMMA if self._reading.decimal == "comma" else POINT
-        if COMMA in proven:
-            return None if POINT in proven or may_be_typed else COMMA
+        if COMMA in self._proven:
+            return None if POINT in self._proven or may_be_typed else COMMA
         if pointed:  # Semicolons split cells where the comma marks decimals.
             return None if self._delimiter in (";", None) else POINT
-        return POINT if proven or self._delimiter == "," else None
+        return POINT if POINT in self._proven or self._delimiter == "," else None
 
-    def _for_later_rows(self) -> Form:
+    def _for_later_rows(self) -> NumberForm:
         """Of a column that has shown no mark yet."""
         return self._usual_mark(["1.234"]) or NumberForm(None)
 
-    def _number_form(self, name: str) -> Form | None:
-        fit = self._numbers[name]
-        form = self._usual_mark(fit.texts) if fit.disputed else next(iter(fit.values))
-        if not fit.disputed and not fit.proven:
-            form = self._for_later_rows()
-        if not isinstance(form, NumberForm):
-            mark = "point" if "." in str(fit.disputed) else "comma"
-            self._keep_as_text(
-                name,
-                f"the {mark} in {shown(fit.disputed)} could mark decimals or thousands; "
-                f"{use('decimal', 'point')}, or {use('decimal', 'comma')}",
-            )
-            return None
-        if fit.disputed and not self._reading.decimal:
-            if form == COMMA or "," in fit.disputed:
-                other = "point" if form == COMMA else "comma"
-                self._tell(name, form, fit.disputed, use("decimal", other))
-        elif not fit.disputed and (grouped := list(filter(form.is_grouped, fit.texts))):
-            self._tell(name, form, grouped[0], use("as_text", shown(name)))
-        return form
+    def _number(self, name: str, fit: Fit) -> tuple[Form, str, str]:
+        """Also a text that the user may have meant otherwise, if any, and the remedy."""
+        if fit.disputed and (usual := self._usual_mark(fit.texts)):
+            if self._reading.decimal or (usual == POINT and "," not in fit.disputed):
+                return usual, "", ""
+            return usual, fit.disputed, use("decimal", "point" if usual == COMMA else "comma")
+        form = fit.first if len(fit.forms) == 1 else self._for_later_rows()
+        if isinstance(form, NumberForm) and (grouped := list(filter(form.is_grouped, fit.texts))):
+            return form, grouped[0], use("as_text", shown(name))
+        return form, "", ""
 
-    def _date_form(self, name: str) -> Form | None:
-        fit, asked = self._dates[name], self._reading.dates
-        proven = {other.proven for other in self._dates.values()} - {None}
-        usual = DateForm(asked) if asked else proven.pop() if len(proven) == 1 else None
-        if not usual and "." in (fit.disputed or "")[:3]:  # as in Germany, and nowhere month first
+    def _usual_order(self, fit: Fit) -> DateForm | None:
+        proven = [form for form in self._proven if isinstance(form, DateForm)]
+        asked = self._reading.dates
+        usual = DateForm(asked) if asked else proven[0] if len(proven) == 1 else None
+        if not usual and "." in fit.disputed[:3]:  # as in Germany, and nowhere month first
             usual = DateForm("dmy")
-        form = usual if usual in fit.values else None if fit.disputed else next(iter(fit.values))
-        if not isinstance(form, DateForm):
-            self._keep_as_text(
-                name,
-                f"{shown(fit.disputed)} could start with the day or the month; "
-                f"{use('dates', 'dmy')}, or {use('dates', 'mdy')}",
-            )
-            return None
-        if not fit.proven and form != usual:
-            form = DateForm(None)  # Nothing shows how a later 01/02/2024 is meant.
+        return usual if usual in fit.forms else None
+
+    def _date(self, fit: Fit) -> tuple[Form, str, str]:
+        proven = fit.first if isinstance(fit.first, DateForm) and len(fit.forms) == 1 else None
+        # Without an order, a later 01/02/2024 stays a text.
+        form = self._usual_order(fit) or proven or DateForm(None)
         form = form._replace(timed=any("T" in str(form.read(text)) for text in fit.texts))
-        if short := list(filter(has_short_year, fit.texts)):
-            self._tell(name, form, short[0], f"write years in full, or {use('dates')}")
-        elif fit.disputed and not asked:
-            self._tell(
-                name, form, fit.disputed, use("dates", "dmy" if form.order == "mdy" else "mdy")
-            )
-        return form
+        if short := [text for text in fit.texts if not re.search(r"\d{4}", day_in(text))]:
+            return form, short[0], f"write years in full, or {use('dates')}"
+        if fit.disputed and not self._reading.dates:
+            return form, fit.disputed, use("dates", "dmy" if form.order == "mdy" else "mdy")
+        return form, "", ""
