@@ -73,7 +73,7 @@ def _filled(column: Column) -> list[Any]:
 
 def _only_column_of_lists(columns: dict[str, Column]) -> str | None:
     """Of a table of texts. Commas and line ends are too common in other text to show a list."""
-    texts = {name: list(map(str, _filled(column))) for name, column in columns.items()}
+    texts = {name: _texts_of(column) or [] for name, column in columns.items()}
     found = [
         name
         for name, cells in texts.items()

@@ -22,13 +22,13 @@ MARKS = [pair for pair in itertools.product(",;\t|", "|;") if pair[0] != pair[1]
 def test_a_list_in_a_cell_does_not_split_the_table(file, delimiter, separator, sizes, title):
     rng = random.Random(0)
     genres = [rng.sample(GENRES, size) for size in sizes * 4]
-    rows = [[10 + at, f"Rocky, {at}" if at == 1 else f"Up {at}", separator.join(some), "4,5"]
+    rows = [[10 + at, f"Rocky, {at}" if at == 1 else f"Up {at}", separator.join(some), "1\xa0204,5"]
             for at, some in enumerate(genres)]  # fmt: skip
-    header = ["movieId", "title", "genres", "stars"]
+    header = ["movieId", "title", "genres", "price"]
     path = file(as_csv([*title, header, *rows], delimiter=delimiter))
     for flags in ({}, {"separator": separator}, {"elements": "genres"}, {"delimiter": delimiter}):
         assert read(path, **flags) == [
-            (str(at), some, {"movieId": row[0], "title": row[1], "stars": 4.5})
+            (str(at), some, {"movieId": row[0], "title": row[1], "price": 1204.5})
             for at, (row, some) in enumerate(zip(rows, genres, strict=True), 1)
         ]
     assert elements_of(path, id=["movieId"])[0] == ("10", genres[0])
