@@ -23,12 +23,15 @@ def check(
     collections: Annotated[
         list[str] | None, Argument(metavar="[COLLECTION]...", help="By default, all of them.")
     ] = None,
+    vectors: Annotated[
+        bool, Option(help="Embed the texts and documents again. It needs the text model, and time.")
+    ] = True,
     data: options.Data = None,
     ray: options.Cluster = None,
     shards: options.Shards = None,
     replicas: options.Replicas = None,
 ) -> None:
-    """Compare the index with the database, and repair it.
+    """Compare the index with the database, and stored vectors with the text model. Repair both.
 
     The service may be running. With its --ray and --shards, each replica checks its own index.
 
@@ -40,6 +43,7 @@ def check(
         for name in collections or database.names():
             with progress_bars() as progress:
                 sets, faults = database.check(name, progress)
+                faults |= database.mend_vectors(name, progress) if vectors else {}
             listed = ", ".join(f"{fault}: {count:,}" for fault, count in faults.items())
             say(f"{name}: {sets:,} sets; " + (f"repaired ({listed})." if faults else "no faults."))
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from enfold.engine import budget, forks
-from enfold.engine.collection import LocalCollection, repair
+from enfold.engine.collection import LocalCollection, reembedding, repair
 from enfold.engine.config import Config
 from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.kinds.terms.texts import TextKind
@@ -232,6 +232,10 @@ class LocalDatabase:
 
     def check(self, name: str, progress: Progress = silent) -> repair.Findings:
         return repair.check(self.store, self.collection(name), progress)
+
+    def mend_vectors(self, name: str, progress: Progress = silent) -> dict[str, int]:
+        arguments = (self.store, self.collection(name), self.config.device, progress)
+        return repair.retried(lambda: reembedding.mend_vectors(*arguments))
 
     def backup(self, folder: Path, progress: Progress = silent) -> None:
         if self._closed:

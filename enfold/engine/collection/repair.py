@@ -1,6 +1,8 @@
 """Comparing a collection's index with SQL, and building it again if they differ."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -57,15 +59,7 @@ def _code_faults(collection: LocalCollection, snapshot: Snapshot) -> dict[str, i
     return {"segments with wrong codes": wrong, "wrong counts": int((frequencies != 0).sum())}
 
 
-def check(store: Store, collection: LocalCollection, progress: Progress = silent) -> Findings:
-    """Writes may go on meanwhile. The sets that they change are not compared."""
-    for _ in range(ATTEMPTS - 1):
-        with suppress(scans.Reclaimed):
-            return _check(store, collection, progress)
-    return _check(store, collection, progress)
-
-
-def _check(store: Store, collection: LocalCollection, progress: Progress) -> Findings:
+def _check_index(store: Store, collection: LocalCollection, progress: Progress) -> dict[str, int]:
     snapshot = collection.snapshot()
     faults = _set_faults(store, collection, snapshot, progress)
     if not any(faults.values()):
@@ -75,5 +69,17 @@ def _check(store: Store, collection: LocalCollection, progress: Progress) -> Fin
     elif collection.follower.cache.times_damaged:
         faults["damaged index files"] = collection.follower.cache.times_damaged
         collection.follower.compact()
-    found = {fault: int(count) for fault, count in faults.items() if count}
-    return Findings(collection.snapshot().count, found)
+    return {fault: int(count) for fault, count in faults.items() if count}
+
+
+def retried(attempt: Callable[[], dict[str, int]]) -> dict[str, int]:
+    for _ in range(ATTEMPTS - 1):
+        with suppress(scans.Reclaimed):
+            return attempt()
+    return attempt()
+
+
+def check(store: Store, collection: LocalCollection, progress: Progress = silent) -> Findings:
+    """Writes may go on meanwhile. The sets that they change are not compared."""
+    faults = retried(partial(_check_index, store, collection, progress))
+    return Findings(collection.snapshot().count, faults)

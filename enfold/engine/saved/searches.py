@@ -87,7 +87,7 @@ class _Index:
     """It holds for one collection's rules and lexicon."""
 
     def __init__(self, snapshot: Snapshot, new_kind: Callable[[], Kind]) -> None:
-        self.rules = snapshot.head.settings, snapshot.lexicon.digest
+        self.rules = snapshot.head.settings, snapshot.lexicon.digest, snapshot.head.generation
         self.prefilter = Prefilter(probes_for(snapshot, new_kind))
         self.text_of: dict[str, bytes] = {}
         self.alike: dict[bytes, _Alike] = {}
@@ -125,7 +125,7 @@ class Percolator:
         index, head = self._index, snapshot.head
         if (
             index is None
-            or index.rules != (head.settings, snapshot.lexicon.digest)
+            or index.rules != (head.settings, snapshot.lexicon.digest, head.generation)
             or index.removed > max(_LEAST_WASTE, len(index.alike))
         ):
             index = self._index = _Index(snapshot, self._new_kind)

@@ -29,7 +29,7 @@ collections = sa.Table(
     sa.Column("model_digest", sa.Text),  # of the text model's weights
     sa.Column("lease_holder", sa.Text),  # who may train
     sa.Column("lease_until", sa.Double),
-    # Raised each time that the terms are numbered anew.
+    # Raised each time that the terms are numbered anew, or their vectors replaced.
     sa.Column("generation", sa.Integer, nullable=False, server_default="0"),
     # Tombstones up to this version may be gone.
     sa.Column("reclaimed_version", sa.BigInteger, nullable=False, server_default="0"),

@@ -205,6 +205,14 @@ class Transaction:
             )
             self.update(head, term_count=head.term_count + len(rows))
 
+    def replace_vectors(self, head: Head, by_term: dict[int, bytes]) -> None:
+        """It begins a generation, so that every process reads the terms again."""
+        one = terms.update().where(
+            terms.c.collection_id == head.id, terms.c.term == sa.bindparam("number")
+        )
+        self._execute(one, [{"number": term, "vector": new} for term, new in by_term.items()])
+        self.update(head, generation=head.generation + 1)
+
     def terms(self, head: Head, start: int) -> Sequence[Any]:
         """(key, spelling, readable, vector) of the terms from `start` on."""
         wanted = sa.select(terms.c.key, terms.c.spelling, terms.c.readable, terms.c.vector)
