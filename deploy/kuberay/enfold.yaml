@@ -2,8 +2,11 @@
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
-  name: enfold
+  # KubeRay keeps Ray's token in a Secret of this name, so it must not be that of ours, "enfold".
+  name: enfold-ray
 spec:
+  rayVersion: "2.61.0" # as in the image. KubeRay refuses authOptions without it.
+  authOptions: { mode: token }
   headGroupSpec:
     # Shards go only to nodes that have CPUs.
     rayStartParams: { num-cpus: "0", include-dashboard: "false" }
@@ -12,6 +15,8 @@ spec:
         containers:
           - name: ray
             image: &image enfold:ray
+            env:
+              - &no_reports { name: RAY_USAGE_STATS_ENABLED, value: "0" }
             resources:
               requests: { cpu: "1", memory: 2Gi }
               limits: { memory: 2Gi }
@@ -39,6 +44,7 @@ spec:
           containers:
             - name: ray
               image: *image
+              env: [*no_reports]
               resources:
                 requests: { cpu: "4", memory: 16Gi }
                 limits: { cpu: "4", memory: 16Gi }
@@ -57,10 +63,13 @@ spec:
         metadata:
           labels: { enfold: fronts }
         spec:
+          # A front joins the cluster through a node beside it. It finds that node among the
+          # processes that it can see, and the node's sockets in /tmp/ray.
+          shareProcessNamespace: true
           containers:
-            # A front joins the cluster through a node beside it, whose sockets are in /tmp/ray.
             - name: ray
               image: *image
+              env: [*no_reports]
               resources:
                 requests: { cpu: 250m, memory: 2Gi }
                 limits: { memory: 2Gi }
@@ -70,7 +79,14 @@ spec:
                 - { name: ray, mountPath: /tmp/ray }
             - name: enfold
               image: *image
-              args: [serve, --host, 0.0.0.0, --ray, "enfold-head-svc:6379", --shards, "4", --replicas, "2"]
+              args: [serve, --host, 0.0.0.0, --ray, "enfold-ray-head-svc:6379", --shards, "4", --replicas, "2"]
+              # KubeRay gives the token only to a pod's first container.
+              env:
+                - *no_reports
+                - { name: RAY_AUTH_MODE, value: token }
+                - name: RAY_AUTH_TOKEN
+                  valueFrom:
+                    secretKeyRef: { name: enfold-ray, key: auth_token }
               envFrom:
                 - secretRef: { name: enfold } # ENFOLD_DATABASE_URL, ENFOLD_API_KEY, ENFOLD_READ_KEY
               ports:
@@ -97,14 +113,14 @@ spec:
   ports:
     - { name: http, port: 8000, targetPort: http }
 ---
-# Whoever reaches Ray's ports can run code, so only the cluster's own pods may.
+# Ray's token travels unencrypted and lets its holder run code, so only the cluster's pods may connect.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   name: enfold
 spec:
   podSelector: &cluster
-    matchLabels: { ray.io/cluster: enfold }
+    matchLabels: { ray.io/cluster: enfold-ray }
   ingress:
     - from:
         - podSelector: *cluster
