@@ -99,7 +99,9 @@ WRITES: dict[str, Callable[[Writer], object]] = {
     "delete search": lambda by: by.main.delete_search(by.token()[0]),
     "create": lambda by: by.db.create_collection(by.spare, **_OF_POINTS),
     "insert vectors": lambda by: by.db.collection(by.spare).insert(by.points()),
-    "rename": lambda by: by.db.rename_collection(by.spare, by.other_spare, replace=True),
+    "rename": lambda by: by.db.rename_collection(
+        by.spare, by.other_spare, replace=True, force=True
+    ),
     "drop": lambda by: by.db.drop_collection(by.spare),
 }
 STATE: dict[str, Callable[[enfold.Collection], object]] = {

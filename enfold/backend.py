@@ -15,6 +15,7 @@ from enfold.schema.collections import (
 )
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.lexicons import Lexicon, LexiconInfo
+from enfold.schema.loads import LastLoad, LoadState
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.saved import MatchReply, MatchRequest, SavedSearch, SearchPage
 from enfold.schema.search import SearchRequest
@@ -41,7 +42,11 @@ class CollectionBackend(Protocol):
     def delete_lexicon(self) -> bool: ...
 
     def insert(
-        self, sets: Iterable[Any], where: Callable[[int], str] = ..., progress: Progress = ...
+        self,
+        sets: Iterable[Any],
+        where: Callable[[int], str] = ...,
+        progress: Progress = ...,
+        overwrite: bool = ...,
     ) -> InsertReply:
         """`where` names the set at a place for an error message, up to its field."""
 
@@ -49,11 +54,17 @@ class CollectionBackend(Protocol):
 
     def get(self, id: str) -> StoredSet: ...
 
-    def delete(self, ids: Sequence[str]) -> int: ...
+    def delete(self, ids: Sequence[str], unchanged_since: int | None = ...) -> int: ...
 
-    def delete_where(self, conditions: dict[str, Any]) -> int: ...
+    def delete_where(
+        self, conditions: dict[str, Any], unchanged_since: int | None = ...
+    ) -> int: ...
 
     def delete_one(self, id: str) -> None: ...
+
+    def load_state(self) -> LoadState: ...
+
+    def note_load(self, load: LastLoad) -> LoadState: ...
 
     def list_sets(self, request: ListRequest) -> SetPage: ...
 

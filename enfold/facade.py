@@ -108,13 +108,19 @@ class Collection:
         return self._backend.delete_lexicon()
 
     def insert(
-        self, sets: Any, *, id: str = "id", elements: str = "elements", text: str = "text"
+        self,
+        sets: Any,
+        *,
+        id: str = "id",
+        elements: str = "elements",
+        text: str = "text",
+        overwrite: bool = True,
     ) -> InsertReply:
         """Adds or replaces sets, each `{"id", "elements", "metadata"}`: all of them, or none.
 
         A document has `text` in place of `elements`. It also takes `StoredSet`s, or a pandas,
         Polars or Arrow table. In a table, `id` and `elements` or `text` name two columns, and the
-        others are metadata.
+        others are metadata. Without `overwrite`, an id that is stored already is a `Conflict`.
 
         Over HTTP a large insert goes in batches, and that holds for each batch. An error then
         says how many sets were stored.
@@ -125,12 +131,14 @@ class Collection:
             for other in columns.keys() - {field}:
                 if columns[other] != other:
                     raise InvalidInput(f"{other}: name this collection's column with {field}=...")
-            return self._backend.insert(table_sets(sets, id, field, columns[field]))
-        if (id, elements, text) != ("id", "elements", "text"):
+            sets = table_sets(sets, id, field, columns[field])
+        elif (id, elements, text) != ("id", "elements", "text"):
             raise InvalidInput(
                 "sets: id, elements and text name the columns of a table, and this is none"
             )
-        return self._backend.insert(plain_sets(sets))
+        else:
+            sets = plain_sets(sets)
+        return self._backend.insert(sets, overwrite=overwrite)
 
     def update_sets(self, edits: Iterable[dict[str, Any]]) -> UpdateReply:
         """Edits sets in place, each by `{"id", "add", "remove", "metadata"}`: all, or none.
@@ -146,17 +154,20 @@ class Collection:
         """Raises `NotFound` if there is no such set."""
         self._backend.delete_one(parse(OneSet, {"id": id}).id)
 
-    def delete_many(self, ids: Iterable[str | int | UUID]) -> int:
-        """Returns how many of the sets there were."""
-        request = parse(DeleteRequest, {"collection": self._name, "ids": list(several(ids, "ids"))})
-        return self._backend.delete(request.ids or ())
+    def _deletion(self, **fields: Any) -> DeleteRequest:
+        return parse(DeleteRequest, with_plain_filter({"collection": self._name} | fields))
 
-    def delete_where(self, filter: dict[str, Any]) -> int:
+    def delete_many(
+        self, ids: Iterable[str | int | UUID], *, unchanged_since: int | None = None
+    ) -> int:
+        """Returns how many sets it deleted. Those written after `unchanged_since` stay."""
+        request = self._deletion(ids=list(several(ids, "ids")), unchanged_since=unchanged_since)
+        return self._backend.delete(request.ids or (), request.unchanged_since)
+
+    def delete_where(self, filter: dict[str, Any], *, unchanged_since: int | None = None) -> int:
         """Deletes the sets whose metadata matches, and counts them. An empty filter is refused."""
-        request = parse(
-            DeleteRequest, with_plain_filter({"collection": self._name, "filter": filter or {}})
-        )
-        return self._backend.delete_where(request.filter or {})
+        request = self._deletion(filter=filter or {}, unchanged_since=unchanged_since)
+        return self._backend.delete_where(request.filter or {}, request.unchanged_since)
 
     def sets(self, *, limit: int = 100, cursor: str | None = None) -> SetPage:
         """A page of the stored sets, in the order of insertion."""
@@ -323,9 +334,22 @@ class Database:
             raise InvalidInput("path: must name a new or empty folder")
         self._engine.backup(Path(path))
 
-    def rename_collection(self, name: str, to: str, *, replace: bool = False) -> Collection:
-        """With `replace`, it takes the place of the collection `to`. No search of that fails."""
-        request = parse(RenameRequest, {"to": to, "replace": replace})
+    def rename_collection(
+        self,
+        name: str,
+        to: str,
+        *,
+        replace: bool = False,
+        unchanged_since: int | None = None,
+        force: bool = False,
+    ) -> Collection:
+        """With `replace`, it takes the place of the collection `to`. No search of that fails.
+
+        Unless forced, that is a `Conflict` if `to` was written to after this one was created, or
+        after the version `unchanged_since`.
+        """
+        fields = {"replace": replace, "unchanged_since": unchanged_since, "force": force}
+        request = parse(RenameRequest, {"to": to} | fields)
         self._engine.rename(parse(Named, {"name": name}).name, request)
         return Collection(self._engine, to)
 

@@ -23,6 +23,7 @@ from enfold.schema.collections import (
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import EnfoldError, InvalidInput, TooLarge
 from enfold.schema.lexicons import Lexicon, LexiconInfo
+from enfold.schema.loads import LastLoad, LoadState
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.saved import MatchReply, MatchRequest, SavedSearch, SearchPage
 from enfold.schema.search import SearchRequest
@@ -74,10 +75,14 @@ class _Insertion:
     """Sends sets in batches, which shrink until they fit the service's limits."""
 
     def __init__(
-        self, transport: Transport, name: str, where: Callable[[int], str], progress: Progress
+        self,
+        transport: Transport,
+        fields: dict[str, Any],
+        where: Callable[[int], str],
+        progress: Progress,
     ) -> None:
         self._transport, self._where, self._progress = transport, where, progress
-        self._opening = b'{"collection":%s,"sets":[' % encoded(name)
+        self._opening = encoded(fields)[:-1] + b',"sets":['
         self._most_sets = BATCH_SETS
         self._sent = self._updated = 0
 
@@ -162,8 +167,10 @@ class RemoteCollection:
         sets: Iterable[Any],
         where: Callable[[int], str] = _in_request,
         progress: Progress = silent,
+        overwrite: bool = True,
     ) -> InsertReply:
-        return _Insertion(self._transport, self._name, where, progress).run(sets)
+        fields = {"collection": self._name} | ({} if overwrite else {"overwrite": False})
+        return _Insertion(self._transport, fields, where, progress).run(sets)
 
     def update_sets(self, edits: Iterable[Any]) -> UpdateReply:
         body = encoded({"collection": self._name, "sets": checked_edits(edits)})
@@ -172,19 +179,27 @@ class RemoteCollection:
     def get(self, id: str) -> StoredSet:
         return self._transport.call("GET", self._path_of("sets", id), StoredSet)
 
-    def delete(self, ids: Sequence[str]) -> int:
-        return self._delete({"ids": ids})
+    def delete(self, ids: Sequence[str], unchanged_since: int | None = None) -> int:
+        return self._delete({"ids": ids}, unchanged_since)
 
-    def delete_where(self, conditions: dict[str, Any]) -> int:
-        return self._delete({"filter": conditions})
+    def delete_where(self, conditions: dict[str, Any], unchanged_since: int | None = None) -> int:
+        return self._delete({"filter": conditions}, unchanged_since)
 
-    def _delete(self, chosen: dict[str, Any]) -> int:
+    def _delete(self, chosen: dict[str, Any], unchanged_since: int | None) -> int:
+        if unchanged_since is not None:
+            chosen["unchanged_since"] = unchanged_since
         body = encoded({"collection": self._name} | chosen)
         reply = self._transport.call("POST", "containment/delete", DeleteReply, body, writes=True)
         return reply.deleted
 
     def delete_one(self, id: str) -> None:
         self._transport.call("DELETE", self._path_of("sets", id), DeleteReply, writes=True)
+
+    def load_state(self) -> LoadState:
+        return self._transport.call("GET", f"{self._path}/load", LoadState)
+
+    def note_load(self, load: LastLoad) -> LoadState:
+        return self._transport.call("PUT", f"{self._path}/load", LoadState, encoded(load))
 
     def list_sets(self, request: ListRequest) -> SetPage:
         return self._list("sets", SetPage, request)
@@ -254,7 +269,10 @@ class RemoteDatabase:
         self._transport.call("DELETE", f"collections/{name}", DeleteReply, writes=True)
 
     def rename(self, name: str, request: RenameRequest) -> CollectionInfo:
-        path, body = f"collections/{name}/rename", encoded(request)
+        path, body = (
+            f"collections/{name}/rename",
+            encoded(request.model_dump(exclude_defaults=True)),
+        )
         return self._transport.call("POST", path, CollectionInfo, body, writes=True)
 
     def search(self, request: SearchRequest) -> SearchReply:

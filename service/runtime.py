@@ -70,7 +70,7 @@ class Runtime:
                     f"text_model: the operator has not allowed {shown(entry)}; "
                     "add it to ENFOLD_TEXT_MODELS"
                 )
-            refuse_other_settings(head, settings.demands())
+            refuse_other_settings(name, head.settings, settings.demands())
             return self.database.collection(name)
         if (settings.dim or 0) > self.policy.max_dim:
             raise InvalidInput(f"dim: must be at most {self.policy.max_dim} (ENFOLD_MAX_DIM)")

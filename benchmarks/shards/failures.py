@@ -66,7 +66,8 @@ class Load:
                     front.insert({"id": id, "elements": sorted(new[id])} for id in ids)
                     state = state | new  # A replaced set keeps its place, as it does in Enfold.
                 self.states.append(state)
-                self.versions.append(store.latest("c").version)
+                with store.read() as transaction:
+                    self.versions.append(transaction.head("c").seen_version)
                 if self.stopping.wait(0.1):
                     return
 

@@ -53,6 +53,9 @@ def delete(
     filter: Annotated[
         str | None, Option(help='In place of ids, a filter on metadata: {"year": 2001}.')
     ] = None,
+    unchanged_since: Annotated[
+        int | None, Option(metavar="VERSION", help="Keep the sets that were written after it.")
+    ] = None,
     data: options.Data = None,
     url: options.Url = None,
 ) -> None:
@@ -64,12 +67,19 @@ def delete(
     """
     conditions = None if filter is None else from_json(filter, "--filter takes an object")
     with reached(data, url, collection) as database:
-        fields = given(collection=collection, ids=ids or None, filter=conditions)
+        fields = given(
+            collection=collection,
+            ids=ids or None,
+            filter=conditions,
+            unchanged_since=unchanged_since,
+        )
         request, held = parse(DeleteRequest, fields), database.collection(collection)
         if request.filter:
-            say(f"{collection}: {held.delete_where(request.filter):,} sets deleted.")
+            deleted = held.delete_where(request.filter, unchanged_since)
+            say(f"{collection}: {deleted:,} sets deleted.")
         elif request.ids:
-            say(f"{collection}: {held.delete(request.ids):,} of {len(request.ids):,} sets deleted.")
+            deleted = held.delete(request.ids, unchanged_since)
+            say(f"{collection}: {deleted:,} of {len(request.ids):,} sets deleted.")
 
 
 def rename(
@@ -78,6 +88,13 @@ def rename(
     replace: Annotated[
         bool, Option("--replace", help="Drop a collection that has that name, in the same step.")
     ] = False,
+    unchanged_since: Annotated[
+        int | None,
+        Option(metavar="VERSION", help="The last version of that one whose writes this one has."),
+    ] = None,
+    force: Annotated[
+        bool, Option("--force", help="Even if that one was written to while this one was built.")
+    ] = False,
     data: options.Data = None,
     url: options.Url = None,
 ) -> None:
@@ -85,7 +102,8 @@ def rename(
 
     Example: enfold rename recipes-new recipes --replace
     """
-    request = parse(RenameRequest, {"to": to, "replace": replace})
+    fields = given(to=to, replace=replace, unchanged_since=unchanged_since, force=force)
+    request = parse(RenameRequest, fields)
     with reached(data, url, collection) as database:
         info = database.rename(collection, request)
     say(f"{collection}: now {info.name}, with {info.count:,} sets.")

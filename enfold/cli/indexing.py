@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from enfold.cli import files, joining, options
 from enfold.cli.flags import Flags, Given
-from enfold.cli.options import given, opened, reached
+from enfold.cli.options import given, reached
 from enfold.cli.terminal import print_json, progress_bars, say
 from enfold.schema.base import parse
 from enfold.schema.collections import Settings
@@ -64,23 +64,15 @@ def _outcome(stored: int, resumes: bool = True, mode: "Mode | None" = None) -> s
 
 
 def _known_settings(
-    name: str, settings: dict[str, Any], data: Path | None, url: str | None, replace: bool
+    name: str, settings: dict[str, Any], data: Path | None, url: str | None, mode: "Mode | None"
 ) -> dict[str, Any]:
     """Looks without making a data folder."""
-    from enfold.cli.sending import served_inheritance, served_settings
-    from enfold.corpus.load import inheritance, known_settings
+    from enfold.corpus.modes import Target
 
-    if url:
-        with reached(data, url, name) as service:
-            if replace:
-                return served_inheritance(service, name, settings).settings | settings
-            return served_settings(service, name, settings) or settings
-    if not options.has_database(data):
+    if not (url or options.has_database(data)):
         return settings
-    with opened(data, name) as database:
-        if replace:
-            return inheritance(database, name, settings).settings | settings
-        return known_settings(database, name, settings)
+    with reached(data, url, name) as database:
+        return Target(database, name, settings, mode).settings
 
 
 def _with_preset(preset: str, settings: dict[str, Any]) -> dict[str, Any]:
@@ -119,6 +111,10 @@ def index(
     ] = False,
     prune: Annotated[
         bool, Option("--prune", help="Afterwards, delete the sets whose ids the files lack.")
+    ] = False,
+    force: Annotated[
+        bool,
+        Option("--force", help="Prune or replace, though most sets would go or the shape is new."),
     ] = False,
     train: Annotated[bool, Option(help="Train the encoder afterwards, if that is due.")] = True,
     id: files.Id = None,
@@ -164,9 +160,7 @@ def index(
     if preset := settings.pop("preset", None):
         settings = _with_preset(preset, settings)
     if dry_run:
-        known = (
-            _known_settings(collection, settings, data, url, replace) if collection else settings
-        )
+        known = _known_settings(collection, settings, data, url, mode) if collection else settings
         _dry_run(paths, reading, known)
         return
     if collection is None:
@@ -182,9 +176,9 @@ def index(
             progress_bars() as progress,
         ):
             load = (
-                Load(database, collection, settings, workers, progress, mode)
+                Load(database, collection, settings, workers, progress, mode, force)
                 if isinstance(database, LocalDatabase)
-                else Sending(database, collection, settings, workers, progress, mode)
+                else Sending(database, collection, settings, workers, progress, mode, force)
             )
             loaded = load.run(paths, reading, lambda preview: files.show(preview, say), train)
         if loaded.resumed_after:

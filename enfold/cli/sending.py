@@ -1,57 +1,26 @@
 """What `index` and `join` do with `--url`. Files are read here; sets and queries go over HTTP."""
 
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from enfold.backend import Backend
-from enfold.corpus.load import Checkpoint, Loaded, settings_for, staged_files
-from enfold.corpus.modes import (
-    Inheritance,
-    Mode,
-    incoming_name,
-    lacking,
-    last_number,
-    numbered_after,
-    refuse_if_incomplete,
-    show_numbered_after,
-)
-from enfold.corpus.reading import Preview, Reading
+from enfold.corpus.load import Announce, Checkpoint, Loaded, settings_for, staged_files
+from enfold.corpus.modes import Mode, Target, incoming_name, numbered_after
+from enfold.corpus.reading import Reading
 from enfold.corpus.staging import as_inserted
 from enfold.engine.progress import Progress
 from enfold.engine.writing.workers import Workers
+from enfold.facade import Collection
 from enfold.schema.base import parse, shown
-from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import Settings, TrainingReport
-from enfold.schema.errors import Conflict, EnfoldError, InvalidInput, NotFound, TooCostly, TooLarge
+from enfold.schema.errors import Conflict, EnfoldError, InvalidInput, TooCostly, TooLarge
 from enfold.schema.search import SearchRequest
 from enfold.schema.search_reply import SearchReply
-from enfold.schema.sets import ListRequest
 
 HITS_PER_BATCH = 100_000  # what a service allows by default
-
-
-def served_settings(service: Backend, name: str, given: dict[str, Any]) -> dict[str, Any] | None:
-    """The collection's settings, if it exists. Raises Conflict if those given differ."""
-    try:
-        info = service.collection(name).describe()
-    except NotFound:
-        return None
-    have = info.model_dump(exclude={"name", "count"})
-    have["encoder"] = info.encoder.model_dump(include={"name", "width"})
-    for setting, value in given.items():
-        value = have[setting] | value if setting == "encoder" else value  # It may be given in part.
-        if value != have[setting]:
-            raise Conflict(f"{setting}: the service's {name} has {have[setting]!r}, not {value!r}")
-    return have | {"encoder": {"name": info.encoder.name}}
-
-
-def served_inheritance(service: Backend, name: str, given: dict[str, Any]) -> Inheritance:
-    if (old := served_settings(service, name, {})) is None:
-        return Inheritance({})
-    return Inheritance.of(name, old, service.collection(name).lexicon(), given)
 
 
 class Sending:
@@ -65,27 +34,23 @@ class Sending:
         workers: Workers,
         progress: Progress,
         mode: Mode | None = None,
+        force: bool = False,
     ) -> None:
-        self._mode, self._inherited = mode, Inheritance({})
-        self._service, self._name, self._given = service, name, settings
-        self._workers, self._progress = workers, progress
+        self._service, self._target, self._given = service, name, settings
+        mark = f"-{secrets.token_hex(4)}"
+        self._name = incoming_name(name, mark) if mode == "replace" else name  # that it writes to
+        self._workers, self._progress, self._mode, self._force = workers, progress, mode, force
         self.checkpoint = Checkpoint()
 
     def run(
-        self,
-        paths: Sequence[Path],
-        reading: Reading,
-        announce: Callable[[Preview], None],
-        train: bool,
+        self, paths: Sequence[Path], reading: Reading, announce: Announce, train: bool
     ) -> Loaded:
+        target = Target(self._service, self._target, self._given, self._mode)
         if self._mode != "replace":
-            return self._load(paths, reading, announce, train)
-        target, self._name = self._name, incoming_name(self._name, f"-{secrets.token_hex(4)}")
-        self._inherited = served_inheritance(self._service, target, self._given)
-        self._given = self._inherited.settings | self._given
+            return self._load(target, paths, reading, announce, train)
         try:
-            loaded = self._load(paths, reading, announce, train)
-            self._service.rename(self._name, RenameRequest(to=target, replace=True))
+            loaded = self._load(target, paths, reading, announce, train)
+            target.swap_in(self._name, target.version)
         except BaseException:
             with suppress(EnfoldError):
                 self._service.drop(self._name)
@@ -94,52 +59,51 @@ class Sending:
 
     def _load(
         self,
+        target: Target,
         paths: Sequence[Path],
         reading: Reading,
-        announce: Callable[[Preview], None],
+        announce: Announce,
         train: bool,
     ) -> Loaded:
-        known = served_settings(self._service, self._name, self._given)
-        staging = staged_files(paths, reading, known or self._given, self._workers, self._progress)
+        staging = staged_files(paths, reading, target.settings, self._workers, self._progress)
         with staging as (files, staged):
             if files.dump:
                 raise InvalidInput("--url: a dump is restored where the data is; use --data there")
-            new = None if known else parse(Settings, settings_for(files, self._given))
-            refuse_if_incomplete(self._mode, seen := staged.preview())
-            seen.warnings += self._inherited.warnings
-            appends = known and self._mode == "append" and not seen.files[0].id
-            show_numbered_after(last := last_number(self._stored_ids()) if appends else 0, seen)
-            stale = lacking(staged, self._stored_ids()) if known and self._mode == "prune" else []
+            is_new = target.version is None or self._mode == "replace"
+            new = parse(Settings, settings_for(files, target.settings)) if is_new else None
+            seen = staged.preview()
+            effects = target.effects(files.record(), staged, seen, self._stored_ids)
+            if not self._force:
+                effects.refuse_doubts()
             announce(seen)
             if new:
                 self._service.create(self._name, new)
-            if self._inherited.lexicon:
-                self._service.collection(self._name).set_lexicon(self._inherited.lexicon)
+            collection, (after, overwrite) = self._service.collection(self._name), effects.numbering
+            if target.lexicon:
+                collection.set_lexicon(target.lexicon)
             self._progress("Storing", 0, staged.count)
-            for sets in staged.batches():
-                self._send(list(as_inserted(numbered_after(last, sets))), staged.count)
-        done, pruned = self.checkpoint, self._delete(stale) if stale else 0
+            with effects.storing(collection):
+                for sets in staged.batches():
+                    numbered = list(as_inserted(numbered_after(after, sets)))
+                    self._send(numbered, overwrite, staged.count)
+        prunes, done = self._mode == "prune" and effects.stale, self.checkpoint
+        pruned = self._delete(effects.stale, target.version) if prunes else 0
         return Loaded(
             seen, done.inserted, done.updated, 0, self._train() if train else None, pruned
         )
 
     def _stored_ids(self) -> Iterator[str]:
-        collection, cursor, limit = self._service.collection(self._name), None, 1000
-        while True:
-            page = collection.list_sets(ListRequest(limit=limit, cursor=cursor))
-            yield from (stored.id for stored in page.sets)
-            if (cursor := page.next_cursor) is None:
-                return
+        return (stored.id for stored in Collection(self._service, self._target).iter_sets())
 
-    def _delete(self, ids: list[str]) -> int:
+    def _delete(self, ids: list[str], since: int | None) -> int:
         try:
-            return self._service.collection(self._name).delete(ids)
+            return self._service.collection(self._name).delete(ids, since)
         except TooLarge:
             if (half := len(ids) // 2) == 0:
                 raise
-            return self._delete(ids[:half]) + self._delete(ids[half:])
+            return self._delete(ids[:half], since) + self._delete(ids[half:], since)
 
-    def _send(self, sets: list[dict[str, Any]], total: int) -> None:
+    def _send(self, sets: list[dict[str, Any]], overwrite: bool, total: int) -> None:
         before = self.checkpoint
 
         def sent(_: str, count: float, __: float | None) -> None:
@@ -149,7 +113,7 @@ class Sending:
         collection = self._service.collection(self._name)
         try:
             reply = collection.insert(
-                sets, lambda place: f"the set {shown(sets[place]['id'])}: ", sent
+                sets, lambda place: f"the set {shown(sets[place]['id'])}: ", sent, overwrite
             )
         except InvalidInput as error:  # Its count of stored sets is of this batch alone.
             raise InvalidInput(str(error).partition(". The first ")[0]) from None

@@ -20,36 +20,29 @@ from enfold.corpus.dump import Dump
 from enfold.corpus.formats import documents, pieces
 from enfold.corpus.formats.sources import unpacked
 from enfold.corpus.known_formats import DOCUMENT_SUFFIXES
-from enfold.corpus.modes import (
-    Inheritance,
-    Mode,
-    incoming_name,
-    lacking,
-    last_number,
-    numbered_after,
-    refuse_if_incomplete,
-    show_numbered_after,
-)
+from enfold.corpus.modes import Mode, Numbering, Target, incoming_name, numbered_after, record_of
 from enfold.corpus.plans import FilePlan, make_plans
 from enfold.corpus.reading import Preview, Reading
 from enfold.corpus.staging import Staged
 from enfold.engine.collection import LocalCollection
 from enfold.engine.collection.bulk import BulkWriter, CleanSets, Prepared, embedded, store_terms
-from enfold.engine.database import LocalDatabase, refuse_other_settings
+from enfold.engine.database import LocalDatabase
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.segment import encode_here
 from enfold.engine.vocabulary import RefusedKey
 from enfold.engine.writing.workers import HERE, Workers
 from enfold.index.allowance import start_numba
 from enfold.schema.base import Named, fold_case, parse, shown
-from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import Settings, TrainingReport
 from enfold.schema.errors import Conflict, InvalidInput
 from enfold.schema.files import replacing
+from enfold.schema.loads import LastLoad
 
 STAGING_FORMAT = 1
 _UNPACKED = "unpacked"
 _OF_THE_MODEL = frozenset({"text_model", "text_revision", "text_prompt"})
+
+Announce = Callable[[Preview], None]
 
 
 class Files(NamedTuple):
@@ -109,6 +102,12 @@ class Files(NamedTuple):
             self.dump.check(staged.count, staged.spellings)
         return staged
 
+    def record(self, fingerprint: str | None = None) -> LastLoad | None:
+        """How they read, unless they are a dump. `fingerprint` saves reading them again."""
+        return (
+            None if self.dump else record_of(self.plans, lambda: fingerprint or self.fingerprint())
+        )
+
     def fingerprint(self) -> str:
         """Of all that decides what the staged pieces hold."""
         code = (STAGING_FORMAT, version("enfold"), pieces.PIECE_BYTES)
@@ -146,7 +145,8 @@ class Checkpoint(BaseModel):
     uid: str = ""  # of the collection
     version: int = 0  # that it had reached
     asked: str = ""  # the mode, with any settings that it depends on
-    last_number: int = 0  # after which sets without ids are numbered
+    numbering: Numbering = Numbering()
+    replaced_version: int | None = None  # of the collection to replace, when the load began
     inserted: int = 0
     updated: int = 0
 
@@ -171,22 +171,6 @@ def train_if_due(collection: LocalCollection, progress: Progress) -> TrainingRep
         return collection.train(progress)
     except (Conflict, InvalidInput) as reason:
         return str(reason)
-
-
-def known_settings(database: LocalDatabase, name: str, given: dict[str, Any]) -> dict[str, Any]:
-    """The collection's, if it exists. Those given must then agree with them."""
-    if name not in database.names():
-        return given
-    head = database.collection(name).snapshot().head
-    refuse_other_settings(head, given)
-    return head.settings.model_dump()
-
-
-def inheritance(database: LocalDatabase, name: str, given: dict[str, Any]) -> Inheritance:
-    if name not in database.names():
-        return Inheritance({})
-    old = database.collection(name)
-    return Inheritance.of(name, old.snapshot().head.settings.model_dump(), old.lexicon(), given)
 
 
 def settings_for(files: Files, given: dict[str, Any]) -> dict[str, Any]:
@@ -227,10 +211,11 @@ class Load:
         workers: Workers = HERE,
         progress: Progress = silent,
         mode: Mode | None = None,
+        force: bool = False,
     ) -> None:
         self._database, self._target = database, parse(Named, {"name": name}).name
         self._name = incoming_name(name) if mode == "replace" else name  # that it writes to
-        self._mode, self._inherited = mode, Inheritance({})
+        self._mode, self._force = mode, force
         self._asked = json.dumps([mode, settings], sort_keys=True) if mode else ""
         self._given, self._workers, self._progress = settings or {}, workers, progress
         self._folder = database.config.data.expanduser().absolute() / "loads" / name
@@ -240,7 +225,7 @@ class Load:
         self,
         paths: Sequence[Path],
         reading: Reading,
-        announce: Callable[[Preview], None] = lambda preview: None,
+        announce: Announce = lambda preview: None,
         train: bool = True,
     ) -> Loaded:
         """`announce` is called before the first set is stored."""
@@ -249,12 +234,12 @@ class Load:
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir(parents=True)
             try:
-                files = Files.open(paths, reading, self._known_settings(), scratch)
+                target = Target(self._database, self._target, self._given, self._mode)
+                files = Files.open(paths, reading, target.settings, scratch)
                 files = files.under(self._given, self._database.config.device)
                 with self._staging(files) as folder:
-                    if self._mode == "replace":
-                        return self._replace(files, folder, announce, train)
-                    return self._load(files, folder, announce, train)
+                    load = self._replace if self._mode == "replace" else self._load
+                    return load(target, files, folder, announce, train)
             finally:
                 shutil.rmtree(scratch)
                 with suppress(OSError):  # It stays while there is a load to resume.
@@ -273,29 +258,22 @@ class Load:
         with turn:
             yield
 
-    def _known_settings(self) -> dict[str, Any]:
-        if self._mode != "replace":
-            return known_settings(self._database, self._name, self._given)
-        self._inherited = inheritance(self._database, self._target, self._given)
-        return self._inherited.settings | self._given
-
     def _replace(
-        self, files: Files, folder: Path, announce: Callable[[Preview], None], train: bool
+        self, target: Target, files: Files, folder: Path, announce: Announce, train: bool
     ) -> Loaded:
         """Builds a collection beside the old one, which is searched until the new one is whole."""
-        if files.dump:
-            self._inherited = Inheritance({})
-        if self._existing() and not self.checkpoint.uid:  # what a load of other files has left
-            self._database.drop(self._name)
-        loaded = self._load(files, folder, announce, train)
-        self._database.rename(self._name, RenameRequest(to=self._target, replace=True))
+        if not self.checkpoint.uid:
+            self.checkpoint = Checkpoint(replaced_version=target.version)
+            if self._existing():  # what a load of other files has left
+                self._database.drop(self._name)
+        loaded = self._load(target, files, folder, announce, train)
+        done, self.checkpoint = self.checkpoint, Checkpoint()
+        target.swap_in(self._name, done.replaced_version)
         return loaded
 
-    def _stored_ids(self, collection: LocalCollection | None) -> set[str]:
-        if collection is None:
-            return set()
+    def _stored_ids(self) -> set[str]:
         with self._database.store.read() as transaction:
-            return transaction.set_ids(collection.follower.head(transaction))
+            return transaction.set_ids(transaction.head(self._target))
 
     def _existing(self) -> LocalCollection | None:
         exists = self._name in self._database.names()
@@ -331,7 +309,7 @@ class Load:
             file.write(self.checkpoint.model_dump_json().encode())
 
     def _load(
-        self, files: Files, folder: Path, announce: Callable[[Preview], None], train: bool
+        self, target: Target, files: Files, folder: Path, announce: Announce, train: bool
     ) -> Loaded:
         existing, resumed_after = self._existing(), self.checkpoint.stored
         head = existing.snapshot().head if existing else None
@@ -340,28 +318,15 @@ class Load:
                 f"the collection {self._name} exists; a dump is restored into a new one, so pass "
                 "--collection with another name, or --replace"
             )
-        given = self._inherited.settings | self._given
+        given = self._given if files.dump else target.settings
         settings = None if head and not files.dump else parse(Settings, settings_for(files, given))
         staged = files.stage(folder, self._workers, self._progress)
         seen = staged.preview()
-        refuse_if_incomplete(self._mode, seen)
-        seen.warnings += self._inherited.warnings
-        are_numbered = not seen.files[0].id
-        if self._mode == "append" and are_numbered and not self.checkpoint.uid:
-            self.checkpoint = Checkpoint(last_number=last_number(self._stored_ids(existing)))
-        elif (
-            are_numbered
-            and existing
-            and existing.snapshot().count
-            and not (resumed_after or self._mode)
-        ):
-            seen.warnings.append(
-                f"Numbered sets replace those of {self._name} with the same ids; "
-                "--append numbers them after the last."
-            )
-        show_numbered_after(self.checkpoint.last_number, seen)
-        # Sets that others write during the load are not the files' to delete.
-        stale = lacking(staged, self._stored_ids(existing)) if self._mode == "prune" else []
+        resumed = self.checkpoint.numbering if self.checkpoint.uid else None
+        effects = target.effects(files.record(folder.name), staged, seen, self._stored_ids, resumed)
+        if not self._force:
+            effects.refuse_doubts()
+        self.checkpoint.numbering = effects.numbering
         announce(seen)
 
         if settings is None or (existing and self.checkpoint.uid):
@@ -372,11 +337,14 @@ class Load:
         collection.follower.encode = self._workers.encode
         try:
             self._prepare(collection, files, staged, folder, made=existing is None)
-            if self._inherited.lexicon:
-                collection.set_lexicon(self._inherited.lexicon)
+            if target.lexicon and not files.dump:
+                collection.set_lexicon(target.lexicon)
             train = train and (not files.dump or files.dump.embeds_again)
-            self._store(collection, staged, folder, train and not collection.snapshot().trained)
-            pruned = collection.delete(stale) if stale else 0
+            before_training = train and not collection.snapshot().trained
+            with effects.storing(collection):
+                self._store(collection, staged, folder, before_training, resumed is not None)
+            prunes = self._mode == "prune" and effects.stale
+            pruned = collection.delete(effects.stale, target.version) if prunes else 0
             training = train_if_due(collection, self._progress) if train else None
             collection.tidy()
             collection.reclaim_soon()
@@ -407,7 +375,7 @@ class Load:
         self, collection: LocalCollection, staged: Staged, writer: BulkWriter
     ) -> Iterator[Prepared]:
         def prepared(sets: CleanSets) -> Prepared:
-            return writer.prepared(numbered_after(self.checkpoint.last_number, sets))
+            return writer.prepared(numbered_after(self.checkpoint.numbering.after, sets))
 
         start, texts = self.checkpoint.stored, collection.kind.whole_texts
         if texts is None:
@@ -416,9 +384,16 @@ class Load:
         return map(prepared, self._workers.map(embed, staged.batches(start), "device"))
 
     def _store(
-        self, collection: LocalCollection, staged: Staged, folder: Path, before_training: bool
+        self,
+        collection: LocalCollection,
+        staged: Staged,
+        folder: Path,
+        before_training: bool,
+        resumes: bool,
     ) -> None:
-        writer = BulkWriter(collection, self._database.store)
+        writer = BulkWriter(
+            collection, self._database.store, self.checkpoint.numbering.overwrites, resumes
+        )
         self._progress("Storing", self.checkpoint.stored, staged.count)
         with ThreadPoolExecutor(1) as beside:
             for batch in self._batches(collection, staged, writer):

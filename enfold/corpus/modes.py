@@ -1,17 +1,26 @@
-"""What a load does about the sets that its collection already has. By default it adds to them."""
+"""What a load does to the sets that its collection has, and when it stops so as not to lose them.
 
+The command line, with or without a service, and the page all decide that here.
+"""
+
+import os
 import re
-from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
 
 import xxhash
 
-from enfold.corpus.reading import Preview
+from enfold.corpus.plans import FilePlan
+from enfold.corpus.reading import Preview, Understood, spelt
 from enfold.corpus.staging import Staged
 from enfold.engine.collection.bulk import CleanSets
-from enfold.schema.collections import RULE_NAMES, Settings
-from enfold.schema.errors import InvalidInput
+from enfold.engine.database import refuse_other_settings
+from enfold.schema.changes import RenameRequest
+from enfold.schema.collections import Settings
+from enfold.schema.errors import Conflict, InvalidInput, NotFound
 from enfold.schema.lexicons import Lexicon
+from enfold.schema.loads import LastLoad, LoadState
 
 Mode: TypeAlias = Literal["replace", "append", "prune"]
 
@@ -19,25 +28,22 @@ _NUMBER = re.compile(r"[0-9]{1,18}")
 _LONGEST_STEM = 100
 
 
-class Inheritance(NamedTuple):
-    """What a collection leaves to the one that replaces it."""
+class Collection(Protocol):
+    def load_state(self) -> LoadState: ...
 
-    settings: dict[str, Any]
-    lexicon: Lexicon | None = None
-    warnings: tuple[str, ...] = ()
+    def note_load(self, load: LastLoad) -> LoadState: ...
 
-    @classmethod
-    def of(
-        cls, name: str, old: dict[str, Any], lexicon: Lexicon, given: dict[str, Any]
-    ) -> "Inheritance":
-        """Its settings, rules and lexicon, unless a setting that they may rest on is changed."""
-        for setting in sorted(given.keys() - RULE_NAMES - {"encoder", "dim"}):
-            if given[setting] != old.get(setting):
-                lost = f"{name} starts from the default rules and no lexicon, as {setting} is new."
-                return cls({}, None, (lost,))
-        kept = Settings.model_fields.keys() - {"dim"}
-        settings = {key: value for key, value in old.items() if key in kept and value is not None}
-        return cls(settings, lexicon if lexicon.concepts else None)
+    def lexicon(self) -> Lexicon: ...
+
+
+class Database(Protocol):
+    """In this process, or behind a service."""
+
+    def collection(self, name: str) -> Collection: ...
+
+    def rename(self, name: str, request: RenameRequest) -> object: ...
+
+    def drop(self, name: str) -> None: ...
 
 
 def incoming_name(name: str, mark: str = "") -> str:
@@ -47,35 +53,200 @@ def incoming_name(name: str, mark: str = "") -> str:
     return f"{name}.enfold-incoming{mark}"
 
 
-def refuse_if_incomplete(mode: Mode | None, seen: Preview) -> None:
-    """A file that went wrong must not empty a collection."""
-    if mode in ("replace", "prune") and not seen.sets:
-        raise InvalidInput(
-            f"--{mode}: the files have no sets; to delete them all, use `enfold drop`"
-        )
-    if mode == "prune" and seen.bad_rows:
-        raise InvalidInput(
-            "\n".join([*seen.faults, "--prune: would delete the sets of these rows"])
-        )
-
-
-def last_number(ids: Iterable[str]) -> int:
-    return max(map(int, filter(_NUMBER.fullmatch, ids)), default=0)
-
-
 def numbered_after(last: int, sets: CleanSets) -> CleanSets:
     """Of sets that were numbered from 1."""
     return sets._replace(ids=[str(last + int(id)) for id in sets.ids]) if last else sets
 
 
-def show_numbered_after(last: int, seen: Preview) -> None:
-    for first in seen.first if last else ():
-        first.id = str(last + int(first.id))
+def _shape_of(file: Understood) -> str:
+    """Collections store these words, so other wording would make every next load doubtful."""
+    ids = "/".join(file.id).lower()
+    return (
+        f"{file.shape}, with {f'ids in {ids!r}' if ids else 'no ids'}"
+        + (f", elements in {file.elements.lower()!r}" if file.elements else "")
+        + (f", split by {spelt(file.separator)}" if file.separator else "")
+    )
 
 
-def lacking(staged: Staged, ids: Iterable[str]) -> list[str]:
-    """Those of the ids that the files do not have."""
-    left = set(ids)
-    for sets in staged.batches():
-        left.difference_update(sets.ids)
-    return sorted(left)
+def _ends_its_line(plan: FilePlan) -> bool:
+    """A cut in any other format is an error when the file is read."""
+    if plan.source.format not in (None, "csv", "tsv"):
+        return True
+    with plan.source.path.open("rb") as file:
+        file.seek(-min(4, plan.source.size), os.SEEK_END)
+        return file.read().rstrip(b"\0").endswith((b"\n", b"\r"))  # UTF-16 pads it.
+
+
+def record_of(plans: Sequence[FilePlan], fingerprint: Callable[[], str]) -> LastLoad:
+    return LastLoad(
+        shapes=tuple(sorted({_shape_of(plan.understood) for plan in plans})),
+        ended_lines=all(map(_ends_its_line, plans)),
+        numbered=None if plans[0].shape.ids else fingerprint(),
+    )
+
+
+def _inherited(old: Settings, new: Settings, given: dict[str, Any]) -> dict[str, Any]:
+    """Those given, and all the old ones that apply and did not just follow from a changed one."""
+    kept, dropped = old.model_dump(exclude_none=True), {"dim"}
+    if new.holds != old.holds:
+        usual = Settings.model_construct(kind=old.kind, metric=old.metric).completed()
+        dropped |= {name for name in kept if getattr(old, name) == getattr(usual, name)}
+        dropped |= {"encoder", "min_similarity"}
+    if old.one_to_one == old.multiset:
+        dropped.add("one_to_one")
+    if given.get("text_model", old.text_model) != old.text_model:
+        dropped |= {"text_revision", "text_prompt"}
+    kept = {name: kept[name] for name in kept.keys() - dropped if new.takes(name)}
+    encoder = kept.get("encoder", {})
+    if "encoder" in given and given["encoder"].get("name") in (None, encoder.get("name")):
+        given = given | {"encoder": encoder | given["encoder"]}  # It may be given in part.
+    return kept | {"kind": new.kind} | given
+
+
+def _refuse_if_incomplete(seen: Preview) -> None:
+    if not seen.sets:
+        raise InvalidInput("the files have no sets; to delete them all, drop the collection")
+    if seen.bad_rows:
+        advice = "The stored sets of these rows would be deleted; mend the rows."
+        raise InvalidInput("\n".join([*seen.faults, advice]))
+
+
+class Numbering(NamedTuple):
+    after: int = 0  # Sets without ids are numbered after this.
+    overwrites: bool = True  # They may replace stored sets.
+
+
+class Effects(NamedTuple):
+    """What a load will do besides storing its sets."""
+
+    record: LastLoad  # for the next load to compare its files with
+    numbering: Numbering
+    stale: list[str]  # the ids that it deletes
+    doubts: list[str]  # signs that it would lose what the user means to keep
+
+    def refuse_doubts(self, remedy: str = "If that is what you mean, pass --force.") -> None:
+        if self.doubts:
+            raise InvalidInput("\n".join([*self.doubts, remedy]))
+
+    @contextmanager
+    def storing(self, collection: Collection) -> Iterator[None]:
+        """The record comes first, so that a load that is stopped may be sent again."""
+        collection.note_load(self.record)
+        try:
+            yield
+        except Conflict as error:
+            if self.numbering.overwrites:
+                raise
+            collection.note_load(self.record.model_copy(update={"numbered": None}))
+            raise Conflict(
+                f"{error}.\nSomeone else has numbered sets during this load; give those other ids."
+            ) from None
+
+
+class Target:
+    """A collection as it is when a load begins. Its `version` is None if there is none."""
+
+    def __init__(
+        self, database: Database, name: str | None, given: dict[str, Any], mode: Mode | None = None
+    ) -> None:
+        """Without a `name`, the load is to make a collection that it has yet to name."""
+        self._database, self._name, self._mode = database, name or "", mode
+        self.version: int | None = None
+        self.settings = given  # that it has, or is to have
+        self.lexicon: Lexicon | None = None  # for its replacement
+        self._last, self._lost_rules = LastLoad(), list[str]()
+        if name is None:
+            return
+        try:
+            state = database.collection(name).load_state()
+        except NotFound:
+            return
+        self.version, self._last = state.version, state.last_load
+        if mode == "replace":
+            self._inherit(state.settings, database.collection(name).lexicon(), given)
+        else:
+            refuse_other_settings(name, state.settings, given)
+            self.settings = state.settings.model_dump()
+
+    def _inherit(self, old: Settings, lexicon: Lexicon, given: dict[str, Any]) -> None:
+        kind = given.get("kind", old.kind)
+        metric = given.get("metric", old.metric if kind == old.kind else None)
+        new = Settings.model_construct(kind=kind, metric=metric)
+        self.settings = _inherited(old, new, given)
+        if new.takes("lexicons"):
+            self.lexicon = lexicon if lexicon.concepts else None
+        else:
+            lists = old.model_dump(include={"lexicons", "aliases", "never_match"})
+            lists["lexicon"] = lexicon.concepts
+            self._lost_rules = [name for name, held in lists.items() if held]
+
+    def effects(
+        self,
+        record: LastLoad | None,
+        staged: Staged,
+        seen: Preview,
+        stored_ids: Callable[[], Iterable[str]],
+        numbering: Numbering | None = None,
+    ) -> Effects:
+        """A dump has no `record`. A load that is resumed gives its earlier `numbering`."""
+        stale, doubts = set[str](), list[str]()
+        if self._mode in ("replace", "prune"):
+            _refuse_if_incomplete(seen)
+            stored = len(stale := set(() if self.version is None else stored_ids()))
+            for sets in staged.batches() if stored else ():
+                stale.difference_update(sets.ids)
+            if 2 * len(stale) > stored:
+                doubts.append(f"{len(stale):,} of the {stored:,} sets of {self._name} would go.")
+            doubts += self._doubts(record, stored > 0) if record else ()
+        elif record and record.numbered and not numbering:
+            numbering = self._numbering(record, seen.sets, stored_ids)
+        numbering = numbering or Numbering()
+        if record is None or numbering.after:
+            # A dump is not what the next load will look like, and neither numbers its sets from 1.
+            record = (record or self._last).model_copy(update={"numbered": None})
+        for first in seen.first if numbering.after else ():
+            first.id = str(numbering.after + int(first.id))
+        return Effects(record, numbering, sorted(stale), doubts)
+
+    def _numbering(
+        self, record: LastLoad, count: int, stored_ids: Callable[[], Iterable[str]]
+    ) -> Numbering:
+        """Sets without ids replace only those that the very same files brought."""
+        if self._mode is None and record.numbered == self._last.numbered:
+            return Numbering()
+        ids = () if self.version is None else stored_ids()
+        numbers = map(int, filter(_NUMBER.fullmatch, ids))
+        if self._mode == "append":
+            return Numbering(max(numbers, default=0), overwrites=False)
+        if any(1 <= number <= count for number in numbers):
+            raise InvalidInput(
+                f"the files have no ids, so their sets would replace those of {self._name} that "
+                f"are numbered 1 to {count:,}; pass --append to number them after the last, or "
+                "--replace to keep only these"
+            )
+        return Numbering(overwrites=False)
+
+    def _doubts(self, new: LastLoad, has_sets: bool) -> Iterator[str]:
+        last = self._last if has_sets else LastLoad()
+        if last.shapes and (others := sorted(set(new.shapes) - set(last.shapes))):
+            yield (
+                f"The files read in another shape ({others[0]}) than the last load of "
+                f"{self._name} did ({last.shapes[0]})."
+            )
+        if last.ended_lines and not new.ended_lines:
+            yield "A file ends in the middle of a line, as if cut short; the last load's did not."
+        if self._lost_rules:
+            yield f"{self._name} would lose its {', '.join(self._lost_rules)}: vectors have none."
+
+    def swap_in(self, incoming: str, version: int | None) -> None:
+        """Unless it has been written to since that version. `incoming` is then dropped."""
+        request = RenameRequest(to=self._name, replace=version is not None, unchanged_since=version)
+        try:
+            self._database.rename(incoming, request)
+        except Conflict as error:
+            self._database.drop(incoming)
+            cause = str(error).removeprefix("to: ").partition("; ")[0]
+            raise InvalidInput(
+                f"--replace: {cause}. Settle that and run it again, or use --prune, which lets "
+                "others write meanwhile"
+            ) from None

@@ -31,6 +31,7 @@ from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
 from enfold.engine.swaps import across_swaps
 from enfold.engine.upkeep import Upkeep
+from enfold.engine.writing.replacing import check_swap
 from enfold.model.gpu.driver import gpu_of, names_gpu
 from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import RULE_NAMES, CollectionInfo, Settings
@@ -44,28 +45,16 @@ TURN_SECONDS = 0.25  # that a batch waits for another, before it runs beside it
 log = logging.getLogger("enfold")
 
 
-def refuse_other_settings(head: Head, wanted: dict[str, Any]) -> None:
-    have = head.settings.model_dump()
+def refuse_other_settings(collection: str, settings: Settings, wanted: dict[str, Any]) -> None:
+    have = settings.model_dump()
     # Defaults follow from the kind, and rules' from other settings, so the cause comes first.
     for name in sorted(wanted, key=lambda name: (name != "kind", name in RULE_NAMES)):
         value = have[name] | wanted[name] if name == "encoder" else wanted[name]  # may be a part
         if value != have[name] and (name, value) != ("dim", None):
             raise Conflict(
-                f"{name}: the collection {head.name} exists with {have[name]!r}, not {value!r}; "
+                f"{name}: the collection {collection} exists with {have[name]!r}, not {value!r}; "
                 "use the same settings or another name"
             )
-
-
-def _check_replaceable(old: Head, new: Head, request: RenameRequest, searches: int) -> None:
-    if not request.replace:
-        raise Conflict(f"to: the collection {old.name} exists; set replace to swap it out")
-    before, after = old.settings, new.settings
-    is_alike = before.holds == after.holds and len({before.dim, after.dim} - {None}) < 2
-    if searches and not is_alike and (before.kind, after.kind) != ("token", "text"):
-        raise Conflict(
-            f"to: {old.name} has {searches:,} saved searches, which do not fit the elements of "
-            f"{new.name}; delete them, or drop {old.name} first"
-        )
 
 
 def _open_store(config: Config, folder: Path) -> Store:
@@ -183,7 +172,7 @@ class LocalDatabase:
                 if (head := transaction.find(name)) is None:
                     head = transaction.create(name, settings, model_digest)
                     transaction.add_encoder(head, weights_of(encoder, trained=False))
-        refuse_other_settings(head, demands)
+        refuse_other_settings(name, head.settings, demands)
         return self.collection(name)
 
     def drop(self, name: str, only_if_unwritten: bool = False) -> None:
@@ -210,7 +199,7 @@ class LocalDatabase:
             found = {either: transaction.find(either) for either in sorted((name, request.to))}
             head, replaced = transaction.head(name), found[request.to]
             if replaced:
-                _check_replaceable(replaced, head, request, transaction.searches(replaced).count())
+                check_swap(transaction, replaced, head, request)
             transaction.rename(head, request.to, replaced)
         self._open.pop(name, None)
         if replaced:

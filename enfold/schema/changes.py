@@ -1,14 +1,16 @@
 """Changing what is stored: editing sets, deleting them, and renaming a collection."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, JsonValue, SkipValidation, field_validator, model_validator
+from pydantic import BaseModel, Field, JsonValue, SkipValidation, field_validator, model_validator
 
 from enfold.schema.base import CollectionName, Elements, Request, SetId, parse, shown
 from enfold.schema.errors import InvalidInput
 from enfold.schema.filters import Conditions, Filter, inner_filters, joins_filters
 from enfold.schema.sets import MAX_NESTING, OneSet, is_shallow
+
+Version = Annotated[int, Field(ge=0)]
 
 
 class SetEdit(OneSet):
@@ -59,6 +61,7 @@ class DeleteRequest(Request):
     collection: CollectionName
     ids: list[SetId] | None = None
     filter: Filter | None = None
+    unchanged_since: Version | None = None  # Sets that were written after it stay.
 
     @field_validator("filter")
     @classmethod
@@ -80,3 +83,6 @@ class DeleteRequest(Request):
 class RenameRequest(Request):
     to: CollectionName
     replace: bool = False
+    # The replaced collection must be as it was at this version; by default, when this one was made.
+    unchanged_since: Version | None = None
+    force: bool = False

@@ -175,9 +175,12 @@ class Settings(Rules):
         """Of the fields that this sort of collection has and some other lacks."""
         return {name: each[self._sort] for name, each in _DEFAULTS.items() if self._sort in each}
 
+    def takes(self, field: str) -> bool:
+        return field not in _DEFAULTS or self._sort in _DEFAULTS[field]
+
     def _refuse_foreign(self, given: Rules) -> None:
-        for name in sorted(given.model_fields_set.intersection(_DEFAULTS)):
-            if self._sort not in _DEFAULTS[name] and getattr(given, name) is not None:
+        for name in sorted(given.model_fields_set):
+            if not self.takes(name) and getattr(given, name) is not None:
                 raise InvalidInput(f"{name}: does not apply to {self.holds}; leave it out")
 
     @model_validator(mode="after")

@@ -50,6 +50,7 @@ class InsertRequest(Request):
     collection: CollectionName
     # The engine checks each set as it reads it, so that no one call holds the interpreter long.
     sets: list[SkipValidation[NewSet]]
+    overwrite: bool = True
 
 
 class InsertReply(BaseModel):

@@ -7,10 +7,11 @@ nothing, since its tab may be old.
 import secrets
 from collections.abc import Set
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from enfold.engine.collection import LocalCollection
 from enfold.engine.database import LocalDatabase
 from enfold.engine.progress import silent
 from enfold.engine.storage.transaction import Head, Transaction
@@ -18,8 +19,10 @@ from enfold.engine.writing.batch import checked_batch, in_request
 from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Conflict, InvalidInput, NotFound
-from enfold.schema.sets import InsertReply
 from enfold.service.runtime import Runtime
+
+if TYPE_CHECKING:
+    from enfold.corpus.modes import Effects
 
 Mode = Literal["new", "add", "replace"]
 LONGEST_NEW_NAME = 100  # which leaves room for the ending that it has while it loads
@@ -30,20 +33,12 @@ class Outcome(BaseModel):
     replaced: int
     removed: int = 0
     first_id: str | None = None  # of a file without ids, whose sets follow the collection's
+    doubts: list[str] = []  # in a forecast: what the user has to agree to
 
 
 class Incoming(NamedTuple):
     sets: list[dict[str, Any]]
-    has_ids: bool  # Otherwise the reader has numbered them from 1.
-
-    @property
-    def ids(self) -> set[str]:
-        return {str(fields["id"]) for fields in self.sets}
-
-    def following(self, stored: Set[str]) -> "Incoming":
-        last = max((int(id) for id in stored if id.isascii() and id.isdecimal()), default=0)
-        sets = [fields | {"id": str(last + int(fields["id"]))} for fields in self.sets]
-        return self._replace(sets=sets)
+    effects: "Effects"
 
 
 def _taken(name: str) -> Conflict:
@@ -64,6 +59,7 @@ def store_anew(runtime: Runtime, name: str, settings: Settings, incoming: Incomi
     collection = runtime.create(unfinished, settings)
     try:
         added = collection.insert(incoming.sets).inserted
+        collection.note_load(incoming.effects.record)
         try:
             database.rename(unfinished, RenameRequest(to=name))
         except Conflict:
@@ -75,39 +71,30 @@ def store_anew(runtime: Runtime, name: str, settings: Settings, incoming: Incomi
     return Outcome(added=added, replaced=0)
 
 
-class Merge:
-    """Of a file into a collection that exists."""
+def forecast(incoming: Incoming, stored: Set[str]) -> Outcome:
+    sets, effects = incoming
+    replaced = sum(fields["id"] in stored for fields in sets)
+    follows = sets and not effects.numbering.overwrites
+    return Outcome(
+        added=len(sets) - replaced,
+        replaced=replaced,
+        removed=len(effects.stale),
+        first_id=sets[0]["id"] if follows else None,
+        doubts=effects.doubts,
+    )
 
-    def __init__(self, database: LocalDatabase, name: str, mode: Mode, incoming: Incoming) -> None:
-        self._collection = database.collection(name)
-        with database.store.read() as transaction:
-            self._stored = transaction.set_ids(self._collection.follower.head(transaction))
-        self._replaces_all, self._follows = (
-            mode == "replace",
-            mode == "add" and not incoming.has_ids,
-        )
-        self._incoming = incoming.following(self._stored) if self._follows else incoming
-        self._removed = 0
 
-    def forecast(self) -> Outcome:
-        sets, replaced = self._incoming.sets, len(self._stored & self._incoming.ids)
-        return Outcome(
-            added=len(sets) - replaced,
-            replaced=replaced,
-            removed=len(self._stored) - replaced if self._replaces_all else 0,
-            first_id=sets[0]["id"] if self._follows and sets else None,
-        )
+def merge(collection: LocalCollection, incoming: Incoming, version: int | None) -> Outcome:
+    """Into a collection that exists. A set that was written after `version` is not removed."""
+    (sets, effects), removed = incoming, 0
 
-    def _settle(self, transaction: Transaction, head: Head, written: InsertReply) -> None:
-        if self._follows and written.updated:
-            raise Conflict(f"Someone has added numbered sets to {head.name} meanwhile; try again.")
-        if self._replaces_all:
-            others = transaction.set_ids(head) - self._incoming.ids
-            self._removed = transaction.delete_sets(head, sorted(others))
+    def remove_stale(transaction: Transaction, head: Head) -> None:
+        nonlocal removed
+        removed = transaction.delete_sets(head, effects.stale, version)
 
-    def store(self) -> Outcome:
-        batch = checked_batch(self._incoming.sets, self._collection.packer(), in_request, silent)
-        written = self._collection.write(batch, settle=self._settle)
-        if self._removed:
-            self._collection.reclaim_soon()
-        return Outcome(added=written.inserted, replaced=written.updated, removed=self._removed)
+    batch = checked_batch(sets, collection.packer(), in_request, silent)
+    written = collection.write(batch, silent, effects.numbering.overwrites, remove_stale)
+    collection.note_load(effects.record)
+    if removed:
+        collection.reclaim_soon()
+    return Outcome(added=written.inserted, replaced=written.updated, removed=removed)

@@ -10,27 +10,35 @@ import tempfile
 from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from fastapi import FastAPI, Response
 from fastapi import Request as HttpRequest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from enfold.corpus.advice import worded
 from enfold.corpus.reading import Preview, Reading
-from enfold.engine.database import refuse_other_settings
 from enfold.schema.base import CollectionName, Request, Token, parse
 from enfold.schema.collections import DEFAULT_TEXT_MODEL, Distance, KindName, Preset, Settings
 from enfold.schema.errors import InvalidInput, TooLarge
 from enfold.service.bodies import read
 from enfold.service.guard.limits import check_sets
 from enfold.service.page.columns import ShownColumn, columns_of
-from enfold.service.page.storing import Incoming, Merge, Mode, Outcome, check_new_name, store_anew
+from enfold.service.page.storing import (
+    Incoming,
+    Mode,
+    Outcome,
+    check_new_name,
+    forecast,
+    merge,
+    store_anew,
+)
 from enfold.service.page.wording import DialogWording
 from enfold.service.runtime import Runtime
 
 if TYPE_CHECKING:
     from enfold.corpus.load import Files
+    from enfold.corpus.modes import Target
 
 LONGEST_NAME = 60  # characters, which is within any file system's limit in bytes
 PHRASES_IN_TEXTS = 0.3  # Above this share of the distinct elements, texts are suggested.
@@ -54,6 +62,7 @@ class Upload(Request):
     collection: CollectionName | None = None
     settings: Chosen = Chosen()
     reading: Reading = Reading()
+    agreed: Annotated[tuple[str, ...], Field(strict=False)] = ()  # doubts that the user accepts
 
 
 class PreviewReply(BaseModel):
@@ -107,12 +116,21 @@ class _Saved:
             raise InvalidInput("collection: name the collection to fill")
         return self._asked.collection
 
-    def _known_settings(self) -> dict[str, Any]:
+    @cached_property
+    def _target(self) -> "Target":
+        from enfold.corpus.modes import Target
+
+        database = self._runtime.database
         if self._asked.mode == "new":
-            return self._given
-        head = self._runtime.database.collection(self._name).snapshot().head
-        refuse_other_settings(head, self._given)
-        return head.settings.model_dump()
+            return Target(database, None, self._given)
+        database.collection(self._name)  # It has to exist.
+        adds = self._asked.mode == "add"
+        return Target(database, self._name, self._given, "append" if adds else "prune")
+
+    @cached_property
+    def _stored_ids(self) -> set[str]:
+        with self._runtime.database.store.read() as transaction:
+            return transaction.set_ids(transaction.head(self._name))
 
     def _read(self, settings: dict[str, Any]) -> _Contents:
         # The readers take long to import, and most services never see an upload.
@@ -135,8 +153,10 @@ class _Saved:
                 cause = str(error).removeprefix("sets: ")
                 raise InvalidInput(f"{self._path}: {cause}; load it with `enfold index`") from None
             seen = staged.preview()
-            incoming = Incoming(sets, has_ids=bool(seen.files[0].id))
-            return _Contents(files, seen, incoming, _are_phrases(staged.spellings))
+            effects = self._target.effects(files.record(), staged, seen, lambda: self._stored_ids)
+            for fields in sets if effects.numbering.after else ():
+                fields["id"] = str(effects.numbering.after + int(fields["id"]))
+            return _Contents(files, seen, Incoming(sets, effects), _are_phrases(staged.spellings))
 
     def _holds_documents(self) -> bool:
         if self._path.suffix.lower() in (".md", ".markdown"):
@@ -147,7 +167,7 @@ class _Saved:
 
     def _read_as_suggested(self) -> _Contents:
         """As the kind that the elements suggest, unless the kind is settled."""
-        settings = self._known_settings()
+        settings = self._target.settings
         if "kind" not in settings and self._holds_documents():
             settings = settings | {"kind": "document"}
         contents = self._read(settings)
@@ -155,9 +175,6 @@ class _Saved:
             return contents
         self.wording.named.clear()
         return self._read(settings | {"kind": "text"})
-
-    def _merge(self, contents: _Contents) -> Merge:
-        return Merge(self._runtime.database, self._name, self._asked.mode, contents.incoming)
 
     @cached_property
     def _columns(self) -> list[ShownColumn]:
@@ -175,10 +192,10 @@ class _Saved:
         seen.faults = list(map(self._told, seen.faults))
         for file in seen.files:
             file.file = self._told(file.file)
-        used = seen.files[0].columns
+        used, is_new = seen.files[0].columns, self._asked.mode == "new"
         return PreviewReply(
             preview=seen,
-            forecast=None if self._asked.mode == "new" else self._merge(contents).forecast(),
+            forecast=None if is_new else forecast(contents.incoming, self._stored_ids),
             columns=[one for one in self._columns if one.name in used or not self._reading.header],
             options=list(self.wording.named),
         )
@@ -189,11 +206,14 @@ class _Saved:
         if self._asked.mode == "new":
             check_new_name(self._runtime.database, self._name)
         try:
-            contents = self._read(self._known_settings())
+            contents = self._read(self._target.settings)
         except InvalidInput as error:
             raise InvalidInput(self._told(error)) from None
         if self._asked.mode != "new":
-            return self._merge(contents).store()
+            if contents.incoming.effects.doubts != list(self._asked.agreed):
+                contents.incoming.effects.refuse_doubts("Choose the file again to agree to that.")
+            collection = self._runtime.database.collection(self._name)
+            return merge(collection, contents.incoming, self._target.version)
         settings, policy = settings_for(contents.files, self._given), self._runtime.policy
         if settings["kind"] in ("text", "document") and not policy.allows_model(DEFAULT_TEXT_MODEL):
             settings["text_model"], settings["text_revision"] = policy.models[0]

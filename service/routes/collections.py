@@ -18,12 +18,13 @@ from enfold.schema.collections import (
 )
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.lexicons import Lexicon, LexiconInfo
+from enfold.schema.loads import LastLoad, LoadState
 from enfold.schema.sets import DeleteReply, ElementsRequest, ListRequest, OneSet, SetPage, StoredSet
 from enfold.service.bodies import body_of, read, takes
 from enfold.service.guard.limits import check_comparison
 from enfold.service.runtime import Runtime
 
-BODIES = (Settings, Rules, CompareRequest, RenameRequest, Lexicon, TrainingRequest)
+BODIES = (Settings, Rules, CompareRequest, RenameRequest, Lexicon, TrainingRequest, LastLoad)
 
 
 class _AnyId(PathConvertor):
@@ -120,6 +121,19 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
                 check_comparison(runtime.policy, read(CompareRequest, body))
             ),
             request,
+        )
+
+    @app.get("/collections/{name}/load", response_model=LoadState)
+    async def load_state(name: CollectionName) -> Response:
+        """What `enfold index` asks before it changes anything."""
+        return await runtime.reading(lambda: database.collection(name).load_state())
+
+    @app.put("/collections/{name}/load", response_model=LoadState, openapi_extra=takes(LastLoad))
+    async def note_load(name: CollectionName, request: Request) -> Response:
+        """Records how a load's files read, for the next load to compare its own with."""
+        body = await body_of(request)
+        return await runtime.writing(
+            lambda: database.collection(name).note_load(read(LastLoad, body))
         )
 
     @app.get("/collections/{name}/elements", response_model=ElementList)

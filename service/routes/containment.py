@@ -80,7 +80,8 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         def work() -> InsertReply:
             asked = read(InsertRequest, body)
             limits.check_sets(policy, asked.sets)
-            return database.collection(asked.collection).insert(asked.sets)
+            collection = database.collection(asked.collection)
+            return collection.insert(asked.sets, overwrite=asked.overwrite)
 
         return await runtime.writing(work)
 
@@ -104,10 +105,10 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         def work() -> DeleteReply:
             asked = read(DeleteRequest, body)
             limits.check_count(policy, asked.ids or (), "ids")
-            collection = database.collection(asked.collection)
+            collection, since = database.collection(asked.collection), asked.unchanged_since
             if asked.filter:
-                return DeleteReply(deleted=collection.delete_where(asked.filter))
-            return DeleteReply(deleted=collection.delete(asked.ids or ()))
+                return DeleteReply(deleted=collection.delete_where(asked.filter, since))
+            return DeleteReply(deleted=collection.delete(asked.ids or (), since))
 
         return await runtime.writing(work)
 

@@ -92,6 +92,8 @@ EXAMPLES = (
     ),
     Example("Watch", "delete", _SAVED, "Delete a saved search", parameters=_ALERT),
     Example("Change", "post", "/containment/update", "Edit sets", _OF | {"sets": [_EDIT]}),
+    Example("Change", "put", f"{_ONE}/load", "Note a load", {"shapes": [], "ended_lines": True}),
+    Example("Change", "get", f"{_ONE}/load", "Read the last load"),
     Example("Delete", "delete", _SET, "Delete a set"),
     Example("Delete", "post", "/containment/delete", "Delete sets", _OF | {"ids": ["order-2"]}),
     Example("Drop", "post", f"{_ONE}/rename", "Rename a collection", {"to": "old-baskets"}),

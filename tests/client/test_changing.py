@@ -12,6 +12,7 @@ from enfold.engine.collection import writes
 from enfold.engine.segments.follower import Follower
 from live import command, service
 from support import ids, inside, numbered
+from writes import WRITES, state_of
 
 BASKETS = [
     {"id": "a", "elements": ["Milk", "eggs"], "metadata": {"year": 2024, "shop": {"town": "Ely"}}},
@@ -184,8 +185,8 @@ def test_renaming(client):
 def test_a_call_that_a_swap_overtakes_goes_on_with_the_successor(db, tmp_path, monkeypatch, call):
     live, head = db.create_collection("live"), Follower.head
     with enfold.open(tmp_path / "data") as other:
-        filled(other, "next", numbered([["new"]]))
         other.collection("live").insert(BASKETS)
+        filled(other, "next", numbered([["new"]]))
 
         def overtaken(*arguments):
             monkeypatch.undo()
@@ -195,6 +196,58 @@ def test_a_call_that_a_swap_overtakes_goes_on_with_the_successor(db, tmp_path, m
 
         monkeypatch.setattr(Follower, "head", overtaken)
         assert call(live) == 1
+
+
+@pytest.mark.usefixtures("each_database")
+@pytest.mark.parametrize("write", WRITES)
+def test_a_swap_loses_no_write_that_came_while_its_collection_was_built(db, write):
+    sets = [{"id": id, "elements": ["a"], "metadata": {"name": id}} for id in "pq"]
+    live = filled(db, "live", sets)
+    live.set_lexicon([{"name": "first"}])
+    filled(db, "next", live.iter_sets())
+    WRITES[write](live)
+    written = state_of(live)
+    with pytest.raises(enfold.Conflict, match=r"live was written to .* force"):
+        db.rename_collection("next", "live", replace=True)
+    assert state_of(live) == written
+
+
+def test_a_swap_may_say_which_writes_it_has_or_be_forced(client):
+    live, _ = filled(client, "live"), filled(client, "next")
+    stale = live.search([]).version
+    live.delete("a")
+    for seen in (stale, 0, 10**30):
+        with pytest.raises(enfold.Conflict, match="written to"):
+            client.rename_collection("next", "live", replace=True, unchanged_since=seen)
+    client.rename_collection("next", "live", replace=True, unchanged_since=live.search([]).version)
+    client.create_collection("next")
+    live.delete("a")
+    assert client.rename_collection("next", "live", replace=True, force=True).info().count == 0
+
+
+def test_a_swap_keeps_what_saved_exclusions_rest_on(client):
+    live, concepts = filled(client, "live"), [{"name": "pesto", "made_from": ["nuts"]}]
+    live.set_lexicon(concepts)
+    live.save_search("safe", [], exclude=["nuts"])
+    rebuilt = filled(client, "next", multiset=True)
+    with pytest.raises(enfold.Conflict, match="exclude by its lexicon"):
+        client.rename_collection("next", "live", replace=True)
+    rebuilt.set_lexicon(concepts)
+    assert not client.rename_collection("next", "live", replace=True).match(["pesto"]).searches
+
+
+def test_a_write_may_spare_what_is_stored_or_was_written_since(client):
+    baskets, new = filled(client), [{"id": id, "elements": ["new"]} for id in "za"]
+    with pytest.raises(enfold.Conflict, match="some of these ids"):
+        baskets.insert(new, overwrite=False)
+    assert not baskets.search(["new"]).hits
+    seen = baskets.search([]).version
+    assert baskets.insert(new[:1], overwrite=False).inserted == 1
+    baskets.update_sets([{"id": "a", "add": ["salt"]}])
+    assert baskets.delete_where({"year": {"gt": 0}}, unchanged_since=seen) == 1
+    assert baskets.delete_many(["a", "c", "z"], unchanged_since=seen) == 1
+    assert baskets.delete_many(["a"], unchanged_since=0) == 0
+    assert [stored.id for stored in baskets.iter_sets()] == ["a", "z"]
 
 
 def test_no_search_fails_while_collections_are_swapped_in(served, client):
@@ -231,3 +284,12 @@ def test_the_commands(served, client):
         "2 sets deleted" in command("delete", "baskets", "--filter", '{"year": 1}', *place).stdout
     )
     assert "now left, with 1 sets" in command("rename", "baskets", "left", *place).stdout
+    filled(client).insert([{"id": "d", "elements": []}])
+    seen = baskets.search([]).version
+    baskets.update_sets([{"id": "a", "add": ["salt"]}])
+    spared = command("delete", "baskets", "a", "b", "--unchanged-since", seen, *place)
+    assert "1 of 2 sets deleted" in spared.stdout
+    swap = ("rename", "left", "baskets", "--replace", *place)
+    assert "was written to" in command(*swap).stderr
+    assert "was written to" in command(*swap, "--unchanged-since", seen).stderr
+    assert "now baskets, with 1 sets" in command(*swap, "--force").stdout

@@ -242,7 +242,7 @@ def test_with_url_the_sets_go_to_a_service(orders, tmp_path, monkeypatch, brief_
         assert "dry run" in command(*asked, "--dry-run").stdout
         done = command(*asked, "--ignore-case")
         assert f"{len(orders)} sets added" in done.stdout and "Now serving" in done.stdout
-        assert "has True, not False" in command(*asked, "--no-ignore-case").stderr
+        assert "with True, not False" in command(*asked, "--no-ignore-case").stderr
         assert "Leakage" in command("train", "c", "--url", url).stdout
         assert stored(tmp_path / "served") == orders
 

@@ -66,7 +66,15 @@ def embedded(texts: WholeTexts, dim: int | None, sets: CleanSets) -> CleanSets:
 class BulkWriter:
     """Each batch is on disk when `write` returns, and any search finds it from then on."""
 
-    def __init__(self, collection: LocalCollection, store: Store) -> None:
+    def __init__(
+        self,
+        collection: LocalCollection,
+        store: Store,
+        overwrites: bool = True,
+        resumes: bool = False,
+    ) -> None:
+        """If it `resumes` a load, its first batch may be stored already."""
+        self._overwrites, self._may_repeat = overwrites, resumes
         self._collection, self._for_sqlite = collection, store.is_local
         self._store = store
         self._settings = collection.snapshot().head.settings
@@ -88,12 +96,13 @@ class BulkWriter:
         if self._sets + len(batch) > MAX_ROWS or self._bytes + nbytes > 0.75 * MAX_BYTES:
             self.index()
         with self._collection.follower.write_unindexed() as (transaction, head):
-            reply = batch.write(transaction, head)
+            repeats = self._may_repeat and len(transaction.get_sets(head, batch.ids)) == len(batch)
+            reply = batch.write(transaction, head, self._overwrites or repeats)
             seqs = transaction.seq_span(head)
         # New sets are numbered in their order, and another collection's may come between them.
         if len(seqs) == reply.inserted == len(batch):
             self._added[head.version] = batch.rows(seqs)
-        self.version = head.version
+        self.version, self._may_repeat = head.version, False
         self._sets, self._bytes = self._sets + len(batch), self._bytes + nbytes
         return reply
 

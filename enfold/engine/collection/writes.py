@@ -17,9 +17,12 @@ from enfold.schema.changes import SetEdit, UpdateReply, checked_edits
 from enfold.schema.collections import CollectionInfo, Rules
 from enfold.schema.errors import InvalidInput
 from enfold.schema.lexicons import Lexicon, LexiconInfo
+from enfold.schema.loads import LastLoad, LoadState
 from enfold.schema.sets import (
     InsertReply,
 )
+
+Chosen = Callable[[Transaction, Head], Sequence[str]]
 
 
 class Writes(Maintenance, Reads):
@@ -29,6 +32,7 @@ class Writes(Maintenance, Reads):
             transaction.update(head, settings=head.settings.with_rules(rules))
         return self.describe()
 
+    @across_swaps
     def set_lexicon(self, lexicon: Lexicon) -> LexiconInfo:
         """Stand-ins are found at each search, so nothing is indexed again."""
         custom = CustomLexicon.of(lexicon)
@@ -40,6 +44,7 @@ class Writes(Maintenance, Reads):
             transaction.put_lexicon(head, custom)
         return LexiconInfo.of(lexicon)
 
+    @across_swaps
     def delete_lexicon(self) -> bool:
         """Whether there was one."""
         with self.follower.write() as (transaction, head):
@@ -47,14 +52,18 @@ class Writes(Maintenance, Reads):
         return bool(head.lexicon_digest)
 
     def insert(
-        self, sets: Iterable[Any], where: Where = in_request, progress: Progress = silent
+        self,
+        sets: Iterable[Any],
+        where: Where = in_request,
+        progress: Progress = silent,
+        overwrite: bool = True,
     ) -> InsertReply:
-        # An iterator cannot be read again for a collection that is swapped in meanwhile.
-        insert = across_swaps(Writes._insert) if isinstance(sets, list) else Writes._insert
-        return insert(self, sets, where, progress)
+        def insert(into: Writes) -> InsertReply:
+            batch = checked_batch(sets, into.packer(), where, progress)
+            return into.write(batch, progress, overwrite)
 
-    def _insert(self, sets: Iterable[Any], where: Where, progress: Progress) -> InsertReply:
-        return self.write(checked_batch(sets, self.packer(), where, progress), progress)
+        # An iterator cannot be read again for a collection that is swapped in meanwhile.
+        return across_swaps(insert)(self) if isinstance(sets, list) else insert(self)
 
     def packer(self) -> Packer:
         snapshot = self.snapshot()
@@ -64,15 +73,16 @@ class Writes(Maintenance, Reads):
         self,
         batch: Batch,
         progress: Progress = silent,
-        settle: Callable[[Transaction, Head, InsertReply], None] | None = None,
+        overwrite: bool = True,
+        settle: Callable[[Transaction, Head], None] | None = None,
     ) -> InsertReply:
         """`settle` runs in the same transaction, after the batch. If it raises, nothing is kept."""
         if not len(batch):
             return InsertReply(inserted=0, updated=0)
         with self.follower.write() as (transaction, head):
-            reply = batch.write(transaction, head)
+            reply = batch.write(transaction, head, overwrite)
             if settle:
-                settle(transaction, head, reply)
+                settle(transaction, head)
             progress("Encoding", 0, None)
         progress("Encoding", 1, 1)
         self._after_write(reply.updated)
@@ -110,21 +120,32 @@ class Writes(Maintenance, Reads):
         self.train_soon()
         return len(batch)
 
-    @across_swaps
-    def delete(self, ids: Sequence[str]) -> int:
+    def _delete(self, chosen: Chosen, unchanged_since: int | None) -> int:
         with self.follower.write() as (transaction, head):
-            deleted = transaction.delete_sets(head, ids)
+            deleted = transaction.delete_sets(head, chosen(transaction, head), unchanged_since)
         self._after_write(deleted)
         return deleted
 
     @across_swaps
-    def delete_where(self, conditions: dict[str, Any]) -> int:
-        doomed = Doomed(self.snapshot(), conditions)
-        with self.follower.write() as (transaction, head):
-            deleted = transaction.delete_sets(head, doomed.ids(transaction, head))
-        self._after_write(deleted)
-        return deleted
+    def delete(self, ids: Sequence[str], unchanged_since: int | None = None) -> int:
+        return self._delete(lambda *_: ids, unchanged_since)
+
+    @across_swaps
+    def delete_where(self, conditions: dict[str, Any], unchanged_since: int | None = None) -> int:
+        return self._delete(Doomed(self.snapshot(), conditions).ids, unchanged_since)
 
     def delete_one(self, id: str) -> None:
         if not self.delete([id]):
             raise self._no_such_set(id)
+
+    @across_swaps
+    def load_state(self) -> LoadState:
+        with self._store.read() as transaction:
+            head = self.follower.head(transaction)
+            last_load = transaction.last_load(head)
+        return LoadState(version=head.seen_version, settings=head.settings, last_load=last_load)
+
+    def note_load(self, load: LastLoad) -> LoadState:
+        with self._store.write() as transaction:
+            transaction.update(self.follower.head(transaction), last_load=load.model_dump_json())
+        return self.load_state()

@@ -27,11 +27,10 @@ def _holding(part: Part, seqs: Array) -> Array:
 def _written_since(version: int, snapshot: Snapshot, store: Store | None) -> list[Array]:
     if store is None:
         raise InvalidInput("changed_since: applies only to a search of a stored collection")
-    since = version - snapshot.head.version_offset
-    if since <= 0:
-        return [part.live for part in snapshot.parts]
     runs = [np.zeros(0, np.int64)]
     with store.read() as transaction:
+        if not (since := transaction.version_seen_as(snapshot.head, version)):
+            return [part.live for part in snapshot.parts]
         for run in transaction.written_between(snapshot.head, since, snapshot.version):
             budget.current().check_time()
             runs.append(np.array(run, np.int64))

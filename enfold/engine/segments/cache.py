@@ -37,6 +37,7 @@ class Pointer(NamedTuple):
     encoder_version: int
     version: int
     manifest: str
+    seen_version: int | None = None  # of the last write that it rests on; release 0.1 lacks it
 
     @property
     def position(self) -> tuple[int, int]:
@@ -74,10 +75,10 @@ class Cache:
 
     def pointer(self) -> Pointer | None:
         try:
-            encoder_version, version, manifest = json.loads(
+            encoder_version, version, manifest, *seen = json.loads(
                 (self._folder / "current.json").read_text()
             )
-            return Pointer(int(encoder_version), int(version), str(manifest))
+            return Pointer(int(encoder_version), int(version), str(manifest), *map(int, seen))
         except (OSError, ValueError, TypeError):
             return None
 
@@ -152,7 +153,9 @@ class Cache:
         arrays["frequencies"] = snapshot.frequencies
         manifest = self._write(arrays, {"manifest": json.dumps([*position, names])})
         with replacing(self._folder / "current.json") as file:
-            file.write(json.dumps(Pointer(*position, manifest)).encode())
+            file.write(
+                json.dumps(Pointer(*position, manifest, snapshot.head.seen_version)).encode()
+            )
         self._remove_all_but({*names, manifest, "current.json"})
 
     def clear(self) -> None:

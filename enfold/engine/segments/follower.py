@@ -65,13 +65,21 @@ class Follower:
     def _empty(self, head: Head, kind: Kind, weights: Weights) -> Snapshot:
         return Snapshot(head, kind, kind.coder(weights), weights.trained)
 
+    def _was_undone(self, pointer: Pointer, transaction: Transaction, head: Head) -> bool:
+        """Whether the saved index has writes that a restored database lacks."""
+        if pointer.position > (head.encoder_version, head.version):
+            return True
+        if pointer == self._seen or pointer.seen_version is None:
+            return False
+        return transaction.versions(head).inner(pointer.seen_version) is None
+
     def _caught_up(
         self, transaction: Transaction, pointer: Pointer | None, known: Added | None
     ) -> Snapshot | None:
         """None if a snapshot was saved that is newer than this transaction."""
         head = self.head(transaction)
         kind = self.kind_at(transaction, head)
-        if pointer and pointer.position > (head.encoder_version, head.version):
+        if pointer and self._was_undone(pointer, transaction, head):
             self.cache.clear()
         snapshot = self._snapshot
         if snapshot is None or not snapshot.leads_to(head):
@@ -105,15 +113,14 @@ class Follower:
     @contextmanager
     def _commit(self) -> Iterator[tuple[Transaction, Head]]:
         with self._store.write() as transaction:
-            head = self.head(transaction)
-            head = head._replace(version=head.version + 1)
-            transaction.update(head, version=head.version)
+            head = transaction.next_version(self.head(transaction))
             # Not on a server: if the connection drops, another process can take this version
             # before this one learns that its write failed.
             if self._store.is_local:
                 self._unacknowledged = head.version
             try:
                 yield transaction, head
+                transaction.end_write(head)
             except BaseException:
                 self._unacknowledged = -1  # before another process can take that version
                 raise
@@ -155,7 +162,7 @@ class Follower:
             self._save_after(head, snapshot)
 
     def _save_after(self, head: Head, snapshot: Snapshot) -> None:
-        encoded = snapshot.head._replace(encoder_version=head.encoder_version + 1)
+        encoded = head._replace(encoder_version=head.encoder_version + 1)
         self.cache.save(replace(snapshot, head=encoded))
 
     def compact(self) -> None:

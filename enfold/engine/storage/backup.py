@@ -20,6 +20,7 @@ def _copy(store: Store, folder: Path, progress: Progress) -> None:
                 target.add_rows(table, run)
                 progress("Copying", rows := rows + len(run), None)
         target.end_leases()
+        target.forget_dropped_ids()
     progress("Copying", rows, rows)
 
 

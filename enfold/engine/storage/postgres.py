@@ -12,9 +12,11 @@ from enfold.engine.storage.postgres_url import parameters_of
 from enfold.engine.storage.set_columns import SetColumns
 from enfold.engine.storage.store import BUSY_SECONDS, LATEST, Latest, Store
 from enfold.engine.storage.transaction import Head, Transaction, no_such_collection
+from enfold.schema.collections import Settings
 from enfold.schema.errors import StorageError
 
 _LOCKS = 0x456E666F  # sets Enfold's advisory locks apart from other programs'
+_MAKING_LOCK = sa.cast(_LOCKS, sa.BigInteger)  # Locks of one key are apart from those of two.
 _LATEST = LATEST.format("%s")
 # Settings last only for the transaction, since a pooler gives the session to others afterwards.
 _BEGIN = f"BEGIN ISOLATION LEVEL {{}}; SET LOCAL lock_timeout = '{BUSY_SECONDS}s'"
@@ -60,6 +62,16 @@ class _Writing(Transaction):
         # and sequence numbers become visible in order. Locking the name also covers creating it.
         _lock(self._connection, name)
         return super().find(name)
+
+    def create(self, name: str, settings: Settings, model_digest: str | None) -> Head:
+        self._execute(sa.select(sa.func.pg_advisory_xact_lock(_MAKING_LOCK)))
+        return super().create(name, settings, model_digest)
+
+    def end_write(self, head: Head) -> None:
+        # A change either commits before a collection is made, or sees that collection's id.
+        if self.has_changes:
+            self._execute(sa.select(sa.func.pg_advisory_xact_lock_shared(_MAKING_LOCK)))
+        super().end_write(head)
 
     def put_sets(self, head: Head, new: SetColumns) -> int:
         texts = map(list, (new.ids, new.metadata, new.spellings))

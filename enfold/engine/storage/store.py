@@ -12,6 +12,7 @@ from enfold import migrations
 from enfold.engine import forks
 from enfold.engine.storage.tables import collections
 from enfold.engine.storage.transaction import Transaction
+from enfold.engine.storage.versions import microseconds
 from enfold.schema.errors import StorageError
 
 BUSY_SECONDS = 120  # for which a write waits on another
@@ -34,7 +35,7 @@ class Store(ABC):
     only: Sequence[sa.ColumnElement[bool]] = ()  # A shard follows and scans just these sets.
 
     def __init__(self, engine: sa.Engine, label: str) -> None:
-        self._engine, self._label = engine, label
+        self._engine, self._label, self._opened_at = engine, label, microseconds()
         with forks.busy:
             forks.inherited.add(self)
 
@@ -79,7 +80,7 @@ class Store(ABC):
     def _transaction(self, writing: bool) -> Iterator[Transaction]:
         with self._connected() as connection:
             transaction = self._begin(connection, writing)
-            transaction.only = self.only
+            transaction.only, transaction.opened_at = self.only, self._opened_at
             yield transaction
 
     def read(self) -> AbstractContextManager[Transaction]:

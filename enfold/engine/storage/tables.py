@@ -37,10 +37,15 @@ collections = sa.Table(
     sa.Column("loading_until", sa.Double, nullable=False, server_default="0"),
     # Of its row in `lexicons`, or empty. A process reads that row only when this has changed.
     sa.Column("lexicon_digest", sa.Text, nullable=False, server_default=""),
-    # Users see versions raised by this, so all its writes follow those of its name's past holders.
+    # Of its newest row in `eras`. Users see `version` raised by this.
     sa.Column("version_offset", sa.BigInteger, nullable=False, server_default="0"),
     # Of the last write to its saved searches.
     sa.Column("searches_version", sa.BigInteger, nullable=False, server_default="0"),
+    # Of the last change to its sets, rules or lexicon, and the greatest `id` in use at that time.
+    # A collection with an id up to that existed already, and so may have been filled without it.
+    sa.Column("changed_version", sa.BigInteger, nullable=False, server_default="0"),
+    sa.Column("changed_after_id", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("last_load", sa.Text),  # JSON: how the files of the last load read
     sqlite_autoincrement=True,
 )
 
@@ -96,6 +101,14 @@ searches = sa.Table(
     sa.Column("version", sa.BigInteger, nullable=False),  # of the write that saved it
     sa.Column("body", sa.Text, nullable=False),  # JSON
     sa.Index("searches_by_version", "collection_id", "version"),
+)
+
+eras = sa.Table(
+    "eras",  # runs of versions that users see with one offset; see `versions.py`
+    schema,
+    _part_of_collection(),
+    sa.Column("first_version", sa.BigInteger, primary_key=True),
+    sa.Column("version_offset", sa.BigInteger, nullable=False),
 )
 
 past_names = sa.Table(

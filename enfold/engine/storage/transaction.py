@@ -15,21 +15,24 @@ from enfold.engine.storage.set_columns import SetColumns
 from enfold.engine.storage.tables import (
     collections,
     encoders,
+    eras,
     lexicons,
-    past_names,
     searches,
     sets,
     terms,
 )
+from enfold.engine.storage.versions import VersionRows
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
 from enfold.schema.collections import Settings
 from enfold.schema.errors import NotFound, StorageError
+from enfold.schema.loads import LastLoad
 
 ENCODER_FORMAT = 1
 _IDS_PER_STATEMENT = 10_000
 _ROWS_PER_RUN = 256
 _SET_FIELDS = (sets.c.set_id, sets.c.metadata, sets.c.spellings, sets.c.elements)
+_NEWEST_ID = sa.select(sa.func.max(collections.alias().c.id)).scalar_subquery()
 
 _PUT_SETS = """
     INSERT INTO sets (collection_id, version, set_id, metadata, spellings, elements) {}
@@ -61,6 +64,11 @@ class Head(NamedTuple):
     searches_version: int
     lexicon_digest: str
 
+    @property
+    def seen_version(self) -> int:
+        """As users see it."""
+        return self.version_offset + self.version
+
 
 class Weights(NamedTuple):
     family: str
@@ -74,6 +82,8 @@ def _tombstones_of(head: Head) -> tuple[sa.ColumnElement[bool], ...]:
 
 class Transaction:
     only: Sequence[sa.ColumnElement[bool]] = ()  # as its store has it
+    opened_at = 0  # when its store was opened, in microseconds
+    has_changes = False  # to sets, rules or a lexicon
 
     def __init__(self, connection: sa.Connection) -> None:
         self._connection = connection
@@ -104,47 +114,74 @@ class Transaction:
                 name=name,
                 settings=settings.model_dump_json(),
                 model_digest=model_digest,
-                version_offset=self._past_version(name),
                 **counters,
             )
         )
+        versions = self.versions(self.head(name))
+        versions.begin_era(0, above=versions.last_under(name))
         return self.head(name)
 
     def drop(self, head: Head) -> None:
-        self._give_up_name(head)
-        for table in (searches, sets, terms, encoders, lexicons):
+        self.versions(head).give_up(head.name, head.seen_version)
+        for table in (searches, sets, terms, encoders, lexicons, eras):
             self._execute(table.delete().where(table.c.collection_id == head.id))
         self._execute(collections.delete().where(collections.c.id == head.id))
 
-    def _past_version(self, name: str) -> int:
-        past = sa.select(past_names.c.version).where(past_names.c.name == name)
-        return self._execute(past).scalar() or 0
+    def versions(self, head: Head) -> VersionRows:
+        return VersionRows(self._connection, head.id)
 
-    def _give_up_name(self, head: Head) -> None:
-        self._execute(past_names.delete().where(past_names.c.name == head.name))
-        last = head.version_offset + head.version
-        self._execute(past_names.insert().values(name=head.name, version=last))
+    def next_version(self, head: Head, above: int = -1) -> Head:
+        """Begins a write, whose version users will see as a number greater than `above`."""
+        seen, head = head.seen_version, head._replace(version=head.version + 1)
+        self.update(head, version=head.version)
+        if seen >= max(self.opened_at, above):
+            return head
+        offset = self.versions(head).begin_era(head.version, max(seen, above))
+        return head._replace(version_offset=offset)
+
+    def end_write(self, head: Head) -> None:
+        if self.has_changes:
+            self.update(head, changed_version=head.version, changed_after_id=_NEWEST_ID)
+
+    def version_seen_as(self, head: Head, seen: int) -> int | None:
+        """None if it is of an earlier collection of this name, or of writes that were undone."""
+        versions = self.versions(head)
+        return versions.inner(seen) if seen > versions.last_under(head.name) else None
+
+    def _field(self, head: Head, column: sa.Column[Any]) -> Any:
+        return self._execute(sa.select(column).where(collections.c.id == head.id)).scalar_one()
+
+    def has_changed_since(self, head: Head, version: int) -> bool:
+        return bool(self._field(head, collections.c.changed_version) > version)
+
+    def has_changed_since_making(self, head: Head, other: Head) -> bool:
+        return bool(self._field(head, collections.c.changed_after_id) >= other.id)
+
+    def last_load(self, head: Head) -> LastLoad:
+        return LastLoad.model_validate_json(self._field(head, collections.c.last_load) or "{}")
 
     def rename(self, head: Head, name: str, replaced: Head | None) -> None:
         """A write of its own. `replaced`, which has that name, leaves it its saved searches."""
-        version = head.version + 1
+        versions = self.versions(head)
         if replaced:
-            self.searches(head).take_over(replaced.id, version)
+            self.searches(head).take_over(replaced.id, head.version + 1)
             self.drop(replaced)
-        self._give_up_name(head)
-        offset = max(head.version_offset, self._past_version(name))
+        versions.give_up(head.name, head.seen_version)
+        self.next_version(head, above=versions.last_under(name))
         # A training under the old name cannot finish, so its lease ends too.
-        self.update(head, name=name, version=version, version_offset=offset, lease_holder=None)
+        self.update(head, name=name, lease_holder=None)
 
     def searches(self, head: Head) -> SearchRows:
         return SearchRows(self._connection, head.id)
 
     def update(self, head: Head, **changes: Any) -> None:
         if "settings" in changes:
+            self.has_changes = True
             changes["settings"] = changes["settings"].model_dump_json()
         self._execute(collections.update().where(collections.c.id == head.id).values(changes))
 
     def put_lexicon(self, head: Head, lexicon: CustomLexicon) -> None:
+        self.has_changes = True
         self._execute(lexicons.delete().where(lexicons.c.collection_id == head.id))
         if lexicon:
             self._execute(lexicons.insert().values(collection_id=head.id, body=lexicon.json))
@@ -195,6 +232,11 @@ class Transaction:
     def end_leases(self) -> None:
         self._execute(collections.update().values(lease_holder=None, lease_until=None))
 
+    def forget_dropped_ids(self) -> None:
+        """For a copy, which goes on numbering collections from the greatest id that it has."""
+        beyond = collections.update().where(collections.c.changed_after_id > _NEWEST_ID)
+        self._execute(beyond.values(changed_after_id=_NEWEST_ID))
+
     def add_terms(self, head: Head, rows: Sequence[dict[str, Any]]) -> None:
         """Numbers them from `head.term_count` on."""
         if rows:
@@ -238,15 +280,23 @@ class Transaction:
         )
         return range(least, greatest + 1)
 
-    def delete_sets(self, head: Head, ids: Sequence[str]) -> int:
+    def delete_sets(
+        self, head: Head, ids: Sequence[str], unchanged_since: int | None = None
+    ) -> int:
+        """`unchanged_since` is a version as users see it. Sets that were written after it stay."""
         tombstone = dict.fromkeys((field.name for field in _SET_FIELDS), None)
         deleting = sets.update().values(version=head.version, **tombstone)
+        if unchanged_since is not None:
+            written_by = self.version_seen_as(head, unchanged_since) or 0
+            # With the sum, SQLite looks the rows up by id and not by version.
+            deleting = deleting.where(sets.c.version + 0 <= written_by)
         deleted = 0
         for at in range(0, len(ids), _IDS_PER_STATEMENT):
             named = sets.c.set_id.in_(ids[at : at + _IDS_PER_STATEMENT])
             deleted += self._execute(
                 deleting.where(sets.c.collection_id == head.id, named)
             ).rowcount
+        self.has_changes |= deleted > 0
         return deleted
 
     def get_sets(self, head: Head, ids: Sequence[str]) -> dict[str, Any]:

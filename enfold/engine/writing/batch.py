@@ -14,7 +14,7 @@ from enfold.engine.storage.set_columns import SetColumns
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.schema.arrays import Ragged
 from enfold.schema.base import parse, shown
-from enfold.schema.errors import InvalidInput
+from enfold.schema.errors import Conflict, InvalidInput
 from enfold.schema.sets import MAX_NESTING, InsertReply, NewSet, content_of, is_shallow
 
 _SETS_PER_REPORT, _SETS_PER_PIECE = 1 << 12, 1 << 14
@@ -55,19 +55,19 @@ class Batch:
         where: Where = in_request,
         progress: Progress = silent,
     ) -> None:
-        self._ids, self._metadata, self._packer, self._progress = ids, metadata, packer, progress
+        self.ids, self._metadata, self._packer, self._progress = ids, metadata, packer, progress
         packed = packer.prepare(where, progress)
         self._ready = self._pieces(packed) if packed and ids else None
 
     def __len__(self) -> int:
-        return len(self._ids)
+        return len(self.ids)
 
     def _pieces(self, packed: Packed) -> list[SetColumns]:
         self._elements, spelt = packed
         self._spellings = list(map(spelt.get, range(len(self)))) if spelt else [None] * len(self)
         offsets, values = self._elements
         stored = Ragged(offsets * values[:1].nbytes, values.reshape(-1).view(np.uint8))
-        columns = SetColumns(self._ids, self._metadata, self._spellings, stored)
+        columns = SetColumns(self.ids, self._metadata, self._spellings, stored)
         return list(columns.pieces(_SETS_PER_PIECE))
 
     def warm(self, for_sqlite: bool) -> None:
@@ -75,13 +75,18 @@ class Batch:
         if self._ready:
             _ = self._records, [piece.for_sqlite for piece in self._ready if for_sqlite]
 
-    def write(self, transaction: Transaction, head: Head) -> InsertReply:
+    def write(self, transaction: Transaction, head: Head, overwrite: bool = True) -> InsertReply:
         stored = updated = 0
+        transaction.has_changes = True
         if self._packer.generation != head.generation:
             self._ready = None
             vars(self).pop("_records", None)
         for piece in self._ready or self._pieces(self._packer.pack(transaction, head)):
             updated += transaction.put_sets(head, piece)
+            if updated and not overwrite:
+                raise Conflict(
+                    f"sets: {head.name} has some of these ids already, and they may not be replaced"
+                )
             vars(piece).pop("for_sqlite", None)  # a copy of its elements
             stored += len(piece.ids)
             self._progress("Storing", stored, len(self))
@@ -89,7 +94,7 @@ class Batch:
 
     @cached_property
     def _records(self) -> Ragged:
-        return records_of(self._ids, self._metadata, self._spellings)
+        return records_of(self.ids, self._metadata, self._spellings)
 
     def rows(self, seqs: range) -> Rows:
         """What reading the written sets back would give, if they got these numbers."""

@@ -1,11 +1,14 @@
 """A backup is a data folder that shows one moment."""
 
+import shutil
+
 import pytest
 import sqlalchemy as sa
 
 import enfold
 from enfold.engine.storage.tables import schema
 from enfold.engine.storage.transaction import Transaction
+from live import command
 from support import ids, inside, numbered, run
 
 
@@ -77,3 +80,71 @@ def test_the_command_makes_one_and_a_connection_names_it(db, tmp_path):
     (remote := enfold.connect("http://127.0.0.1")).close()  # so that nothing can be sent
     with pytest.raises(enfold.InvalidInput, match="enfold backup"):
         remote.backup(tmp_path / "other")
+
+
+def write(collection, *ids):
+    for id in ids:
+        collection.insert([{"id": id, "elements": ["a"]}])
+    return collection.search([]).version
+
+
+def changed(collection, version):
+    return set(ids(collection.search([], changed_since=version, limit=99)))
+
+
+@pytest.mark.parametrize("way", ["backup", "copy", "dump"])
+def test_no_write_after_a_restore_is_missed(tmp_path, way):
+    """Not even once the new writes outnumber those that were undone, or by a second restore."""
+    live, saved = tmp_path / "live", tmp_path / "saved"
+    with enfold.open(live) as db:
+        kept = write(sets := db.create_collection("c"), "old")
+        if way == "backup":
+            db.backup(saved)
+        elif way == "copy":
+            shutil.copytree(live, saved)
+        else:
+            command("export", "c", saved, "--data", live)
+        undone = [write(sets, "lost 1"), write(sets, "lost 2", "lost 3")]
+    for _ in range(2):
+        shutil.rmtree(live)
+        if way == "dump":
+            command("index", saved, "--collection", "c", "--data", live)
+        else:
+            shutil.copytree(saved, live)
+        with enfold.open(live) as db:
+            sets, new, versions = db.collection("c"), set(), []
+            for id in [None, *"abcdefgh"]:
+                new |= {id} - {None}
+                versions.append(write(sets, *filter(None, [id])))
+                assert all(changed(sets, version) == {"old", *new} for version in undone)
+                assert changed(sets, kept) == ({"old", *new} if way == "dump" else new)
+            assert max(undone) < versions[1] and versions[-1] < 2**53
+            assert changed(sets, versions[-3]) == {"g", "h"}
+            undone += versions[1:]
+
+
+@pytest.mark.usefixtures("each_database")
+def test_versions_rise_and_stay_exact_from_one_process_to_the_next(tmp_path):
+    versions = []
+    for pair in ("ab", "cd", "ef"):
+        with enfold.open(tmp_path) as db:
+            versions += [write(db.create_collection("c"), id) for id in pair]
+    with enfold.open(tmp_path) as db:
+        sets = db.rename_collection("c", "renamed")
+        assert versions == sorted(set(versions))
+        for place, version in enumerate(versions, 1):
+            assert changed(sets, version) == set("abcdef"[place:])
+
+
+def test_an_index_of_writes_that_a_restore_undid_is_not_used(tmp_path):
+    live, saved = tmp_path / "live", tmp_path / "saved"
+    with enfold.open(live) as db:
+        write(sets := db.create_collection("c"), "old")
+        db.backup(saved)
+        write(sets, "lost")
+        inside(sets).follower.compact()
+    with enfold.open(saved) as db:  # Another host writes first.
+        write(db.collection("c"), "new", "newer")
+    shutil.copy(saved / "enfold.db", live)
+    with enfold.open(live) as db:
+        assert ids(db.collection("c").search(["a"])) == ["old", "new", "newer"]

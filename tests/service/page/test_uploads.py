@@ -12,7 +12,7 @@ from huggingface_hub import snapshot_download
 import enfold
 from enfold.corpus import dump
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
-from enfold.service.page.storing import Incoming
+from enfold.service.page import storing
 from live import service
 from support import embedded, inside
 
@@ -141,7 +141,7 @@ def test_the_mode_is_enforced_whatever_the_tab_believes(http, monkeypatch):
     monkeypatch.setattr("enfold.service.page.uploads.check_new_name", lambda *_: None)
     assert send(http, "index", b'["z"]').status_code == 409
     with monkeypatch.context() as patch:
-        patch.setattr(Incoming, "following", lambda incoming, stored: incoming)
+        patch.setattr("enfold.service.page.uploads._Saved._stored_ids", set())
         assert send(http, "index", b'["z"]', mode="add").status_code == 409
     assert send(http, "index", b'["z"]\n[true]', mode="replace").status_code == 422
     assert stored(http) == before and len(http.get("/collections").json()["collections"]) == 1
@@ -150,3 +150,25 @@ def test_the_mode_is_enforced_whatever_the_tab_believes(http, monkeypatch):
     outcome = send(http, "index", with_ids, mode="add").json()
     assert (outcome["added"], outcome["replaced"]) == (1, 1)
     assert stored(http) == {"1": ["a", "b"], "2": ["y"], "x": []}
+
+
+def test_replacing_needs_agreement_to_each_doubt_and_spares_new_writes(http, monkeypatch):
+    send(http, "index", LINES * 2)
+    before, failed = stored(http), {"content": b"ERROR 2002\n", "filename": "a", "mode": "replace"}
+    doubts = send(http, "preview", **failed).json()["forecast"]["doubts"]
+    assert doubts[0] == "3 of the 4 sets of c would go." and "another shape" in doubts[1]
+    for agreed in ([], doubts[1:]):
+        assert send(http, "index", **failed, agreed=agreed).status_code == 422
+    skipping = {"mode": "replace", "reading": {"skip_bad_rows": True}}
+    assert "mend the rows" in send(http, "index", LINES * 2 + b"[true]", **skipping).text
+    assert stored(http) == before
+
+    def meanwhile(sets, packer, *others):
+        monkeypatch.undo()
+        new = [{"id": id, "elements": ["theirs"]} for id in ("2", "x")]
+        http.post("/containment/insert", json={"collection": "c", "sets": new})
+        return storing.checked_batch(sets, packer, *others)
+
+    monkeypatch.setattr(storing, "checked_batch", meanwhile)
+    assert send(http, "index", **failed, agreed=doubts).json()["removed"] == 2
+    assert stored(http) == {"1": ["ERROR", "2002"], "2": ["theirs"], "x": ["theirs"]}

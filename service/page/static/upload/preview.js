@@ -50,8 +50,9 @@ export function tally({ added, replaced, removed }) {
 }
 
 export function forecastOf(outcome, name) {
-  const { replaced, removed, first_id } = outcome;
+  const { replaced, removed, first_id, doubts } = outcome;
   const numbering = first_id && ` The file has no ids, so its sets are numbered from ${first_id}.`;
   const said = [`In ${name} this would be ${tally(outcome)}.`, numbering];
-  return replaced || removed ? note(said) : h("p", {}, said);
+  said.push(...doubts.map((doubt) => ` ${doubt}`));
+  return replaced || removed || doubts.length ? note(said) : h("p", {}, said);
 }

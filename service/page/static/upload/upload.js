@@ -40,6 +40,7 @@ export class Upload {
   #app;
   #file = null;
   #preview = null;
+  #doubts = []; // about replacing, as the preview gave them
   #busy = false;
   #chosen = new Set(); // the fields that the user has set, which no suggestion may change
   #columns = new Columns();
@@ -215,6 +216,7 @@ export class Upload {
       collection: step === "preview" && mode === "new" ? undefined : this.#name,
       settings: this.#settings(step),
       reading: { ...readingOf(this.#field), ...this.#columns.picked },
+      agreed: this.#doubts,
     };
     const path = `page/${step}?${new URLSearchParams({ asked: JSON.stringify(asked) })}`;
     return withKey(() => call("POST", path, file, signal));
@@ -230,6 +232,7 @@ export class Upload {
     if (columns && this.#columns.prune(columns)) return this.#refresh(0);
     if (columns) this.#columns.show(columns, preview?.files[0], preview?.kind ?? this.#kind);
     this.#preview = preview;
+    this.#doubts = reply.forecast?.doubts ?? [];
     // A table whose columns are not picked yet is the usual start, and no mistake.
     const wantsColumns =
       columns?.length > 1 && options.some((name) => COLUMN_OPTIONS.includes(name));
@@ -257,6 +260,7 @@ export class Upload {
     return ask({
       title: ["Replace all the sets of ", quoted(this.#name), "?"],
       detail:
+        this.#doubts.map((doubt) => `${doubt} `).join("") +
         `It has ${counted(count, "set")}, and will have only the file's ${this.#preview.sets}. ` +
         "Its rules, lexicon and saved searches stay. This cannot be undone.",
       verb: "Replace them",

@@ -1,0 +1,23 @@
+"""What a collection remembers of its last load, so that the next can tell a failed export."""
+
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from enfold.schema.base import Request
+from enfold.schema.collections import Settings
+
+
+class LastLoad(Request):
+    # Each way in which the files held their sets, in words.
+    shapes: Annotated[tuple[str, ...], Field(strict=False)] = ()
+    ended_lines: bool = False  # No text file stopped in the middle of a line.
+    numbered: str | None = None  # the files' fingerprint, if their sets were numbered from 1
+
+
+class LoadState(BaseModel):
+    """A collection as a load finds it."""
+
+    version: int
+    settings: Settings
+    last_load: LastLoad
