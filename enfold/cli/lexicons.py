@@ -29,6 +29,9 @@ def lexicon(
         Argument(metavar="[FILE]", help="A table, JSON, SKOS or lines of A > B; or -."),
     ] = None,
     delete: Annotated[bool, Option("--delete", help="Remove the collection's lexicon.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Load a file with under half of the stored concepts.")
+    ] = False,
     language: Annotated[str, Option(help="Of the names in SKOS or Open Food Facts.")] = "en",
     cut_cycles: Annotated[
         bool, Option("--cut-cycles", help="Drop a link of each cycle, and do not refuse the file.")
@@ -87,6 +90,12 @@ def _load(owner: "CollectionBackend", file: Path, arguments: dict[str, Any]) -> 
         "table": files.reading_of(arguments | {"id": None, "no_header": False}),
     }
     imported = read_lexicon(file, parse(LexiconReading, fields))
+    stored, new = len(owner.lexicon().concepts), len(imported.lexicon.concepts)
+    if 2 * new < stored and not arguments["force"]:
+        raise InvalidInput(
+            f"{file}: has {new:,} concepts, and would replace {stored:,}; if that is what you "
+            "mean, pass --force"
+        )
     info = owner.set_lexicon(imported.lexicon)
     tell = remark if arguments["as_json"] else say
     tell(f"{file}: {imported.description}")

@@ -118,3 +118,6 @@ def test_the_command(tmp_path, way):
         assert lexicon("--delete").stdout == "c: lexicon deleted.\n" and not collection.lexicon()
         assert json.loads(lexicon(saved, "--json").stdout)["synonyms"] == 2
         assert written(collection.lexicon()) == CONCEPTS[:1]
+        collection.set_lexicon({"name": name} for name in "xyz")
+        assert "--force" in lexicon(saved).stderr and len(collection.lexicon()) == 3
+        assert not lexicon(saved, "--force").returncode and len(collection.lexicon()) == 1

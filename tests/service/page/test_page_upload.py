@@ -54,6 +54,7 @@ def test_a_file_is_added_or_replaces_but_never_merges_unasked(page, url, db):
     page.get_by_text("Replace one's sets").click()
     says(page, "preview", "0 added, 2 replaced, 3 removed")
     press(page, "Index 2 sets")
+    says(page, "preview", "3 of the 5 sets of mine would go.")
     agree(page, "Replace them")
     says(page, "notice", "mine: 0 added, 2 replaced, 3 removed.")
     add(page, "ex")
