@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numpy as np
-from llvmlite import ir
 from numba.core import cgutils, config, types
 from numba.extending import intrinsic
 
@@ -52,18 +51,5 @@ def _lowest_bit(_context: Any, _word: Any) -> Any:
     return types.int64(types.uint64), emit
 
 
-def _prefetch(_context: Any, array: Any, _place: Any) -> Any:
-    def emit(target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        data = target.make_array(array)(target, builder, arguments[0]).data
-        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
-        flag = cgutils.int32_t
-        shape = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        fetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        builder.call(fetch, [address, flag(0), flag(3), flag(1)])  # read, keep, data
-
-    return types.void(array, types.int64), emit
-
-
 popcount: Callable[[Any], int] = intrinsic(_popcount)
 lowest_bit: Callable[[Any], int] = intrinsic(_lowest_bit)
-prefetch: Callable[[Array, int], None] = intrinsic(_prefetch)

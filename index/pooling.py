@@ -2,20 +2,8 @@
 
 import numpy as np
 
-from enfold.index.jit import frozen, kernel, prefetch
+from enfold.index.jit import frozen, kernel
 from enfold.schema.arrays import SATURATED, Array, Codes, Ragged
-
-_AHEAD = 8  # sets whose elements are fetched before they are needed
-
-
-@kernel
-def prefetch_set(offsets: Array, elements: Array, rows: Array, place: int) -> None:
-    """For a loop over scattered rows that has come to `place`."""
-    last = len(rows) - 1
-    prefetch(offsets, rows[min(place + 2 * _AHEAD, last)])
-    row = rows[min(place + _AHEAD, last)]
-    prefetch(elements, offsets[row])
-    prefetch(elements, offsets[row + 1])  # A set often ends in the next cache line.
 
 
 @kernel
@@ -53,24 +41,19 @@ def pool(sets: Ragged, table: Array, width: int, summed: bool) -> Codes:
 
 
 @kernel
-def _frequencies(offsets: Array, elements: Array, rows: Array, distinct: int) -> Array:
+def _frequencies(offsets: Array, elements: Array, distinct: int) -> Array:
     # Side by side, so that an element's count and the last row that had it share a cache line.
     seen = np.zeros((distinct, 2), np.int32)
-    for place, row in enumerate(rows):
-        prefetch_set(offsets, elements, rows, place)
+    for row in range(len(offsets) - 1):
         for at in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
             element = np.uint64(elements[at])
             seen[element, 0] += seen[element, 1] != row + 1
             seen[element, 1] = row + 1
-    return seen[:, 0].astype(np.int64)
+    return seen
 
 
 def frequencies(sets: Ragged, distinct: int) -> Array:
     """How many sets hold each element."""
     least = int(sets.values.max(initial=-1)) + 1  # The kernel checks no bounds.
-    return frequencies_in(sets, np.arange(sets.rows, dtype=np.int32), max(distinct, least))
-
-
-def frequencies_in(sets: Ragged, rows: Array, distinct: int) -> Array:
-    """How many of these rows hold each element. All elements must be below `distinct`."""
-    return _frequencies(frozen(sets.offsets), frozen(sets.values), rows, distinct)
+    seen = _frequencies(frozen(sets.offsets), frozen(sets.values), max(distinct, least))
+    return seen[:, 0].astype(np.int64)

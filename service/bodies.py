@@ -15,7 +15,7 @@ from pydantic_core import to_json
 from enfold.schema.base import Model, parse
 from enfold.schema.errors import InvalidInput
 
-Reply: TypeAlias = BaseModel | dict[str, Any]
+Reply: TypeAlias = BaseModel | dict[str, Any] | bytes  # Bytes are JSON already.
 
 _REFERENCE = "#/components/schemas/{model}"
 
@@ -45,9 +45,9 @@ def read(model: type[Model], body: bytes) -> Model:
 
 
 def written(reply: Reply) -> Response:
-    return Response(
-        to_json(reply, by_alias=False, inf_nan_mode="null"), media_type="application/json"
-    )
+    if not isinstance(reply, bytes):
+        reply = to_json(reply, by_alias=False, inf_nan_mode="null")
+    return Response(reply, media_type="application/json")
 
 
 def takes(model: type[BaseModel], required: bool = True) -> dict[str, Any]:

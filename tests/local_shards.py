@@ -14,7 +14,7 @@ from enfold.service.guard.policy import Policy
 from live import listening
 
 
-class Line:
+class ReplicaConnection:
     def __init__(self, config, seat):
         self._start = lambda: Shard(config, seat, "127.0.0.1", lambda: None)
         self._thread, self.shard = ThreadPoolExecutor(1), self._start()
@@ -43,7 +43,10 @@ class Here:
         key = (config.data, config.shards, config.replicas)
         if key not in self._started:
             self._started[key] = [
-                [Line(config, Seat(shard, replica)) for replica in range(config.replicas)]
+                [
+                    ReplicaConnection(config, Seat(shard, replica))
+                    for replica in range(config.replicas)
+                ]
                 for shard in range(config.shards)
             ]
         return self._started[key]
@@ -74,7 +77,7 @@ class Here:
 @contextmanager
 def shards_here():
     here = Here()
-    with patch("enfold.engine.shards.actors.lines_to_actors", here.lines):
+    with patch("enfold.engine.shards.actors.connect_to_actors", here.lines):
         try:
             yield here
         finally:

@@ -5,6 +5,9 @@ import re
 import unicodedata
 from collections import Counter
 from datetime import datetime
+from functools import cache
+
+from pyuca import Collator
 
 TESTS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
 
@@ -123,11 +126,23 @@ def is_refused_for_deleting(everything, conditions):
     )
 
 
+_collator = cache(Collator)
+
+
+def _in_dictionary(value):
+    """Letters decide, in Unicode's order; then accents; then case, the lower first."""
+    sort, key = order_of(value)
+    if sort != 2:
+        return sort, key
+    apart, weights = unicodedata.normalize("NFD", key), _collator().sort_key(key)
+    return sort, (weights[: weights.index(0)], apart.casefold(), apart.swapcase())
+
+
 def sort_places(everything, sort):
     """id -> its place under `sort`, which equal values share. `everything` is id -> metadata."""
     name, descending = sort.removeprefix("-"), sort.startswith("-")
     first = {
-        id: (max if descending else min)(map(order_of, scalars(metadata, name)), default=None)
+        id: (max if descending else min)(map(_in_dictionary, scalars(metadata, name)), default=None)
         for id, metadata in everything.items()
     }
     order = [*sorted(set(first.values()) - {None}, reverse=descending), None]

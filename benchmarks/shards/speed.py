@@ -17,7 +17,7 @@ from benchmarks.speed.systems import resident_bytes
 from benchmarks.speed.terms import Corpus
 from enfold.engine.config import Config
 from enfold.engine.segments.snapshot import sizes_of
-from enfold.engine.shards.actors import lines_to_actors
+from enfold.engine.shards.actors import connect_to_actors
 from enfold.engine.shards.database import Front
 from enfold.facade import Database
 from enfold.schema.arrays import Array
@@ -46,7 +46,7 @@ def _front(folder: Path, address: str, shards: int) -> Front:
     config = Config(data=folder, ray=address, shards=shards)
     for occasion in ("from SQL, or from an earlier run's files", "from their files"):
         namespace.end_shards()
-        began, front = time.monotonic(), Front(config, lines_to_actors)
+        began, front = time.monotonic(), Front(config, connect_to_actors)
         front.wait_until_ready()
         print(f"{shards} shards started {occasion}: {time.monotonic() - began:.0f} s", flush=True)
         if occasion == "from their files":

@@ -19,9 +19,6 @@ from benchmarks.servers import Connection, PlainClient, http_server, search_body
 from benchmarks.speed.systems import Answer, Embedded, Entry
 from benchmarks.speed.terms import Corpus
 from enfold.engine.protocols import Question
-from enfold.engine.search.collect.base import collect
-from enfold.engine.search.collect.ranking import Ranked, TopHits
-from enfold.engine.search.execute import Matcher, execute_all
 from enfold.index.verify.pairing import Goal
 
 NAME = "bench"

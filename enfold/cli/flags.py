@@ -45,6 +45,11 @@ def read_choice(written: str, kind: str) -> dict[str, Any]:
     return any_of | {"weight": float(weight[1])} if weight else any_of
 
 
+def read_choices(any_of: list[str] | None, require: list[str] | None, kind: str) -> list[Any]:
+    required = [read_choice(text, kind) | {"required": True} for text in require or ()]
+    return [read_choice(text, kind) for text in any_of or ()] + required
+
+
 def _read_groups(written: list[str], flag: str) -> list[list[str]]:
     for group in written:
         if group and "=" not in group:

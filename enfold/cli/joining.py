@@ -9,15 +9,11 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from enfold.cli import files, options
-from enfold.cli.flags import Flags, Given
+from enfold.cli.flags import Flags, Given, read_choices
 from enfold.cli.options import opened, reached
 from enfold.cli.terminal import progress_bars, remark
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import SearchRequest
-
-_NOT_JOINED = (
-    "limit cursor prefer changed_since sort facets include_elements explain verify min_recall"
-)
 
 
 def join(
@@ -32,8 +28,10 @@ def join(
     limit: Annotated[int | None, Option(min=1, help="Hits for each query; by default all.")] = None,
     count: Annotated[bool, Option("--count", help="Write each query's total instead.")] = False,
     metadata: Annotated[bool, Option("--metadata", help="Add each hit's, as JSON.")] = False,
+    any_of: options.AnyOf = None,
+    require: options.Require = None,
     *,
-    search: Annotated[Given, Flags(SearchRequest, without=_NOT_JOINED)],
+    search: Annotated[Given, Flags(SearchRequest, without="limit cursor facets")],
     id: files.Id = None,
     elements: files.Elements = None,
     shape: files.Shape = None,
@@ -62,8 +60,7 @@ def join(
 
     from enfold.cli.sending import searched_by
     from enfold.corpus import outputs
-    from enfold.corpus.joins.searching import Answers, Join, one_moment, search_all
-    from enfold.corpus.joins.sweeping import is_plain, sweep_all
+    from enfold.corpus.joins import Answers, Join, one_moment, pages_of_replies, search_all
     from enfold.corpus.load import staged_files
     from enfold.corpus.staging import Staged
     from enfold.engine.database import LocalDatabase
@@ -79,7 +76,8 @@ def join(
     with reached(data, url, collection) as database, files.workers_at(ray) as workers:
         info = database.collection(collection).describe()
         known = info.model_dump(include={"kind", "ignore_case", "dim", "metric", "dtype"})
-        fields = search.fields(info.kind) | {"collection": collection, "elements": []}
+        added = read_choices(any_of, require, info.kind)
+        fields = search.fields(info.kind) | {"collection": collection, "elements": added}
         request = parse(SearchRequest, fields)
         if count and (limit or metadata or request.closest):
             raise InvalidInput(
@@ -89,12 +87,11 @@ def join(
 
         def answered(staged: Staged) -> Iterator[Answers]:
             if not isinstance(database, LocalDatabase) or database.config.shards:
-                paged = asked._replace(page=MAX_PAGE)
-                return search_all(paged, staged, partial(searched_by, database), "state", HERE)
-            snapshot, config = database.collection(collection).snapshot(), database.config
-            if is_plain(asked, staged, snapshot, config.device):
-                return sweep_all(asked, staged, snapshot, config.search_seconds, workers)
-            return search_all(asked, staged, *one_moment(snapshot, config), workers)
+                by_replies = partial(pages_of_replies, partial(searched_by, database))
+                return search_all(asked._replace(page=MAX_PAGE), staged, by_replies, "state", HERE)
+            snapshot = database.collection(collection).snapshot()
+            here = one_moment(asked, snapshot, database.store, database.config)
+            return search_all(asked, staged, *here, workers)
 
         rows = unmatched = 0
         partly = output == outputs.STANDARD_OUTPUT

@@ -30,6 +30,10 @@ Shards = Annotated[int | None, Option(min=1, max=1024, help="With --ray: how man
 Replicas = Annotated[
     int | None, Option(min=1, max=16, help="Of each shard, on different nodes. Default: 1.")
 ]
+AnyOf = Annotated[list[str] | None, Option(help="One more element, met by any of these: 'A|B'.")]
+Require = Annotated[
+    list[str] | None, Option(help="One more element, which no hit may lack: A or 'A|B'.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print the HTTP reply.")]
 Limit = Annotated[int, Option(help="How many to show.")]
 CursorText = Annotated[str | None, Option(help="Go on from a reply's next_cursor.")]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from enfold.cli import options
-from enfold.cli.flags import Flags, Given, read_choice, read_elements
+from enfold.cli.flags import Flags, Given, read_choices, read_elements
 from enfold.cli.options import reached
 from enfold.cli.terminal import metadata_lines, print_json, print_table, say, shortened
 from enfold.schema.base import parse
@@ -77,12 +77,8 @@ def search(
         list[str] | None,
         Argument(metavar="ELEMENT", help="Tokens, texts, or vectors like '[0.5, 1]'."),
     ] = None,
-    any_of: Annotated[
-        list[str] | None, Option(help="One more element, met by any of these: 'A|B'.")
-    ] = None,
-    require: Annotated[
-        list[str] | None, Option(help="One more element, which no hit may lack: A or 'A|B'.")
-    ] = None,
+    any_of: options.AnyOf = None,
+    require: options.Require = None,
     *,
     asked: Annotated[Given, Flags(SearchRequest)],
     save: Annotated[
@@ -107,11 +103,7 @@ def search(
     with reached(data, url, collection) as database:
         searched = database.collection(collection)
         kind = searched.describe().kind
-        query = [
-            *read_elements(elements, kind),
-            *(read_choice(text, kind) for text in any_of or ()),
-            *(read_choice(text, kind) | {"required": True} for text in require or ()),
-        ]
+        query = read_elements(elements, kind) + read_choices(any_of, require, kind)
         fields = {"elements": query} | asked.fields(kind)
         if save is not None:
             saved = searched.save_search(parse(OneSet, {"id": save}).id, fields)

@@ -29,6 +29,7 @@ _BY_SUFFIX: dict[str, OutputFormat] = {
     ".ndjson": "jsonl",
     ".parquet": "parquet",
 }
+_AS_JSON = ("metadata", "elements", "unmatched", "matches", "assumed")  # columns of a join
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
@@ -96,7 +97,7 @@ def write_tables(file: IO[bytes], format: OutputFormat, schema: Any, tables: Ite
     elif format == "jsonl":
         for table in tables:
             for row in table.to_pylist():
-                nested = {"metadata": from_json(row["metadata"])} if "metadata" in row else {}
+                nested = {name: from_json(row[name]) for name in _AS_JSON if name in row}
                 file.write(to_json(row | nested) + b"\n")
     else:
         with pq.ParquetWriter(file, schema) as writer:

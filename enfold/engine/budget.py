@@ -12,21 +12,27 @@ from contextvars import ContextVar
 from types import TracebackType
 from typing import NamedTuple, Self
 
+import numpy as np
 from numba.core import event
 
 from enfold.index.allowance import (
     DEADLINE,
     MOST_PAIRS,
     ROOM,
+    OutOfRoom,
     OutOfTime,
     TooManyPairs,
     clock,
-    unlimited,
 )
 from enfold.schema.arrays import Array
 from enfold.schema.errors import TooCostly
 
+STOPS = (OutOfTime, OutOfRoom, TooManyPairs)
 _CHEAPER = "use fewer elements, a tighter threshold or a lower max_missing"
+
+
+class WouldWait(Exception):
+    """Work that was tried on the event loop has come to a slow step, and must go to a thread."""
 
 
 class Remainder(NamedTuple):
@@ -43,7 +49,8 @@ class Budget:
 
     # Most searches change none of these, so making a budget does not have to set them.
     _allowance: Array | None = None
-    _is_cancelled = False
+    _is_cancelled = _is_for_each = False
+    may_wait = True
     _pauses, _paused_at = 0, 0.0
 
     def __init__(self, seconds: float = math.inf, nbytes: float = math.inf) -> None:
@@ -64,8 +71,9 @@ class Budget:
     def allowance(self) -> Array:
         """What is left, for kernels to read as they run."""
         if self._allowance is None:
-            self._allowance = unlimited()
-            self._tell_kernels()
+            self._allowance = np.array((self._deadline, self._room, self._seconds), float)
+            if self._is_cancelled:  # by another thread, which may not have seen the array
+                self._tell_kernels()
         return self._allowance
 
     def _tell_kernels(self) -> None:
@@ -80,12 +88,17 @@ class Budget:
 
     def __exit__(self, sort: object, error: BaseException | None, _: TracebackType | None) -> None:
         _current.reset(self._token)
-        if error is None:
-            return
-        if isinstance(error, OutOfTime):
-            raise self._late() from None
-        if isinstance(error, TooManyPairs):
-            raise self._too_many_pairs() from None
+        if isinstance(error, STOPS):
+            raise self.too_costly(error) from None
+
+    def too_costly(self, stop: Exception) -> TooCostly:
+        """What the caller is told when a kernel stops."""
+        if isinstance(stop, OutOfRoom):
+            costly = self._too_large("ask for fewer or smaller sets at a time")
+        else:
+            costly = self._late() if isinstance(stop, OutOfTime) else self._too_many_pairs()
+        vars(costly).update(vars(stop))
+        return costly
 
     def _late(self) -> TooCostly:
         if self._is_cancelled:
@@ -99,6 +112,11 @@ class Budget:
         limit = "memory" if self._nbytes == math.inf else "ENFOLD_MAX_WORK_BYTES"
         return TooCostly(f"too many pairs of elements match for {limit}; {_CHEAPER}")
 
+    def _too_large(self, remedy: str) -> TooCostly:
+        return TooCostly(
+            f"the request needs over {self._nbytes:,.0f} bytes (ENFOLD_MAX_WORK_BYTES); {remedy}"
+        )
+
     @property
     def seconds_left(self) -> float:
         return -math.inf if self._is_cancelled else self._deadline - clock()
@@ -107,13 +125,22 @@ class Budget:
         if self._is_cancelled or clock() > self._deadline:
             raise self._late()
 
+    def check_may_wait(self) -> None:
+        """Before a step that can be slow, and that does not look at the clock."""
+        if not self.may_wait:
+            raise WouldWait
+
+    def start_search(self) -> None:
+        """The next of a batch. In the library each has its own time."""
+        if self._is_for_each:
+            self._deadline = clock() + self._seconds
+            self._tell_kernels()
+        self.check_time()
+
     def check_room(self, nbytes: float, remedy: str) -> None:
         """For memory that is freed again before the next stage."""
         if nbytes > self._room:
-            raise TooCostly(
-                f"the request needs over {self._nbytes:,.0f} bytes (ENFOLD_MAX_WORK_BYTES); "
-                f"{remedy}"
-            )
+            raise self._too_large(remedy)
 
     def take(self, nbytes: float, remedy: str) -> None:
         """For memory that stays in use until the reply is sent. Call it before allocating."""
@@ -132,6 +159,7 @@ class Budget:
         self._tell_kernels()
 
     def stop_clock(self) -> None:
+        self.check_may_wait()
         self._pauses += 1
         if self._pauses == 1:
             self._paused_at = clock()
@@ -160,9 +188,14 @@ def current() -> Budget:
     return _current.get() or Budget()
 
 
-def limited(seconds: float) -> AbstractContextManager[object]:
-    """A budget for one search, unless the request that it belongs to has one."""
-    return _ALREADY_OPEN if _current.get() else Budget(seconds)
+def limited(seconds: float, searches: int = 1) -> AbstractContextManager[object]:
+    """A budget with so many seconds for each search, unless their request has one."""
+    if _current.get():
+        return _ALREADY_OPEN
+    budget = Budget(seconds)
+    budget._deadline += (searches - 1) * seconds if searches > 1 else 0
+    budget._is_for_each = True
+    return budget
 
 
 class _WhileCompiling(event.Listener):  # type: ignore[misc]

@@ -4,10 +4,11 @@ import atexit
 import logging
 import shutil
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 from enfold.engine import budget, forks
@@ -19,10 +20,9 @@ from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.kinds.vectors.kind import VectorKind
 from enfold.engine.progress import Progress, silent
 from enfold.engine.protocols import Kind, weights_of
-from enfold.engine.search.batches import run_batch, sweep_batch
-from enfold.engine.search.plan import Plan, plan_search, seconds_to_find
-from enfold.engine.search.run import Trace, run
-from enfold.engine.search.sweep import Sweep, one_query, plain_terms, sweep_anywhere
+from enfold.engine.search.plan import plan_search
+from enfold.engine.search.run import Batch, Trace, at_fault, run, search_for
+from enfold.engine.search.scope import written_since
 from enfold.engine.segments.generations import Generations
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.backup import back_up
@@ -35,12 +35,20 @@ from enfold.engine.writing.replacing import check_swap
 from enfold.model.gpu.driver import gpu_of, names_gpu
 from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import RULE_NAMES, CollectionInfo, Settings
-from enfold.schema.errors import Conflict, EnfoldError, InvalidInput, NotFound, StorageError
+from enfold.schema.errors import (
+    Conflict,
+    EnfoldError,
+    InvalidInput,
+    NotFound,
+    StorageError,
+    TooCostly,
+)
 from enfold.schema.search import SearchRequest
 from enfold.schema.search_reply import SearchReply
 
-QUICK_SECONDS = 0.003  # that a search may keep the event loop from other requests
-TURN_SECONDS = 0.25  # that a batch waits for another, before it runs beside it
+QUICK_SECONDS = 0.002  # that a search may keep the event loop from other requests
+
+_parsed: Callable[[bytes], SearchReply] = SearchReply.__pydantic_validator__.validate_json
 
 log = logging.getLogger("enfold")
 
@@ -81,10 +89,11 @@ class LocalDatabase:
         if names_gpu(config.device):
             gpu_of(config.device)  # One that is not there fails now, before anything is written.
         self.config = config
-        self.observers: list[Callable[[Trace | Sweep], None]] = []  # of each search
+        self.observers: list[Callable[[Trace], None]] = []  # of each pass
         self._folder = config.data.expanduser().absolute()
         self._indexes = self._folder / indexes
         self.store = _open_store(config, self._folder)
+        self._written_since = partial(written_since, self.store)
         self._closed = False
         self._start()
         with forks.busy:
@@ -93,7 +102,6 @@ class LocalDatabase:
 
     def _start(self) -> None:
         self._open: dict[str, LocalCollection] = {}
-        self._batch_turn = threading.Lock()
         self._opening = threading.Lock()
         self._upkeep = (Upkeep("compaction"), Upkeep("training"))
 
@@ -231,31 +239,10 @@ class LocalDatabase:
             raise StorageError("the database is closed; open it again")
         back_up(self.store, folder.expanduser().absolute(), progress)
 
-    def _observe(self, trace: Trace | Sweep, collection: LocalCollection) -> None:
+    def _observe(self, trace: Trace, collection: LocalCollection) -> None:
         collection.watch(trace)
         for observer in self.observers:
             observer(trace)
-
-    def _execute(self, plan: Plan, snapshot: Snapshot) -> Trace:
-        return run(plan, snapshot, self.store)
-
-    def _execute_batch(
-        self, requests: Sequence[SearchRequest], snapshot: Snapshot
-    ) -> Iterator[Trace]:
-        config = self.config
-        return run_batch(requests, snapshot, config.search_seconds, config.device, self.store)
-
-    def _run(self, plan: Plan, snapshot: Snapshot, collection: LocalCollection) -> Trace:
-        with forks.busy, budget.limited(self.config.search_seconds):
-            self._observe(trace := self._execute(plan, snapshot), collection)
-        return trace
-
-    def _sweep(
-        self, terms: list[int], limit: int, snapshot: Snapshot, collection: LocalCollection
-    ) -> SearchReply:
-        with forks.busy, budget.limited(self.config.search_seconds):
-            self._observe(swept := sweep_anywhere(one_query(terms), limit, snapshot), collection)
-        return swept.reply(0, terms)
 
     def _current(self, name: str) -> tuple[LocalCollection, Snapshot]:
         """All that a search needs. No later swap can take it away."""
@@ -265,62 +252,60 @@ class LocalDatabase:
             return collection, snapshot
         return _with_snapshot(collection, id, version)
 
+    def _run(
+        self, request: SearchRequest, collection: LocalCollection, snapshot: Snapshot
+    ) -> Trace:
+        with forks.busy, budget.limited(self.config.search_seconds):
+            started = perf_counter()
+            search = search_for(plan_search(request, snapshot), snapshot, self._written_since)
+            self._observe(trace := run([search], snapshot, perf_counter() - started), collection)
+        return trace
+
     def traced(self, request: SearchRequest) -> Trace:
-        collection, snapshot = self._current(request.collection)
-        return self._run(plan_search(request, snapshot), snapshot, collection)
+        return self._run(request, *self._current(request.collection))
 
     def search(self, request: SearchRequest) -> SearchReply:
-        collection, snapshot = self._current(request.collection)
-        if terms := plain_terms(request, snapshot):
-            return self._sweep(terms, request.limit, snapshot, collection)
-        return self._run(plan_search(request, snapshot), snapshot, collection).reply
+        return _parsed(self.traced(request).replies[0])
 
-    def search_if_quick(self, request: SearchRequest) -> SearchReply | None:
-        """The reply, if the search has nothing to wait for and its plan costs little."""
+    def search_if_quick(self, request: SearchRequest, nbytes: float) -> bytes | None:
+        """The reply's JSON; or None, as soon as the search would wait or has taken too long."""
         collection = self._open.get(request.collection)
         if collection is None or not self.store.is_local:
             return None
         id, version = self._latest(request.collection)
         if collection.id != id or (snapshot := collection.follower.ready(version)) is None:
             return None
-        if seconds_to_find(request, snapshot) > QUICK_SECONDS:
+        if snapshot.kind.scanner:  # Vectors are checked and measured with no look at the clock.
             return None
-        if terms := plain_terms(request, snapshot):
-            return self._sweep(terms, request.limit, snapshot, collection)
-        plan = plan_search(request, snapshot)
-        if plan.cost(snapshot) > QUICK_SECONDS:
+        hurried = budget.Budget(min(QUICK_SECONDS, self.config.search_seconds), nbytes)
+        hurried.may_wait = False
+        try:
+            with hurried:
+                return self._run(request, collection, snapshot).replies[0]
+        except (budget.WouldWait, TooCostly):
             return None
-        return self._run(plan, snapshot, collection).reply
+
+    def search_batch_json(self, requests: Sequence[SearchRequest]) -> list[bytes]:
+        """`replies[i]` answers `requests[i]`."""
+        places: dict[str, list[int]] = {}
+        for place, request in enumerate(requests):
+            places.setdefault(request.collection, []).append(place)
+        replies, limits = [b""] * len(requests), (self.config.search_seconds, self.config.device)
+        for name, asked in places.items():
+            collection, snapshot = self._current(name)
+            batch, answered = Batch(snapshot, self._written_since, *limits), iter(asked)
+            try:
+                with forks.busy:
+                    for trace in batch.run([requests[place] for place in asked]):
+                        self._observe(trace, collection)
+                        for reply, place in zip(trace.replies, answered, strict=False):
+                            replies[place] = reply
+            except EnfoldError as error:
+                raise type(error)(f"searches[{asked[at_fault(error)]}]: {error}") from None
+        return replies
 
     def search_batch(self, requests: Sequence[SearchRequest]) -> list[SearchReply]:
-        by_collection: dict[str, dict[int, SearchRequest]] = {}
-        for place, request in enumerate(requests):
-            by_collection.setdefault(request.collection, {})[place] = request
-        running, limits = {}, (self.config.search_seconds, self.config.device)
-        replies: dict[int, SearchReply] = {}
-        for name, asked in by_collection.items():
-            collection, snapshot = self._current(name)
-            with forks.busy:
-                for swept, answered in sweep_batch(asked, snapshot, *limits):
-                    self._observe(swept, collection)
-                    replies |= answered
-            if others := [request for place, request in asked.items() if place not in replies]:
-                running[name] = collection, self._execute_batch(others, snapshot)
-        # Threads that trade the interpreter between cores slow each other, so batches take turns.
-        has_turn = running and self._batch_turn.acquire(timeout=TURN_SECONDS)
-        try:
-            for place, request in enumerate(requests):
-                if place not in replies:
-                    collection, traces = running[request.collection]
-                    with forks.busy:
-                        self._observe(trace := next(traces), collection)
-                    replies[place] = trace.reply
-        except EnfoldError as error:
-            raise type(error)(f"searches[{place}]: {error}") from None
-        finally:
-            if has_turn:
-                self._batch_turn.release()
-        return [replies[place] for place in range(len(requests))]
+        return list(map(_parsed, self.search_batch_json(requests)))
 
     def close(self) -> None:
         """Stops training, and saves the index so that the next opening is quick."""

@@ -10,6 +10,7 @@ from enfold.engine.storage.transaction import Head, Transaction, Weights
 from enfold.engine.vocabulary import Vocabulary
 from enfold.index.dense.sketch import Sketch
 from enfold.index.layout import Layout
+from enfold.index.pointers import Pinned
 from enfold.index.verify.pairing import Goal, Groups, Matches
 from enfold.schema.arrays import Array, Ceiling, Codes, Floor, Ragged
 from enfold.schema.base import parse
@@ -67,12 +68,6 @@ class Names(Protocol):
         `visible` gives the terms' frequencies in the sets from which suggestions may come.
         """
 
-    def lacking(self, sets: Ragged, rows: Array, groups: Groups | None = None) -> dict[str, int]:
-        """For each element, how many of the rows hold nothing that matches it."""
-
-    def found_in(self, sets: Ragged, rows: Array) -> list[str]:
-        """The stored elements in `rows` that match an element."""
-
     def anchor(self, elements: Array) -> list[str]:
         """What a cursor must keep of a hit to find its distance again, if that can drift."""
 
@@ -119,6 +114,10 @@ class Query(Protocol):
 
     @property
     def names(self) -> Names | None: ...
+
+    @property
+    def words(self) -> list[int] | None:
+        """Its part of a program, or None if the pass must leave verification to `verify`."""
 
 
 class FlatQuery(Query, Protocol):
@@ -213,6 +212,9 @@ class Coder(Protocol):
     @property
     def shortcuts(self) -> Shortcuts | None:
         """None where the exact search is as fast as any."""
+
+    def table(self) -> Pinned | None:
+        """φ of every term so far, if the pass can look floors and ceilings up in that."""
 
     def encode(self, sets: Ragged) -> Codes:
         """Of stored sets."""
@@ -314,9 +316,6 @@ class Kind(Protocol):
 
     def queries(self, questions: Sequence[Question], frequencies: Array) -> Sequence[FlatQuery]:
         """`query` for each, with the work that they share done in one go."""
-
-    def cost(self, question: Question, frequencies: Array) -> float:
-        """Roughly the seconds to make the query and verify it. inf if that cannot be foreseen."""
 
     def like(self, text: str, limit: int, frequencies: Array) -> list[StoredElement]: ...
 

@@ -21,6 +21,10 @@ def make_room(records: int, values: int = 0, characters: int = 0) -> None:
     budget.current().take(nbytes + _BYTES_PER_CHARACTER * characters, _SMALLER)
 
 
+def make_room_for_json(texts: Sequence[bytes]) -> None:
+    budget.current().take(_BYTES_PER_CHARACTER * sum(map(len, texts)), _SMALLER)
+
+
 def _characters(values: Sequence[Any]) -> int:
     return sum(len(value) for value in values if isinstance(value, str))
 

@@ -1,6 +1,6 @@
 """What a search option, a rule or a setting says about itself, on its field.
 
-The planner, cursors, saved searches, audits and the command line read these declarations, and keep
+Cursors, saved searches, audits and the command line read these declarations, and keep
 no lists of their own. Each default is the safe one for an option that they know nothing else about.
 """
 
@@ -20,7 +20,6 @@ class Option:
     description: str
     default: Any = None
     effect: Effect = "pairing"
-    is_cheap: bool = False  # The planner can foresee its cost, so it may run on the event loop.
     is_audited: bool = False  # The audit's brute force knows it, or it does not change the matches.
     not_saved: str = ""  # why a saved search cannot have it
     holds: Literal["elements", "choices"] | None = None  # Choices may have `any_of` and a weight.

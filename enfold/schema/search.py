@@ -59,13 +59,10 @@ class SearchRequest(Rules):
     relation: Literal["contains", "within"] = option(
         "contains",
         "Find the sets that lie within the query, instead of those that contain it.",
-        is_cheap=True,
         is_audited=True,
         flag="--within",
     )
-    max_missing: Count | None = option(
-        None, "How many elements may go unpaired.", is_cheap=True, is_audited=True
-    )
+    max_missing: Count | None = option(None, "How many elements may go unpaired.", is_audited=True)
     min_overlap: Count | None = option(None, "How many pairs there must be.", is_audited=True)
     assume: QueryElements = option(
         (),
@@ -101,14 +98,11 @@ class SearchRequest(Rules):
         is_audited=True,
         not_saved="depends on the other sets, so no set can be matched against it alone",
     )
-    limit: Limit = option(
-        10, "How many hits a page has; 0 only counts.", "reply", is_cheap=True, is_audited=True
-    )
+    limit: Limit = option(10, "How many hits a page has; 0 only counts.", "reply", is_audited=True)
     cursor: str | None = option(
         None,
         "Go on from a reply's next_cursor.",
         "reply",
-        is_cheap=True,
         is_audited=True,
         not_saved="belongs to one walk through the hits",
     )
@@ -121,6 +115,10 @@ class SearchRequest(Rules):
     min_recall: Annotated[float, Field(gt=0, le=1)] = option(
         1.0, "Below 1, allows a shortcut that keeps this recall.", "recall", is_audited=True
     )
+
+    def asking(self, elements: list[Any], limit: int, cursor: str | None) -> Self:
+        """The same options for other elements, which are not checked."""
+        return self.model_copy(update={"elements": elements, "limit": limit, "cursor": cursor})
 
     def options_used(self) -> list[Option]:
         """The options and rules whose values are not the defaults, in the order of their names."""

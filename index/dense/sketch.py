@@ -13,7 +13,8 @@ from numba.core import cgutils, types
 from numba.extending import intrinsic
 
 from enfold.index.allowance import check_deadline
-from enfold.index.jit import frozen, kernel, prefetch, summing_kernel
+from enfold.index.jit import frozen, kernel, summing_kernel
+from enfold.index.pointers import Bytes, cast, prefetch
 from enfold.schema.arrays import Array, Ragged, Rounded
 
 LANES = 16  # coordinates that one instruction multiplies; rows are padded to a multiple
@@ -136,7 +137,7 @@ def _block_apart(stored: Rounded, start: int, end: int, points: Rounded, first: 
         if not first:  # Later blocks find the set in the cache.
             ahead = np.int64(place) * codes.shape[1] + _BYTES_AHEAD
             for line in range(ahead, ahead + codes.shape[1], _LINE):
-                prefetch(codes, line)
+                prefetch(cast(Bytes, codes.ctypes.data) + line)
         products = block_products(codes, place, points.codes, first)
         square, step, error = squares[place], 2 * steps[place], max(error, errors[place])
         a = min(a, square - step * scale_a * products[0])

@@ -8,19 +8,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from enfold.index.bitmaps import ONE, holds, to_rows
+from enfold.index.bitmaps import to_rows
 from enfold.index.jit import kernel
-from enfold.index.sparse.scans import POPULATION, Stored, rows_in
+from enfold.index.pointers import Pinned
+from enfold.index.search.structs import Anchors
 from enfold.schema.arrays import Array
 
-_PROVES, _DOUBTS, _FAILS = 0, 1, 2  # what holding a column does for a row
+POPULATION, BITMAP, FIRST_POSTING = 0, 1, 2  # the fields of the directory
 
 
-class Anchors(NamedTuple):
-    starts: Array  # of each column's group. One more group holds the rows that have no column.
-    rows: Array  # int32
-    offsets: Array  # of each of those rows' columns
-    columns: Array  # the rarest first
+class Stored(NamedTuple):
+    directory: Array  # [columns, 3]
+    bitmaps: Array  # [dense columns, words]
+    postings: Array  # the rows of the other columns, end to end
+
+
+@kernel
+def rows_in(stored: Stored, column: int) -> Array:
+    directory, dense, postings = stored
+    if directory[column, BITMAP] >= 0:
+        return to_rows(dense[directory[column, BITMAP]])
+    rows: Array = postings[directory[column, FIRST_POSTING] :][: directory[column, POPULATION]]
+    return rows.copy()
 
 
 @kernel
@@ -61,39 +70,10 @@ def _group(stored: Stored, rarest_first: Array, rows: int) -> tuple[Array, Array
     return starts, grouped, offsets, columns
 
 
-def anchors_of(stored: Stored, rows: int) -> Anchors:
-    rarest_first = np.argsort(stored.directory[:, POPULATION], kind="stable")
-    narrowest = np.uint16 if len(rarest_first) < 1 << 16 else np.int32
-    return Anchors(*_group(stored, rarest_first.astype(narrowest), rows))
-
-
-@kernel
-def rows_under(
-    anchors: Anchors, first_column: Array, maxima: Array, exact_below: int, allowed: Array
-) -> tuple[int, Array, int, Array]:
-    """The first four fields of `Candidates`, for the rows whose code lies under `maxima`."""
-    starts, rows, offsets, columns = anchors
-    effect = np.full(len(starts) - 1, _FAILS, np.uint8)
-    effect[-1] = _PROVES if exact_below else _DOUBTS
-    for coordinate in np.flatnonzero(maxima):
-        first, end = first_column[coordinate], first_column[coordinate + 1]
-        of_coordinate = _PROVES if coordinate < exact_below else _DOUBTS
-        effect[first : min(end, first + maxima[coordinate])] = of_coordinate
-    passed = np.zeros((2, len(allowed)), np.uint64)
-    read = proven = doubted = 0
-    for anchor in np.flatnonzero(effect != _FAILS):
-        for place in range(starts[anchor], starts[anchor + 1]):
-            row = rows[np.uint64(place)]
-            if not holds(allowed, row):
-                continue
-            read += 1
-            worst = effect[anchor]
-            at, end = np.uint64(offsets[place] + 1), np.uint64(offsets[place + 1])
-            while at < end and worst != _FAILS:
-                worst = max(worst, effect[np.uint64(columns[at])])
-                at += ONE
-            if worst != _FAILS:
-                passed[worst, np.uint64(row >> 6)] |= ONE << np.uint64(row & 63)
-                proven += worst == _PROVES
-                doubted += worst == _DOUBTS
-    return read, to_rows(passed[_DOUBTS, : len(allowed) if doubted else 0]), proven, passed[_PROVES]
+def anchors_of(stored: Stored, rows: int) -> Pinned:
+    """Where each column's group starts, and then that of the rows with no column; the rows of the
+    groups; and each of those rows' columns, the rarest first."""
+    rarest_first = np.argsort(stored.directory[:, POPULATION], kind="stable").astype(np.int32)
+    return Pinned(
+        Anchors, dict(zip(Anchors.fields, _group(stored, rarest_first, rows), strict=True))
+    )

@@ -4,24 +4,22 @@ Column (c, v) holds the rows whose code reaches v in coordinate c. It is a bitma
 dense and a sorted list of rows otherwise. A pair of a floor is then one column.
 """
 
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from enfold.index import bitmaps
-from enfold.index.bitmaps import NO_PLANES, NO_ROWS
 from enfold.index.jit import frozen, kernel
-from enfold.index.layout import Candidates, same_arrays
-from enfold.index.sparse.anchors import Anchors, anchors_of, rows_under
-from enfold.index.sparse.counts import count_clauses
-from enfold.index.sparse.scans import Stored, meet_all, rows_in
-from enfold.schema.arrays import Array, Ceiling, Codes, Floor, Ragged, offsets_of
+from enfold.index.layout import same_arrays
+from enfold.index.lines import padded, readable_past_end
+from enfold.index.pointers import Pinned
+from enfold.index.search import structs
+from enfold.index.search.program import pinned_numbers
+from enfold.index.sparse.anchors import Stored, anchors_of, rows_in
+from enfold.schema.arrays import Array, Codes, Ragged, offsets_of
 
 # A bitmap takes four times the memory of a list at this density, and is still faster to read.
 DENSE_FROM = 1 / 128
-_SOON_ANCHORED = 64  # words of rows; their anchors take about a millisecond
-_NO_TARGET = frozen(NO_PLANES)
 
 
 @kernel
@@ -70,32 +68,12 @@ def _fill(
     return sums
 
 
-@kernel
-def _under(first_column: Array, maxima: Array) -> tuple[Array, Array, Array, Array]:
-    """The fields of a floor with one clause for each column under the ceiling."""
-    most = min(np.int64(maxima.sum()), first_column[-1])
-    coordinates, minima = np.empty((most, 1), np.int32), np.empty((most, 1), np.uint8)
-    found = 0
-    for coordinate in range(len(maxima)):
-        if not maxima[coordinate]:
-            continue
-        stored = first_column[coordinate + 1] - first_column[coordinate]
-        for level in range(min(np.int64(maxima[coordinate]), stored)):
-            coordinates[found, 0], minima[found, 0] = coordinate, level + 1
-            found += 1
-    return np.arange(found + 1), coordinates[:found], minima[:found], np.ones(found, np.bool_)
-
-
 class Columns:
     def __init__(self, arrays: dict[str, Array]) -> None:
+        arrays = arrays | {"bitmaps": readable_past_end(arrays["bitmaps"])}
         self.arrays = {name: frozen(array) for name, array in arrays.items()}
-        self.stored = Stored(
-            self.arrays["first_column"],
-            self.arrays["directory"],
-            self.arrays["bitmaps"],
-            self.arrays["postings"],
-        )
-        self.size_planes = self.arrays["sizes"]
+        self._stored = Stored(*map(self.arrays.__getitem__, Stored._fields))
+        self.width = len(arrays["first_column"]) - 1
 
     @classmethod
     def build(cls, codes: Codes, sizes: Array) -> Self:
@@ -126,41 +104,24 @@ class Columns:
 
     def dense(self, rows: int) -> Array:
         """The codes as uint8 [rows, width]."""
-        first_column, directory, _, _ = self.stored
-        codes = np.zeros((rows, len(first_column) - 1), np.uint8)
-        for column, coordinate in enumerate(Ragged(first_column, directory).row_of_value):
-            codes[rows_in(self.stored, column), coordinate] += 1
+        codes = np.zeros((rows, self.width), np.uint8)
+        columns = Ragged(self.arrays["first_column"], self._stored.directory)
+        for column, coordinate in enumerate(columns.row_of_value):
+            codes[rows_in(self._stored, column), coordinate] += 1
         return codes
 
-    def above(self, floor: Floor, need: int, allowed: Array) -> Candidates:
-        if need == len(floor.exact):
-            prefiltered, rows, proven, bitmap = meet_all(self.stored, *floor, allowed)
-            if proven:
-                return Candidates(prefiltered, NO_ROWS, proven, bitmap, NO_PLANES, rows)
-            return Candidates(prefiltered, rows, 0, bitmap, NO_PLANES)
-        return Candidates.split(
-            allowed, *count_clauses(self.stored, *floor, need, 0, _NO_TARGET, allowed)
-        )
+    def pinned(self) -> dict[str, Pinned]:
+        shape = {"width": self.width, "words": self._stored.bitmaps.shape[1]}
+        fields = self.arrays | shape | {"sizes": pinned_numbers(self.arrays["sizes"])}
+        return {"columns": Pinned(structs.Columns, fields)}
 
-    def covered(self, floor: Floor, need: int, spare: int, allowed: Array) -> Array:
-        return count_clauses(self.stored, *floor, need, spare, self.size_planes, allowed)[0]
+    def anchors(self, rows: int) -> Pinned:
+        return anchors_of(self._stored, rows)
 
-    @cached_property
-    def _anchors(self) -> Anchors:
-        """Not stored: only `within` has a use for it."""
-        return anchors_of(self.stored, 64 * self.arrays["bitmaps"].shape[1])
-
-    @property
-    def is_ready_below(self) -> bool:
-        return "_anchors" in vars(self) or self.arrays["bitmaps"].shape[1] <= _SOON_ANCHORED
-
-    def below(self, ceiling: Ceiling, missing: int, allowed: Array) -> Candidates:
-        first_column, maxima = self.stored.first_column, frozen(ceiling.maxima)
-        if not missing:
-            found = rows_under(self._anchors, first_column, maxima, ceiling.exact_below, allowed)
-            return Candidates(*found, NO_PLANES)
-        # A code's sum is the number of columns that hold it, so its excess over the ceiling is
-        # that sum less the columns under the ceiling that hold it. Only those are read.
-        floor, spare = _under(first_column, maxima), missing * ceiling.slack
-        passed = count_clauses(self.stored, *floor, 0, spare, self.arrays["sums"], allowed)[0]
-        return Candidates.unproven(bitmaps.count(allowed), passed)
+    def sums_below(self, coordinate: int) -> tuple[Pinned, Array]:
+        """The sum of each code up to a coordinate, and the rows where that is not their size."""
+        sums, first_column = bitmaps.numbers_of(self.arrays["sums"]), self.arrays["first_column"]
+        for column in range(first_column[coordinate], first_column[-1]):
+            sums[rows_in(self._stored, column)] -= 1
+        differs = bitmaps.from_mask(sums != bitmaps.numbers_of(self.arrays["sizes"]))
+        return pinned_numbers(bitmaps.planes_of(sums)), padded(differs)

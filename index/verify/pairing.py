@@ -1,12 +1,13 @@
 """What makes a set a match, and optimal one-to-one pairing."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from enfold.index.allowance import check_deadline
-from enfold.index.bitmaps import NO_ROWS
 from enfold.index.jit import kernel
+from enfold.index.pointers import Floats, Int32s, Int64s, cast
+from enfold.index.steps import step
 from enfold.schema.arrays import Array
 
 UNLIMITED = 1 << 40
@@ -19,8 +20,8 @@ class Goal(NamedTuple):
     one_to_one: bool = False
     max_missing: int = 0
     min_overlap: int = 0
-    max_total: float = np.inf  # of the distances; sets beyond it may be left out
     or_complete: bool = False  # A set that misses nothing matches whatever its overlap.
+    max_total: float = np.inf  # of the distances; sets beyond it may be left out
 
 
 HOLDS_ANY = Goal(max_missing=UNLIMITED, min_overlap=1)
@@ -51,39 +52,74 @@ class Matches(NamedTuple):
         return Matches(*(field[kept] for field in self))
 
 
-NO_MATCHES = Matches(NO_ROWS, NO_ROWS, NO_ROWS, np.zeros(0))
+@step
+def is_met(goal: Any, pairs: int, missing: int) -> bool:
+    """Of a `Goal`, or of a program's test."""
+    enough = pairs >= goal.min_overlap or (goal.or_complete != 0 and missing == 0)
+    return bool(enough and missing <= goal.max_missing)
 
 
-@kernel
-def is_met(goal: Goal, pairs: int, missing: int) -> bool:
-    enough = pairs >= goal.min_overlap or (goal.or_complete and missing == 0)
-    return enough and missing <= goal.max_missing
+@step
+def favour(costs: Any, is_favoured: Any, count: int) -> None:
+    """Changes the costs so that `assign` takes all the favoured edges that it can."""
+    dearest, favoured = 0.0, 0
+    for edge in range(count):
+        dearest, favoured = max(dearest, costs[edge]), favoured + is_favoured[edge]
+    most_pairs = min(count, 1 << 14)  # No query has more elements.
+    for edge in range(count if favoured else 0):
+        costs[edge] += 0.0 if is_favoured[edge] else (most_pairs + 1) * dearest or 1.0
 
 
 @kernel
 def favouring(costs: Array, is_favoured: Array) -> Array:
-    """Costs under which `assign` takes all the favoured edges that it can."""
-    if is_favoured.all() or not is_favoured.any():
-        return costs
-    most_pairs = min(len(costs), 1 << 14)  # No query has more elements.
-    return costs + ~is_favoured * ((most_pairs + 1) * costs.max() or 1.0)
+    changed = costs.copy()
+    favour(changed, is_favoured, len(costs))
+    return changed
 
 
 @kernel
 def assign(starts: Array, targets: Array, costs: Array, columns: int, allowance: Array) -> Array:
-    """The edge that each row takes, or -1: as many pairs as possible, then the least total cost.
-
-    Row r has the edges `starts[r]` to `starts[r + 1]`. Rows first take a free cheapest edge. The
-    others go by shortest augmenting paths, in which leaving a row out costs more than any pairing.
-    """
+    """The edge that each row takes, or -1. Row r has the edges `starts[r]` to `starts[r + 1]`."""
     rows = len(starts) - 1
-    chosen = np.full(rows, -1, np.int64)
-    holder = np.full(columns, -1, np.int64)
-    row_price = np.zeros(rows)
+    scratch = np.empty(2 * rows + 7 * columns, np.int64)
+    assign_edges(
+        cast(Int64s, starts.ctypes.data),
+        cast(Int32s, targets.ctypes.data),
+        cast(Floats, costs.ctypes.data),
+        rows,
+        columns,
+        cast(Int64s, scratch.ctypes.data),
+        cast(Floats, allowance.ctypes.data),
+    )
+    return scratch[:rows]
+
+
+@step
+def assign_edges(
+    starts: Int64s,
+    targets: Int32s,
+    costs: Floats,
+    rows: int,
+    columns: int,
+    chosen: Int64s,
+    allowance: Floats,
+) -> None:
+    """As many pairs as possible, then the least total cost. `chosen` is followed by scratch, and
+    has 2 * rows + 7 * columns words in all.
+
+    Rows first take a free cheapest edge. The others go by shortest augmenting paths, in which
+    leaving a row out costs more than any pairing.
+    """
+    row_price, holder = cast(Floats, chosen + rows), chosen + 2 * rows
+    via_row, via_edge, scanned = holder + columns, holder + 2 * columns, holder + 3 * columns
+    reached = holder + 4 * columns  # the scanned columns, then the others reached
+    column_price, length = cast(Floats, reached + columns), cast(Floats, reached + 2 * columns)
+    for column in range(columns):
+        holder[column], scanned[column], column_price[column], length[column] = -1, 0, 0, np.inf
     dearest = 0.0
     settled = True
     for row in range(rows):
-        cheapest = np.inf
+        cheapest, chosen[row] = np.inf, -1
         for edge in range(starts[row], starts[row + 1]):
             cheapest = min(cheapest, costs[edge])
             dearest = max(dearest, costs[edge])
@@ -95,15 +131,9 @@ def assign(starts: Array, targets: Array, costs: Array, columns: int, allowance:
                 break
         settled &= chosen[row] >= 0 or starts[row] == starts[row + 1]
     if settled:
-        return chosen
+        return
 
     left_out = (min(rows, columns) + 1) * dearest if dearest > 0 else 1.0
-    column_price = np.zeros(columns)
-    length = np.full(columns, np.inf)
-    via_row = np.empty(columns, np.int64)
-    via_edge = np.empty(columns, np.int64)
-    scanned = np.zeros(columns, np.bool_)
-    reached = np.empty(columns, np.int64)  # the scanned columns, then the others reached
     for root in range(rows):
         if chosen[root] >= 0 or starts[root] == starts[root + 1]:
             continue
@@ -149,4 +179,3 @@ def assign(starts: Array, targets: Array, costs: Array, columns: int, allowance:
             released = targets[chosen[row]] if row != root else -1
             holder[column], chosen[row] = row, via_edge[column]
             column = released
-    return chosen

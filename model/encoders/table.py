@@ -2,19 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 from hashlib import blake2b
 from typing import ClassVar, Self
 
 import numpy as np
 
-from enfold.schema.arrays import SATURATED, Array, Ceiling, Floor, offsets_of
-
-
-@lru_cache(64)
-def _ones(rows: int, fan: int) -> Array:
-    """Shared between floors. Nothing writes to it."""
-    return np.ones((rows, fan), np.uint8)
+from enfold.schema.arrays import SATURATED, Array, Ceiling, Floor
 
 
 @dataclass(frozen=True)
@@ -59,47 +53,29 @@ class TableEncoder:
         lit: Array = (banks + draws % self.bank_size).astype(np.int32)
         return lit
 
-    def floor_of_equals(self, offsets: Array, lit: Array, copies: Array | None) -> Floor:
-        """For elements that only they themselves can stand in for. `lit` holds their rows.
+    @cached_property
+    def near_miss_coordinates(self) -> tuple[int, int]:
+        """How many coordinates bound a near miss, and how many of those one term lights.
 
-        A set that holds the element dominates φ of it. `copies` numbers each repeat from 1, and
-        is given only under one-to-one pairing: k copies then need k·φ, if codes are sums.
+        The owners and the first bank hold one for each term, so an unpaired element lifts a code by
+        just 1 there. Over all the banks, several frequent terms could pass for one rare term.
         """
-        minima = _ones(*lit.shape)
-        exact = lit[:, 0] < self.owners
-        if copies is not None:
-            countable = SATURATED if self.summed else 1
-            minima = minima * np.minimum(copies, countable).astype(np.uint8)[:, None]
-            exact &= copies <= countable
-        if len(lit) < len(offsets) - 1:  # An element that was never stored has no alternative.
-            known, exact = exact, np.ones(len(offsets) - 1, np.bool_)
-            exact[offsets[1:] > offsets[:-1]] = known
-        return Floor(offsets, lit, minima, exact)
+        first_bank = self.owners + self.bank_size
+        lit = ((self.table >= 0) & (self.table < first_bank)).sum(axis=1)
+        return (first_bank, 1) if (lit == 1).all() else (self.width, self.fan)
 
-    def floor_of_stand_ins(self, offsets: Array, lit: Array) -> Floor:
-        """For elements with several stand-ins. `lit` holds the row of each.
+    def floor(self, offsets: Array, lit: Array) -> Floor:
+        """`lit` holds the row of each stand-in, and `offsets` says which are each element's.
 
         A set that matches the element holds one of them, and so dominates φ of that one.
         """
-        clauses = len(offsets) - 1
-        clause_of = np.repeat(np.arange(clauses), np.diff(offsets))
-        order = np.lexsort((*lit.T, clause_of))  # keeps the clauses in order
-        lit = lit[order]
-        new = np.ones(len(lit), np.bool_)
-        new[1:] = (lit[1:] != lit[:-1]).any(axis=1) | (clause_of[1:] != clause_of[:-1])
-        lit = lit[new]
-        minima = np.ones(lit.shape, np.uint8)
-        return Floor(offsets_of(new)[offsets], lit, minima, np.zeros(clauses, np.bool_))
+        return Floor(offsets, lit, np.ones(lit.shape, np.uint8), np.zeros(len(offsets) - 1, bool))
 
-    def ceiling(self, once: Array, reusable: Array, of_equals: bool) -> Ceiling:
+    def ceiling(self, once: Array, reusable: Array) -> Ceiling:
         """From the rows of the stand-ins that can be paired once, and any number of times.
 
         Every element of a set within the query is one of them, so it adds nothing elsewhere.
-        `of_equals` says that they are the query's own elements, and no staples.
         """
-        maxima, countable = np.zeros(self.width, np.uint8), True
-        if len(once):
-            lit, counts = np.unique(once[once >= 0], return_counts=True)
-            maxima[lit], countable = np.minimum(counts, SATURATED), counts.max() < SATURATED
+        maxima = np.bincount(once[once >= 0], minlength=self.width).clip(max=SATURATED)
         maxima[reusable[reusable >= 0]] = SATURATED
-        return Ceiling(maxima, self.fan, self.owners if of_equals and countable else 0)
+        return Ceiling(maxima.astype(np.uint8), self.fan)

@@ -24,10 +24,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from enfold.engine.audit.recall import Verdict
 from enfold.engine.database import LocalDatabase
-from enfold.engine.search.collect.base import Funnel
-from enfold.engine.search.run import Trace
-from enfold.engine.search.stopwatch import STAGES
-from enfold.engine.search.sweep import Sweep
+from enfold.engine.search.run import STAGES, Funnel, Trace
 from enfold.engine.shards.database import Front
 from enfold.schema.overlap import OverlapReply
 from enfold.service.metrics import gauges
@@ -112,12 +109,17 @@ class Metrics:
                 self._named.add(collection)
         return collection
 
-    def observe_search(self, trace: Trace | Sweep) -> None:
-        if isinstance(trace, Sweep):
-            stages, name = trace.stages, self._label(trace.snapshot.head.name)
-            return self._uncounted.extend([_Searched(stages, name, one) for one in trace.funnels])
-        label = self._label(trace.plan.request.collection) if trace.plan.shows_leakage else None
-        self._uncounted.append(_Searched(trace.stages, label, trace.funnel))
+    def observe_search(self, trace: Trace) -> None:
+        count, name = len(trace.searches), self._label(trace.snapshot.head.name)
+        stages = {
+            stage: spent / count
+            for stage, spent in zip(STAGES, trace.seconds, strict=True)
+            if spent
+        }
+        self._uncounted.extend(
+            _Searched(stages, name if search.plan.shows_leakage else None, trace.funnel(number))
+            for number, search in enumerate(trace.searches)
+        )
 
     def _count_funnel(self, label: str, funnel: Iterable[int]) -> None:
         if label not in self._funnels:

@@ -9,7 +9,7 @@ from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 
 from enfold.engine.collection import LocalCollection
 from enfold.engine.database import LocalDatabase
-from enfold.engine.segments.snapshot import sizes_of
+from enfold.engine.segments.snapshot import Sizes
 from enfold.engine.shards.database import Front
 from enfold.engine.training.drift import trainings_of
 from enfold.schema.errors import NotFound, StorageError, Unavailable
@@ -65,7 +65,7 @@ def ratios(counts: Sequence[Metric]) -> list[Metric]:
 def _state(database: LocalDatabase, collection: LocalCollection) -> dict[str, float]:
     snapshot = collection.snapshot()
     trainings = trainings_of(database.store, snapshot.head)
-    index_bytes, segments = map(sum, zip(*snapshot.across(sizes_of), strict=True))
+    index_bytes, segments = map(sum, zip(*snapshot.across(Sizes()), strict=True))
     state: dict[str, float] = {
         "sets": snapshot.count,
         "index_bytes": index_bytes,

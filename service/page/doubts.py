@@ -4,24 +4,22 @@ A search's `warnings` say some of this in words. The page needs the parts, to ma
 The routes are not part of the API.
 """
 
-from collections import Counter
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
-import numpy as np
 from fastapi import FastAPI, Response
 from fastapi import Request as HttpRequest
 from pydantic import BaseModel
 from rapidfuzz import fuzz, process
 
-from enfold.engine import budget
 from enfold.engine.metadata.values import Scalar, key_of
+from enfold.engine.search.execute import find_anywhere
 from enfold.engine.search.plan import plan_search
+from enfold.engine.search.scope import count_passing, filtered
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.schema.base import CollectionName
 from enfold.schema.filters import BOUNDS, joins_filters
-from enfold.schema.search import SearchRequest
+from enfold.schema.search import FacetRequest, SearchRequest
 from enfold.schema.search_reply import Unknown
 from enfold.service.bodies import body_of, read
 from enfold.service.guard.limits import check_search
@@ -63,31 +61,15 @@ class FieldNames(BaseModel):
     fields: list[str]
 
 
-def _any_passes(conditions: dict[str, Any], snapshot: Snapshot) -> bool:
-    parts = snapshot.parts
-    return any(part.segment.metadata.matching(conditions, part.live).any() for part in parts)
-
-
 def _is_met(snapshot: Snapshot, field: str, condition: dict[str, Any]) -> bool:
-    return any(snapshot.across(partial(_any_passes, {field: condition})))
-
-
-def _sets_by_value(name: str, snapshot: Snapshot) -> Counter[tuple[bool, Scalar]]:
-    sets: Counter[tuple[bool, Scalar]] = Counter()  # The flag keeps true apart from 1.
-    for part in snapshot.parts:
-        budget.current().check_time()
-        field = part.segment.metadata.field(name)
-        counts = field.counts(part.live)
-        for place in np.flatnonzero(counts).tolist():
-            value = field.values[place]
-            sets[isinstance(value, bool), value] += int(counts[place])
-    return sets
+    return count_passing({field: condition}, snapshot) > 0
 
 
 def _values_of(snapshot: Snapshot, name: str) -> list[Scalar]:
     """The commonest first."""
-    sets = sum(snapshot.across(partial(_sets_by_value, name)), Counter[tuple[bool, Scalar]]())
-    return [value for (_, value), _ in sets.most_common()]
+    search = filtered(None, snapshot, FacetRequest(metadata=[name]))
+    counts = find_anywhere(search, snapshot).tallies[0].fields.get(name, {})
+    return [value for _, (value, _) in sorted(counts.items(), key=lambda at: (-at[1].sets, at[0]))]
 
 
 def _offered(typed: object, held: Iterable[Any]) -> list[Any]:

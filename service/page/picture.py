@@ -7,9 +7,9 @@ import numpy as np
 from pydantic import BaseModel
 
 from enfold.engine.collection import LocalCollection
+from enfold.engine.search.bounds import ceiling_of, floor_of
 from enfold.engine.search.plan import plan_search
-from enfold.engine.search.screen import ceiling_of, floor_of
-from enfold.engine.search.stand_ins import resolve
+from enfold.engine.search.prepare import prepare
 from enfold.index.verify.pairing import UNLIMITED, Goal
 from enfold.schema.arrays import NO_COORDINATE, Array, Floor
 from enfold.schema.search import SearchRequest
@@ -70,7 +70,7 @@ def pictures(
         return None
     coder, settings = snapshot.coder, snapshot.head.settings
     plan = plan_search(request, snapshot)
-    query = resolve(plan, snapshot).query
+    query = prepare(plan, snapshot).query
     codes = coder.embed(sets, settings).dense() if sets else ()
     if request.relation == "within":
         ceiling = ceiling_of(coder, query).maxima

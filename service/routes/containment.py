@@ -16,7 +16,6 @@ from enfold.schema.sets import (
     InsertReply,
     InsertRequest,
 )
-from enfold.schema.unread import to_send
 from enfold.service.bodies import Reply, body_of, read, takes, written
 from enfold.service.guard import limits
 from enfold.service.runtime import Runtime
@@ -42,12 +41,13 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         """The stored sets that contain the given elements, or lie within them."""
         body = await body_of(request)
         if len(body) > QUICK_BYTES or not runtime.warm:
-            return await runtime.reading(lambda: to_send(database.search(search_in(body))), request)
+            return await runtime.reading(
+                lambda: database.traced(search_in(body)).replies[0], request
+            )
         asked = search_in(body)
-        with runtime.budget():
-            if (reply := database.search_if_quick(asked)) is not None:
-                return written(to_send(reply))
-        return await runtime.reading(lambda: to_send(database.search(asked)), request)
+        if reply := database.search_if_quick(asked, policy.max_work_bytes):
+            return written(reply)
+        return await runtime.reading(lambda: database.traced(asked).replies[0], request)
 
     app.router.add_api_route(
         "/containment/search",
@@ -68,7 +68,7 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         def work() -> Reply:
             searches = read(BatchRequest, body).searches
             limits.check_searches(policy, searches)
-            return {"results": list(map(to_send, database.search_batch(searches)))}
+            return b'{"results":[%b]}' % b",".join(database.search_batch_json(searches))
 
         return await runtime.reading(work, request)
 

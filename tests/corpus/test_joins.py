@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import enfold
-from enfold.corpus.joins import searching, sweeping
+from enfold.corpus import joins
 from enfold.schema import sets
 from live import command, service
 from support import numbered
@@ -29,11 +29,11 @@ def baskets(tmp_path, monkeypatch):
         yield collection
 
 
-def searched(collection, limit=999, **options):
+def searched(collection, limit=999, added=(), **options):
     return [
-        {"query": str(number)} | hit.model_dump(exclude={"metadata", "matches", "unmatched"})
+        {"query": str(number)} | hit.model_dump(exclude={"metadata"})
         for number, query in enumerate(QUERIES, 1)
-        for hit in collection.search(query, limit=limit, **options).hits
+        for hit in collection.search([*query, *added], limit=limit, **options).hits
     ]
 
 
@@ -53,10 +53,24 @@ def joined(*flags, queries="q.jsonl"):
         (["--filter", '{"n": {"lt": 9}}'], {"filter": {"n": {"lt": 9}}}),
         (["--closest"], {"closest": True, "limit": 10}),
         (["--alias", "z=a"], {"aliases": [["z", "a"]]}),
+        (
+            ["--sort", "-n", "--prefer", "b^2"],
+            {"sort": "-n", "prefer": [{"value": "b", "weight": 2}]},
+        ),
+        (["--no-verify", "--include-elements"], {"verify": False, "include_elements": True}),
+        (["--explain", "--max-missing", 1], {"explain": True, "max_missing": 1}),
+        (["--changed-since", 1], {"changed_since": 1}),
     ],
 )
 def test_it_gives_what_searches_give(baskets, flags, options):
+    baskets.insert(numbered(SETS)[::3])
     assert joined(*flags) == searched(baskets, **options) != []
+
+
+def test_choices_are_added_to_each_query(baskets):
+    added = [{"any_of": ["a", "b"]}, {"value": "c", "required": True}]
+    flags = ("--any-of", "a|b", "--require", "c", "--max-missing", 1)
+    assert joined(*flags) == searched(baskets, added=added, max_missing=1) != []
 
 
 def test_totals_are_those_of_brute_force(baskets):
@@ -65,12 +79,12 @@ def test_totals_are_those_of_brute_force(baskets):
 
 
 def test_more_rows_than_a_task_holds(baskets, monkeypatch):
-    monkeypatch.setattr(searching, "ROWS_PER_TASK", 10)
-    monkeypatch.setattr(searching, "QUERIES_PER_TASK", 7)
-    monkeypatch.setattr(sweeping, "QUERIES_PER_SWEEP", 7)
+    monkeypatch.setattr(joins, "ROWS_PER_TASK", 10)
+    monkeypatch.setattr(joins, "QUERIES_PER_TASK", 7)
     assert joined() == searched(baskets)
     assert joined("--limit", 3) == searched(baskets, limit=3)
     assert joined("--within") == searched(baskets, relation="within")
+    assert joined("--sort", "-n") == searched(baskets, sort="-n")
 
 
 def test_plain_queries_of_every_sort_over_several_segments(tmp_path, monkeypatch):
@@ -96,6 +110,8 @@ def test_with_url_a_service_answers_page_by_page(baskets, monkeypatch, most_hits
     monkeypatch.setattr(sets, "MAX_PAGE", 7)
     with service("enfold-data", max_hits=most_hits) as url:
         assert joined("--url", url) == searched(baskets)
+        explained = joined("--url", url, "--explain", "--prefer", "a")
+        assert explained == searched(baskets, explain=True, prefer=["a"])
         assert joined("--url", url, "--limit", 9) == searched(baskets, limit=9)
 
 

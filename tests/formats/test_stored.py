@@ -124,6 +124,10 @@ def test_what_format_2_added_opens(tmp_path):
     with enfold.open(tmp_path) as db:
         baskets, notes = db.collection("baskets"), db.collection("notes")
         assert ids(baskets.search(["eggs"], sort="year", cursor=cursor)) == ["2"]
+        cursor = "WzIsIjlhZThhODBlMzA1MjJhOWEiLFsxLDEsMC4xMTYwNDM2OTU2ODUyMjA4"
+        cursor += "OCw0LFsidG9tYXRvZXMiXSwwLjAsbnVsbF1d"
+        texts, asked = db.collection("texts"), ["tomatos", "risotto rice"]
+        assert ids(texts.search(asked, min_overlap=0, cursor=cursor)) == ["1"]
         assert ids(baskets.search(["eggplant"])) == ["2"]
         assert [found.id for found in baskets.match(["aubergine"]).searches] == ["veg"]
         assert notes.get("n").text == "Cats purr. Ships sail."

@@ -18,9 +18,9 @@ def test_a_kernel_depends_on_what_its_file_imports_and_on_nothing_else():
         files = kernel_cache._with_imports(package / name)
         return {file.relative_to(package).as_posix() for file in files}
 
-    assert {"sparse/scans.py", "bitmaps.py", "jit.py"} <= imports("sparse/counts.py")
-    assert "bitmaps.py" in imports("layout.py")  # It imports the module by name.
-    assert "verify/vectors.py" not in imports("sparse/counts.py")
+    assert {"search/columns.py", "lines.py", "jit.py"} <= imports("search/run.py")
+    assert "bitmaps.py" in imports("planes.py")  # It imports the module by name.
+    assert "verify/vectors.py" not in imports("search/run.py")
 
 
 @pytest.fixture

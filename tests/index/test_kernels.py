@@ -10,18 +10,17 @@ from enfold.engine.training import tables
 from enfold.engine.training.recipes import recipe_for
 from enfold.engine.training.run import contest
 from enfold.engine.training.study import Study
-from enfold.index import bitmaps, geometry, neighbours
+from enfold.index import geometry, neighbours
 from enfold.index.allowance import unlimited
-from enfold.index.dense.lists import Lists, passing_pairs
+from enfold.index.dense.lists import passing_pairs
 from enfold.index.jit import frozen
-from enfold.index.sparse.columns import Columns
 from enfold.index.verify.pairing import Goal, Groups, assign
 from enfold.index.verify.vectors import Probes, pair
 from enfold.model.encoders.cells import CellEncoder
 from enfold.model.encoders.hats import HatEncoder
 from enfold.model.gpu.device import TorchGeometry, choose_device
 from enfold.model.nn.local import CellMASNet
-from enfold.schema.arrays import Ceiling, Codes, Floor, Ragged, offsets_of
+from enfold.schema.arrays import Ragged, offsets_of
 from enfold.schema.errors import ModelUnavailable
 from oracle import best_pairing
 from support import inside, numbered
@@ -138,94 +137,6 @@ def test_training_lowers_the_leakage_of_its_start(db, monkeypatch, make, setting
     study = Study(inside(collection).snapshot(), inside(collection).kind, seed=0)
     _, initialised, trained = contest(study, recipe_for(study, "auto"), np.inf, silent)
     assert trained.leakage < 0.95 * initialised.leakage
-
-
-@pytest.fixture(scope="module")
-def columns():
-    """Long enough for several blocks, with columns from nearly full to nearly empty."""
-    rng = np.random.default_rng(0)
-    codes = rng.geometric(1 - np.geomspace(0.5, 0.001, 24), (70_001, 24)).astype(np.uint8) - 1
-    return codes, Columns.build(Codes.from_dense(codes), codes.sum(axis=1, dtype=np.int64))
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_columns_pass_the_rows_that_a_plain_comparison_does(columns, seed):
-    (codes, layout), rng = columns, np.random.default_rng(seed)
-    live = rng.random(len(codes)) < 0.9
-    allowed, clauses = frozen(bitmaps.from_mask(live)), rng.integers(1, 12)
-    offsets = offsets_of(rng.choice([1, 1, 1, 3], clauses))
-    coordinates = rng.integers(24, size=(offsets[-1], 2), dtype=np.int32)
-    coordinates[rng.random(offsets[-1]) < 0.7, 1] = -1
-    minima = rng.choice(np.uint8([1, 1, 1, 2]), coordinates.shape)
-    reached = ((codes[:, coordinates] >= minima) | (coordinates < 0)).all(axis=2)
-    met = np.logical_or.reduceat(reached, offsets[:-1], axis=1)
-    for size, need in ((clauses, rng.integers(clauses)), (min(2, clauses),) * 2):
-        exact = rng.random(size) < 0.8
-        found = layout.above(Floor(offsets[: size + 1], coordinates, minima, exact), need, allowed)
-        passing = live & (met[:, :size].sum(axis=1) >= need)
-        assert np.array_equal(found.rows(), np.flatnonzero(passing))
-        doubtful = passing & (met[:, :size] & ~exact).any(axis=1)
-        assert np.array_equal(found.doubtful, np.flatnonzero(doubtful))
-    maxima, missing = rng.choice(np.uint8([0, 1, 2, 255]), 24), seed % 3
-    excess = (codes.astype(int) - maxima).clip(min=0).sum(axis=1)
-    found = layout.below(Ceiling(maxima, 1, 20), missing, allowed)
-    assert np.array_equal(found.rows(), np.flatnonzero(live & (excess <= missing)))
-    doubtful = live & (excess <= missing) & (codes[:, 20:].any(axis=1) | (missing > 0))
-    assert np.array_equal(found.doubtful, np.flatnonzero(doubtful))
-
-
-@pytest.fixture(scope="module")
-def lists():
-    """Codes that form clusters, so that whole lists are skipped."""
-    rng = np.random.default_rng(0)
-    codes = rng.integers(240, size=(30, 20))[rng.integers(30, size=1501)]
-    codes = (codes + rng.integers(16, size=codes.shape)).astype(np.uint8)
-    sizes = rng.integers(6, size=len(codes))
-    return codes, sizes, Lists.build(Codes.from_dense(codes), sizes)
-
-
-@pytest.mark.parametrize("seed", range(40))
-def test_lists_pass_the_rows_that_a_plain_comparison_does(lists, seed):
-    (codes, sizes, layout), rng = lists, np.random.default_rng(seed)
-    live = rng.random(len(codes)) < 0.9
-    allowed, clauses = frozen(bitmaps.from_mask(live)), rng.integers(1, 6)
-    source = codes[rng.choice(np.flatnonzero(live))]  # Bounds lie on its very values.
-    offsets = offsets_of(rng.choice([1, 1 + 2 * (seed % 2)], clauses))
-    coordinates = rng.integers(20, size=(offsets[-1], 2), dtype=np.int32)
-    coordinates[rng.random(offsets[-1]) < 0.5, 1] = -1
-    minima = source[coordinates]
-    reached = ((codes[:, coordinates] >= minima) | (coordinates < 0)).all(axis=2)
-    met = np.logical_or.reduceat(reached, offsets[:-1], axis=1).sum(axis=1)
-    floor = Floor(offsets, coordinates, minima, np.zeros(clauses, bool))
-    for need in (rng.integers(clauses), clauses):
-        found = layout.above(floor, need, allowed)
-        assert np.array_equal(found.doubtful, np.flatnonzero(live & (met >= need)))
-        covered = bitmaps.to_rows(layout.covered(floor, need, 1, allowed))
-        assert np.array_equal(covered, np.flatnonzero(live & (met >= np.maximum(need, sizes - 1))))
-    maxima, missing = np.where(rng.random(20) < 0.5, source, np.uint8(255)), seed % 3
-    excess = (codes.astype(int) - maxima).clip(min=0).sum(axis=1)
-    found = layout.below(Ceiling(maxima, 7), missing, allowed)
-    assert np.array_equal(found.doubtful, np.flatnonzero(live & (excess <= 7 * missing)))
-    assert 0 < len(found.doubtful) <= found.prefiltered < live.sum()
-
-
-@pytest.mark.parametrize("limit", [1, 11, 3000])
-@pytest.mark.parametrize(("number", "start"), [(1 << 40, 0), (5, 40_000)])
-def test_top_rows_equals_sorting(columns, limit, number, start):
-    sums, rows = columns[0].sum(axis=1, dtype=np.int64), np.arange(len(columns[0]))
-    chosen = np.random.default_rng(limit).random(len(sums)) < 0.3
-    planes = bitmaps.planes_of(sums)
-    top, numbers = bitmaps.top_rows(bitmaps.from_mask(chosen), planes, number, start, limit)
-    behind = rows[chosen & ((sums < number) | ((sums == number) & (rows >= start)))]
-    assert sorted(top) == sorted(behind[np.argsort(-sums[behind], kind="stable")][:limit])
-    assert np.array_equal(numbers, sums[top])
-
-
-def test_top_rows_may_stop_at_the_greatest_number(columns):
-    sums = np.minimum(columns[0].sum(axis=1, dtype=np.int64), 5)
-    every, planes = bitmaps.from_mask(np.ones(len(sums), bool)), bitmaps.planes_of(sums)
-    top, _ = bitmaps.top_rows(every, planes, 1 << 40, 0, 11, greatest=5)
-    assert sorted(top) == np.flatnonzero(sums == 5)[:11].tolist()
 
 
 @pytest.mark.parametrize("within", [False, True])

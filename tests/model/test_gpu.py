@@ -17,6 +17,7 @@ import enfold
 from enfold.engine.kinds.vectors import coders as vector_coders
 from enfold.engine.kinds.vectors import scanner
 from enfold.engine.search import gpu as screening
+from enfold.engine.search.run import STAGES
 from enfold.index import geometry, gpu_kmeans, neighbours
 from enfold.index.dense.sketch import Sketch
 from enfold.model.embedder import Embedder, locate
@@ -96,9 +97,6 @@ def filled(db, world, rng):
 def test_a_batch_has_the_same_replies_on_the_device(
     db, brief_training, launches, world, monkeypatch
 ):
-    monkeypatch.setattr(
-        "enfold.engine.search.sweep.can_sweep", lambda *_: False
-    )  # It keeps no proofs.
     collection, draw = filled(db, world, np.random.default_rng(0))
     asked = [(draw(4 if "relation" in options else 2), options) for options in OPTIONS] + [([], {})]
     requests = [
@@ -116,11 +114,11 @@ def test_a_batch_has_the_same_replies_on_the_device(
     engine.config.device = "cuda"
     assert replies() == expected
     assert sorted(launches) == [3, 5]  # all but `closest`, those with a ceiling apart
-    proven = [
-        [in_segment.candidates.proven_count for in_segment in trace.found] for trace in traces
-    ]
-    assert proven[: len(asked)] == proven[len(asked) :]
-    assert world != "tokens" or all(proven[place][0] for place in (0, 1, 5))
+    # The pass on the CPU still proves what it can, and verifies nothing.
+    verifying = STAGES.index("verification")
+    traces.clear()
+    engine.search_batch([requests[place] for place in (0, 1, 5)])
+    assert world != "tokens" or not any(trace.seconds[verifying] for trace in traces)
 
 
 @pytest.mark.parametrize("precision", ["highest", "medium"])

@@ -12,8 +12,8 @@ import pytest
 import enfold
 from enfold.engine import budget
 from enfold.engine.metadata import entries
-from enfold.engine.search import batches
-from enfold.index.allowance import OutOfTime, check_deadline
+from enfold.engine.search import run as running
+from enfold.index.allowance import check_deadline
 from live import service
 from support import numbered, wait_until
 
@@ -58,14 +58,15 @@ def test_a_request_past_its_bytes_is_refused_and_the_next_has_its_own(tight, nam
 @pytest.fixture
 def ten_seconds_a_search(monkeypatch):
     """On the budget's clock. Gives the searches that began."""
-    began, run = [], batches.run
+    began, run = [], running.search_for
 
     def slow(*arguments):
         began.append(1)
         budget.current()._deadline -= 10
+        budget.current().check_time()
         return run(*arguments)
 
-    monkeypatch.setattr(batches, "run", slow)
+    monkeypatch.setattr(running, "search_for", slow)
     return began
 
 
@@ -82,22 +83,23 @@ def test_in_the_library_each_search_of_a_batch_has_its_own(db, ten_seconds_a_sea
     assert [reply.total for reply in replies] == [1] * 9 and len(ten_seconds_a_search) == 9
 
 
-@pytest.mark.parametrize(("step", "explain"), [("run", True), ("sweep_anywhere", False)])
+@pytest.mark.parametrize(("step", "explain"), [("search_for", True), ("run", False)])
 def test_a_batch_ends_when_its_client_leaves(tmp_path, monkeypatch, step, explain):
-    budgets, ended, run = [], threading.Event(), getattr(batches, step)
+    budgets, ended, run = [], threading.Event(), getattr(running, step)
 
     def until_cancelled(*arguments):
         budgets.append(budget.current())
         wait_until(lambda: budget.current().seconds_left == -np.inf, 20)
         try:
             return run(*arguments)
-        except (enfold.TooCostly, OutOfTime):
+        finally:
+            with pytest.raises(enfold.TooCostly, match="its client has left"):
+                budget.current().check_time()
             ended.set()
-            raise
 
     with service(tmp_path) as url, enfold.connect(url) as db:
         db.create_collection("c").insert(numbered([["a"]]))
-        monkeypatch.setattr(batches, step, until_cancelled)
+        monkeypatch.setattr(running, step, until_cancelled)
         search = {"collection": "c", "elements": ["a"], "explain": explain}
         body = json.dumps({"searches": [search] * 5}).encode()
         with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as client:

@@ -17,6 +17,7 @@ from enfold.schema.base import parse
 from enfold.schema.collections import Evaluation, Settings
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import SearchRequest
+from enfold.schema.search_reply import SearchReply
 
 AUDITED_TOGETHER = 50
 
@@ -47,10 +48,10 @@ def evaluate(
         for request in requests[at : at + AUDITED_TOGETHER]:
             progress("Evaluating", at, queries)
             started = time.perf_counter()
-            trace = database.traced(request)
+            SearchReply.model_validate_json((trace := database.traced(request)).replies[0])
             seconds.append(time.perf_counter() - started)
-            leakages.append(trace.funnel.leakage)
-            answers.append(Answer.of(trace))
+            leakages.append(trace.funnel(0).leakage)
+            answers.append(Answer.of(trace, 0))
         verdicts += audit(database.store, collection.kind, answers)
     progress("Evaluating", queries, queries)
     found, missed, wrong = np.sum(verdicts, axis=0).tolist()

@@ -1,7 +1,6 @@
 """Answering searches again by brute force, to measure their recall."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,25 +8,19 @@ from pydantic_core import from_json
 
 from enfold.engine.metadata.plain import satisfies
 from enfold.engine.protocols import Kind, Query
+from enfold.engine.search.answer import AllMatches
 from enfold.engine.search.closest import ANY_DISTANCE
-from enfold.engine.search.collect.ranking import Ranked
-from enfold.engine.search.execute import seqs_of
 from enfold.engine.search.plan import Plan
 from enfold.engine.search.run import Trace
-from enfold.engine.search.sweep import Sweep, sweep
-from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
 from enfold.index.jit import frozen
-from enfold.index.sparse.sweeps import SEQ
+from enfold.index.search.program import HAS_MORE
+from enfold.index.search.structs import DISTANCE, MISSING, SEQ
 from enfold.index.verify.pairing import HOLDS_ANY, Goal, Matches
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.search import SearchRequest
-
-
-def _swept_whole(query: Ragged, snapshot: Snapshot) -> Array:
-    return sweep(query, snapshot.count, snapshot).hits[:, SEQ]
 
 
 class Answer(NamedTuple):
@@ -41,40 +34,29 @@ class Answer(NamedTuple):
     goal: Goal
     guarantee: str
     seqs: Array  # of all its matches, not only the page's
-    last: Ranked | None = None  # of a ranking, which claims nothing of the sets behind this one
+    # The missing, distance and seq of a ranking's last hit. It claims nothing of later sets.
+    last: tuple[float, ...] | None
 
     @classmethod
-    def of(cls, trace: Trace) -> "Answer":
-        if is_ranking := trace.plan.request.closest:
-            seqs = [np.array([hit.seq for hit in trace.page], np.int64)]
+    def of(cls, trace: Trace, number: int) -> "Answer":
+        """A search keeps only a page of its matches, so it runs again for the rest."""
+        search, results, last = trace.searches[number], trace.results, None
+        if is_ranking := search.plan.request.closest:
+            seqs = results.hits[:, SEQ].astype(np.int64)
+            if results.counts[HAS_MORE]:
+                last = tuple(results.hits[-1, [MISSING, DISTANCE, SEQ]].tolist())
         else:
-            seqs = [seqs_of(trace.found, trace.snapshot), *trace.matched_elsewhere()]
+            seqs = np.concatenate(trace.snapshot.across(AllMatches(search)))
         return cls(
-            request=trace.plan.request,
+            request=search.plan.request,
             head=trace.snapshot.head,
-            query=trace.matcher.query.widened(ANY_DISTANCE) if is_ranking else trace.matcher.query,
-            exclusion=trace.matcher.exclusion,
-            required=trace.matcher.required and trace.matcher.required.query,
-            goal=trace.plan.goal,
-            guarantee=trace.reply.guarantee,
-            seqs=np.concatenate(seqs),
-            last=trace.page[-1] if is_ranking and trace.reply.next_cursor else None,
-        )
-
-    @classmethod
-    def of_swept(cls, swept: Sweep, number: int) -> "Answer":
-        """A sweep keeps only a page of each query, so this one is swept again for the rest."""
-        snapshot, question = swept.snapshot, swept.question(number)
-        seqs = snapshot.across(partial(_swept_whole, swept.queries.take(np.array([number]))))
-        return cls(
-            request=SearchRequest(collection=snapshot.head.name, elements=question.elements),
-            head=snapshot.head,
-            query=snapshot.kind.query(question, snapshot.frequencies),
-            exclusion=None,
-            required=None,
-            goal=Goal(one_to_one=bool(question.rules.one_to_one)),
-            guarantee="exact",
-            seqs=np.concatenate(seqs),
+            query=search.asked.widened(ANY_DISTANCE) if is_ranking else search.asked,
+            exclusion=search.exclusion,
+            required=search.required,
+            goal=search.plan.goal,
+            guarantee=results.guarantee,
+            seqs=seqs,
+            last=last,
         )
 
 
@@ -93,13 +75,12 @@ def is_auditable(plan: Plan) -> bool:
     return all(option.is_audited for option in used)
 
 
-def _up_to(last: Ranked | None, matches: Matches, seqs: Array) -> Array:
+def _up_to(last: tuple[float, ...] | None, matches: Matches, seqs: Array) -> Array:
     """The rows that rank no later than `last`."""
     if last is None:
         return matches.rows
     places = zip(matches.missing, matches.distance, seqs[matches.rows], strict=True)
-    end = (last.missing, last.distance, last.seq)
-    return matches.where(np.array([place <= end for place in places], bool)).rows
+    return matches.where(np.array([place <= last for place in places], bool)).rows
 
 
 def audit(

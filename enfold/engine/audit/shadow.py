@@ -12,7 +12,6 @@ from enfold.engine.audit.recall import Answer, Verdict, audit, is_auditable
 from enfold.engine.database import LocalDatabase
 from enfold.engine.protocols import Kind
 from enfold.engine.search.run import Trace
-from enfold.engine.search.sweep import Sweep
 from enfold.engine.storage.scans import Reclaimed
 from enfold.engine.upkeep import Stopped
 from enfold.schema.errors import EnfoldError, NotFound
@@ -42,21 +41,15 @@ class Shadow:
         self._working_since = 0.0
         self._thread = threading.Thread(target=self._work, name="audit", daemon=True)
 
-    def _take(self, kind: Kind, matches: int, answer: Callable[[], Answer]) -> None:
-        if self._room > 0:
-            self._room -= max(matches, MATCHES_PER_ROUND // SEARCHES_PER_ROUND)
-            self._gathered.append((kind, answer))
-            self._offered.set()
-
-    def offer(self, trace: Trace | Sweep) -> None:
-        if self._room <= 0:
-            return
-        kind = trace.snapshot.kind
-        if isinstance(trace, Sweep):
-            for number, funnel in enumerate(trace.funnels[:SEARCHES_PER_ROUND]):
-                self._take(kind, funnel.matched, partial(Answer.of_swept, trace, number))
-        elif is_auditable(trace.plan):
-            self._take(kind, trace.reply.total or 0, partial(Answer.of, trace))
+    def offer(self, trace: Trace) -> None:
+        for number, search in enumerate(trace.searches):
+            if self._room <= 0:
+                return
+            if is_auditable(search.plan):
+                matches = trace.funnel(number).matched
+                self._room -= max(matches, MATCHES_PER_ROUND // SEARCHES_PER_ROUND)
+                self._gathered.append((trace.snapshot.kind, partial(Answer.of, trace, number)))
+                self._offered.set()
 
     def _pause(self, after: float = BURST_SECONDS) -> None:
         worked = time.thread_time() - self._working_since

@@ -7,7 +7,6 @@ from typing import Any
 from enfold.engine.collection.core import OpenCollection
 from enfold.engine.progress import Progress, silent
 from enfold.engine.search.run import Trace
-from enfold.engine.search.sweep import Sweep
 from enfold.engine.segments.reclaiming import reclaim
 from enfold.engine.training.drift import Drift, record_training
 from enfold.engine.training.run import retrain
@@ -60,7 +59,7 @@ class Maintenance(OpenCollection):
         if self.outgrown and not self._training.locked():
             self.train(self._trainer.checkpoint)
 
-    def watch(self, trace: Trace | Sweep) -> None:
+    def watch(self, trace: Trace) -> None:
         if self._drift.note(trace) and trace.snapshot.head.settings.auto_train:
             self._trainer.request(self._train_if_drifted)
 

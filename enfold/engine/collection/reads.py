@@ -79,15 +79,15 @@ class Reads(OpenCollection):
     @across_swaps
     def list_sets(self, request: ListRequest) -> SetPage:
         snapshot = self.snapshot()
-        question = (snapshot.head.uid, "sets")
-        after = 0 if request.cursor is None else read_cursor(question, request.cursor).seq
+        question = repr((snapshot.head.uid, "sets"))
+        after = 0 if request.cursor is None else read_cursor(request.cursor, question).seq
         found = snapshot.sets_after(after, request.limit + 1)
         page = found[: request.limit]
         sets = [self._stored(snapshot.kind, record, elements) for _, record, elements in page]
         if len(found) == len(page):
             return SetPage(sets=sets, next_cursor=None)
         last = Cursor(missing=0, matched=0, distance=0, seq=page[-1].seq, anchor=[])
-        return SetPage(sets=sets, next_cursor=write_cursor(question, last))
+        return SetPage(sets=sets, next_cursor=write_cursor(question, tuple(last)).decode())
 
     @across_swaps
     def compare(self, request: CompareRequest) -> Comparison:

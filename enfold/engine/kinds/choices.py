@@ -7,6 +7,7 @@ element's clause is the alternatives of all its values' clauses.
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -14,8 +15,9 @@ import numpy as np
 from enfold.engine.protocols import Coder, Explanation, FlatQuery, Kind, Names, Query, Question
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
+from enfold.index.search.program import grouped
 from enfold.index.verify.pairing import Goal, Groups, Matches
-from enfold.schema.arrays import Array, Ceiling, Floor, Ragged, offsets_of
+from enfold.schema.arrays import Array, Floor, Ragged
 from enfold.schema.base import each, parse
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import MAX_QUERY_ELEMENTS, Choice
@@ -96,16 +98,14 @@ class ChoiceQuery:
 
     def floor(self, coder: Coder) -> Floor:
         """A set that matches an element matches one of its values, and so meets that clause."""
-        offsets, coordinates, minima, exact = coder.floor(self.flat, False)
-        starts = self.groups.offsets
-        # One stored element may meet two clauses, which proves nothing if it can pair only once.
-        exact = np.logical_and.reduceat(exact, starts[:-1]) & (not self.one_to_one)
-        return Floor(offsets[starts], coordinates, minima, exact)
+        floor = coder.floor(self.flat, False)
+        return floor._replace(
+            offsets=floor.offsets[self.groups.offsets], exact=np.zeros(self.size, bool)
+        )
 
-    def ceiling(self, coder: Coder) -> Ceiling:
-        """It allows for every value, and any number of times. That is more than can be paired."""
-        ceiling = coder.ceiling(self.flat)
-        return ceiling._replace(exact_below=0) if self.one_to_one else ceiling
+    @property
+    def words(self) -> list[int] | None:
+        return (words := self.flat.words) and grouped(words, self.groups)
 
     def verify(self, sets: Ragged, rows: Array, goal: Goal) -> Matches:
         return self.flat.verify(sets, rows, goal, self.groups)
@@ -136,12 +136,6 @@ class _ChoiceNames(NamedTuple):
 
     def unknown(self, visible: Callable[[], Array] | None = None) -> list[Unknown]:
         return self.flat.unknown(visible)
-
-    def lacking(self, sets: Ragged, rows: Array, groups: Groups | None = None) -> dict[str, int]:
-        return self.flat.lacking(sets, rows, self.query.groups)
-
-    def found_in(self, sets: Ragged, rows: Array) -> list[str]:
-        return self.flat.found_in(sets, rows)
 
     def anchor(self, elements: Array) -> list[str]:
         return self.flat.anchor(elements)
@@ -187,6 +181,6 @@ def query_of(wanted: list[Wanted], like: Question, kind: Kind, frequencies: Arra
     flat = _flat_query(wanted, apart, kind, frequencies)
     if not like.rules.multiset and len(distinct := _collapsed(wanted, flat)) < len(wanted):
         wanted, flat = distinct, _flat_query(distinct, apart, kind, frequencies)
-    offsets = offsets_of([len(one.values) for one in wanted])
+    offsets = np.array([0, *accumulate(len(one.values) for one in wanted)])
     groups = Groups(offsets, np.array([one.required for one in wanted], np.bool_))
     return ChoiceQuery(flat, wanted, groups, bool(like.rules.one_to_one))

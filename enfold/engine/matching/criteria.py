@@ -73,6 +73,7 @@ def _groups(given: list[list[str]] | None, ignore_case: bool) -> Partners:
     with _lock:
         entry = _listed.get((id(given), ignore_case))
     if entry is None:
+        budget.current().check_may_wait()
         entry = _Listed(given, Partners(given, fold_case if ignore_case else str))
         with _lock:
             _listed[id(given), ignore_case] = entry

@@ -20,7 +20,7 @@ class Links(NamedTuple):
     rules: Array  # uint8, indexes into RULES
 
     @classmethod
-    def at_zero(cls, terms: Sequence[int], rule: int) -> "Links":
+    def at_zero(cls, terms: Sequence[int] | Array, rule: int) -> "Links":
         return cls(np.array(terms, np.int32), np.zeros(len(terms)), np.full(len(terms), rule, "u1"))
 
     @classmethod

@@ -66,6 +66,7 @@ class StandIns:
         """The terms that have a dotted i, by their undotted keys."""
         keys = self._vocabulary.keys
         if self._searched_for_dots < len(keys):
+            budget.current().check_may_wait()
             with self._lock:
                 start, new = self._searched_for_dots, keys[self._searched_for_dots :]
                 for term, key in enumerate(new if DOTTED_I in "".join(new) else (), start):
@@ -83,6 +84,7 @@ class StandIns:
         new = sorted(cached.keys() - found.keys(), key=lambda asked: asked.threshold)
         looked_up("stand_ins", len(found), len(new))
         if new:
+            budget.current().check_may_wait()
             aliased = (min(known, criteria.aliases.largest_group(asked.key)) for asked in new)
             budget.current().check_pairs(sum(aliased), LINK_BYTES)  # Refuse before searching.
             lookup, count = self._lookup(criteria, known), 0

@@ -5,19 +5,20 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from enfold.engine import budget
 from enfold.engine.metadata.entries import LONG, NULL, Entries
-from enfold.engine.metadata.values import Domain, Key, Scalar, key_of
+from enfold.engine.metadata.values import Domain, Key, Scalar, key_of, sort_key
 from enfold.index import bitmaps
-from enfold.index.jit import frozen
+from enfold.index.pointers import Pinned
+from enfold.index.search import structs
+from enfold.index.search.program import Filter, pinned_numbers
 from enfold.schema.arrays import Array, Ragged, offsets_of
 
-BLOCKS = 32  # A wide range is mostly whole blocks, whose bitmaps are kept.
-LEAST_BLOCK = 64  # rows
 _VALUES_PER_LOOK = 1 << 14  # at the clock
 
 
@@ -26,10 +27,10 @@ class Bound(NamedTuple):
     operand: Scalar
 
 
-def _keys_of(values: Sequence[Scalar]) -> Iterator[Key]:
+def _checking_time(convert: Callable[[Any], Any], values: Sequence[Any]) -> Iterator[Any]:
     for start in range(0, len(values), _VALUES_PER_LOOK):
         budget.current().check_time()
-        yield from map(key_of, values[start : start + _VALUES_PER_LOOK])
+        yield from map(convert, values[start : start + _VALUES_PER_LOOK])
 
 
 def _narrowed(span: range, ordered: Sequence[Any], operator: str, operand: Any) -> range:
@@ -58,6 +59,7 @@ def _variants(
 class Field:
     def __init__(self, entries: Entries, name: str, size: int) -> None:
         self._size, self._words = size, -(-size // 64)
+        self._orders: dict[bool, Order] = {}
         rows, codes = entries.of(name)
         self.weight = len(rows) + self._words  # for the cache: roughly, its memory
         self.present = bitmaps.from_rows(rows[codes != NULL], self._words)
@@ -71,10 +73,12 @@ class Field:
                 long_rows.append(row)
         places = np.append(places, np.arange(len(used), len(values)))
         self._index(values, places, np.append(rows[codes >= 0], np.array(long_rows, np.int32)))
+        starts = [bisect_left(self.keys, (domain,)) for domain in range(len(Domain) + 1)]
+        self._spans = list(starmap(range, pairwise(starts)))  # of the keys, by domain
 
     def _index(self, values: list[Scalar], places: Array, rows: Array) -> None:
         """Row `rows[i]` holds `values[places[i]]`. Several values may have one key."""
-        keys = list(_keys_of(values))
+        keys = list(_checking_time(key_of, values))
         first_with = dict(zip(reversed(keys), reversed(values), strict=True))
         self.keys = sorted(first_with)
         self.values = [first_with[key] for key in self.keys]  # as they were stored
@@ -102,77 +106,95 @@ class Field:
         is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**63
         return int(value) if is_whole else value
 
-    def _span_of(self, domain: Domain) -> range:
-        return range(*(bisect_left(self.keys, (start,)) for start in (domain, domain + 1)))
+    def _greatest_of_rows(self, numbers: Array) -> Array:
+        """For each row, the greatest of its values' numbers; or 0, if it has none."""
+        greatest = np.zeros(self._size, np.int32)
+        of_holders = np.repeat(numbers.astype(np.int32), self._holders.sizes)
+        np.maximum.at(greatest, self._holders.values, of_holders)
+        return greatest
 
     @cached_property
-    def _blocks(self) -> Array:
-        rows = self._holders.values
-        pieces = (rows[at * self._block : (at + 1) * self._block] for at in range(BLOCKS))
-        return np.stack([bitmaps.from_rows(piece, self._words) for piece in pieces])
+    def pinned(self) -> Pinned:
+        budget.current().check_may_wait()
+        (offsets, rows), count = self._holders, len(self.keys)
+        fields = {"values": count, "offsets": offsets, "rows": rows}
+        numbers = self._greatest_of_rows(np.arange(1, count + 1))
+        if np.count_nonzero(numbers) == len(rows):
+            fields["numbers"] = pinned_numbers(bitmaps.planes_of(numbers))
+        return Pinned(structs.Field, fields)
 
-    @property
-    def _block(self) -> int:
-        return max(LEAST_BLOCK, self._words // 4, -(-len(self._holders.values) // BLOCKS))
+    @cached_property
+    def _sorted(self) -> tuple[list[tuple[Any, ...]], list[int]]:
+        """The keys as `sort` orders them, and the place of each in `keys`."""
+        keys = list(_checking_time(sort_key, self.keys))
+        places = sorted(range(len(keys)), key=keys.__getitem__)
+        return [keys[place] for place in places], places
 
-    def _add_holders(self, span: range, bitmap: Array) -> None:
-        offsets, rows = self._holders
-        start, end, block = int(offsets[span.start]), int(offsets[span.stop]), self._block
-        whole = range(-(-start // block), end // block)
-        if whole:
-            bitmaps.add_bitmaps(self._blocks[whole.start : whole.stop], bitmap)
-            bitmaps.add_rows(rows[start : whole.start * block], bitmap)
-            start = whole.stop * block
-        if start < end:
-            bitmaps.add_rows(rows[start:end], bitmap)
+    def order(self, descending: bool) -> "Order":
+        if descending not in self._orders:
+            budget.current().check_may_wait()
+            keys, places = self._sorted
+            places = places if descending else places[::-1]
+            merits = self._greatest_of_rows(np.argsort(places) + 1)
+            leads = pinned_numbers(bitmaps.planes_of(merits))
+            self._orders[descending] = Order(self, descending, keys, places, merits.data, leads)
+        return self._orders[descending]
 
-    def add_between(self, bounds: Sequence[Bound], bitmap: Array) -> None:
-        """Marks the rows that hold one value which meets all the bounds."""
+    def add_between(self, bounds: Sequence[Bound], filter: Filter) -> None:
+        """Adds the rows that hold one value which meets all the bounds."""
         keys = [key_of(bound.operand) for bound in bounds]
         domains = {key.domain for key in keys}
         if domains <= {Domain.TIME, Domain.TEXT}:
             texts = [unicodedata.normalize("NFC", str(bound.operand)) for bound in bounds]
-            self._add_times(bounds, keys, texts, bitmap)
+            self._add_times(bounds, keys, texts, filter)
             keys = [Key(Domain.TEXT, text) for text in texts]
         elif len(domains) > 1:
             return
-        span = self._span_of(keys[0].domain)
+        span = self._spans[keys[0].domain]
         for bound, key in zip(bounds, keys, strict=True):
             span = _narrowed(span, self.keys, bound.operator, key)
-        self._add_holders(span, bitmap)
+        filter.add_values(self.pinned, span)
 
     def _add_times(
-        self, bounds: Sequence[Bound], keys: list[Key], texts: list[str], bitmap: Array
+        self, bounds: Sequence[Bound], keys: list[Key], texts: list[str], filter: Filter
     ) -> None:
-        by_time, by_text = self._span_of(Domain.TIME), range(len(self._time_texts))
+        by_time, by_text = self._spans[Domain.TIME], range(len(self._time_texts))
         for bound, key, text in zip(bounds, keys, texts, strict=True):
             if key.domain == Domain.TIME:
                 by_time = _narrowed(by_time, self.keys, bound.operator, key)
             else:
                 by_text = _narrowed(by_text, self._time_texts, bound.operator, text)
         if len(by_text) == len(self._time_texts):
-            self._add_holders(by_time, bitmap)
+            filter.add_values(self.pinned, by_time)
         elif by_text and by_time:
             text_ranks, ranks, rows = self._times
             inside = (text_ranks >= by_text.start) & (text_ranks < by_text.stop)
             inside &= (ranks >= by_time.start) & (ranks < by_time.stop)
-            bitmaps.add_rows(rows[inside], bitmap)
+            filter.add_bitmap(bitmaps.from_rows(rows[inside], self._words))
 
-    def counts(self, bitmap: Array) -> Array:
-        """How many of the bitmap's rows hold each value."""
-        return bitmaps.count_each(self._holders.offsets, self._holders.values, bitmap)
 
-    @cached_property
-    def least_ranks(self) -> Array:
-        """For each row, the place in `keys` of its least value; or their number, if it has none."""
-        ranks = np.full(self._size, len(self.keys), np.int32)
-        np.minimum.at(ranks, self._holders.values, self._holders.row_of_value.astype(np.int32))
-        return frozen(ranks)
+class Order(NamedTuple):
+    """A segment's rows under `sort`. A row goes by the item of its list that would come first.
 
-    @cached_property
-    def greatest_ranks(self) -> Array:
-        """The same for its greatest value, counting from the end of `keys`."""
-        ranks = np.full(self._size, len(self.keys), np.int32)
-        from_end = len(self.keys) - 1 - self._holders.row_of_value
-        np.minimum.at(ranks, self._holders.values, from_end.astype(np.int32))
-        return frozen(ranks)
+    The greater its merit, the sooner a row comes. One that lacks the field has 0.
+    """
+
+    field: Field
+    descending: bool
+    keys: list[tuple[Any, ...]]  # ascending
+    places: list[int]  # in the field's keys, of the merits from 1 up
+    merits: memoryview
+    leads: Pinned  # the same, for the pass
+
+    def value_of(self, row: int) -> Scalar | None:
+        if not (merit := self.merits[row]):
+            return None
+        return self.field.spelling(self.places[merit - 1], lambda rows: row in rows)
+
+    def lead_of(self, value: Scalar | None) -> float:
+        """Minus the merit of a value from any segment. It may lie between two of this one's."""
+        if value is None:
+            return 0
+        key = sort_key(key_of(value))
+        place = (bisect_left(self.keys, key) + bisect_right(self.keys, key) - 1) / 2
+        return -(place + 1 if self.descending else len(self.keys) - place)

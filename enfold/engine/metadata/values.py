@@ -4,6 +4,7 @@ import re
 import unicodedata
 from datetime import UTC, datetime, timedelta
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 Scalar: TypeAlias = str | int | float | bool
@@ -24,7 +25,7 @@ class Domain(IntEnum):
 
 
 class Key(NamedTuple):
-    """Keys are equal, and are ordered, as their values are."""
+    """Keys are equal as their values are, and compare as they do in a filter."""
 
     domain: Domain
     value: Any
@@ -47,3 +48,28 @@ def key_of(value: Scalar) -> Key:
             return Key(Domain.TIME, instant)
         return Key(Domain.TEXT, unicodedata.normalize("NFC", value))
     return Key(Domain.BOOLEAN if isinstance(value, bool) else Domain.NUMBER, value)
+
+
+class _Letters(dict[int, str]):
+    """For `str.translate`: each character's primary weights in Unicode's default collation."""
+
+    @cached_property
+    def _collator(self) -> Any:
+        from pyuca import Collator
+
+        return Collator()
+
+    def __missing__(self, code: int) -> str:
+        weights = self._collator.sort_key(chr(code))
+        return self.setdefault(code, "".join(map(chr, weights[: weights.index(0)])))
+
+
+_LETTERS = _Letters()
+
+
+def sort_key(key: Key) -> tuple[Any, ...]:
+    """Texts sort as in a dictionary: by their letters, then by accents, and lower case first."""
+    if key.domain != Domain.TEXT:
+        return key
+    apart = unicodedata.normalize("NFD", key.value)
+    return key.domain, (apart.translate(_LETTERS), apart.casefold(), apart.swapcase(), apart)

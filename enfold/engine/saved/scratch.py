@@ -9,12 +9,13 @@ from enfold.engine.kinds.documents.passages import checked_text
 from enfold.engine.kinds.vectors.packer import read_points
 from enfold.engine.progress import silent
 from enfold.engine.protocols import Kind, WholeTexts, weights_of
-from enfold.engine.search.execute import execute_all
+from enfold.engine.search.execute import find
 from enfold.engine.search.plan import plan_search
-from enfold.engine.search.stand_ins import resolve
+from enfold.engine.search.prepare import prepare
 from enfold.engine.segments.segment import Rows, Segment, records_of
 from enfold.engine.segments.snapshot import Part, Snapshot
 from enfold.engine.vocabulary import RefusedKey, tally
+from enfold.index.search.program import MATCHED_SETS
 from enfold.schema.arrays import Ragged
 from enfold.schema.base import clean_token, each, shown
 from enfold.schema.collections import EncoderChoice, Settings
@@ -73,9 +74,7 @@ def scratch_of(content: Any, like: Snapshot, kind: Kind) -> Snapshot:
 def finds(request: SearchRequest, scratch: Snapshot) -> bool:
     """By its elements alone. A search that the collection would now refuse finds nothing."""
     try:
-        plan = plan_search(request, scratch)
-        matcher = resolve(plan, scratch).matcher(scratch, plan.goal)
+        search = prepare(plan_search(request, scratch), scratch)
+        return find([replace(search, limit=0)], scratch).counts[MATCHED_SETS] > 0
     except InvalidInput:
         return False
-    [found] = execute_all(matcher, scratch, [part.live for part in scratch.parts])
-    return found.total > 0

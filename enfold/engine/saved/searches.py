@@ -16,7 +16,7 @@ from enfold.engine.saved.prefilter import Entry, Prefilter
 from enfold.engine.saved.probes import probes_for
 from enfold.engine.saved.scratch import finds, scratch_of
 from enfold.engine.search.plan import plan_search
-from enfold.engine.search.stand_ins import resolve
+from enfold.engine.search.prepare import prepare
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
 from enfold.schema.base import clean_id, parse
@@ -47,7 +47,7 @@ def _with_threshold(snapshot: Snapshot) -> Snapshot:
 def checked_body(fields: Mapping[str, Any], snapshot: Snapshot) -> str:
     """As it is stored. It refuses whatever a search would."""
     plan = plan_search(parse(SearchToSave, fields), snapshot)
-    resolve(plan, snapshot)
+    prepare(plan, snapshot)
     try:
         body = to_json(fields, fallback=_as_list)
         from_json(body, allow_inf_nan=False)

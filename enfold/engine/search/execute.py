@@ -1,157 +1,148 @@
-"""Finding the matches in each segment, by dominance and then verification.
+"""Writing searches as a program, and running it over a snapshot's segments.
 
-Searches, batches, joins, training and the benchmarks all find their matches here.
+Searches, batches, joins, saved searches, shards, training and audits all find their matches here.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.protocols import Coder, Query
-from enfold.engine.search.screen import Screen, screen_for
-from enfold.engine.search.stopwatch import Stopwatch
+from enfold.engine.protocols import Query
+from enfold.engine.search.bounds import OPEN, bounds_of
+from enfold.engine.search.prepare import Search
+from enfold.engine.search.results import Results, merged
+from enfold.engine.search.tallies import Counters
+from enfold.engine.segments.segment import Segment
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index import bitmaps
-from enfold.index.jit import frozen
-from enfold.index.layout import Candidates, Layout
-from enfold.index.verify.pairing import HOLDS_ANY, NO_MATCHES, Goal, Matches
-from enfold.schema.arrays import Array, DeviceVerdict, Ragged
+from enfold.index.pointers import Pinned
+from enfold.index.search.program import Program
+from enfold.index.search.structs import PART, ROW
+from enfold.index.verify.pairing import HOLDS_ANY, Goal
+from enfold.schema.arrays import Array
+
+_HOLDS_ALL = Goal()
 
 
-class Matcher(NamedTuple):
-    """A plan with its stand-ins and its floor: all that is needed to test a segment."""
-
-    query: Query
-    goal: Goal
-    screen: Screen
-    exclusion: Query | None = None
-    verifies: bool = True
-    required: "Matcher | None" = None  # of the elements that every match must hold
-    takes_proofs: bool = True  # False verifies every candidate, even a proven one.
-    verdicts: Mapping[Layout, DeviceVerdict] | None = None  # of dominance that the GPU did ahead
-
-    @classmethod
-    def of(
-        cls,
-        coder: Coder,
-        query: Query,
-        goal: Goal,
-        exclusion: Query | None = None,
-        verifies: bool = True,
-    ) -> "Matcher":
-        return cls(query, goal, screen_for(coder, query, goal), exclusion, verifies)
+def _add_test(
+    program: Program,
+    query: Query,
+    goal: Goal,
+    snapshot: Snapshot,
+    bounds: Pinned | None = None,
+    weight: float = 0,
+) -> None:
+    if bounds is None and not snapshot.table:
+        bounds = bounds_of(snapshot.coder, query, goal).pinned()
+    if words := query.words:
+        return program.add_test(goal, words, bounds, weight)
+    sets = [part.segment.rows.elements for part in snapshot.parts]
+    program.add_verified_test(
+        goal, query.size, lambda part, rows: query.verify(sets[part], rows, goal), bounds, weight
+    )
 
 
-class Found(NamedTuple):
-    """The matches in one segment: the proven rows of `candidates`, and `verified`."""
-
-    candidates: Candidates
-    verified: Matches
-    excluded: Sequence[str] = ()  # the stored elements that dropped a would-be match
-
-    @property
-    def total(self) -> int:
-        return self.candidates.proven_count + len(self.verified.rows)
-
-    def rows(self) -> Array:
-        """Of all the matches, ascending."""
-        return self.candidates._replace(doubtful=self.verified.rows).rows()
-
-    def bitmap(self, words: int) -> Array:
-        """Of all the matches."""
-        return frozen(self.candidates._replace(doubtful=self.verified.rows).bitmap(words))
-
-    def proven(self, size: int, within: bool) -> Matches:
-        """The proven rows, one by one. `size` is the query's."""
-        rows = self.candidates._replace(doubtful=bitmaps.NO_ROWS).rows()
-        if len(planes := self.candidates.met):
-            matched = bitmaps.numbers_at(frozen(planes), rows)
-        else:
-            matched = np.full(len(rows), size, np.int32)
-        missing = size - matched if len(planes) and not within else np.zeros(len(rows), np.int32)
-        return Matches(rows, matched, missing, np.zeros(len(rows)))
+def _scope(search: Search, part: int, segment: Segment) -> Array | None:
+    scope = search.scope[part] if search.scope else None
+    if search.changed is None:
+        return scope
+    changed = bitmaps.from_rows(segment.rows_of(search.changed), -(-len(segment.seq) // 64))
+    return changed if scope is None else changed & scope
 
 
-def _screened(matcher: Matcher, layout: Layout, allowed: Array) -> Candidates:
-    if not matcher.verdicts or layout not in matcher.verdicts:
-        return matcher.screen.candidates(layout, allowed)
-    verdict = matcher.verdicts[layout]
-    passed = verdict.passed & allowed
-    offered = Candidates.split(allowed, passed, verdict.doubtful & passed, verdict.met)
-    return matcher.screen.judged(offered, layout)
+def _add_inputs(
+    program: Program, search: Search, snapshot: Snapshot, counters: Counters | None
+) -> None:
+    request, goal = search.plan.request, search.goal
+    for part, (segment, _, _) in enumerate(snapshot.parts):
+        inputs: dict[str, Any] = counters.inputs(part) if counters else {}
+        if request.filter:
+            inputs["filter"] = segment.metadata.filter(request.filter)
+        if request.sort:
+            order = segment.metadata.order(request.sort)
+            inputs["leads"] = order.leads
+            inputs["lead_after"] = order.lead_of(search.after.sorted_by) if search.after else 0
+        if goal.within and search.screens:
+            inputs["ceiling"] = segment.for_ceiling(goal.max_missing > 0, snapshot.table)
+        program.add_inputs(scope=_scope(search, part, segment), **inputs)
 
 
-def _dominance(matcher: Matcher, layout: Layout, sets: Ragged, allowed: Array) -> Candidates:
-    screen, required, words = matcher.screen, matcher.required, len(allowed)
+def _add_search(program: Program, search: Search, snapshot: Snapshot) -> Counters | None:
+    request, required, exclusion = search.plan.request, search.required, search.exclusion
+    counters, arrays = None, ()
+    if request.facets or exclusion or search.keeps_matches:
+        counters = Counters(program, search, snapshot)
+    if counters or search.after:
+        after = search.after and np.array((0, *search.after[1:]), float)
+        arrays = (after, *(counters.arrays if counters else (None,) * 3))  # type: ignore[assignment]
+    has_scope = bool(search.scope) or search.changed is not None
+    has_inputs = bool(counters or has_scope or request.filter or request.sort or search.goal.within)
+    program.add_search(
+        search.limit,
+        not request.closest,
+        search.verifies,
+        required is not None,
+        exclusion is not None,
+        len(search.preferences),
+        has_inputs,
+        arrays,
+    )
+    _add_test(program, search.query, search.goal, snapshot, None if search.screens else OPEN)
     if required:
-        holding = required.screen.candidates(layout, allowed)
-        allowed = frozen(holding.bitmap(words))
-    candidates = _screened(matcher, layout, allowed)
-    if matcher.goal.or_complete and screen.ceiling:  # Without one, every row has passed.
-        # The floor asks for one pair. A set of staples alone has none, and lies under the ceiling.
-        complete = Screen(None, 0, ceiling=screen.ceiling).candidates(layout, allowed)
-        rows = bitmaps.to_rows(candidates.bitmap(words) | complete.bitmap(words))
-        candidates = candidates._replace(
-            doubtful=rows, prefiltered=max(len(rows), candidates.prefiltered)
-        )
-    if required and len(holding.doubtful):
-        held = execute(required, layout, sets, frozen(candidates.bitmap(words)))
-        candidates = candidates.among(held.bitmap(words))
-    return candidates
+        _add_test(program, required, Goal(one_to_one=search.goal.one_to_one), snapshot)
+    if exclusion:  # Only a table's bounds cost less to make than they would save here.
+        _add_test(program, exclusion, HOLDS_ANY, snapshot, None if snapshot.table else OPEN)
+    for query, weight in search.preferences:
+        _add_test(program, query, _HOLDS_ALL, snapshot, None, weight)
+    if has_inputs:
+        _add_inputs(program, search, snapshot, counters)
+    return counters
 
 
-def _verified(query: Query, sets: Ragged, rows: Array, goal: Goal) -> Matches:
-    return query.verify(sets, rows, goal) if len(rows) else NO_MATCHES
+def sort_values(sort: str | None, hits: Array, snapshot: Snapshot) -> list[Any]:
+    """Of each hit, in the field that `sort` names."""
+    if not sort:
+        return [None] * len(hits)
+    orders = [part.segment.metadata.order(sort) for part in snapshot.parts]
+    return [orders[int(part)].value_of(int(row)) for part, row in hits[:, [PART, ROW]].tolist()]
 
 
-def _all_tied(rows: Array) -> Matches:
-    """Unverified, so they come in the order of insertion."""
-    zeros = np.zeros(len(rows), np.int32)
-    return Matches(rows, zeros, zeros, np.zeros(len(rows)))
+def find(searches: Sequence[Search], snapshot: Snapshot) -> Results:
+    """In the segments of this process, with one call of the kernel."""
+    started, program, collection = perf_counter(), Program(), snapshot.pinned
+    counters = [_add_search(program, search, snapshot) for search in searches]
+    written, spent = perf_counter(), budget.current()
+    try:
+        counts, hits, filtering, verifying = program.run(collection, spent.allowance)
+    except budget.STOPS as stop:
+        raise spent.too_costly(stop) from None
+    screening = perf_counter() - written - filtering - verifying
+    results = Results(counts, hits, (written - started, filtering, screening, verifying), {}, {})
+    if any(counters):
+        results.tallies = {number: one.tally() for number, one in enumerate(counters) if one}
+    if len(snapshot.parts) > 1 and any(search.plan.request.sort for search in searches):
+        pages = [hits[page.start : page.stop] for page in results.pages()]
+        sorts = (search.plan.request.sort for search in searches)
+        values = [sort_values(*asked, snapshot) for asked in zip(sorts, pages, strict=True)]
+        results.keep_best(searches, pages, values)
+    return results
 
 
-def _without_excluded(found: Found, exclusion: Query, sets: Ragged) -> Found:
-    """Only a verified match drops a set. If dominance did, a leak would hide a true match."""
-    candidates, verified, _ = found
-    dropped = _verified(exclusion, sets, verified.rows, HOLDS_ANY).rows
-    excluded = exclusion.names.found_in(sets, dropped) if exclusion.names else ()
-    return Found(candidates, verified.where(~np.isin(verified.rows, dropped)), excluded)
+def matching_rows(search: Search, snapshot: Snapshot) -> list[Array]:
+    """Of all the matches, for each part. The search must keep them."""
+    return list(map(bitmaps.to_rows, find([search], snapshot).tallies[0].matches))
 
 
-def execute(
-    matcher: Matcher, layout: Layout, sets: Ragged, allowed: Array, watch: Stopwatch | None = None
-) -> Found:
-    """The matches among the allowed rows of one segment, given its codes and its elements."""
-    watch = watch or Stopwatch()
-    candidates = _dominance(matcher, layout, sets, allowed)
-    if matcher.exclusion or not (matcher.verifies and matcher.takes_proofs):
-        candidates = candidates.without_proof()
-    watch.lap("dominance")
-    if matcher.verifies:
-        found = Found(candidates, _verified(matcher.query, sets, candidates.doubtful, matcher.goal))
-    else:
-        found = Found(candidates, _all_tied(candidates.doubtful))
-    if matcher.exclusion:
-        found = _without_excluded(found, matcher.exclusion, sets)
-    watch.lap("verification")
-    budget.current().check_time()
-    return found
+class Find(NamedTuple):
+    searches: Sequence[Search]
+
+    def answer(self, snapshot: Snapshot) -> Results:
+        return find(self.searches, snapshot)
 
 
-def execute_all(
-    matcher: Matcher, snapshot: Snapshot, allowed: Sequence[Array], watch: Stopwatch | None = None
-) -> list[Found]:
-    """For each part of the snapshot. `allowed` has a bitmap for each."""
-    return [
-        execute(matcher, part.segment.layout, part.segment.rows.elements, rows, watch)
-        for part, rows in zip(snapshot.parts, allowed, strict=True)
-    ]
-
-
-def seqs_of(found: Sequence[Found], snapshot: Snapshot) -> Array:
-    """Of all the matches that `execute_all` gave."""
-    by_part = zip(snapshot.parts, found, strict=True)
-    seqs = (part.segment.rows.seq[in_part.rows()] for part, in_part in by_part)
-    return np.concatenate([np.zeros(0, np.int64), *seqs])
+def find_anywhere(search: Search, snapshot: Snapshot) -> Results:
+    """In this process, or in the shards of a front."""
+    return merged(snapshot.across(Find([search])), [search])

@@ -1,98 +1,171 @@
-"""One search, from its plan to its reply."""
+"""Searches, from their requests to their replies. A single search is a batch of one."""
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from contextvars import copy_context
+from itertools import repeat
+from time import perf_counter
+from typing import NamedTuple, TypeAlias, TypeVar
 
+from enfold.engine import budget
+from enfold.engine.parallel import cores, map_prefetching
 from enfold.engine.protocols import Query
-from enfold.engine.search.closest import Closest, Elsewhere
-from enfold.engine.search.collect.base import Funnel
-from enfold.engine.search.collect.gather import Guarantee, Outcome, gather
-from enfold.engine.search.collect.ranking import BEFORE_ALL, Ranked
-from enfold.engine.search.execute import Found, Matcher, execute_all
-from enfold.engine.search.plan import Plan
-from enfold.engine.search.reply.paging import page_start, place_of
-from enfold.engine.search.reply.whole import reply_to
-from enfold.engine.search.scope import allowed_rows
-from enfold.engine.search.stand_ins import Resolved, resolve
-from enfold.engine.search.stopwatch import Stopwatch
+from enfold.engine.search import gpu
+from enfold.engine.search.answer import Answer, runs_alone
+from enfold.engine.search.closest import find_closest
+from enfold.engine.search.plan import Plan, plan_search
+from enfold.engine.search.prepare import Search, prepare
+from enfold.engine.search.reply.paging import page_start
+from enfold.engine.search.reply.whole import replies_to
+from enfold.engine.search.results import Results, merged
 from enfold.engine.segments.snapshot import Snapshot
-from enfold.engine.storage.store import Store
+from enfold.index.search.program import COUNTS, HITS
+from enfold.model.gpu.driver import names_gpu
 from enfold.schema.arrays import Array
-from enfold.schema.search_reply import SearchReply
+from enfold.schema.errors import EnfoldError, TooCostly
+from enfold.schema.search import SearchRequest
+
+SEARCHES_PER_PASS = 128  # some milliseconds, which is worth handing to a thread
+STAGES = ("stand_ins", "floor", "filter", "dominance", "verification", "reply")
+
+Result = TypeVar("Result")
+WrittenSince: TypeAlias = Callable[[Snapshot, int], Array | None]
+"""Gives the seqs of the sets written after a version, or None for all."""
+
+
+class Funnel(NamedTuple):
+    """How many sets were left after each stage."""
+
+    sets: int
+    prefiltered: int
+    dominated: int
+    matched: int
+
+    @property
+    def leakage(self) -> float:
+        return (self.dominated - self.matched) / max(1, self.sets - self.matched)
 
 
 class Trace(NamedTuple):
-    """A finished search, as metrics and audits see it."""
+    """Searches that were answered by one pass, as their caller, metrics and audits see them."""
 
-    reply: SearchReply
-    plan: Plan
     snapshot: Snapshot
-    matcher: Matcher
-    found: list[Found]  # for each part of the snapshot
-    funnel: Funnel
-    watch: Stopwatch
-    page: Sequence[Ranked]
-    matched_elsewhere: Callable[[], list[Array]] = list  # the seqs of the matches in each shard
+    searches: Sequence[Search]
+    results: Results
+    replies: list[bytes]  # the JSON of each `SearchReply`
+    seconds: tuple[float, ...]  # in each of STAGES, for all the searches together
 
-    @property
-    def stages(self) -> dict[str, float]:
-        """The seconds spent in those that it went through."""
-        return self.watch.seconds()
+    def funnel(self, number: int) -> Funnel:
+        start = COUNTS * number
+        return Funnel(self.snapshot.count, *self.results.counts[start : start + HITS])
 
 
-def _find_closest(plan: Plan, closest: Closest, allowed: list[Array]) -> Outcome:
-    request, snapshot, query = plan.request, closest.snapshot, closest.resolved.query
-    if plan.preferred or request.sort or request.facets:  # Distance does not lead, or all count.
-        return Outcome(*closest.everything(query, allowed), "exact")
-    shortcuts, shortlist = snapshot.coder.shortcuts, None
-    if shortcuts and request.min_recall < 1 and not (plan.is_narrowed or request.cursor):
-        asked = (plan.goal, request.min_recall, closest.limit)
-        shortlist = shortcuts.shortlist(query, snapshot, *asked, closest.rows)
-    return Outcome(*closest.find(query, shortlist or allowed), "measured" if shortlist else "exact")
+def search_for(
+    plan: Plan, snapshot: Snapshot, written_since: WrittenSince, query: Query | None = None
+) -> Search:
+    search, request = prepare(plan, snapshot, query), plan.request
+    if request.changed_since is not None:
+        search.changed = written_since(snapshot, request.changed_since)
+    if request.cursor is not None:
+        search.after = page_start(search, snapshot)
+    # Widening texts takes the model, so a front does it. Each shard widens vectors by itself.
+    if request.closest and search.query.names and not snapshot.holds_parts:
+        search = find_closest(search, snapshot)[0]
+        search.is_widened = True
+    return search
 
 
-def find(
-    plan: Plan,
-    resolved: Resolved,
-    after: Ranked,
-    snapshot: Snapshot,
-    store: Store | None,
-    watch: Stopwatch,
-    elsewhere: Elsewhere | None = None,
-) -> Outcome:
-    request, shortcuts, matcher = plan.request, snapshot.coder.shortcuts, resolved.made
-    allowed = allowed_rows(request, snapshot, store)
-    if request.filter:
-        watch.lap("filter")
-    guarantee: Guarantee = "exact" if request.verify else "superset"
-    if matcher is None:
-        if request.closest:
-            limit = request.limit and request.limit + plan.has_pages
-            closest = Closest(snapshot, plan.goal, resolved, limit, watch, after, elsewhere)
-            return _find_closest(plan, closest, allowed)
-        if shortcuts and request.min_recall < 1 and request.verify and not plan.choices:
-            narrowed = shortcuts.narrowed(resolved.query, snapshot, plan.goal, request.min_recall)
-            if narrowed:
-                resolved, guarantee = resolved._replace(query=narrowed), "measured"
-        matcher = resolved.matcher(snapshot, plan.goal, request.verify)
-        watch.lap("floor")
-    return Outcome(matcher, execute_all(matcher, snapshot, allowed, watch), guarantee)
+def run(searches: Sequence[Search], snapshot: Snapshot, preparing: float) -> Trace:
+    """`preparing` is the seconds that they have taken so far."""
+    started = perf_counter()
+    results = merged(snapshot.across(Answer(searches, not snapshot.holds_parts)), searches)
+    replies = replies_to(searches, results, snapshot, preparing + perf_counter() - started)
+    replying = perf_counter() - started - sum(results.seconds)
+    return Trace(snapshot, searches, results, replies, (preparing, *results.seconds, replying))
 
 
-def run(
-    plan: Plan,
-    snapshot: Snapshot,
-    store: Store | None = None,
-    ahead: Query | Matcher | None = None,
-) -> Trace:
-    """Only `changed_since` needs `store`. `ahead` is what a batch has already made of the plan."""
-    watch = Stopwatch()
-    resolved = resolve(plan, snapshot, ahead)
-    after = BEFORE_ALL if plan.request.cursor is None else page_start(plan, resolved, snapshot)
-    watch.lap("stand_ins")
-    matcher, found, _ = outcome = find(plan, resolved, after, snapshot, store, watch)
-    gathered, last = gather(plan, resolved, outcome, after, snapshot), None
-    if gathered.has_more and plan.has_pages:
-        last = place_of(gathered.page[-1], plan, matcher.query, snapshot)
-    reply = reply_to(plan, resolved, matcher.query, gathered, last, snapshot, store, watch)
-    return Trace(reply, plan, snapshot, matcher, found, gathered.funnel, watch, gathered.page)
+def at_fault(error: EnfoldError) -> int:
+    """The number of the search that raised it, in its batch."""
+    return int(vars(error).get("search", 0))
+
+
+class Batch(NamedTuple):
+    """Many searches of one snapshot. They share the work of embedding, and run in groups."""
+
+    snapshot: Snapshot
+    written_since: WrittenSince
+    seconds: float  # for each search
+    device: str
+
+    def _planned(self, requests: Sequence[SearchRequest]) -> Iterable[tuple[Plan, Query] | None]:
+        snapshot = self.snapshot
+        if snapshot.kind.vocabulary.runs_model:
+            with suppress(ValueError, TooCostly):  # The search at fault says so in its turn.
+                plans = [plan_search(request, snapshot) for request in requests]
+                # Elements with choices are made into a query when their search is prepared.
+                questions = [
+                    plan.question._replace(elements=()) if plan.choices else plan.question
+                    for plan in plans
+                ]
+                return zip(
+                    plans, snapshot.kind.queries(questions, snapshot.frequencies), strict=True
+                )
+        return repeat(None)
+
+    def _prepared(self, requests: Sequence[SearchRequest]) -> Iterator[Search]:
+        snapshot, number = self.snapshot, 0
+        try:
+            for request, planned in zip(requests, self._planned(requests), strict=False):
+                plan, query = planned or (plan_search(request, snapshot), None)
+                budget.current().start_search()
+                yield search_for(plan, snapshot, self.written_since, query)
+                number += 1
+        except EnfoldError as error:
+            vars(error)["search"] = number
+            raise
+
+    def _groups(
+        self, requests: Sequence[SearchRequest]
+    ) -> Iterator[tuple[int, list[Search], float]]:
+        """Each with the number of its first search, and the seconds that preparing it took."""
+        searches = self._prepared(requests)
+        if names_gpu(self.device) and self.snapshot.holds_parts:
+            searches = gpu.screened(searches, self.snapshot, self.device)
+        first, waiting = 0, None
+        while first < len(requests):
+            started, group = perf_counter(), list[Search]()
+            with budget.limited(self.seconds):
+                while len(group) < SEARCHES_PER_PASS and (
+                    search := waiting or next(searches, None)
+                ):
+                    is_alone = runs_alone(search)
+                    if waiting := search if is_alone and group else None:
+                        break
+                    group.append(search)
+                    if is_alone:
+                        break
+            yield first, group, perf_counter() - started
+            first += len(group)
+
+    def map(
+        self, work: Callable[[list[Search], float], Result], requests: Sequence[SearchRequest]
+    ) -> Iterator[Result]:
+        """What `work` gives for each group, in order. `at_fault` tells whose an error is."""
+        context = copy_context()  # It has the request's budget, which a new thread would lack.
+
+        def within_budget(group: tuple[int, list[Search], float]) -> Result:
+            first, searches, preparing = group
+            try:
+                with budget.limited(self.seconds, len(searches)):
+                    return work(searches, preparing)
+            except EnfoldError as error:
+                vars(error)["search"] = first + at_fault(error)
+                raise
+
+        groups = self._groups(requests)
+        if len(requests) <= SEARCHES_PER_PASS:
+            return map(within_budget, groups)
+        return map_prefetching(lambda one: context.copy().run(within_budget, one), groups, cores())
+
+    def run(self, requests: Sequence[SearchRequest]) -> Iterator[Trace]:
+        return self.map(lambda searches, spent: run(searches, self.snapshot, spent), requests)

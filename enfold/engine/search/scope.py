@@ -1,18 +1,20 @@
 """The sets that a search may see: live ones that pass its filter and `changed_since`."""
 
-from functools import partial
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.segments.snapshot import Part, Snapshot
+from enfold.engine.search.execute import find_anywhere, matching_rows
+from enfold.engine.search.plan import plan_search
+from enfold.engine.search.prepare import Search, prepare
+from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
-from enfold.index import bitmaps
-from enfold.index.jit import frozen
-from enfold.index.pooling import frequencies_in
+from enfold.index.search.program import MATCHED_SETS
 from enfold.schema.arrays import Array
-from enfold.schema.errors import InvalidInput
-from enfold.schema.search import SearchRequest
+from enfold.schema.filters import Conditions
+from enfold.schema.search import FacetRequest, SearchRequest
 
 
 def version_of(snapshot: Snapshot) -> int:
@@ -20,45 +22,45 @@ def version_of(snapshot: Snapshot) -> int:
     return snapshot.head.version_offset + snapshot.version
 
 
-def _holding(part: Part, seqs: Array) -> Array:
-    return part.live ^ part.without(seqs)[0].live
-
-
-def _written_since(version: int, snapshot: Snapshot, store: Store | None) -> list[Array]:
-    if store is None:
-        raise InvalidInput("changed_since: applies only to a search of a stored collection")
+def written_since(store: Store, snapshot: Snapshot, version: int) -> Array | None:
+    """The seqs of those sets, or None for all."""
+    budget.current().check_may_wait()
     runs = [np.zeros(0, np.int64)]
     with store.read() as transaction:
         if not (since := transaction.version_seen_as(snapshot.head, version)):
-            return [part.live for part in snapshot.parts]
+            return None
         for run in transaction.written_between(snapshot.head, since, snapshot.version):
             budget.current().check_time()
             runs.append(np.array(run, np.int64))
-    seqs = np.concatenate(runs)
-    return [_holding(part, seqs) for part in snapshot.parts]
+    return np.concatenate(runs)
 
 
-def allowed_rows(request: SearchRequest, snapshot: Snapshot, store: Store | None) -> list[Array]:
-    """A bitmap for each part."""
-    if request.changed_since is None:
-        allowed = [part.live for part in snapshot.parts]
-    else:
-        allowed = list(map(frozen, _written_since(request.changed_since, snapshot, store)))
-    if not request.filter:
-        return allowed
-    return [
-        frozen(part.segment.metadata.matching(request.filter, rows))
-        for part, rows in zip(snapshot.parts, allowed, strict=True)
-    ]
+def filtered(
+    conditions: Conditions | None, snapshot: Snapshot, facets: FacetRequest | None = None
+) -> Search:
+    """The search for no elements, which every set that passes the filter matches."""
+    request = SearchRequest.model_construct(elements=(), filter=conditions, facets=facets, limit=0)
+    return prepare(plan_search(request, snapshot), snapshot)
 
 
-def _frequencies_among(request: SearchRequest, store: Store | None, snapshot: Snapshot) -> Array:
-    counts = np.zeros(len(snapshot.frequencies), np.int64)
-    for part, rows in zip(snapshot.parts, allowed_rows(request, snapshot, store), strict=True):
-        counts += frequencies_in(part.segment.rows.elements, bitmaps.to_rows(rows), len(counts))
-    return counts
+def count_passing(conditions: Conditions, snapshot: Snapshot) -> int:
+    return find_anywhere(filtered(conditions, snapshot), snapshot).counts[MATCHED_SETS]
 
 
-def visible_frequencies(request: SearchRequest, snapshot: Snapshot, store: Store | None) -> Array:
-    """How many of the allowed sets hold each term."""
-    return np.asarray(np.sum(snapshot.across(partial(_frequencies_among, request, store)), axis=0))
+def visible_frequencies(search: Search, snapshot: Snapshot) -> Array:
+    """How many of the sets that a search may see hold each term."""
+    counting = filtered(search.plan.request.filter, snapshot, FacetRequest(elements=0))
+    counting.changed = search.changed
+    return np.asarray(find_anywhere(counting, snapshot).tallies[0].terms)
+
+
+class PassingIds(NamedTuple):
+    conditions: Conditions
+
+    def answer(self, snapshot: Snapshot) -> set[str]:
+        search = replace(filtered(self.conditions, snapshot), keeps_matches=True)
+        ids: set[str] = set()
+        for part, rows in zip(snapshot.parts, matching_rows(search, snapshot), strict=True):
+            ids.update(part.segment.record(row).id for row in rows.tolist())
+            budget.current().check_time()
+        return ids

@@ -6,11 +6,15 @@ from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
+from enfold.engine import budget
 from enfold.engine.metadata.index import MetadataIndex
 from enfold.engine.protocols import Coder, Kind
 from enfold.index.dense.sketch import Sketch, SketchedSets
 from enfold.index.jit import frozen
 from enfold.index.layout import Layout
+from enfold.index.pointers import Pinned
+from enfold.index.search.program import pinned_segment
+from enfold.index.sparse.columns import Columns
 from enfold.schema.arrays import Array, Codes, Ragged, offsets_of
 from enfold.schema.collections import Settings
 
@@ -104,9 +108,9 @@ class Segment:
         )
         self._layout, self.sketch = layout, sketch
         self.file = file  # its name in the cache; None while it is only in memory
+        self._for_ceilings: dict[bool, tuple[Any, Any, Any]] = {}
         # Memory views give single values several times faster than arrays do.
         self.seq = self.rows.seq.data
-        self._element_offsets = self.rows.elements.offsets.data
         self._record_offsets = self.rows.records.offsets.data
         self._records = self.rows.records.values.data
 
@@ -158,12 +162,30 @@ class Segment:
             "set.records": self.rows.records.values,
         }
 
-    def summary(self, row: int) -> tuple[str, str, int]:
-        """A set's id, metadata and size."""
-        record = self._records[self._record_offsets[row] : self._record_offsets[row + 1]]
-        id, metadata, _ = record.tobytes().split(b"\0")
-        size = self._element_offsets[row + 1] - self._element_offsets[row]
-        return id.decode(), metadata.decode(), size
+    @cached_property
+    def pinned(self) -> Pinned:
+        seq, sets, (offsets, records) = self.rows
+        fields = {"record_offsets": offsets, "records": records} | self.layout.pinned()
+        return pinned_segment(seq, sets, **fields)
+
+    def for_ceiling(self, is_near_miss: bool, table: Pinned | None) -> tuple[Any, Any, Any]:
+        """What the pass needs of columns for `within`. Only that has a use for it, so it is made
+        when first asked for, and not stored."""
+        if not isinstance(layout := self.layout, Columns):
+            return None, None, None
+        if is_near_miss not in self._for_ceilings:
+            with budget.current().paused():
+                self._for_ceilings[is_near_miss] = (
+                    (None, *layout.sums_below(table.fields["counted"] if table else layout.width))
+                    if is_near_miss
+                    else (layout.anchors(len(self.seq)), None, None)
+                )
+        return self._for_ceilings[is_near_miss]
+
+    def rows_of(self, seqs: Array) -> Array:
+        """Of those of the sets that it holds, live or not."""
+        places = np.searchsorted(self.rows.seq, seqs).clip(max=len(self.seq) - 1)
+        return np.asarray(places[self.rows.seq[places] == seqs], np.int32)
 
     def record(self, row: int) -> Record:
         start, end = self._record_offsets[row], self._record_offsets[row + 1]

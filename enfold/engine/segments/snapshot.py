@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import chain
 from operator import attrgetter
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from enfold.engine import budget
 from enfold.engine.custom_lexicon import NO_LEXICON, CustomLexicon
 from enfold.engine.protocols import Coder, Kind
 from enfold.engine.segments.segment import (
@@ -25,6 +26,8 @@ from enfold.engine.storage.transaction import Head, Transaction
 from enfold.engine.vocabulary import tally
 from enfold.index import bitmaps
 from enfold.index.jit import frozen
+from enfold.index.pointers import Pinned
+from enfold.index.search.program import pinned_collection
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.collections import EncoderInfo
 
@@ -33,7 +36,13 @@ MOST_DEAD = 0.2  # the share of replaced or deleted rows at which a segment is r
 _ID = 1  # the place of a set's id in a change; it is None in a tombstone
 TAIL_BYTES = 1 << 18  # recent writes are merged in passing, and kept off the disk, up to this size
 
-Result = TypeVar("Result")
+Result = TypeVar("Result", covariant=True)
+
+
+class Message(Protocol[Result]):
+    """A question for whichever process holds the segments. It and its answer are plain data."""
+
+    def answer(self, snapshot: "Snapshot") -> Result: ...
 
 
 class Part(NamedTuple):
@@ -62,10 +71,7 @@ class Part(NamedTuple):
 
     def without(self, seqs: Array) -> tuple["Part", Array]:
         """The part less these sets, and the rows that this took out."""
-        stored = self.segment.rows.seq
-        places = np.searchsorted(stored, seqs).clip(max=len(stored) - 1)
-        held = places[stored[places] == seqs].astype(np.int32)
-        if not len(held):
+        if not len(held := self.segment.rows_of(seqs)):
             return self, held
         dying = bitmaps.from_rows(held, len(self.live)) & self.live
         rows = bitmaps.to_rows(dying)
@@ -135,24 +141,39 @@ class Snapshot:
         """Of the live sets, without their codes."""
         return sum(part.nbytes for part in self.parts)
 
-    def across(self, read: Callable[["Snapshot"], Result]) -> list[Result]:
-        """What `read` gives wherever the parts are: here, or in each shard.
+    @cached_property
+    def table(self) -> Pinned | None:
+        return self.coder.table()
 
-        `read` and its result may be pickled. A front has no parts of its own to look at.
-        """
-        return [read(self)]
+    @cached_property
+    def pinned(self) -> Pinned:
+        """All that the search pass reads of it."""
+        budget.current().check_may_wait()
+        parts = [(segment.pinned, live, sets) for segment, live, sets in self.parts]
+        return pinned_collection(parts, self.table)
+
+    @cached_property
+    def memo(self) -> dict[object, Any]:
+        """For what searches work out once for each snapshot."""
+        return {}
+
+    def across(self, message: Message[Result]) -> list[Result]:
+        """Its answer wherever the parts are: here, or in each shard. A front has no parts."""
+        return [message.answer(self)]
 
     def has_field(self, name: str) -> bool:
         """In the metadata of a live set."""
-        return any(self.across(partial(_has_field, name)))
+        if ("field", name) not in self.memo and any(self.across(HasField(name))):
+            self.memo["field", name] = True
+        return ("field", name) in self.memo
 
     def field_names(self) -> list[str]:
         """The top-level ones, also those of sets that have gone."""
-        return list(dict.fromkeys(chain.from_iterable(self.across(_field_names))))
+        return list(dict.fromkeys(chain.from_iterable(self.across(FieldNames()))))
 
     def sets_after(self, seq: int, limit: int) -> list[Listed]:
         """The next live sets, in the order of insertion."""
-        listed = chain.from_iterable(self.across(partial(_sets_after, seq, limit)))
+        listed = chain.from_iterable(self.across(SetsAfter(seq, limit)))
         return sorted(listed, key=attrgetter("seq"))[:limit]
 
     @property
@@ -175,7 +196,7 @@ class Snapshot:
     def sample(self, most_sets: int, most_bytes: int, rng: np.random.Generator) -> Ragged:
         """The elements of a uniform sample of the live sets. There must be at least one."""
         share = min(1, most_sets / self.count, most_bytes / self.nbytes)
-        drawn = self.across(partial(_sample, share, rng))
+        drawn = self.across(Sample(share, rng))
         return Ragged.join(list(chain.from_iterable(drawn)))
 
     def leads_to(self, head: Head) -> bool:
@@ -236,38 +257,52 @@ class Snapshot:
         return replace(self, coder=coder, trained=True, parts=parts)
 
 
-def sizes_of(snapshot: Snapshot) -> tuple[int, int]:
-    """The bytes and the number of the segments that this process holds."""
-    arrays = (array for part in snapshot.parts for array in part.segment.arrays().values())
-    return sum(array.nbytes for array in arrays), len(snapshot.parts)
+class Sizes(NamedTuple):
+    """Gives the bytes and the number of the segments."""
+
+    def answer(self, snapshot: Snapshot) -> tuple[int, int]:
+        arrays = (array for part in snapshot.parts for array in part.segment.arrays().values())
+        return sum(array.nbytes for array in arrays), len(snapshot.parts)
 
 
-def _has_field(name: str, snapshot: Snapshot) -> bool:
-    parts = snapshot.parts
-    return any((part.segment.metadata.field(name).present & part.live).any() for part in parts)
+class HasField(NamedTuple):
+    name: str
+
+    def answer(self, snapshot: Snapshot) -> bool:
+        fields = ((part.segment.metadata.field(self.name), part.live) for part in snapshot.parts)
+        return any((field.present & live).any() for field, live in fields)
 
 
-def _field_names(snapshot: Snapshot) -> list[str]:
-    return [name for part in snapshot.parts for name in part.segment.metadata.top_level_names()]
+class FieldNames(NamedTuple):
+    def answer(self, snapshot: Snapshot) -> list[str]:
+        return [name for part in snapshot.parts for name in part.segment.metadata.top_level_names()]
 
 
-def _sets_after(seq: int, limit: int, snapshot: Snapshot) -> list[Listed]:
-    found = []
-    for segment, live, _ in snapshot.parts:
-        rows = bitmaps.first_rows(live, bisect_right(segment.seq, seq), limit)
-        found += [(segment.seq[row], row, segment) for row in rows.tolist()]
-    return [
-        Listed(number, segment.record(row), segment.rows.elements.row(row))
-        for number, row, segment in sorted(found)[:limit]
-    ]
+class SetsAfter(NamedTuple):
+    seq: int
+    limit: int
+
+    def answer(self, snapshot: Snapshot) -> list[Listed]:
+        found = []
+        for segment, live, _ in snapshot.parts:
+            rows = bitmaps.first_rows(live, bisect_right(segment.seq, self.seq), self.limit)
+            found += [(segment.seq[row], row, segment) for row in rows.tolist()]
+        return [
+            Listed(number, segment.record(row), segment.rows.elements.row(row))
+            for number, row, segment in sorted(found)[: self.limit]
+        ]
 
 
-def _sample(share: float, rng: np.random.Generator, snapshot: Snapshot) -> list[Ragged]:
-    chosen = []
-    for part in snapshot.parts:
-        rows = rng.permutation(bitmaps.to_rows(part.live))[: int(np.ceil(share * part.sets))]
-        chosen.append(part.segment.rows.elements.take(np.sort(rows)))
-    return chosen
+class Sample(NamedTuple):
+    share: float
+    rng: np.random.Generator
+
+    def answer(self, snapshot: Snapshot) -> list[Ragged]:
+        chosen = []
+        for segment, live, sets in snapshot.parts:
+            rows = self.rng.permutation(bitmaps.to_rows(live))[: int(np.ceil(self.share * sets))]
+            chosen.append(segment.rows.elements.take(np.sort(rows)))
+        return chosen
 
 
 def _batches(

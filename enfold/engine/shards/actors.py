@@ -80,7 +80,7 @@ def _group_of(name: str, replicas: int) -> Any:
         return ray.util.get_placement_group(name)
 
 
-class ActorLine:
+class ActorConnection:
     def __init__(self, config: Config, seat: Seat) -> None:
         self._config, self._seat = config, seat
         self._actor = self._found_or_started()
@@ -112,11 +112,11 @@ class ActorLine:
         return answer
 
 
-def lines_to_actors(config: Config) -> list[list[ActorLine]]:
+def connect_to_actors(config: Config) -> list[list[ActorConnection]]:
     assert config.ray and config.shards
     join(config.ray, NAMESPACE)
     on_cpu = config.model_copy(update={"device": "cpu"})  # Only fronts run a model.
     return [
-        [ActorLine(on_cpu, Seat(shard, replica)) for replica in range(config.replicas)]
+        [ActorConnection(on_cpu, Seat(shard, replica)) for replica in range(config.replicas)]
         for shard in range(config.shards)
     ]

@@ -1,7 +1,7 @@
 """The database of a front: the same methods as in one process, with the segments in shards."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,16 +11,12 @@ from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
 from enfold.engine.progress import Progress, silent
 from enfold.engine.protocols import Packer
-from enfold.engine.search.plan import Plan
 from enfold.engine.search.run import Trace
-from enfold.engine.segments.snapshot import Snapshot
-from enfold.engine.shards.fleet import Fleet, Line, Replica
+from enfold.engine.shards.fleet import Fleet, Replica, ReplicaConnection
 from enfold.engine.shards.front import FrontFollower
-from enfold.engine.shards.search import run_across, run_batch_across
-from enfold.engine.shards.shard import Holding
+from enfold.engine.shards.shard import Check, Holding
 from enfold.engine.swaps import again_if_overtaken
 from enfold.schema.search import SearchRequest
-from enfold.schema.search_reply import SearchReply
 
 
 class Health(NamedTuple):
@@ -43,7 +39,9 @@ class _FrontCollection(LocalCollection):
 
 
 class Front(LocalDatabase):
-    def __init__(self, config: Config, lines: Callable[[Config], Sequence[Sequence[Line]]]) -> None:
+    def __init__(
+        self, config: Config, lines: Callable[[Config], Sequence[Sequence[ReplicaConnection]]]
+    ) -> None:
         """`lines` starts the shards, or finds those that another front has started."""
         super().__init__(config, "shards/front")  # It makes the tables, which shards look for.
         try:
@@ -71,25 +69,14 @@ class Front(LocalDatabase):
 
         return [list(map(of, replicas)) for replicas in self.fleet.shards]
 
-    def _execute(self, plan: Plan, snapshot: Snapshot) -> Trace:
-        return run_across(plan, snapshot, self.store)
-
-    def _execute_batch(
-        self, requests: Sequence[SearchRequest], snapshot: Snapshot
-    ) -> Iterator[Trace]:
-        return run_batch_across(requests, snapshot, self.config.search_seconds, self.store)
-
     def traced(self, request: SearchRequest) -> Trace:
         return again_if_overtaken(partial(super().traced, request))
 
-    def search(self, request: SearchRequest) -> SearchReply:
-        return again_if_overtaken(partial(super().search, request))
-
-    def search_if_quick(self, request: SearchRequest) -> None:
+    def search_if_quick(self, request: SearchRequest, nbytes: float) -> None:
         """Every search waits for the shards."""
 
-    def search_batch(self, requests: Sequence[SearchRequest]) -> list[SearchReply]:
-        return again_if_overtaken(partial(super().search_batch, requests))
+    def search_batch_json(self, requests: Sequence[SearchRequest]) -> list[bytes]:
+        return again_if_overtaken(partial(super().search_batch_json, requests))
 
     def check(self, name: str, progress: Progress = silent) -> Findings:
         """Every replica compares its own index with SQL, and repairs it."""
@@ -98,7 +85,7 @@ class Front(LocalDatabase):
         self.fleet.wait(for_all=True)
         faults = {
             f"{fault} in shard {seat.shard}, replica {seat.replica}": count
-            for seat, findings in self.fleet.ask_all("check", name).items()
+            for seat, findings in self.fleet.ask_all(Check(name)).items()
             for fault, count in findings.faults.items()
         }
         self._open.pop(name, None)  # Its counts may have come from a faulty shard.

@@ -4,7 +4,6 @@ import itertools
 import logging
 import math
 import os
-import pickle
 import random
 import threading
 import time
@@ -15,7 +14,8 @@ from multiprocessing.connection import Connection
 from typing import Any, NamedTuple, Protocol
 
 from enfold.engine import budget
-from enfold.engine.shards.shard import Call, Status
+from enfold.engine.shards import wire
+from enfold.engine.shards.shard import Call, Status, Work
 from enfold.engine.shards.share import Seat
 from enfold.engine.shards.sockets import BROKEN, Address, Pool
 from enfold.engine.swaps import Overtaken
@@ -29,14 +29,14 @@ _BYTES_UNPICKLED = 8  # for each byte of a result, roughly
 log = logging.getLogger("enfold")
 
 
-class Line(Protocol):
+class ReplicaConnection(Protocol):
     """To `status` and `cancel` of one `Shard`, wherever it runs. A future fails if it is lost."""
 
     def call(self, method: str, *arguments: Any) -> Future[Any]: ...
 
 
 class Replica:
-    def __init__(self, seat: Seat, line: Line) -> None:
+    def __init__(self, seat: Seat, line: ReplicaConnection) -> None:
         self.seat, self.line = seat, line
         self.status, self._asked_at, self._heard_at = Status(), -math.inf, -math.inf
         self._asking: Future[tuple[Status, Address]] | None = None
@@ -74,7 +74,7 @@ class _Sent(NamedTuple):
     connection: Connection
 
 
-class _Errand:
+class _ShardRequest:
     """One call to one shard. It moves on to the next replica until one answers."""
 
     def __init__(self, replicas: Sequence[Replica], call: Call, packed: bytes) -> None:
@@ -121,14 +121,14 @@ class _Errand:
         while True:
             if self._sent and (packed := self._awaited(self._sent, spent)) is not None:
                 spent.check_room(_BYTES_UNPICKLED * len(packed), "ask for fewer hits or values")
-                result, error = pickle.loads(packed)
+                result, error = wire.unpack(packed)
                 if error is None:
                     return result
                 if not isinstance(error, Unavailable | StorageError):
                     raise error
                 self._cause = self._cause if isinstance(self._cause, Overtaken) else error
             self.cancel()
-            self._sent = self._send(pickle.dumps(self._call._replace(budget=spent.remainder)))
+            self._sent = self._send(wire.pack(self._call._replace(budget=spent.remainder)))
 
     def cancel(self) -> None:
         sent, self._sent = self._sent, None
@@ -137,24 +137,22 @@ class _Errand:
             sent.replica.line.call("cancel", self._call.ticket)
 
 
-def _run(
-    choices: Sequence[Sequence[Replica]], method: str, arguments: tuple[Any, ...]
-) -> list[Any]:
-    spent, errands = budget.current(), []
-    call = Call(os.urandom(12), spent.remainder, method, arguments)
-    packed = pickle.dumps(call, pickle.HIGHEST_PROTOCOL)
+def _run(choices: Sequence[Sequence[Replica]], work: Work) -> list[Any]:
+    spent, requests = budget.current(), []
+    call = Call(os.urandom(12), spent.remainder, work)
+    packed = wire.pack(call)
     try:
         for replicas in choices:
-            errands.append(_Errand(replicas, call, packed))
-        return [errand.result(spent) for errand in errands]
+            requests.append(_ShardRequest(replicas, call, packed))
+        return [request.result(spent) for request in requests]
     except BaseException:
-        for errand in errands:
-            errand.cancel()
+        for request in requests:
+            request.cancel()
         raise
 
 
 class Fleet:
-    def __init__(self, lines: Sequence[Sequence[Line]]) -> None:
+    def __init__(self, lines: Sequence[Sequence[ReplicaConnection]]) -> None:
         """`lines` has those of each shard's replicas."""
         self.shards = [
             [Replica(Seat(shard, replica), line) for replica, line in enumerate(of_shard)]
@@ -199,13 +197,13 @@ class Fleet:
                 if (stopping or self._closed).wait(_LOOK_SECONDS):
                     raise Unavailable("the front is stopping")
 
-    def ask(self, method: str, *arguments: Any, in_turns: bool = True) -> list[Any]:
+    def ask(self, work: Work, in_turns: bool = True) -> list[Any]:
         """Each shard's result, or an error. Without `in_turns` it keeps to the same replicas."""
         turn = (next(self._turns) if in_turns else self._usual_turn) % len(self.shards[0])
-        return _run([some[turn:] + some[:turn] for some in self.shards], method, arguments)
+        return _run([some[turn:] + some[:turn] for some in self.shards], work)
 
-    def ask_all(self, method: str, *arguments: Any) -> dict[Seat, Any]:
-        results = _run([[replica] for replica in self.replicas], method, arguments)
+    def ask_all(self, work: Work) -> dict[Seat, Any]:
+        results = _run([[replica] for replica in self.replicas], work)
         return {one.seat: result for one, result in zip(self.replicas, results, strict=True)}
 
     def close(self) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,10 +16,10 @@ from enfold.engine.protocols import Kind
 from enfold.engine.segments.follower import Follower
 from enfold.engine.segments.generations import Generations
 from enfold.engine.segments.segment import Encode, encode_here
-from enfold.engine.segments.snapshot import Added, Result, Snapshot
+from enfold.engine.segments.snapshot import Added, Message, Result, Snapshot
 from enfold.engine.shards import wire
 from enfold.engine.shards.fleet import Fleet
-from enfold.engine.shards.shard import Moment, Totals
+from enfold.engine.shards.shard import Count, Moment, Read, Totals
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction, Weights
 from enfold.engine.swaps import Overtaken
@@ -31,7 +31,6 @@ class FrontSnapshot(Snapshot):
     holds_parts: ClassVar[bool] = False
 
     fleet: Fleet
-    store: Store
     sets: int = 0
     set_bytes: float = 0.0
 
@@ -43,11 +42,11 @@ class FrontSnapshot(Snapshot):
     def nbytes(self) -> float:
         return self.set_bytes
 
-    def across(self, read: Callable[[Snapshot], Result]) -> list[Result]:
+    def across(self, message: Message[Result]) -> list[Result]:
         if not self.version:  # Nothing was ever written, so the shards have nothing to add.
-            return [read(Snapshot(self.head, self.kind, self.coder, self.trained))]
+            return [message.answer(Snapshot(self.head, self.kind, self.coder, self.trained))]
         moment = Moment(self.head.name, self.head.id, self.version)
-        return self.fleet.ask("read", moment, wire.pack(read, self, self.store))
+        return self.fleet.ask(Read(moment, wire.pack(message, wire.shared_by(self))))
 
     def advanced(
         self,
@@ -58,12 +57,9 @@ class FrontSnapshot(Snapshot):
     ) -> "FrontSnapshot":
         """Has the shards catch up to `head`, and keep that version for a while."""
         moment, frequencies = Moment(head.name, head.id, head.version), self.frequencies
-        totals: list[Totals] = self.fleet.ask("totals", moment, self.version, in_turns=False)
+        totals: list[Totals] = self.fleet.ask(Count(moment, self.version), in_turns=False)
         if not all(totals):
-            totals, frequencies = (
-                self.fleet.ask("totals", moment, 0, in_turns=False),
-                frequencies[:0],
-            )
+            totals, frequencies = self.fleet.ask(Count(moment, 0), in_turns=False), frequencies[:0]
         frequencies = np.pad(frequencies, (0, head.term_count - len(frequencies)))
         for of_shard in totals:
             frequencies[of_shard.terms] += of_shard.counts
@@ -88,9 +84,7 @@ class FrontFollower(Follower):
 
     def _empty(self, head: Head, kind: Kind, weights: Weights) -> FrontSnapshot:
         coder = kind.coder(weights)
-        return FrontSnapshot(
-            head, kind, coder, weights.trained, fleet=self._fleet, store=self._store
-        )
+        return FrontSnapshot(head, kind, coder, weights.trained, fleet=self._fleet)
 
     def _caught_up_in(self, opened: AbstractContextManager[Transaction]) -> Snapshot:
         began = time.monotonic()

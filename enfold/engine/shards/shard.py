@@ -1,13 +1,12 @@
 """One replica of a shard: it follows its share of the change log, and answers fronts."""
 
 import logging
-import pickle
 import threading
 import time
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from cachetools import LRUCache, TTLCache
@@ -15,7 +14,7 @@ from cachetools import LRUCache, TTLCache
 from enfold.engine.budget import Budget, Remainder
 from enfold.engine.collection.repair import Findings
 from enfold.engine.config import Config
-from enfold.engine.segments.snapshot import Snapshot, sizes_of
+from enfold.engine.segments.snapshot import Sizes, Snapshot
 from enfold.engine.shards import wire
 from enfold.engine.shards.share import Seat, Share
 from enfold.engine.shards.sockets import Address, Server
@@ -37,11 +36,29 @@ class Moment(NamedTuple):
     version: int
 
 
+class Read(NamedTuple):
+    moment: Moment
+    message: bytes  # for `Snapshot.across`, packed
+
+
+class Count(NamedTuple):
+    """Gives `Totals`, whose counts are changes after version `since`; or None if those are lost."""
+
+    moment: Moment
+    since: int
+
+
+class Check(NamedTuple):
+    name: str
+
+
+Work: TypeAlias = Read | Count | Check
+
+
 class Call(NamedTuple):
     ticket: bytes  # by which it can be cancelled
     budget: Remainder
-    method: str
-    arguments: tuple[Any, ...]
+    work: Work
 
 
 class Holding(NamedTuple):
@@ -100,7 +117,7 @@ class Shard:
             try:
                 if collection := share.named(name, id):
                     held = collection.snapshot(version)
-                    size = (held.count, sizes_of(held)[0])
+                    size = (held.count, Sizes().answer(held)[0])
                     holdings[name] = Holding(held.version, *size, held.head.encoder_version)
             except NotFound:
                 continue
@@ -139,8 +156,7 @@ class Shard:
             self._kept[moment] = snapshot
         return snapshot
 
-    def totals(self, moment: Moment, since: int) -> Totals | None:
-        """With the counts as changes after version `since`. None if it no longer knows those."""
+    def _totals(self, moment: Moment, since: int) -> Totals | None:
         snapshot = self._snapshot(moment)
         with self._lock:
             before = self._reported.get(moment._replace(version=since))
@@ -154,11 +170,7 @@ class Shard:
         terms = np.flatnonzero(counts)
         return Totals(snapshot.count, snapshot.nbytes, terms, counts[terms])
 
-    def read(self, moment: Moment, packed: bytes) -> Any:
-        snapshot = self._snapshot(moment)
-        return wire.unpack(packed, snapshot, self.share.store)(snapshot)
-
-    def check(self, name: str) -> Findings:
+    def _check(self, name: str) -> Findings:
         findings = self.share.check(name)
         if findings.faults:
             with self._lock:
@@ -166,9 +178,19 @@ class Shard:
                 self._reported.clear()
         return findings
 
+    def _do(self, work: Work) -> Any:
+        match work:
+            case Read(moment, message):
+                snapshot = self._snapshot(moment)
+                return wire.unpack(message, wire.shared_by(snapshot)).answer(snapshot)
+            case Count(moment, since):
+                return self._totals(moment, since)
+            case Check(name):
+                return self._check(name)
+
     def _work(self, packed: bytes) -> bytes:
         """Takes a `Call`, and gives its result and its error."""
-        ticket, remainder, method, arguments = pickle.loads(packed)
+        ticket, remainder, work = wire.unpack(packed)
         budget, result = Budget.resumed(remainder), None
         failure: Exception | None = None
         with self._lock:
@@ -178,7 +200,7 @@ class Shard:
         try:
             with budget:
                 budget.check_time()
-                result = getattr(self, method)(*arguments)
+                result = self._do(work)
         except EnfoldError as error:
             failure = error
         except Exception:
@@ -186,7 +208,7 @@ class Shard:
         finally:
             with self._lock:
                 self._running.pop(ticket, None)
-        return pickle.dumps((result, failure), pickle.HIGHEST_PROTOCOL)
+        return wire.pack((result, failure))
 
     def cancel(self, ticket: bytes) -> None:
         with self._lock:

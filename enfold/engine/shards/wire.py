@@ -1,62 +1,57 @@
-"""Work on its way from a front to a shard.
+"""Messages between a front and a shard: instances of declared types, and never code.
 
-Both have the collection at the same version, so its large objects travel as names.
+Both sides have the collection at the same version, so its large objects travel as numbers.
 """
 
 import io
 import pickle
+from collections.abc import Sequence
 from typing import Any
 
-from enfold.engine.protocols import Coder
-from enfold.engine.search.collect.ranking import BEFORE_ALL
-from enfold.engine.search.execute import Matcher
-from enfold.engine.search.screen import OPEN, screen_for
 from enfold.engine.segments.snapshot import Snapshot
-from enfold.engine.storage.store import Store
+
+_PACKAGES = ("builtins", "collections", "enfold", "numpy")  # whose types a message may hold
+_NUMPY_MAKERS = frozenset(
+    {"_frombuffer", "_reconstruct", "scalar"}
+    | {"__generator_ctor", "__bit_generator_ctor", "__pyx_unpickle_SeedSequence"}
+)
 
 
-def _shared(snapshot: Snapshot, store: Store) -> tuple[object, ...]:
-    of_snapshot = (snapshot.kind, snapshot.coder, snapshot.frequencies, snapshot.lexicon)
-    return (*of_snapshot, snapshot.head.settings, store, BEFORE_ALL)
-
-
-def _screened(coder: Coder | None, fields: tuple[Any, ...]) -> Matcher:
-    matcher = Matcher._make(fields)
-    return matcher._replace(
-        screen=screen_for(coder, matcher.query, matcher.goal) if coder else OPEN
-    )
+def shared_by(snapshot: Snapshot) -> tuple[object, ...]:
+    return snapshot.kind, snapshot.frequencies, snapshot.lexicon, snapshot.head.settings
 
 
 class _Packer(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, snapshot: Snapshot, store: Store) -> None:
+    def __init__(self, file: io.BytesIO, shared: Sequence[object]) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self._coder = snapshot.coder
-        self._places = {id(one): place for place, one in enumerate(_shared(snapshot, store))}
+        self._places = {id(one): place for place, one in enumerate(shared)}
 
     def persistent_id(self, value: object) -> int | None:
         return self._places.get(id(value))
 
-    def reducer_override(self, value: object) -> Any:
-        """A floor is made again where it is used, since a shard may have another encoder."""
-        if type(value) is not Matcher:
-            return NotImplemented
-        fields = (value.query, value.goal, None, *value[3:])
-        return _screened, (None if value.screen is OPEN else self._coder, fields)
-
 
 class _Unpacker(pickle.Unpickler):
-    def __init__(self, packed: bytes, snapshot: Snapshot, store: Store) -> None:
+    def __init__(self, packed: bytes, shared: Sequence[object]) -> None:
         super().__init__(io.BytesIO(packed))
-        self._shared = _shared(snapshot, store)
+        self._shared = shared
 
     def persistent_load(self, place: int) -> object:
         return self._shared[place]
 
+    def find_class(self, module: str, name: str) -> Any:
+        if (package := module.partition(".")[0]) in _PACKAGES:
+            found = super().find_class(module, name)
+            if isinstance(found, type) or (package == "numpy" and name in _NUMPY_MAKERS):
+                return found
+        raise pickle.UnpicklingError(f"a message cannot hold {module}.{name}")
 
-def pack(value: object, snapshot: Snapshot, store: Store) -> bytes:
-    _Packer(file := io.BytesIO(), snapshot, store).dump(value)
+
+def pack(message: object, shared: Sequence[object] = ()) -> bytes:
+    if not shared:
+        return pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    _Packer(file := io.BytesIO(), shared).dump(message)
     return file.getvalue()
 
 
-def unpack(packed: bytes, snapshot: Snapshot, store: Store) -> Any:
-    return _Unpacker(packed, snapshot, store).load()
+def unpack(packed: bytes, shared: Sequence[object] = ()) -> Any:
+    return _Unpacker(packed, shared).load()

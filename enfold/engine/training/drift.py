@@ -6,7 +6,6 @@ from typing import NamedTuple
 import sqlalchemy as sa
 
 from enfold.engine.search.run import Trace
-from enfold.engine.search.sweep import Sweep
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.tables import collections, sets
 from enfold.engine.storage.transaction import Head
@@ -53,19 +52,14 @@ class Drift:
         self._window = (0.0, 0)  # its leakage, and the encoder's version
         self._encoder = 0
 
-    def note(self, trace: Trace | Sweep) -> bool:
+    def note(self, trace: Trace) -> bool:
         """Whether a window has just ended that is worth a look at `has_drifted`."""
-        if isinstance(trace, Sweep):
-            funnels = trace.funnels
-        else:
-            plan, funnels = trace.plan, [trace.funnel]
-            if plan.goal.within or plan.goal.max_missing or not plan.shows_leakage:
-                return False
         if self._encoder != (encoder := trace.snapshot.head.encoder_version):
             self._searches, self._sum, self._encoder = 0, 0.0, encoder
-        for funnel in funnels:
-            self._sum += funnel.leakage
-        self._searches += len(funnels)
+        for number, search in enumerate(trace.searches):
+            if not (search.goal.within or search.goal.max_missing) and search.plan.shows_leakage:
+                self._sum += trace.funnel(number).leakage
+                self._searches += 1
         if self._searches < WINDOW:
             return False
         self._window, self._searches, self._sum = (self._sum / self._searches, encoder), 0, 0.0

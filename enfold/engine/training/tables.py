@@ -1,21 +1,21 @@
 """Training the table encoder of tokens and texts."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from enfold.engine.kinds.terms.coders import DEFAULT_WIDTH, TOKEN_FAN
-from enfold.engine.kinds.terms.query import TermQuery
+from enfold.engine.kinds.terms.query import Linked, TermQuery
+from enfold.engine.matching.links import EQUAL, Links
 from enfold.engine.training.study import LEARNING, Entrant, Study
 from enfold.index import bitmaps, neighbours
-from enfold.index.layout import Layout
-from enfold.index.pooling import pool
-from enfold.index.sparse.columns import Columns
+from enfold.index.lines import padded
 from enfold.model.encoders.table import TableEncoder
 from enfold.model.gpu.driver import gpu_of
-from enfold.schema.arrays import NO_COORDINATE, Array, Floor, Ragged
+from enfold.schema.arrays import NO_COORDINATE, Array, Ragged
 
 OWNED_SHARES = (0.75, 0.5, 0.25)  # of the width, to try
 SETS_PER_COORDINATE = 128
@@ -30,6 +30,12 @@ class _HardNegatives(NamedTuple):
     stand_ins: Ragged
     rows: Ragged
     weights: Ragged  # how many such sets each row stands for
+
+
+def _any_of(terms: Array, like: TermQuery) -> TermQuery:
+    """A query of one element, which has these stand-ins."""
+    linked = Linked(np.array([0, len(terms)]), Links.at_zero(terms, EQUAL))
+    return replace(like, elements=like.elements[:1], size=1, equals=None, linked=linked)
 
 
 class TokenRecipe:
@@ -91,35 +97,27 @@ class TokenRecipe:
         logits[..., 0] = 4
         return candidates, logits
 
-    def _holding(self, layout: Layout, lit: Array) -> Array:
-        """A bitmap of the rows that light all the coordinates of one row of `lit`."""
-        floor = Floor(np.array([0, len(lit)]), lit, np.ones(lit.shape, np.uint8), np.ones(1, bool))
-        everything = self._study.everything
-        found = layout.above(floor, 1, everything)
-        if found.proven_count > len(found.proven_rows):
-            return found.proven
-        return bitmaps.from_rows(found.proven_rows, len(everything))
-
-    def _mine(
-        self, entrant: Entrant, encoder: TableEncoder, exact: Layout
-    ) -> _HardNegatives | None:
+    def _mine(self, entrant: Entrant, encoder: TableEncoder) -> _HardNegatives | None:
         """Hard negatives: the sets that lack just one element of a query.
 
         Those that leak now and those that do not are sampled apart, since the first are few.
         """
         study = self._study
-        stand_ins, rows, weights = [], [], []
+        stand_ins, rows, weights, everything = [], [], [], padded(entrant.parts[0].live)
         query: TermQuery
         for query in study.queries(self.draw, study.sources(LEARNING, self.queries_per_round)):
             links = [Ragged(query.offsets, query.links.terms).row(at) for at in range(query.size)]
-            holding = [self._holding(exact, terms[:, None].copy()) for terms in links]
-            for at, terms in enumerate(links):
-                rare = terms[encoder.table[terms, 0] >= encoder.owners]
+            rares = [terms[encoder.table[terms, 0] >= encoder.owners] for terms in links]
+            if not any(map(len, rares)):
+                continue
+            alone = [_any_of(terms, query) for terms in links]
+            holding = study.holders(entrant, alone, verifies=True)
+            for at, rare in enumerate(rares):
                 if not len(rare):
                     continue
-                others = [study.everything, *holding[:at], *holding[at + 1 :]]
+                others = [everything, *holding[:at], *holding[at + 1 :]]
                 near = np.bitwise_and.reduce(others) & ~holding[at]
-                leaking = near & self._holding(entrant.layout, encoder.table[rare])
+                leaking = near & study.holders(entrant, [_any_of(rare, query)], verifies=False)[0]
                 strata = [bitmaps.to_rows(leaking), bitmaps.to_rows(near ^ leaking)]
                 taken = [
                     study.rng.choice(stratum, SETS_PER_STRATUM)
@@ -147,9 +145,6 @@ class TokenRecipe:
 
         study, device = self._study, choose_device(self._device)
         encoder = TableEncoder.from_arrays(start.coder.encoder.arrays())
-        terms = len(encoder.table)
-        one_hot = pool(study.sets, np.arange(terms, dtype=np.int32)[:, None], terms, False)
-        exact = Columns.build(one_hot, study.sets.sizes)
         shared = study.sets.where(encoder.table[study.sets.values, 0] >= encoder.owners)
         net = TableMASNet(encoder, *self._candidates(encoder)).to(device)
         descent = Descent(net, self.rate, 1.0, step_taken)
@@ -167,7 +162,7 @@ class TokenRecipe:
 
         entrant = start
         for _ in range(self.rounds):
-            if (negatives := self._mine(entrant, encoder, exact)) is None:
+            if (negatives := self._mine(entrant, encoder)) is None:
                 return
             descent.round(partial(loss, negatives), self.steps_per_round)
             encoder = net.export()

@@ -2,17 +2,15 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from pydantic_core import from_json
 
-from enfold.engine import budget
 from enfold.engine.metadata.plain import satisfies
 from enfold.engine.search.reply.warnings import unknown_fields
+from enfold.engine.search.scope import PassingIds, count_passing
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.transaction import Head, Transaction
-from enfold.index import bitmaps
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 from enfold.schema.filters import Conditions, exceptions_in
@@ -24,18 +22,11 @@ def _type_name(value: object) -> str:
     return "string" if isinstance(value, str) else "boolean" if type(value) is bool else "number"
 
 
-def _count(conditions: Conditions, snapshot: Snapshot) -> int:
-    return sum(
-        bitmaps.count(part.segment.metadata.matching(conditions, part.live))
-        for part in snapshot.parts
-    )
-
-
 def _mistakes(conditions: Conditions, snapshot: Snapshot) -> Iterator[str]:
     """`ne`, `nin` and `$not` name the sets to keep. If they name them wrongly, those would go."""
 
     def count(*filters: Conditions) -> int:
-        return sum(snapshot.across(partial(_count, {"$and": list(filters)})))
+        return count_passing({"$and": list(filters)}, snapshot)
 
     kept_types: dict[str, set[str]] = {}  # by field
     for field, operator, operand in exceptions_in(conditions):
@@ -63,15 +54,6 @@ def _mistakes(conditions: Conditions, snapshot: Snapshot) -> Iterator[str]:
         yield "filter: it names sets to keep, and keeps none; to delete all, drop the collection"
 
 
-def _matching_ids(conditions: dict[str, Any], snapshot: Snapshot) -> set[str]:
-    ids: set[str] = set()
-    for segment, live, _ in snapshot.parts:
-        rows = bitmaps.to_rows(segment.metadata.matching(conditions, live))
-        ids.update(segment.record(row).id for row in rows.tolist())
-        budget.current().check_time()
-    return ids
-
-
 class Doomed:
     """The index finds them before the lock is taken, and SQL then says what has changed since."""
 
@@ -79,7 +61,7 @@ class Doomed:
         for mistake in _mistakes(conditions, snapshot) if snapshot.count else ():
             raise InvalidInput(f"{mistake}. Nothing was deleted")
         self._since, self._conditions = snapshot.version, conditions
-        self._ids = set[str]().union(*snapshot.across(partial(_matching_ids, conditions)))
+        self._ids = set[str]().union(*snapshot.across(PassingIds(conditions)))
 
     def ids(self, transaction: Transaction, head: Head) -> list[str]:
         """Of every set that matches now, and perhaps of some that are gone already."""

@@ -37,8 +37,8 @@ def audited(folder, elements, meanwhile=lambda: None, **options):
             parse(SearchRequest, {"collection": "c", "elements": elements} | options)
         )
         meanwhile()
-        [verdict] = audit(database.store, database.collection("c").kind, [Answer.of(trace)])
-        return trace.reply.total, verdict
+        [verdict] = audit(database.store, database.collection("c").kind, [Answer.of(trace, 0)])
+        return trace.funnel(0).matched, verdict
     finally:
         database.close()
 
@@ -93,7 +93,7 @@ def test_an_audit_of_a_collection_that_has_gone_reports_nothing(db, monkeypatch,
 
     monkeypatch.setattr(db._engine.store, "fetch", gone)
     shadow = Shadow(db._engine, 1, lambda *report: reports.append(report))
-    shadow._audit(trace.snapshot.kind, [Answer.of(trace)])
+    shadow._audit(trace.snapshot.kind, [Answer.of(trace, 0)])
     assert not reports and not caplog.records and db._engine.store.fetch == fetch
 
 

@@ -9,7 +9,7 @@ import pytest
 import enfold
 from enfold.engine.metadata.entries import LONG_TEXT, Entries
 from enfold.engine.metadata.plain import satisfies
-from enfold.engine.search.plan import plan_search
+from enfold.engine.search.run import STAGES
 from enfold.schema.base import parse
 from enfold.schema.search import SearchRequest
 from live import command
@@ -70,7 +70,7 @@ def test_choices_prune_in_the_index_and_are_proven(db, brief_training):
     must = collection.search([{"value": "a0", "required": True}, "b0", "c0"], max_missing=1)
     assert (either.total, either.stats.dominated) == (40, 40)
     assert (must.total, must.stats.dominated) == (80, 80)
-    assert not any(len(found.verified.rows) for trace in traces for found in trace.found)
+    assert [trace.seconds[STAGES.index("verification")] for trace in traces] == [0, 0]
 
 
 def test_many_sets_agree_with_plain_python(db, brief_training):
@@ -279,44 +279,52 @@ def test_a_cursor_belongs_to_its_order(db):
             collection.search(["x"], cursor=cursor, **other)
 
 
-def test_only_options_whose_work_is_counted_have_a_known_cost(db):
-    snapshot = inside(with_metadata(db, [{}])).snapshot()
+def test_the_event_loop_keeps_only_searches_that_need_not_wait(db, monkeypatch):
+    collection = with_metadata(db, [{"n": 1}])
+    collection.search(["x"])
+    monkeypatch.setattr("enfold.engine.database.QUICK_SECONDS", 60)
 
-    def cost(**options):
+    def is_quick(**options):
         request = parse(SearchRequest, {"collection": "c", "elements": ["x"]} | options)
-        return plan_search(request, snapshot).cost(snapshot)
+        return db._engine.search_if_quick(request, math.inf) is not None
 
-    assert cost() == cost(explain=False, exclude=[], max_missing=0) < cost(limit=1000) < math.inf
-    for options in (
-        {"explain": True},
-        {"changed_since": 0},
-        {"max_missing": 1},
-        {"facets": {}},
+    assert is_quick() and is_quick(explain=True, max_missing=1, elements=[{"any_of": ["x"]}])
+    for options in ({"changed_since": 0}, {"facets": {}}):
+        collection.search(["x"], **options)
+        assert not is_quick(**options)
+    for slow_once in (
         {"elements": ["never stored"]},
-        {"elements": [{"any_of": ["x"]}]},
+        {"filter": {"n": 1}},
+        {"sort": "n"},
+        {"relation": "within"},
+        {"relation": "within", "max_missing": 1},
+        {"aliases": [["y", "x"]]},
     ):
-        assert cost(**options) == math.inf
+        assert not is_quick(**slow_once)
+        collection.search(**{"elements": ["x"]} | slow_once)
+        assert is_quick(**slow_once) or "aliases" in slow_once  # Each request has its own list.
+    monkeypatch.setattr("enfold.engine.database.QUICK_SECONDS", 0)
+    assert not is_quick()
 
 
-def test_the_command_line_has_the_options(db, tmp_path):
-    stored = [["a", "b", "p"], ["a", "c", "q|r"], ["b", "c"], ["a"]]
+@pytest.mark.parametrize("segments", [1, 3])
+def test_texts_sort_as_in_a_dictionary(db, monkeypatch, segments):
+    monkeypatch.setattr("enfold.engine.segments.snapshot.GROWTH", 0)
+    names = [
+        "apple",
+        "Apple",
+        "Banana",
+        "eclair",
+        "Éclair",
+        "egg",
+        "Łódź",
+        "melon",
+        "Øl",
+        "zucchini",
+    ]
     collection = db.create_collection("c")
-    collection.insert(given | {"metadata": {"n": given["id"] % 2}} for given in numbered(stored))
-    asked = ["search", "c", "--data", tmp_path / "data", "--require", "a", "--any-of", "b|c"]
-    asked += ["--max-missing", 1, "--prefer", "p^0.5", "--prefer", '{"value": "q|r"}']
-    asked += ["--facet", "n", "--facet-missing", 1, "--facet-elements", 1, "--include-elements"]
-    reply = json.loads(command(*asked, "--json").stdout)
-    assert [(hit["id"], hit["score"]) for hit in reply["hits"]] == [("1", 1), ("0", 0.5), ("3", 0)]
-    assert reply["hits"][0]["elements"] == stored[1]
-    assert reply["facets"] == {
-        "elements": [{"value": "p", "count": 1}],
-        "missing": [{"value": "b or c", "count": 1}],
-        "metadata": {"n": [{"value": 1, "count": 2}, {"value": 0, "count": 1}]},
-    }
-    shown = command(*asked, "--sort", "-m")
-    assert (
-        "b or c      1" in shown.stdout
-        and "no set has the field 'm'" in shown.stderr + shown.stdout
-    )
-    later = json.loads(command(*asked, "--json", "--changed-since", reply["version"]).stdout)
-    assert later["total"] == 0
+    for start in range(segments):
+        some = names[start::segments][::-1]
+        collection.insert({"id": name, "elements": [], "metadata": {"n": name}} for name in some)
+    for sort, expected in (("n", names), ("-n", names[::-1])):
+        assert [hit.id for hit in walk(collection, [], sort=sort, limit=3)[1]] == expected

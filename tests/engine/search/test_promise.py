@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
+from enfold.engine.kinds.terms.coders import TermCoder
+from enfold.index.pointers import Pinned
+from enfold.index.search.structs import Table
 from enfold.model.encoders.cells import CellEncoder
 from enfold.model.encoders.hats import HatEncoder
-from enfold.model.encoders.table import TableEncoder
 from oracle import best_pairing
 from promise import check_worlds, first_alternative_only, lowered, raised
 from support import ids, numbered
@@ -21,17 +23,24 @@ def test_search_equals_brute_force(db, brief_training, world, weights):
     check_worlds(db, WORLDS[world], weights, **BUDGET)
 
 
+def changed(**fields):
+    """Spoils the table in which the pass looks up floors and ceilings."""
+    return lambda table: Pinned(
+        Table, table.fields | {at: fields[at](table.fields) for at in fields}
+    )
+
+
 BREAKAGES = [
-    ("token multisets", TableEncoder, "floor_of_equals", raised),
+    ("token multisets", TermCoder, "table", changed(rows=lambda of: np.roll(of["rows"], 1, 0))),
+    ("tokens", TermCoder, "table", changed(owners=lambda of: of["width"])),
+    ("token multisets", TermCoder, "table", changed(counted=lambda _: 1)),
     (
-        "tokens",
-        TableEncoder,
-        "floor_of_equals",
-        lambda floor: floor._replace(exact=floor.exact | True),
+        "texts",
+        TermCoder,
+        "table",
+        changed(rows=lambda of: of["rows"][:1].repeat(len(of["rows"]), 0)),
     ),
-    ("token multisets", TableEncoder, "ceiling", lowered),
-    ("texts", TableEncoder, "floor_of_stand_ins", first_alternative_only),
-    ("texts", TableEncoder, "ceiling", lambda ceiling: ceiling._replace(slack=0)),
+    ("texts", TermCoder, "table", changed(slack=lambda _: 0)),
     ("hats", HatEncoder, "floor", raised),
     ("hats", HatEncoder, "ceiling", lowered),
     ("cells", CellEncoder, "floor", first_alternative_only),

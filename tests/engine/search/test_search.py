@@ -239,9 +239,9 @@ def test_the_event_loop_is_spared_the_first_within_search_of_many_sets(db):
     collection = db.create_collection("many", auto_train=False)
     collection.insert(numbered([["a"], ["a", "b"]] * 5000))
     request = SearchRequest(collection="many", elements=["a"], relation="within")
-    assert db._engine.search_if_quick(request) is None
+    assert db._engine.search_if_quick(request, 1e9) is None
     # Saving the index in the background opens it anew, once.
-    wait_until(lambda: db._engine.search(request) and db._engine.search_if_quick(request))
+    wait_until(lambda: db._engine.search(request) and db._engine.search_if_quick(request, 1e9))
 
 
 def test_each_of_several_unknown_texts_gets_its_own_suggestion(pantry):

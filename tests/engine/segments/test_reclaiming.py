@@ -165,9 +165,10 @@ def test_a_search_under_way_keeps_its_terms_and_its_audit_is_dropped(db, reclaim
         patch.setattr(db._engine, "_current", reclaim_meanwhile)
         trace = db._engine.traced(SearchRequest(collection="c", elements=["c"], explain=True))
     assert (trace.snapshot.head.generation, snapshot().head.generation) == (0, 1)
-    assert [(hit.id, hit.matches[0].stored) for hit in trace.reply.hits] == [("1", "c"), ("2", "c")]
+    hits = enfold.SearchReply.model_validate_json(trace.replies[0]).hits
+    assert [(hit.id, hit.matches[0].stored) for hit in hits] == [("1", "c"), ("2", "c")]
     with pytest.raises(scans.Reclaimed):
-        audit(db._engine.store, trace.snapshot.kind, [Answer.of(trace)])
+        audit(db._engine.store, trace.snapshot.kind, [Answer.of(trace, 0)])
 
 
 def test_texts_keep_their_vectors_and_cursors(db, reclaim):

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import enfold
-from enfold.engine import budget
+from enfold.engine import budget, database
+from enfold.engine.search import answer
 from enfold.engine.segments import reclaiming
 from enfold.engine.segments.snapshot import Snapshot
-from enfold.engine.shards import fleet, search
+from enfold.engine.shards import fleet
 from enfold.engine.shards.sockets import Pool, Server
 from faults import lose_first_row
 from live import command
@@ -112,7 +113,7 @@ def test_a_replica_that_hangs_is_passed_over(here, tmp_path, monkeypatch):
 
 def test_a_search_starts_again_if_its_version_is_lost(here, tmp_path, monkeypatch):
     with here.open(tmp_path) as db, enfold.open(tmp_path) as other:
-        collection, order = db.create_collection("c"), search._order
+        collection, order = db.create_collection("c"), database.search_for
         collection.insert(SETS)
 
         def overtaken(*arguments):
@@ -125,7 +126,7 @@ def test_a_search_starts_again_if_its_version_is_lost(here, tmp_path, monkeypatc
             wait_until(lambda: replica.is_ready and replica.pool.address == address)
             return order(*arguments)
 
-        monkeypatch.setattr(search, "_order", overtaken)
+        monkeypatch.setattr(database, "search_for", overtaken)
         assert collection.search(["all"], explain=True).total == 59
 
 
@@ -148,9 +149,9 @@ def test_the_deadline_and_a_cancellation_reach_the_shards(here, tmp_path, monkey
         collection = db.create_collection("c")
         collection.insert(SETS)
         collection.info()
-        monkeypatch.setattr(search, "find", endless)
+        monkeypatch.setattr(answer, "find", endless)
         if cause.startswith("limit"):  # The shards must stop by their own clocks.
-            monkeypatch.setattr(fleet._Errand, "cancel", lambda self: None)
+            monkeypatch.setattr(fleet._ShardRequest, "cancel", lambda self: None)
         limits = budget.Budget(2 if cause.startswith("limit") else 999)
         asking = thread.submit(ask)
         assert all(began.acquire(timeout=60) for _ in range(3))

@@ -2,8 +2,11 @@
 
 import io
 import itertools
+import pickle
 import random
+from functools import partial
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,8 +14,8 @@ from hypothesis.stateful import run_state_machine_as_test
 
 import enfold
 from enfold.corpus.dump import export
-from enfold.engine.search.sweep import Sweep
 from enfold.engine.segments import snapshot
+from enfold.engine.shards import wire
 from histories import machine_for
 from support import inside
 from worlds import METADATA, WORLDS
@@ -108,7 +111,7 @@ def test_a_batch_names_the_search_at_fault(here, tmp_path):
 
 
 @pytest.mark.parametrize("limit", [0, 1, 7, 500])
-def test_plain_searches_are_swept_as_in_one_process(here, tmp_path, limit):
+def test_plain_searches_share_a_pass_as_in_one_process(here, tmp_path, limit):
     rng = random.Random(0)
     sets = [
         {"id": n, "elements": rng.sample("abcdefghi", 3), "metadata": {"n": n}} for n in range(90)
@@ -127,4 +130,15 @@ def test_plain_searches_are_swept_as_in_one_process(here, tmp_path, limit):
             ]
             for side in (spread, whole)
         ]
-    assert batches[0] == batches[1] and isinstance(seen[0], Sweep) and isinstance(seen[-1], Sweep)
+    assert batches[0] == batches[1] and [len(trace.searches) for trace in seen[-3:]] == [
+        128,
+        128,
+        44,
+    ]
+
+
+@pytest.mark.parametrize("code", [print, partial(len, "a"), wire.pack, np.load])
+def test_a_message_holds_no_code(code):
+    assert wire.unpack(wire.pack(snapshot.SetsAfter(1, 2))) == (1, 2)
+    with pytest.raises(pickle.UnpicklingError, match="a message cannot hold"):
+        wire.unpack(wire.pack(snapshot.SetsAfter(code, 2)))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from enfold.engine.kinds.terms.query import TermQuery
+from enfold.engine.kinds.terms.query import Linked, TermQuery
 from enfold.engine.matching.criteria import Criteria, criteria_of, purpose_of
 from enfold.engine.matching.links import EQUAL, Links
 from enfold.engine.matching.rulebook import Likeness, judge
@@ -14,7 +14,7 @@ from enfold.engine.matching.text.folding import undotted
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
-from enfold.schema.arrays import Array, Ragged, offsets_of
+from enfold.schema.arrays import Array, Ragged
 
 # Embedding a text again changes its last digits. This close to the threshold, the search is right.
 UNDECIDABLE = 1e-5
@@ -85,5 +85,5 @@ def relinked(
             else:
                 terms += _matching_tokens(element.key, page, criteria)
             pause()
-    links = Links.at_zero([term for terms in found for term in terms], EQUAL)
-    return replace(query, offsets=offsets_of(list(map(len, found))), links=links, only_equals=False)
+    linked = Linked.of([Links.at_zero(terms, EQUAL) for terms in found])
+    return replace(query, equals=None, linked=linked)

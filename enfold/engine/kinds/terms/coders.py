@@ -13,12 +13,14 @@ from enfold.engine.storage.transaction import Weights
 from enfold.engine.vocabulary import Vocabulary, appended
 from enfold.index.dense.lists import Lists
 from enfold.index.layout import Layout
+from enfold.index.pointers import Pinned
 from enfold.index.pooling import pool
+from enfold.index.search import structs
 from enfold.index.sparse.columns import Columns
 from enfold.model.encoders import dense
 from enfold.model.encoders.dense_table import DenseTableEncoder
 from enfold.model.encoders.table import TableEncoder
-from enfold.schema.arrays import Array, Ceiling, Codes, Floor, Ragged, offsets_of
+from enfold.schema.arrays import SATURATED, Array, Ceiling, Codes, Floor, Ragged, offsets_of
 from enfold.schema.base import each
 from enfold.schema.collections import Settings
 
@@ -84,26 +86,25 @@ class TermCoder(_TableCoder[TableEncoder]):
     def _pool(self, sets: Ragged, table: Array) -> Codes:
         return pool(sets, table, self.encoder.width, self.encoder.summed)
 
-    def floor(self, query: TermQuery, whole: bool) -> Floor:
-        offsets, terms = query.offsets, query.links.terms
-        if query.size < len(query.elements):
-            offsets = offsets[: query.size + 1]
-            terms = terms[: offsets[-1]]
-        lit = self._table().take(terms, axis=0)
-        if query.only_equals:
-            return self.encoder.floor_of_equals(offsets, lit, query.copies())
-        return self.encoder.floor_of_stand_ins(offsets, lit)
+    def table(self) -> Pinned:
+        encoder, rows = self.encoder, self._table()
+        counted, slack = encoder.near_miss_coordinates
+        shape = {"fan": encoder.fan, "owners": encoder.owners, "width": encoder.width}
+        limits = {
+            "countable": SATURATED if encoder.summed else 1,
+            "counted": counted,
+            "slack": slack,
+        }
+        return Pinned(structs.Table, {"rows": np.ascontiguousarray(rows)} | shape | limits)
 
-    def floor_of_terms(self, terms: Array) -> Floor:
-        """With a clause for each term, which nothing else stands in for."""
-        offsets = np.arange(len(terms) + 1)
-        return self.encoder.floor_of_equals(offsets, self._table().take(terms, axis=0), None)
+    def floor(self, query: TermQuery, whole: bool) -> Floor:
+        offsets = query.offsets[: query.size + 1]
+        return self.encoder.floor(offsets, self._table()[query.links.terms[: offsets[-1]]])
 
     def ceiling(self, query: TermQuery) -> Ceiling:
-        lit = self._table().take(query.links.terms, axis=0)
+        lit = self._table()[query.links.terms]
         once = query.offsets[query.size] if query.question.rules.one_to_one else 0
-        of_equals = query.only_equals and query.size == len(query.elements)
-        return self.encoder.ceiling(lit[:once], lit[once:], of_equals)
+        return self.encoder.ceiling(lit[:once], lit[once:])
 
 
 class DenseTermCoder(_TableCoder[DenseTableEncoder]):
@@ -112,6 +113,9 @@ class DenseTermCoder(_TableCoder[DenseTableEncoder]):
     def _pool(self, sets: Ragged, table: Array) -> Codes:
         return dense.pooled(sets, table.__getitem__, self.encoder.width, self.encoder.summed)
 
+    def table(self) -> None:
+        return None
+
     def _rows_of(self, terms: Array) -> Array:
         pairs = len(terms) * self.encoder.width // _NUMBERS_PER_PAIR
         budget.current().check_pairs(pairs, 8 * _NUMBERS_PER_PAIR)
@@ -119,7 +123,7 @@ class DenseTermCoder(_TableCoder[DenseTableEncoder]):
 
     def floor(self, query: TermQuery, whole: bool) -> Floor:
         offsets, rules = query.offsets[: query.size + 1], query.question.rules
-        apart = bool(rules.one_to_one) or (query.only_equals and not rules.multiset)
+        apart = bool(rules.one_to_one) or (query.equals is not None and not rules.multiset)
         rows = self._rows_of(query.links.terms[: offsets[-1]])
         return self.encoder.floor(offsets, rows, whole and apart)
 

@@ -1,38 +1,34 @@
 """A query over tokens or texts: its elements, and the stored terms that may stand in for each."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise, zip_longest
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise, zip_longest
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.matching.links import RULES, Links
+from enfold.engine.matching.links import EQUAL, RULES, Links
 from enfold.engine.protocols import Explanation, Question, Sameness
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
 from enfold.engine.vocabulary import Vocabulary
+from enfold.index.pointers import Pinned
+from enfold.index.search import structs
+from enfold.index.search.program import grouped, verified, words_of_links, words_of_terms
 from enfold.index.verify.pairing import Goal, Groups, Matches, assign, favouring
-from enfold.index.verify.terms import verify_terms
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.search_reply import Match, Unknown
 
 MOST_SUGGESTIONS = 32  # unknown elements of one query that are given a `nearest`
 _BYTES_PER_EXPLAINED_PAIR = 64
-_NONE_REQUIRED = np.zeros(0, np.bool_)
 
 
 class Element(NamedTuple):
     spelling: str
     key: str
     threshold: float  # the least similarity; unused for tokens
-
-
-def identity_of(keys: Iterable[str], size: int, thresholds: object = None) -> object:
-    """Cursors in use depend on its form."""
-    return "\0".join(keys), thresholds, size
 
 
 class _Pairs(NamedTuple):
@@ -60,6 +56,21 @@ class TermKind(Protocol):
     ) -> "TermQuery": ...
 
 
+class Linked:
+    """The links of some elements, end to end."""
+
+    def __init__(self, offsets: Array, links: Links) -> None:
+        self.offsets, self.links = offsets, links
+
+    @classmethod
+    def of(cls, each: Sequence[Links]) -> "Linked":
+        return cls(np.array([0, *accumulate(len(one.terms) for one in each)]), Links.join(each))
+
+    @cached_property
+    def pinned(self) -> Pinned:
+        return Pinned(structs.Links, {"offsets": self.offsets} | self.links._asdict())
+
+
 @dataclass(slots=True)
 class TermQuery:
     kind: TermKind
@@ -67,10 +78,31 @@ class TermQuery:
     frequencies: Array
     elements: list[Element]  # the query's, then the staples
     size: int
-    offsets: Array  # of each element's links
-    links: Links
-    only_equals: bool  # no element has a stand-in but itself
-    tolerance: float | None
+    # Where no rule gives stand-ins, just each element's own term, or -1 if it is not stored.
+    equals: list[int] | None
+    linked: Linked | None = None
+    tolerance: float | None = None
+
+    def _linked(self) -> Linked:
+        if self.linked is None:
+            terms = np.array(self.equals, np.int32)
+            self.linked = Linked(offsets_of(terms >= 0), Links.at_zero(terms[terms >= 0], EQUAL))
+        return self.linked
+
+    @property
+    def offsets(self) -> Array:
+        """Of each element's links."""
+        return self._linked().offsets
+
+    @property
+    def links(self) -> Links:
+        return self._linked().links
+
+    @property
+    def words(self) -> list[int]:
+        if self.equals is None:
+            return words_of_links(self.size, len(self.elements), self._linked().pinned)
+        return words_of_terms(self.size, self.equals)
 
     @property
     def staples(self) -> int:
@@ -78,26 +110,15 @@ class TermQuery:
 
     @property
     def identity(self) -> object:
+        """Cursors in use depend on its form."""
         _, keys, thresholds = zip(*self.elements, strict=True) if self.elements else ((), (), ())
-        return identity_of(keys, self.size, thresholds if any(thresholds) else None)
+        return "\0".join(keys), thresholds if any(thresholds) else None, self.size
 
     @property
     def pairs_once(self) -> bool:
-        if self.only_equals and not self.question.rules.multiset:
+        if self.equals is not None and not self.question.rules.multiset:
             return True
         return bool(self.question.rules.one_to_one) and self.size == len(self.elements)
-
-    def copies(self) -> Array | None:
-        """Which repeat of its term each link is, from 1, if repeats need a partner each."""
-        rules = self.question.rules
-        if not (rules.multiset and rules.one_to_one):
-            return None
-        seen: Counter[int] = Counter()
-        copies = []
-        for term in self.links.terms[: self.offsets[self.size]].tolist():
-            seen[term] += 1
-            copies.append(seen[term])
-        return np.array(copies, np.int64)
 
     def widened(self, tolerance: float) -> "TermQuery":
         threshold = max(-1.0, 1 - tolerance)
@@ -120,12 +141,8 @@ class TermQuery:
     def verify(
         self, sets: Ragged, rows: Array, goal: Goal, groups: Groups | None = None
     ) -> Matches:
-        offsets, size, required = self.offsets, self.size, _NONE_REQUIRED
-        if groups:
-            offsets, size, required = self._grouped_offsets(groups), groups.size, groups.required
-        stand_ins = (offsets, self.links.terms, self.links.distances, size, required)
-        pairing = (self.only_equals and size == self.size, goal, budget.current().allowance)
-        return Matches(*verify_terms(sets.offsets, sets.values, rows, *stand_ins + pairing))
+        words = grouped(self.words, groups) if groups else self.words
+        return verified(words, sets, rows, goal, budget.current().allowance)
 
     def _pairs(self, stored: Array, goal: Goal, groups: Groups) -> _Pairs:
         by_term = np.argsort(self.links.terms, kind="stable")
@@ -195,41 +212,28 @@ class TermQuery:
     def terms(self) -> Array:
         return self.links.terms
 
-    def lacking(self, sets: Ragged, rows: Array, groups: Groups | None = None) -> dict[str, int]:
-        groups, lacking = groups or Groups.singles(self.size), dict[str, int]()
-        for name, (start, end) in zip(self._names(groups), pairwise(groups.offsets), strict=True):
-            links = Links(*(field[self.offsets[start] : self.offsets[end]] for field in self.links))
-            offsets = np.array([0, len(links.terms)])
-            alone = replace(self, size=1, offsets=offsets, links=links)
-            without = len(rows) - len(alone.verify(sets, rows, Goal()).rows)
-            lacking[name] = max(without, lacking.get(name, 0))
-        return lacking
+    def _unstored(self) -> list[Element]:
+        """The elements that have no stand-in in any live set."""
+        if self.equals is not None:  # For a few terms, a memory view is quicker than NumPy.
+            counts, asked = self.frequencies.data, zip(self.elements[: self.size], self.equals)  # noqa: B905
+            return [element for element, term in asked if term < 0 or not counts[term]]
+        held = offsets_of(self.frequencies[self.links.terms] > 0)[self.offsets[: self.size + 1]]
+        return [self.elements[place] for place in np.flatnonzero(held[1:] == held[:-1])]
 
     def unknown(self, visible: Callable[[], Array] | None = None) -> list[Unknown]:
-        terms = self.links.terms
-        all_stored = self.only_equals and len(terms) == len(self.elements)
-        # For a few terms, memory views are several times quicker than NumPy.
-        if all_stored and all(map(self.frequencies.data.__getitem__, terms.tolist())):
+        if not (unstored := self._unstored()):
             return []
-        held = self.frequencies[terms]
-        alive = np.diff(offsets_of(held > 0)[self.offsets[: self.size + 1]])
-        lost = {
-            self.elements[place].key: self.elements[place] for place in np.flatnonzero(alive == 0)
-        }
-        frequencies = visible() if lost and visible else self.frequencies
-        nearest = self.kind.nearest(list(lost)[:MOST_SUGGESTIONS], frequencies) if lost else []
+        lost = {element.key: element for element in unstored}
+        frequencies = visible() if visible else self.frequencies
+        nearest = self.kind.nearest(list(lost)[:MOST_SUGGESTIONS], frequencies)
         return [
             Unknown(element=element.spelling, nearest=suggested)
             for element, suggested in zip_longest(lost.values(), nearest)
         ]
 
-    def found_in(self, sets: Ragged, rows: Array) -> list[str]:
-        terms = self.links.terms[np.isin(self.links.terms, sets.take(rows).values)]
-        return self.kind.vocabulary.show(terms, "")
-
     def anchor(self, elements: Array) -> list[str]:
         # The last digits of a text's vector depend on the batch in which it was embedded, so
-        # another process, or storing the text, can shift the distances of a query by a hair.
+        # another process, or storing the text, can change the last digits of a distance.
         if self.tolerance is None:
             return []
         keys = self.kind.vocabulary.keys

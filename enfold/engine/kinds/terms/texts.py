@@ -1,6 +1,5 @@
 """Texts: tokens that also match by meaning and by their words."""
 
-import math
 from collections.abc import Callable, Sequence
 from itertools import groupby
 from operator import attrgetter
@@ -50,9 +49,6 @@ class TextKind(TokenKind):
 
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
         return super().start(settings)[0], self.model.identify()
-
-    def cost(self, question: Question, frequencies: Array) -> float:
-        return math.inf  # A text may need the model, and any number of sets may need verifying.
 
     def queries(self, questions: Sequence[Question], frequencies: Array) -> list[TermQuery]:
         # One batch for each set of rules. Each query then finds its stand-ins in the cache.

@@ -1,6 +1,5 @@
 """Tokens: elements that match when they are equal, or when an alias says so."""
 
-import math
 import re
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 from cachetools import LRUCache
 
-from enfold.engine.custom_lexicon import CustomLexicon
+from enfold.engine import budget
 from enfold.engine.kinds.terms.brute_force import relinked
 from enfold.engine.kinds.terms.coders import (
     DEFAULT_WIDTH,
@@ -22,9 +21,9 @@ from enfold.engine.kinds.terms.coders import (
     untrained_table,
 )
 from enfold.engine.kinds.terms.packer import TermPacker
-from enfold.engine.kinds.terms.query import Element, TermQuery
+from enfold.engine.kinds.terms.query import Element, Linked, TermQuery
 from enfold.engine.matching.criteria import Purpose, criteria_of, purpose_of
-from enfold.engine.matching.links import EQUAL, Links
+from enfold.engine.matching.links import Links
 from enfold.engine.matching.stand_ins import Asked, StandIns
 from enfold.engine.matching.suggestions import Suggestions
 from enfold.engine.matching.text.folding import DOTTED_I
@@ -37,14 +36,7 @@ from enfold.schema.base import clean_token, each, shown
 from enfold.schema.collections import Settings, StoredElement
 from enfold.schema.errors import InvalidInput
 
-SECONDS_PER_TOKEN = 5e-6
 LEAST_LIKENESS = 60  # of a suggested spelling, out of 100
-
-
-@lru_cache(64)
-def _one_link_each(size: int) -> tuple[Array, Array, Array]:
-    """Offsets, distances and rules, shared by all queries of this size. Nothing writes to them."""
-    return np.arange(size + 1), np.zeros(size), np.full(size, EQUAL, np.uint8)
 
 
 @lru_cache(1 << 14)
@@ -115,10 +107,9 @@ class TokenKind:
             *self.elements(question), question, frequencies, purpose_of(question.field)
         )
 
-    def match_only_equals(
-        self, rules: Settings, lexicon: CustomLexicon, keys: Iterable[str]
-    ) -> bool:
-        if self.has_distances or rules.aliases or rules.lexicons or lexicon.digest:
+    def _match_only_equals(self, question: Question, keys: Iterable[str]) -> bool:
+        rules = question.rules
+        if self.has_distances or rules.aliases or rules.lexicons or question.lexicon.digest:
             return False
         if not rules.ignore_case:
             return True
@@ -137,12 +128,9 @@ class TokenKind:
         size = len(terms)
         if not size or len(set(terms)) < size or max(terms) >= len(frequencies):
             return None
-        if not self.match_only_equals(question.rules, question.lexicon, given):
+        if not self._match_only_equals(question, given):
             return None
-        offsets, distances, rules = _one_link_each(size)
-        links = Links(np.array(terms, np.int32), distances, rules)
-        elements = list(map(_as_it_stands, given))
-        return TermQuery(self, question, frequencies, elements, size, offsets, links, True, None)
+        return TermQuery(self, question, frequencies, list(map(_as_it_stands, given)), size, terms)
 
     def widened(
         self, elements: list[Element], size: int, question: Question, frequencies: Array
@@ -159,22 +147,18 @@ class TokenKind:
         purpose: Purpose,
     ) -> TermQuery:
         keys = (element.key for element in elements)
-        if not self.match_only_equals(question.rules, question.lexicon, keys):
-            found = self._links_of(elements[:size], question, len(frequencies), purpose)
-            if staples := elements[size:]:
-                found += self._links_of(staples, question, len(frequencies), "staples")
-            offsets, links = offsets_of([len(links.terms) for links in found]), Links.join(found)
-        else:
+        if self._match_only_equals(question, keys):
             known, term_of = len(frequencies), self.vocabulary.term_of
-            terms = [term_of.get(element.key, known) for element in elements]
-            offsets = offsets_of([term < known for term in terms])
-            links = Links.at_zero([term for term in terms if term < known], EQUAL)
+            terms = (term_of.get(element.key, known) for element in elements)
+            equals = [term if term < known else -1 for term in terms]
+            return TermQuery(self, question, frequencies, elements, size, equals)
+        found = self._links_of(elements[:size], question, len(frequencies), purpose)
+        if staples := elements[size:]:
+            found += self._links_of(staples, question, len(frequencies), "staples")
         least = min((element.threshold for element in elements[:size]), default=1)
         tolerance = 1 - least if self.has_distances else None
-        only_equals = not links.rules.any()
-        return TermQuery(
-            self, question, frequencies, elements, size, offsets, links, only_equals, tolerance
-        )
+        linked = Linked.of(found)
+        return TermQuery(self, question, frequencies, elements, size, None, linked, tolerance)
 
     def _links_of(
         self, elements: list[Element], question: Question, known: int, purpose: Purpose
@@ -185,17 +169,6 @@ class TokenKind:
             return self._stand_ins.of(asked, criteria, known)
         except RefusedKey as error:
             raise InvalidInput(f"{question.field}: {shown(error.key)} {error}") from None
-
-    def cost(self, question: Question, frequencies: Array) -> float:
-        # Suggesting a spelling for an unknown token may first have to sort the vocabulary.
-        keys = list(map(self.vocabulary.key, map(str, question.elements)))
-        try:
-            terms = map(self.vocabulary.term_of.__getitem__, keys)
-            live = all(map(frequencies.data.__getitem__, terms))
-        except LookupError:
-            return math.inf
-        is_plain = live and self.match_only_equals(question.rules, question.lexicon, keys)
-        return SECONDS_PER_TOKEN * len(question.elements) if is_plain else math.inf
 
     def queries(self, questions: Sequence[Question], frequencies: Array) -> list[TermQuery]:
         return [self.query(question, frequencies) for question in questions]
@@ -214,6 +187,7 @@ class TokenKind:
         with self._lock:
             found = {key: self._suggestions.get((key, known)) for key in keys}
         if new := [key for key, terms in found.items() if terms is None]:
+            budget.current().check_may_wait()
             resembling = self._resembling(new, 32, known)
             with self._lock:
                 for key, terms in zip(new, resembling, strict=True):

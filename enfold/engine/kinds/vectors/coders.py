@@ -51,6 +51,9 @@ class VectorCoder(ABC):
     def __init__(self, cosine: bool, device: str) -> None:
         self._cosine, self._device = cosine, device
 
+    def table(self) -> None:
+        return None
+
     def _accelerator(self, points: Array) -> "TorchGeometry | None":
         if len(points) < ACCELERATED_FROM or gpu_of(self._device) is None:
             return None

@@ -1,6 +1,5 @@
 """Vectors: elements that match within a distance, or above a cosine."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
@@ -77,9 +76,6 @@ class VectorKind:
 
     def queries(self, questions: Sequence[Question], frequencies: Array) -> list[VectorQuery]:
         return list(map(VectorQuery.read, questions))
-
-    def cost(self, question: Question, frequencies: Array) -> float:
-        return math.inf  # Dominance proves nothing, so any number of sets may need verifying.
 
     def like(self, text: str, limit: int, frequencies: Array) -> list[StoredElement]:
         raise InvalidInput("collection: it holds vectors, which have no names to list")

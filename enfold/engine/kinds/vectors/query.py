@@ -41,6 +41,7 @@ class Pairing(NamedTuple):
 @dataclass(frozen=True)
 class VectorQuery:
     names: ClassVar[None] = None
+    words: ClassVar[None] = None
     probes: Probes
     positions: Array  # of the elements, in the caller's list
     one_to_one: bool

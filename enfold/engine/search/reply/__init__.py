@@ -1,1 +1,1 @@
-"""The parts of a reply: its hits, its cursor and its warnings."""
+"""The parts of a reply: its hits, its facets, its cursor and its warnings."""

@@ -35,22 +35,22 @@ _WRITTEN: TypeAdapter[tuple[Literal[1, 2], str, Cursor]] = TypeAdapter(
 )
 
 
-def _fingerprint(question: object) -> str:
-    return xxhash.xxh3_64_hexdigest(repr(question).encode())
+def _fingerprint(question: str) -> str:
+    return xxhash.xxh3_64_hexdigest(question.encode())
 
 
-def write_cursor(question: object, cursor: Cursor) -> str:
-    """`question` is all that decides the answer, as plain values."""
-    written = to_json((FORMAT, _fingerprint(question), tuple(cursor)))
-    return base64.urlsafe_b64encode(written).decode()
+def write_cursor(question: str, cursor: tuple[object, ...]) -> bytes:
+    """`question` is all that decides the answer. `cursor` has the fields of a `Cursor`."""
+    return base64.urlsafe_b64encode(to_json((FORMAT, _fingerprint(question), cursor)))
 
 
-def read_cursor(question: object, text: str) -> Cursor:
+def read_cursor(text: str, *questions: str) -> Cursor:
+    """It must have been written for one of the questions."""
     try:
         _, fingerprint, cursor = _WRITTEN.validate_json(base64.urlsafe_b64decode(text.encode()))
     except (binascii.Error, UnicodeError, ValidationError):
         raise InvalidInput("cursor: pass a reply's next_cursor unchanged") from None
-    if fingerprint != _fingerprint(question):
+    if fingerprint not in map(_fingerprint, questions):
         raise InvalidInput(
             "cursor: it belongs to another query, or the collection's rules have changed; "
             "repeat the same request, or start again without a cursor"

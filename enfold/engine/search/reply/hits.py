@@ -1,64 +1,78 @@
-"""The stored sets behind a page of matches."""
+"""The stored sets behind the pages of some searches, as JSON."""
 
-from collections.abc import Iterable, Sequence
-from operator import attrgetter
-from typing import Any, TypeAlias
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic_core import to_json
 
 from enfold.engine import budget, replies
-from enfold.engine.search.collect.ranking import Ranked
-from enfold.engine.search.execute import Matcher
-from enfold.engine.search.plan import Plan
+from enfold.engine.search.execute import sort_values
+from enfold.engine.search.prepare import Search
+from enfold.engine.search.results import Place, Results
 from enfold.engine.segments.snapshot import Snapshot
-
-_Shown: TypeAlias = tuple[int, int, float, int, int]
-_shown_of = attrgetter("part", "row", "distance", "matched", "missing")
-
-
-def _hits(page: Iterable[_Shown], snapshot: Snapshot) -> list[dict[str, Any]]:
-    hits, parts = [], snapshot.parts
-    for part, row, distance, matched, missing in page:
-        id, metadata, size = parts[part].segment.summary(row)
-        hits.append(
-            {
-                "id": id,
-                "distance": distance,
-                "matched": matched,
-                "missing": missing,
-                "size": size,
-                "metadata": replies.metadata_of(metadata) if metadata else {},
-            }
-        )
-    return hits
+from enfold.index.search.program import json_of_hits
+from enfold.index.search.structs import DISTANCE, MINUS_SCORE, PART, ROW
+from enfold.schema.arrays import Array
+from enfold.schema.errors import EnfoldError
 
 
-def tied_hits(page: Sequence[Sequence[int]], size: int, snapshot: Snapshot) -> list[dict[str, Any]]:
-    """For sets that hold all `size` tokens of a query. Each is given by its seq, part and row."""
-    replies.make_room(len(page))
-    return _hits([(part, row, 0.0, size, 0) for _, part, row in page], snapshot)
-
-
-def hits_of(
-    page: Sequence[Ranked], plan: Plan, matcher: Matcher, snapshot: Snapshot
-) -> list[dict[str, Any]]:
-    """The fields of a `Hit` for each."""
-    request, parts = plan.request, snapshot.parts
-    replies.make_room(len(page))
-    hits = _hits(map(_shown_of, page), snapshot)
-    if request.verify and not (plan.preferred or request.explain or request.include_elements):
-        return hits
-    for hit, ranked in zip(hits, page, strict=True):
+def details_of(search: Search, hit: Sequence[float], snapshot: Snapshot) -> dict[str, Any]:
+    """The fields of a `Hit` that only some searches ask for."""
+    request, details = search.plan.request, dict[str, Any]()
+    if search.preferences:
+        details["score"] = 0.0 - hit[MINUS_SCORE]
+    if request.include_elements or request.explain:
         budget.current().check_time()
-        segment = parts[ranked.part].segment
-        elements = segment.rows.elements.row(ranked.row)
-        spellings = segment.record(ranked.row).spellings
-        if plan.preferred:
-            hit["score"] = 0.0 - ranked.minus_score
+        segment, row = snapshot.parts[int(hit[PART])].segment, int(hit[ROW])
+        elements, spellings = segment.rows.elements.row(row), segment.record(row).spellings
         if request.include_elements:
-            hit["elements"] = replies.elements_of(snapshot.kind, elements, spellings)
+            details["elements"] = replies.elements_of(snapshot.kind, elements, spellings)
         if request.explain:
-            matches, unmatched, assumed = matcher.query.explain(elements, spellings, plan.goal)
-            hit.update(matches=matches, unmatched=unmatched, assumed=assumed)
+            matches, unmatched, assumed = search.query.explain(
+                elements, spellings, search.plan.goal
+            )
             replies.count_explanation(matches + (assumed or []), unmatched)
-        if not request.verify:
-            hit.update(distance=None, matched=None, missing=None)
-    return hits
+            details |= {"unmatched": unmatched, "matches": matches}
+            details |= {} if assumed is None else {"assumed": assumed}
+    return details
+
+
+def places_of(search: Search, hits: Array, snapshot: Snapshot) -> list[Place]:
+    names, anchors = search.query.names, [list[str]()] * len(hits)
+    for number, hit in enumerate(hits.tolist() if search.query.tolerance is not None else ()):
+        if names and hit[DISTANCE]:
+            sets = snapshot.parts[int(hit[PART])].segment.rows.elements
+            anchors[number] = names.anchor(sets.row(int(hit[ROW])))
+    return list(map(Place, anchors, sort_values(search.plan.request.sort, hits, snapshot)))
+
+
+def show_hits(
+    searches: Sequence[Search], results: Results, snapshot: Snapshot, is_share: bool
+) -> None:
+    """Fills in the texts of the results, and the places of the hits that may end a page."""
+    hits, has_distances = results.hits, snapshot.kind.has_distances
+    if not len(hits):
+        return
+    distances = to_json(hits[:, DISTANCE].tolist()) if has_distances else b""
+    results.texts = texts = json_of_hits(
+        snapshot.pinned, hits, distances, budget.current().allowance
+    )
+    replies.make_room_for_json(texts)
+    for number, page in enumerate(results.pages()):
+        search = searches[number]
+        request = search.plan.request
+        if page and (has_distances or request.sort):
+            first = page.start if is_share else page.stop - 1
+            results.places.update(
+                enumerate(places_of(search, hits[first : page.stop], snapshot), first)
+            )
+        if search.preferences or request.include_elements or request.explain:
+            try:
+                for at, hit in enumerate(hits[page.start : page.stop].tolist(), page.start):
+                    texts[at] = b"%b,%b" % (
+                        texts[at][:-1],
+                        to_json(details_of(search, hit, snapshot))[1:],
+                    )
+            except EnfoldError as error:
+                vars(error)["search"] = number
+                raise

@@ -1,25 +1,29 @@
 """Where a page of hits starts and ends."""
 
 from collections.abc import Sequence
-from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from enfold.engine.protocols import Query
 from enfold.engine.search.closest import ANY_DISTANCE
-from enfold.engine.search.collect.ranking import Ranked, Sort
-from enfold.engine.search.plan import Plan
+from enfold.engine.search.prepare import Rank, Search
 from enfold.engine.search.reply.cursors import Cursor, read_cursor, write_cursor
-from enfold.engine.search.stand_ins import Resolved
+from enfold.engine.search.results import Place, Results
 from enfold.engine.segments.snapshot import Snapshot
+from enfold.index import bitmaps
 from enfold.index.jit import frozen
+from enfold.index.search.structs import SEARCH
 from enfold.index.verify.pairing import UNLIMITED, Goal
 from enfold.schema.arrays import Ragged
 from enfold.schema.collections import RULE_NAMES, Settings
 from enfold.schema.errors import InvalidInput
-from enfold.schema.search import SearchRequest
+from enfold.schema.search import OPTIONS
 
-# Those of the first release, whose cursors must still be read.
+DISTANCE_TOLERANCE = 1e-4  # between two processes, for texts that each has embedded itself
+_NOWHERE = Place((), None)
+
+# Cursors in use hold a digest of these, by their places. Any other option is added by its name.
 _RULES_IN_ORDER = (
     "aliases",
     "match_words",
@@ -29,49 +33,38 @@ _RULES_IN_ORDER = (
     "one_to_one",
     "strict_terms",
 )
-_HAIR = 1e-4
-_PLAIN = SearchRequest(collection="any", elements=[])
+_OTHER_RULES = sorted(RULE_NAMES.difference(_RULES_IN_ORDER), reverse=True)
+_REMOVED_RULES = ("", ", ('mirror_within', True)")  # Cursors of format 2 into texts may hold it.
+_PLACED = "relation max_missing min_overlap assume exclude filter verify min_recall closest"
+_OTHER_OPTIONS = {name for name, option in OPTIONS.items() if option.decides_hits}.difference(
+    RULE_NAMES, _PLACED.split(), ("prefer", "sort", "changed_since")
+)
 
 
-def _besides_elements(
-    request: SearchRequest, goal: Goal, settings: Settings, snapshot: Snapshot
-) -> tuple[object, ...]:
-    rules = vars(settings)
+def _described(rules: Settings) -> tuple[str, str]:
+    """The rules that come before the filter, and those that come after it."""
+    values = vars(rules)
+    others = (f", {(name, values[name])!r}" for name in _OTHER_RULES if values[name])
+    return repr(list(map(values.get, _RULES_IN_ORDER))), "".join(others)
+
+
+def _question(search: Search, snapshot: Snapshot, removed_rule: str = "") -> str:
+    """All that decides which sets match, and in what order, written as a tuple."""
+    request, rules, head = search.plan.request, search.plan.question.rules, snapshot.head
+    memo = snapshot.memo if rules is head.settings else {}
+    first_rules, later = memo.get("rules") or memo.setdefault("rules", _described(rules))
+    later += f"{removed_rule}, {snapshot.lexicon.digest!r}" if snapshot.lexicon else removed_rule
+    if search.preferences or request.sort or request.changed_since is not None:
+        preferred = [(query.identity, weight) for query, weight in search.preferences]
+        later += f", {preferred!r}, {request.sort!r}, {request.changed_since!r}"
+    for name in sorted(_OTHER_OPTIONS & request.model_fields_set) if _OTHER_OPTIONS else ():
+        later += f", {(name, getattr(request, name))!r}"
+    exclusion = search.exclusion and search.exclusion.identity
+    conditions = request.filter and sorted(request.filter.items())
     return (
-        (goal.within, goal.one_to_one, goal.max_missing, goal.min_overlap),
-        list(map(rules.get, _RULES_IN_ORDER)),
-        request.filter and sorted(request.filter.items()),
-        request.verify,
-        request.min_recall,
-        *[
-            (name, rules[name])
-            for name in sorted(RULE_NAMES.difference(_RULES_IN_ORDER), reverse=True)
-            if rules[name]
-        ],
-        *([snapshot.lexicon.digest] if snapshot.lexicon else []),
+        f"({head.uid!r}, {search.asked.identity!r}, {exclusion!r}, {search.plan.goal[:4]!r}, "
+        f"{first_rules}, {conditions!r}, {request.verify!r}, {request.min_recall!r}{later})"
     )
-
-
-def _asked(plan: Plan, resolved: Resolved, snapshot: Snapshot) -> object:
-    """All that decides which sets match, and in what order. Cursors in use depend on its form."""
-    request, preferences = plan.request, resolved.preferences
-    asked = (
-        snapshot.head.uid,
-        resolved.query.identity,
-        resolved.exclusion and resolved.exclusion.identity,
-        *_besides_elements(request, plan.goal, plan.question.rules, snapshot),
-    )
-    if not (preferences or request.sort or request.changed_since is not None):
-        return asked
-    preferred = [(one.matcher.query.identity, one.weight) for one in preferences]
-    return (*asked, preferred, request.sort, request.changed_since)
-
-
-def plain_cursor(identity: object, size: int, seq: int, snapshot: Snapshot) -> str:
-    """What `cursor_after` gives for a search with no options, whose matches all tie."""
-    rules = snapshot.head.settings
-    rest = _besides_elements(_PLAIN, Goal(False, bool(rules.one_to_one)), rules, snapshot)
-    return write_cursor((snapshot.head.uid, identity, None, *rest), Cursor(0, size, 0.0, seq, ()))
 
 
 def _terms_of(anchor: Sequence[str | int], snapshot: Snapshot) -> list[int]:
@@ -83,8 +76,8 @@ def _terms_of(anchor: Sequence[str | int], snapshot: Snapshot) -> list[int]:
 
 
 def _distance_now(last: Cursor, query: Query, goal: Goal, snapshot: Snapshot) -> float:
-    """The last hit's distance as this process works it out, which may differ by a hair."""
-    if query.tolerance is None:
+    """The last hit's distance as this process works it out, which may differ in its last digits."""
+    if query.tolerance is None or not query.names:
         raise InvalidInput("cursor: pass a reply's next_cursor unchanged")
     terms = np.array(_terms_of(last.anchor, snapshot), np.int32)
     if not len(terms) or not snapshot.frequencies.size:
@@ -92,47 +85,47 @@ def _distance_now(last: Cursor, query: Query, goal: Goal, snapshot: Snapshot) ->
     sets = Ragged(frozen(np.array([0, len(terms)])), frozen(terms))
     anything = goal._replace(max_missing=UNLIMITED, min_overlap=0)
     distance = float(query.verify(sets, np.zeros(1, np.int32), anything).distance[0])
-    is_whole = len(terms) == len(last.anchor)
-    return distance if is_whole or abs(distance - last.distance) < _HAIR else last.distance
+    is_same = len(terms) == len(last.anchor) or abs(distance - last.distance) < DISTANCE_TOLERANCE
+    return distance if is_same else last.distance
 
 
-def _distance_of_set(last: Cursor, query: Query, goal: Goal, snapshot: Snapshot) -> float | None:
+class DistanceOfSet(NamedTuple):
     """The same for a hit with no terms, which is looked up. None if it has changed or gone."""
-    for part in snapshot.parts:
-        rows = part.without(np.array([last.seq]))[1]
-        if len(rows):
-            again = query.verify(part.segment.rows.elements, rows, goal).distance
-            if len(again) and abs(again[0] - last.distance) < _HAIR:
-                return float(again[0])
-    return None
+
+    last: Cursor
+    query: Query
+    goal: Goal
+
+    def answer(self, snapshot: Snapshot) -> float | None:
+        for segment, live, _ in snapshot.parts:
+            rows = segment.rows_of(np.array([self.last.seq]))
+            rows = rows[bitmaps.holds(live, rows)]
+            for distance in self.query.verify(segment.rows.elements, rows, self.goal).distance:
+                if abs(distance - self.last.distance) < DISTANCE_TOLERANCE:
+                    return float(distance)
+        return None
 
 
-def page_start(plan: Plan, resolved: Resolved, snapshot: Snapshot) -> Ranked:
+def page_start(search: Search, snapshot: Snapshot) -> Rank:
     """The last hit of the page before."""
-    request, goal = plan.request, plan.goal
+    request, goal = search.plan.request, search.goal
     assert request.cursor is not None
-    last = read_cursor(_asked(plan, resolved, snapshot), request.cursor)
-    query = resolved.query.widened(ANY_DISTANCE) if request.closest else resolved.query
+    last = read_cursor(
+        request.cursor, *(_question(search, snapshot, rule) for rule in _REMOVED_RULES)
+    )
+    query = search.query.widened(ANY_DISTANCE) if request.closest else search.query
     distance = _distance_now(last, query, goal, snapshot) if last.anchor else last.distance
-    if plan.question.rules.text_model and not query.names:
-        again = snapshot.across(partial(_distance_of_set, last, query, goal))
+    if search.plan.question.rules.text_model and not query.names:
+        again = snapshot.across(DistanceOfSet(last, query, goal))
         distance = next((found for found in again if found is not None), last.distance)
     minus_overlap = 0 if request.closest else -last.matched
-    lead = Sort.read(request.sort).lead(last.sorted_by) if request.sort else ()
-    return Ranked(lead, last.missing, -last.score, minus_overlap, distance, last.seq)
+    return Rank(last.sorted_by, last.missing, -last.score, minus_overlap, distance, last.seq)
 
 
-def place_of(hit: Ranked, plan: Plan, query: Query, snapshot: Snapshot) -> Cursor:
-    """What a cursor keeps of a hit that ends a page."""
-    segment, anchor, value = snapshot.parts[hit.part].segment, list[str](), None
-    if plan.request.sort:
-        sort = Sort.read(plan.request.sort)
-        value = sort.value(segment.metadata.field(sort.field), hit.row)
-    if hit.distance and (names := query.names):
-        anchor = names.anchor(segment.rows.elements.row(hit.row))
-    score = 0.0 - hit.minus_score
-    return Cursor(hit.missing, hit.matched, hit.distance, hit.seq, anchor, score, value)
-
-
-def cursor_after(last: Cursor, plan: Plan, resolved: Resolved, snapshot: Snapshot) -> str:
-    return write_cursor(_asked(plan, resolved, snapshot), last)
+def cursor_after(search: Search, results: Results, hit: int, snapshot: Snapshot) -> bytes:
+    _, missing, minus_score, _, distance, seq, matched = results.hits[hit].tolist()[:SEARCH]
+    anchor, sorted_by = results.places.get(hit, _NOWHERE)
+    counts, score = (int(missing), max(0, int(matched))), 0.0 - minus_score
+    return write_cursor(
+        _question(search, snapshot), (*counts, distance, int(seq), anchor, score, sorted_by)
+    )

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from rapidfuzz import fuzz, process
 
 from enfold.engine.protocols import Query
-from enfold.engine.search.stand_ins import Resolved
+from enfold.engine.search.prepare import Search
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
@@ -66,22 +66,20 @@ def _lists_in_one(request: SearchRequest, snapshot: Snapshot) -> Iterator[str]:
 
 
 def warnings_of(
-    request: SearchRequest,
-    resolved: Resolved,
-    snapshot: Snapshot,
-    visible: Callable[[], Array] | None,
+    search: Search, snapshot: Snapshot, visible: Callable[[], Array] | None
 ) -> list[SearchWarning]:
+    request, messages = search.plan.request, dict[str, Iterator[str]]()
     warnings = list(islice(unknown_fields(_named_fields(request), snapshot), MOST_WARNINGS))
-    messages = {
-        "unmatched_exclusion": _unmatched(resolved.exclusion, "exclude", "excludes", visible)
-        if resolved.exclusion
-        else (),
-        "unmatched_preference": chain.from_iterable(
-            _unmatched(preference.matcher.query, "prefer", "adds", visible)
-            for preference in resolved.preferences
-        ),
-        "several_in_one": _lists_in_one(request, snapshot),
-    }
+    if search.exclusion:
+        messages["unmatched_exclusion"] = _unmatched(
+            search.exclusion, "exclude", "excludes", visible
+        )
+    if search.preferences:
+        messages["unmatched_preference"] = chain.from_iterable(
+            _unmatched(query, "prefer", "adds", visible) for query, _ in search.preferences
+        )
+    if search.exclusion:
+        messages["several_in_one"] = _lists_in_one(request, snapshot)
     for code, texts in messages.items():
         warnings += [
             SearchWarning(code=code, message=text) for text in islice(texts, MOST_WARNINGS)

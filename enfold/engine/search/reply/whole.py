@@ -1,58 +1,71 @@
-"""The reply to a search, from what was gathered for the whole collection."""
+"""The JSON of each `SearchReply`. The service sends it as it is, and Python's clients parse it."""
 
+from collections.abc import Sequence
 from functools import partial
-from time import perf_counter
 
-from enfold.engine.protocols import Query
-from enfold.engine.search.collect.facets import shown_facets
-from enfold.engine.search.collect.gather import Gathered
-from enfold.engine.search.plan import Plan
-from enfold.engine.search.reply.cursors import Cursor
+from pydantic_core import to_json
+
+from enfold.engine.search.prepare import Search
+from enfold.engine.search.reply.facets import shown_facets
 from enfold.engine.search.reply.paging import cursor_after
 from enfold.engine.search.reply.warnings import warnings_of
+from enfold.engine.search.results import Results
 from enfold.engine.search.scope import version_of, visible_frequencies
-from enfold.engine.search.stand_ins import Resolved
-from enfold.engine.search.stopwatch import Stopwatch
 from enfold.engine.segments.snapshot import Snapshot
-from enfold.engine.storage.store import Store
-from enfold.schema.search_reply import SearchReply
+from enfold.index.search.program import COUNTS
+from enfold.schema.errors import EnfoldError
 
-_validated = SearchReply.__pydantic_validator__.validate_python
+_REPLY = (
+    b'{"hits":[%b],"total":%b,"next_cursor":%b,"guarantee":"%b",%b,"version":%d,'
+    b'"stats":{"sets":%d,"prefiltered":%d,"dominated":%d,"took_ms":%a}}'
+)
 
 
-def reply_to(
-    plan: Plan,
-    resolved: Resolved,
-    query: Query,
-    gathered: Gathered,
-    last: Cursor | None,
-    snapshot: Snapshot,
-    store: Store | None,
-    watch: Stopwatch,
-) -> SearchReply:
-    """`query` is the one that found the hits. `last` ends the page, if another follows."""
-    request, funnel, names = plan.request, gathered.funnel, query.names
-    visible = partial(visible_frequencies, request, snapshot, store) if request.filter else None
-    fields: dict[str, object] = {
-        "hits": gathered.hits,
-        "total": None if request.closest else funnel.matched,
-        "next_cursor": last and cursor_after(last, plan, resolved, snapshot),
-        "guarantee": gathered.guarantee,
-        "unknown": names.unknown(visible) if names else None,
-        "version": version_of(snapshot),
-    }
-    if plan.exclusion:
-        fields["excluded"] = sorted(gathered.excluded)
+def _remarks(search: Search, results: Results, number: int, snapshot: Snapshot) -> bytes:
+    """The fields from `unknown` to `warnings`."""
+    request, names, vocabulary = search.plan.request, search.query.names, snapshot.kind.vocabulary
+    visible = partial(visible_frequencies, search, snapshot) if request.filter else None
+    fields: dict[str, object] = {"unknown": names and names.unknown(visible)}
+    if search.exclusion:
+        terms = results.tallies[number].excluded
+        fields["excluded"] = sorted({vocabulary.spellings[term] for term in terms})
     if request.facets:
-        fields["facets"] = shown_facets(request.facets, query, snapshot, gathered.facets)
-    if plan.exclusion or request.filter or request.sort or request.facets or plan.preferred:
-        fields["warnings"] = warnings_of(request, resolved, snapshot, visible)
-    fields["stats"] = {
-        "sets": funnel.sets,
-        "prefiltered": funnel.prefiltered,
-        "dominated": funnel.dominated,
-        "took_ms": int(1e6 * (perf_counter() - watch.started)) / 1000,
-    }
-    reply: SearchReply = _validated(fields)
-    watch.lap("reply")
-    return reply
+        tally = results.tallies[number]
+        fields["facets"] = shown_facets(request.facets, search, tally, vocabulary.spellings)
+    may_warn = visible or search.exclusion or request.sort or request.facets or search.preferences
+    fields["warnings"] = warnings_of(search, snapshot, visible) if may_warn else ()
+    return to_json(fields)[1:-1]
+
+
+def replies_to(
+    searches: Sequence[Search], results: Results, snapshot: Snapshot, seconds: float
+) -> list[bytes]:
+    """`seconds` is what all of them took together."""
+    version, sets = version_of(snapshot), snapshot.count
+    replies, end, took_ms = [], 0, int(1e6 * seconds / len(searches)) / 1000
+    try:
+        for number, search in enumerate(searches):
+            counts = results.counts[COUNTS * number : COUNTS * (number + 1)]
+            prefiltered, dominated, matched, hits, has_more = counts
+            start, end, cursor = end, end + hits, b"null"
+            if has_more and search.plan.has_pages:
+                cursor = b'"%b"' % cursor_after(search, results, end - 1, snapshot)
+            replies.append(
+                _REPLY
+                % (
+                    b",".join(results.texts[start:end]),
+                    b"null" if search.plan.request.closest else b"%d" % matched,
+                    cursor,
+                    results.guarantee.encode() if search.verifies else b"superset",
+                    _remarks(search, results, number, snapshot),
+                    version,
+                    sets,
+                    prefiltered,
+                    dominated,
+                    took_ms,
+                )
+            )
+    except EnfoldError as error:
+        vars(error)["search"] = len(replies)
+        raise
+    return replies

@@ -200,8 +200,8 @@ def test_a_dump_restores_the_same_answers_without_embedding(db, adverts, tmp_pat
 @pytest.mark.parametrize("options", [{}, {"min_similarity": 0.4}, {"exclude": ["bicycles"]}])
 def test_an_audit_confirms_an_answer_and_notices_a_lost_hit(db, adverts, options):
     trace = db._engine.traced(SearchRequest(collection="adverts", elements=["baking"], **options))
-    answer, store, kind = Answer.of(trace), db._engine.store, trace.snapshot.kind
-    assert is_auditable(trace.plan) and len(answer.seqs) >= 10
+    answer, store, kind = Answer.of(trace, 0), db._engine.store, trace.snapshot.kind
+    assert is_auditable(trace.searches[0].plan) and len(answer.seqs) >= 10
     verdicts = audit(store, kind, [answer, answer._replace(seqs=answer.seqs[1:])])
     assert verdicts == [(len(answer.seqs), 0, 0), (len(answer.seqs) - 1, 1, 0)]
 

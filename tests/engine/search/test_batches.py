@@ -1,7 +1,6 @@
-"""Plain token searches are answered as arrays, and give what any other search would."""
+"""Searches of a batch share a pass, and each gives what it would alone."""
 
 import copy
-import json
 import pickle
 import random
 
@@ -9,11 +8,10 @@ import pytest
 
 import enfold
 from enfold.engine.audit.recall import Answer, audit
-from enfold.engine.search import batches
-from enfold.engine.search.sweep import Sweep
+from enfold.engine.search import run
+from enfold.index.search import program
 from enfold.schema.search import SearchRequest
 from enfold.schema.search_reply import BatchReply
-from enfold.schema.unread import to_send
 from support import bad_encoder, ids, inside, install, numbered
 
 rng = random.Random(0)
@@ -32,10 +30,6 @@ def without_time(reply):
     return reply.model_dump(exclude={"stats": {"took_ms"}})
 
 
-def stepwise(db, elements, **options):
-    return db._engine.traced(SearchRequest(collection="c", elements=elements, **options)).reply
-
-
 @pytest.fixture
 def seen(db):
     db._engine.observers.append((seen := []).append)
@@ -50,11 +44,9 @@ def small(db):
 
 
 @pytest.mark.parametrize("weights", ["untrained", "trained", "bad"])
-def test_they_equal_brute_force_and_the_stepwise_search(
-    db, seen, brief_training, monkeypatch, weights
-):
+def test_they_equal_brute_force_and_the_lone_search(db, seen, brief_training, monkeypatch, weights):
     monkeypatch.setattr("enfold.engine.segments.snapshot.GROWTH", 0)  # Nothing is merged.
-    monkeypatch.setattr(batches, "QUERIES_PER_SWEEP", 40)
+    monkeypatch.setattr(run, "SEARCHES_PER_PASS", 40)
     collection = db.create_collection("c", auto_train=False)
     collection.insert(numbered(SETS))
     if weights == "trained":
@@ -73,32 +65,39 @@ def test_they_equal_brute_force_and_the_stepwise_search(
     for limit in (0, 3, 5000):
         seen.clear()
         batch = collection.search_batch(QUERIES, limit=limit)
-        assert sum(len(one.counts) for one in seen if isinstance(one, Sweep)) > 140
+        assert [len(trace.searches) for trace in seen] == [40, 40, 40, 30]
         for query, reply in zip(QUERIES[: 20 if limit > 3 else None], batch, strict=False):
             truth = [id for id, elements in stored.items() if elements.issuperset(query)]
             assert (ids(reply), reply.total) == (truth[:limit], len(truth))
-            expected = without_time(stepwise(db, query, limit=limit))
-            assert without_time(reply) == expected
-            assert without_time(collection.search(query, limit=limit)) == expected
+            assert without_time(reply) == without_time(collection.search(query, limit=limit))
 
 
-@pytest.mark.parametrize(
-    ("elements", "options", "is_swept"),
-    [
-        (["A", 7], {}, True),
-        (["a"], {"relation": "contains", "exclude": [], "explain": False}, True),
-        (["a", "A"], {}, False),
-        (["a", "unknown"], {}, False),
-        ([], {}, False),
-        (["a"], {"filter": {}}, False),
-        (["a"], {"aliases": []}, False),
-        ([{"value": "a"}], {}, False),
-    ],
-)
-def test_what_is_plain(db, small, seen, elements, options, is_swept):
-    reply = small.search(elements, limit=1, **options)
-    assert isinstance(seen[0], Sweep) == is_swept
-    assert without_time(reply) == without_time(stepwise(db, elements, limit=1, **options))
+OPTIONS = [
+    {},
+    {"filter": {"$or": [{"n": {"gte": 3}}, {"n": {"exists": False}}]}},
+    {"sort": "-n", "prefer": ["t2", {"value": "t9", "weight": -2}]},
+    {"max_missing": 1, "exclude": ["t3"], "explain": True},
+    {"relation": "within", "max_missing": 2, "assume": ["t0"]},
+    {"aliases": [["t1", "t5"]], "one_to_one": True, "changed_since": 1},
+    {"max_missing": 1, "facets": {"elements": 3, "missing": 3, "metadata": ["n"]}},
+    {"verify": False, "include_elements": True},
+]
+
+
+def test_any_options_take_one_call_of_the_kernel_for_all_segments(db, monkeypatch):
+    monkeypatch.setattr("enfold.engine.segments.snapshot.GROWTH", 0)
+    collection, calls, kernel = db.create_collection("c", auto_train=False), [], program.run
+    for some in (numbered(SETS)[:900], numbered(SETS)[900:1500]):
+        collection.insert(new | {"metadata": {"n": new["id"] % 7}} for new in some)
+    assert len(inside(collection).snapshot().parts) == 2
+    monkeypatch.setattr(program, "run", lambda *given: calls.append(given[1]) or kernel(*given))
+    asked = [{"any_of": ["t1", "t4"]}, {"value": "t0", "required": True}]
+    alone = [collection.search(asked, **options) for options in OPTIONS]
+    assert calls == [1] * len(OPTIONS) and all(reply.hits for reply in alone)
+    requests = [SearchRequest(collection="c", elements=asked, **options) for options in OPTIONS]
+    together = db._engine.search_batch(requests)
+    assert calls[len(OPTIONS) :] == [6, 1, 1]  # Facets have large arrays of their own.
+    assert list(map(without_time, together)) == list(map(without_time, alone))
 
 
 def test_a_batch_keeps_its_order_and_names_the_search_at_fault(db, small):
@@ -119,12 +118,12 @@ def test_a_batch_keeps_its_order_and_names_the_search_at_fault(db, small):
         lambda reply: reply.model_copy(),
         lambda reply: enfold.SearchReply(**dict(reply)),
         lambda reply: enfold.SearchReply(**vars(reply)),
-        lambda reply: eval(repr(reply), vars(enfold.schema.search)),
+        lambda reply: eval(repr(reply), vars(enfold.schema.search_reply)),
         lambda reply: BatchReply(**BatchReply(results=[reply]).model_dump()).results[0],
     ],
 )
-def test_a_reply_that_was_not_read_yet_is_like_any_other(db, small, use):
-    expected, reply = stepwise(db, ["a"], limit=1), small.search(["a"], limit=1)
+def test_a_reply_is_an_ordinary_object(db, small, use):
+    expected, reply = small.search(["a"], limit=1), small.search(["a"], limit=1)
     small.delete("0")
     db.close()
     used = use(reply)
@@ -132,19 +131,28 @@ def test_a_reply_that_was_not_read_yet_is_like_any_other(db, small, use):
     assert type(used) is enfold.SearchReply and used == reply
 
 
-def test_what_is_sent_is_the_json_of_the_reply(small):
-    reply = small.search(["a"], limit=1)
-    sent = json.dumps(to_send(reply), separators=(",", ":"), ensure_ascii=False)
-    assert sent == reply.model_dump_json()
+@pytest.mark.parametrize("options", OPTIONS[:4] + OPTIONS[6:])
+def test_what_is_sent_is_the_json_of_the_reply(db, small, options):
+    request = SearchRequest(collection="c", elements=["a"], limit=1, **options)
+    [sent] = db._engine.traced(request).replies
+    assert sent.decode() == enfold.SearchReply.model_validate_json(sent).model_dump_json()
 
 
-def test_an_audit_sees_all_the_matches_of_a_sweep(db, small, seen, monkeypatch):
+def test_any_id_and_metadata_come_back_as_they_were_stored(db):
+    odd = ['"', "\\", "\\u0041", "a\nb\x01\x1f\x7f", "é\u2028🙂", "%b %d", '","distance":9']
+    collection = db.create_collection("c")
+    collection.insert({"id": id, "elements": ["a"], "metadata": {id: [id, 2**70]}} for id in odd)
+    hits = collection.search(["a"], prefer=["a"]).hits
+    assert [(hit.id, hit.metadata) for hit in hits] == [(id, {id: [id, 2**70]}) for id in odd]
+
+
+def test_an_audit_sees_all_the_matches_of_a_search(db, small, seen):
     def verdict():
-        return audit(db._engine.store, seen[0].snapshot.kind, [Answer.of_swept(seen[0], 1)])[0]
+        return audit(db._engine.store, seen[0].snapshot.kind, [Answer.of(seen[0], 1)])[0]
 
     small.search_batch([["7"], ["a"]], limit=1)
     assert verdict() == (4, 0, 0)
-    coder = type(seen[0].snapshot.coder)
-    sound = coder.floor_of_terms
-    monkeypatch.setattr(coder, "floor_of_terms", lambda self, terms: sound(self, terms + 1))
+    snapshot = seen[0].snapshot
+    table = snapshot.table.fields["rows"]
+    table[:2] = table[1::-1].copy()  # Each term now looks for the other's coordinates.
     assert verdict() == (2, 2, 0)

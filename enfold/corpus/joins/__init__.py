@@ -1,1 +1,0 @@
-"""Answering a whole file of queries."""

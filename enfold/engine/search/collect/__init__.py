@@ -1,1 +1,0 @@
-"""The collectors: counts, a page of hits, and facets."""
