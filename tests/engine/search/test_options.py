@@ -12,7 +12,6 @@ from enfold.engine.metadata.plain import satisfies
 from enfold.engine.search.run import STAGES
 from enfold.schema.base import parse
 from enfold.schema.search import SearchRequest
-from live import command
 from oracle_metadata import passes
 from support import CORPORA, ids, inside, numbered, walk
 
