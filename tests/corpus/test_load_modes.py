@@ -303,3 +303,17 @@ def test_nothing_is_deleted_for_a_folder_that_cannot_be_read(
     monkeypatch.setattr(Path, "iterdir", unless_locked)
     refused = command(*asked, mode, "--force", "--data", served[1]["--data"])
     assert "locked: Permission denied" in refused.stderr and len(held(db)) == 3
+
+
+def test_the_checks_hold_on_postgresql(on_postgres, tmp_path, meanwhile):
+    def index(text, *flags):
+        (path := tmp_path / "sets.csv").write_text(text)
+        return command("index", path, "--collection", "c", "--no-train", *flags, "--data", tmp_path)
+
+    index(EXPORT)
+    assert "another shape" in index(EXPORT.replace("|", ";"), "--prune").stderr
+    with enfold.open(tmp_path) as db:
+        for mode, said in (("--replace", "was written to"), ("--prune", "1 deleted")):
+            meanwhile(lambda: db.collection("c").insert([{"id": 20, "elements": ["theirs"]}]))
+            done = index(EXPORT[: EXPORT.index("19,")], mode)
+            assert said in done.stdout + done.stderr and held(db)["20"] == "theirs"
