@@ -46,7 +46,8 @@ def _mend_terms(
 
 def _spans(passages: Passages) -> Array:
     """One number for each passage's start and end."""
-    return np.array(passages.starts, np.int64) << 32 | np.array(passages.ends, np.int64)
+    starts, ends = np.array([passages.starts, passages.ends], np.int64)
+    return np.asarray(starts << 32 | ends)
 
 
 def _is_wrong(row: Any, fresh: Document) -> bool:
