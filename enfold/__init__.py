@@ -13,9 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from enfold.awaited import AsyncCollection, AsyncDatabase, connect_async
-    from enfold.facade import Collection, Database
+    from enfold.facade import Collection, Database, connect
     from enfold.local import open
-    from enfold.remote import connect
     from enfold.schema.changes import UpdateReply
     from enfold.schema.collections import CollectionInfo, StoredElement, TrainingReport
     from enfold.schema.comparing import Comparison
@@ -81,7 +80,7 @@ __all__ = [
 ]
 
 # A name is loaded when it is first used, so that `connect` never loads the engine.
-_ENTRIES = {"open": "local", "connect": "remote"} | dict.fromkeys(
+_ENTRIES = {"open": "local"} | dict.fromkeys(
     ("connect_async", "AsyncDatabase", "AsyncCollection"), "awaited"
 )
 _SOURCES = (

@@ -157,4 +157,4 @@ def connect_async(
     url: str, *, key: str | None = None, timeout: float | None = 120, retries: int = 3
 ) -> AsyncDatabase:
     """`enfold.connect`, for an event loop. Nothing is sent until the first call."""
-    return AsyncDatabase(Database(RemoteDatabase(url, key, timeout, retries, _AwaitingTransport)))
+    return AsyncDatabase(Database(RemoteDatabase(_AwaitingTransport(url, key, timeout, retries))))

@@ -41,6 +41,7 @@ from enfold.schema.sets import (
 )
 
 Method = TypeVar("Method", bound=Callable[..., Any])
+Page = TypeVar("Page", SetPage, SearchPage)
 
 
 def _documenting(model: type[Request]) -> Callable[[Method], Method]:
@@ -58,6 +59,21 @@ def _checked_page_size(size: int) -> int:
     if type(size) is not int or not 1 <= size <= MAX_PAGE:
         raise InvalidInput(f"page_size: must be a whole number from 1 to {MAX_PAGE:,}")
     return size
+
+
+def _pages(fetch: Callable[..., Page], size: int) -> Iterator[Page]:
+    """They shrink to fit a service's budget."""
+    limit, cursor = _checked_page_size(size), None
+    while True:
+        try:
+            page = fetch(limit=limit, cursor=cursor)
+        except TooCostly:
+            if (limit := limit // 2) == 0:
+                raise
+            continue
+        yield page
+        if (cursor := page.next_cursor) is None:
+            return
 
 
 class Collection:
@@ -175,17 +191,7 @@ class Collection:
 
     def iter_sets(self, *, page_size: int = 1000) -> Iterator[StoredSet]:
         """Every stored set, fetched a page at a time. Pages shrink to fit a service's budget."""
-        limit, cursor = _checked_page_size(page_size), None
-        while True:
-            try:
-                page = self.sets(limit=limit, cursor=cursor)
-            except TooCostly:
-                if (limit := limit // 2) == 0:
-                    raise
-                continue
-            yield from page.sets
-            if (cursor := page.next_cursor) is None:
-                return
+        return (stored for page in _pages(self.sets, page_size) for stored in page.sets)
 
     def elements(self, like: str = "", *, limit: int = 20) -> list[StoredElement]:
         """Stored elements that start with `like` or resemble it, with counts and similarities."""
@@ -253,11 +259,7 @@ class Collection:
 
     def iter_searches(self, *, page_size: int = 1000) -> Iterator[SavedSearch]:
         """Every saved search, fetched a page at a time."""
-        page = self.searches(limit=_checked_page_size(page_size))
-        yield from page.searches
-        while page.next_cursor:
-            page = self.searches(limit=page_size, cursor=page.next_cursor)
-            yield from page.searches
+        return (saved for page in _pages(self.searches, page_size) for saved in page.searches)
 
     def match(
         self,
@@ -356,3 +358,18 @@ class Database:
     def close(self) -> None:
         """Writes are on disk without it. It also happens when the process ends."""
         self._engine.close()
+
+
+def connect(
+    url: str, *, key: str | None = None, timeout: float | None = 120, retries: int = 3
+) -> Database:
+    """A running service, with the methods, types and exceptions that `enfold.open` gives.
+
+    `key` defaults to ENFOLD_API_KEY, then ENFOLD_READ_KEY. `timeout` is the seconds to wait for
+    each reply. A request that fails in passing is sent up to `retries` more times, where that
+    is safe. Nothing is sent until the first call.
+    """
+    from enfold.remote import RemoteDatabase  # `open` does without the HTTP libraries.
+    from enfold.transport import Transport
+
+    return Database(RemoteDatabase(Transport(url, key, timeout, retries)))

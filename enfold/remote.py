@@ -1,15 +1,16 @@
 """Enfold over HTTP. It loads neither the engine nor torch, FAISS or NumPy."""
 
-import os
 import re
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
+
+from pydantic_core import to_json
 
 from enfold.engine.progress import Progress, silent
-from enfold.facade import Database
 from enfold.schema.base import Model, parse, shown
 from enfold.schema.changes import RenameRequest, UpdateReply, checked_edits
 from enfold.schema.collections import (
@@ -45,10 +46,6 @@ BATCH_BYTES = 16 << 20
 TEXT_WEIGHT = 128  # A document is embedded while the client waits, so it fills a batch sooner.
 
 
-def _in_request(place: int) -> str:
-    return f"sets[{place}]."
-
-
 def _encoded_sets(sets: Iterable[Any], where: Callable[[int], str]) -> Iterator[tuple[bytes, int]]:
     """Each with the bytes that it counts for.
 
@@ -75,14 +72,9 @@ class _Insertion:
     """Sends sets in batches, which shrink until they fit the service's limits."""
 
     def __init__(
-        self,
-        transport: Transport,
-        fields: dict[str, Any],
-        where: Callable[[int], str],
-        progress: Progress,
+        self, post: Callable[[bytes], InsertReply], where: Callable[[int], str], progress: Progress
     ) -> None:
-        self._transport, self._where, self._progress = transport, where, progress
-        self._opening = encoded(fields)[:-1] + b',"sets":['
+        self._post, self._where, self._progress = post, where, progress
         self._most_sets = BATCH_SETS
         self._sent = self._updated = 0
 
@@ -104,11 +96,8 @@ class _Insertion:
         return InsertReply(inserted=self._sent - self._updated, updated=self._updated)
 
     def _send(self, batch: list[bytes]) -> None:
-        body = self._opening + b",".join(batch) + b"]}"
         try:
-            reply = self._transport.call(
-                "POST", "containment/insert", InsertReply, body, writes=True
-            )
+            reply = self._post(b",".join(batch))
         except TooLarge:
             if len(batch) < 2:
                 raise
@@ -130,54 +119,57 @@ class _Insertion:
 
 class RemoteCollection:
     def __init__(self, transport: Transport, name: str) -> None:
-        self._transport, self._name, self._path = transport, name, f"collections/{name}"
+        self._call, self._write = transport.call, partial(transport.call, writes=True)
+        self.name, self._path = name, f"collections/{name}"
 
     def _path_of(self, things: str, id: str) -> str:
         # An id of dots would otherwise be a step up the path, to the collection itself.
         return f"{self._path}/{things}/{quote(id, safe='').replace('.', '%2E')}"
 
     def _list(self, what: str, reply: type[Model], asked: ListRequest | ElementsRequest) -> Model:
-        params = asked.model_dump(exclude_none=True)
-        return self._transport.call("GET", f"{self._path}/{what}", reply, params=params)
+        query = urlencode(asked.model_dump(exclude_none=True))
+        return self._call("GET", f"{self._path}/{what}?{query}", reply)
 
     def describe(self) -> CollectionInfo:
-        return self._transport.call("GET", self._path, CollectionInfo)
+        return self._call("GET", self._path, CollectionInfo)
 
     def change_rules(self, rules: Rules) -> CollectionInfo:
-        body = encoded(rules)
-        return self._transport.call("PATCH", self._path, CollectionInfo, body, writes=True)
+        return self._write("PATCH", self._path, CollectionInfo, rules)
 
     def set_lexicon(self, lexicon: Lexicon) -> LexiconInfo:
-        path, body = f"{self._path}/lexicon", lexicon.model_dump_json().encode()
-        return self._transport.call("PUT", path, LexiconInfo, body, writes=True)
+        return self._write("PUT", f"{self._path}/lexicon", LexiconInfo, to_json(lexicon))
 
     def compare(self, request: CompareRequest) -> Comparison:
-        body = request.model_dump_json(exclude_unset=True).encode()
-        return self._transport.call("POST", f"{self._path}/compare", Comparison, body)
+        return self._call("POST", f"{self._path}/compare", Comparison, request)
 
     def lexicon(self) -> Lexicon:
-        return self._transport.call("GET", f"{self._path}/lexicon", Lexicon)
+        return self._call("GET", f"{self._path}/lexicon", Lexicon)
 
     def delete_lexicon(self) -> bool:
-        reply = self._transport.call("DELETE", f"{self._path}/lexicon", DeleteReply, writes=True)
-        return bool(reply.deleted)
+        return bool(self._write("DELETE", f"{self._path}/lexicon", DeleteReply).deleted)
 
     def insert(
         self,
         sets: Iterable[Any],
-        where: Callable[[int], str] = _in_request,
+        where: Callable[[int], str] = "sets[{}].".format,
         progress: Progress = silent,
         overwrite: bool = True,
     ) -> InsertReply:
-        fields = {"collection": self._name} | ({} if overwrite else {"overwrite": False})
-        return _Insertion(self._transport, fields, where, progress).run(sets)
+        """`where` names the set at a place for an error message, up to its field."""
+        fields = encoded({"collection": self.name} | ({} if overwrite else {"overwrite": False}))
+
+        def post(batch: bytes) -> InsertReply:
+            body = b'%s,"sets":[%s]}' % (fields[:-1], batch)
+            return self._write("POST", "containment/insert", InsertReply, body)
+
+        return _Insertion(post, where, progress).run(sets)
 
     def update_sets(self, edits: Iterable[Any]) -> UpdateReply:
-        body = encoded({"collection": self._name, "sets": checked_edits(edits)})
-        return self._transport.call("POST", "containment/update", UpdateReply, body, writes=True)
+        body = {"collection": self.name, "sets": checked_edits(edits)}
+        return self._write("POST", "containment/update", UpdateReply, body)
 
     def get(self, id: str) -> StoredSet:
-        return self._transport.call("GET", self._path_of("sets", id), StoredSet)
+        return self._call("GET", self._path_of("sets", id), StoredSet)
 
     def delete(self, ids: Sequence[str], unchanged_since: int | None = None) -> int:
         return self._delete({"ids": ids}, unchanged_since)
@@ -188,18 +180,17 @@ class RemoteCollection:
     def _delete(self, chosen: dict[str, Any], unchanged_since: int | None) -> int:
         if unchanged_since is not None:
             chosen["unchanged_since"] = unchanged_since
-        body = encoded({"collection": self._name} | chosen)
-        reply = self._transport.call("POST", "containment/delete", DeleteReply, body, writes=True)
-        return reply.deleted
+        body = {"collection": self.name} | chosen
+        return self._write("POST", "containment/delete", DeleteReply, body).deleted
 
     def delete_one(self, id: str) -> None:
-        self._transport.call("DELETE", self._path_of("sets", id), DeleteReply, writes=True)
+        self._write("DELETE", self._path_of("sets", id), DeleteReply)
 
     def load_state(self) -> LoadState:
-        return self._transport.call("GET", f"{self._path}/load", LoadState)
+        return self._call("GET", f"{self._path}/load", LoadState)
 
     def note_load(self, load: LastLoad) -> LoadState:
-        return self._transport.call("PUT", f"{self._path}/load", LoadState, encoded(load))
+        return self._call("PUT", f"{self._path}/load", LoadState, load)
 
     def list_sets(self, request: ListRequest) -> SetPage:
         return self._list("sets", SetPage, request)
@@ -208,79 +199,62 @@ class RemoteCollection:
         return self._list("elements", ElementList, request)
 
     def embed(self, sets: Sequence[Any]) -> EmbedReply:
-        body = encoded({"collection": self._name, "sets": sets})
-        return self._transport.call("POST", "containment/embed", EmbedReply, body)
+        body = {"collection": self.name, "sets": sets}
+        return self._call("POST", "containment/embed", EmbedReply, body)
 
     def embed_overlap(self, request: OverlapRequest) -> OverlapReply:
-        return self._transport.call("POST", "overlap/embed", OverlapReply, encoded(request))
+        return self._call("POST", "overlap/embed", OverlapReply, request)
 
     def save_search(self, id: str, fields: Mapping[str, Any]) -> SavedSearch:
-        path, body = self._path_of("searches", id), encoded(fields)
-        return self._transport.call("PUT", path, SavedSearch, body, writes=True)
+        return self._write("PUT", self._path_of("searches", id), SavedSearch, fields)
 
     def get_search(self, id: str) -> SavedSearch:
-        return self._transport.call("GET", self._path_of("searches", id), SavedSearch)
+        return self._call("GET", self._path_of("searches", id), SavedSearch)
 
     def delete_search(self, id: str) -> None:
-        self._transport.call("DELETE", self._path_of("searches", id), DeleteReply, writes=True)
+        self._write("DELETE", self._path_of("searches", id), DeleteReply)
 
     def list_searches(self, request: ListRequest) -> SearchPage:
         return self._list("searches", SearchPage, request)
 
     def match(self, request: MatchRequest) -> MatchReply:
-        return self._transport.call("POST", "containment/match", MatchReply, encoded(request))
+        return self._call("POST", "containment/match", MatchReply, request)
 
     def train(self, progress: Progress = silent, weights: bytes | None = None) -> TrainingReport:
-        body = None if weights is None else b'{"weights":"%s"}' % b64encode(weights)
+        body = b"" if weights is None else b'{"weights":"%s"}' % b64encode(weights)
         # The service bounds the time that training takes.
-        return self._transport.call(
-            "POST", f"{self._path}/train", TrainingReport, body, writes=True, patient=True
-        )
+        return self._write("POST", f"{self._path}/train", TrainingReport, body, patient=True)
 
 
 class RemoteDatabase:
-    def __init__(
-        self,
-        url: str,
-        key: str | None,
-        timeout: float | None,
-        retries: int,
-        transport: type[Transport] = Transport,
-    ) -> None:
-        if key is None:
-            key = os.environ.get("ENFOLD_API_KEY") or os.environ.get("ENFOLD_READ_KEY")
-        self._transport = transport(url, key, timeout, retries)
+    def __init__(self, transport: Transport) -> None:
+        self._transport, self._call = transport, transport.call
 
     def create(self, name: str, settings: Settings) -> RemoteCollection:
         # Repeating it is harmless, so it is retried as a read is.
-        self._transport.call("PUT", f"collections/{name}", CollectionInfo, encoded(settings))
+        self._call("PUT", f"collections/{name}", CollectionInfo, settings)
         return self.collection(name)
 
     def collection(self, name: str) -> RemoteCollection:
+        """If there is none, the first use of it raises `NotFound`."""
         return RemoteCollection(self._transport, name)
 
-    def names(self) -> list[str]:
-        return [info.name for info in self.describe_all()]
-
     def describe_all(self) -> list[CollectionInfo]:
-        return self._transport.call("GET", "collections", CollectionList).collections
+        return self._call("GET", "collections", CollectionList).collections
 
     def drop(self, name: str) -> None:
-        self._transport.call("DELETE", f"collections/{name}", DeleteReply, writes=True)
+        self._call("DELETE", f"collections/{name}", DeleteReply, writes=True)
 
     def rename(self, name: str, request: RenameRequest) -> CollectionInfo:
-        path, body = (
-            f"collections/{name}/rename",
-            encoded(request.model_dump(exclude_defaults=True)),
-        )
-        return self._transport.call("POST", path, CollectionInfo, body, writes=True)
+        body = request.model_dump(exclude_defaults=True)
+        return self._call("POST", f"collections/{name}/rename", CollectionInfo, body, writes=True)
 
     def search(self, request: SearchRequest) -> SearchReply:
-        return self._transport.call("POST", "containment/search", SearchReply, encoded(request))
+        return self._call("POST", "containment/search", SearchReply, request)
 
     def search_batch(self, requests: Sequence[SearchRequest]) -> list[SearchReply]:
-        body = encoded({"searches": requests})
-        return self._transport.call("POST", "containment/search/batch", BatchReply, body).results
+        body = {"searches": requests}
+        return self._call("POST", "containment/search/batch", BatchReply, body).results
 
     def backup(self, folder: Path) -> None:
         raise InvalidInput(
@@ -290,15 +264,3 @@ class RemoteDatabase:
 
     def close(self) -> None:
         self._transport.close()
-
-
-def connect(
-    url: str, *, key: str | None = None, timeout: float | None = 120, retries: int = 3
-) -> Database:
-    """A running service, with the methods, types and exceptions that `enfold.open` gives.
-
-    `key` defaults to ENFOLD_API_KEY, then ENFOLD_READ_KEY. `timeout` is the seconds to wait for
-    each reply. A request that fails in passing is sent up to `retries` more times, where that
-    is safe. Nothing is sent until the first call.
-    """
-    return Database(RemoteDatabase(url, key, timeout, retries))

@@ -2,10 +2,10 @@
 
 import json
 import math
+import os
 import random
 from time import sleep
-from typing import Any, ClassVar
-from urllib.parse import urlencode
+from typing import ClassVar
 from uuid import UUID
 
 import httpcore2
@@ -65,6 +65,8 @@ class Transport:
             raise InvalidInput("timeout: must be a number of seconds above 0, or None")
         if retries < 0:
             raise InvalidInput("retries: must be 0 or more")
+        if key is None:
+            key = os.environ.get("ENFOLD_API_KEY") or os.environ.get("ENFOLD_READ_KEY")
         headers = {"Content-Type": "application/json", "User-Agent": "enfold"}
         if key := (key or "").strip():
             if not (key.isascii() and key.isprintable()):
@@ -90,26 +92,24 @@ class Transport:
         method: str,
         path: str,
         reply: type[Model],
-        body: bytes | None = None,
+        body: object = b"",
         *,
-        params: dict[str, Any] | None = None,
         writes: bool = False,
         patient: bool = False,
     ) -> Model:
         """A request that `writes` is sent again only if it is sure not to have been carried out:
         a second one could undo another client's later write, or miscount.
 
-        A `patient` request waits for its reply without a limit.
+        A `patient` request waits for its reply without a limit. Bytes as `body` are JSON already.
         """
         if self._connections.is_closed:
             raise StorageError("the database is closed; connect again")
-        if params:
-            path += f"?{urlencode(params)}"
+        content = body if isinstance(body, bytes) else encoded(body)
         timeout, attempt = None if patient else self._timeout, 0
         while True:
             response = None
             try:
-                response = self._connections.request(method, path, body or b"", timeout)
+                response = self._connections.request(method, path, content, timeout)
             except (httpcore2.NetworkError, httpcore2.TimeoutException) as cause:
                 error, again = self._failure(cause, writes)
             else:

@@ -15,13 +15,11 @@ SHOWN_DISAGREEMENTS = 20
 
 
 def compare(
-    collection: options.Name,
+    collection: options.Collection,
     asked: Annotated[str, Argument(metavar="ASKED", help="As a search would give it.")],
     stored: Annotated[str, Argument(metavar="STORED", help="It need not be stored.")],
     given: Annotated[Given, Flags(CompareRequest, without="max_distance one_to_one")],
     as_json: options.AsJson = False,
-    data: options.Data = None,
-    url: options.Url = None,
 ) -> None:
     """Say whether two tokens or texts match, and why.
 
@@ -30,8 +28,7 @@ def compare(
     Example: enfold compare recipes nuts marzipan --field exclude
     """
     request = parse(CompareRequest, given.fields() | {"asked": asked, "stored": stored})
-    with options.reached(data, url, collection) as database:
-        comparison = database.collection(collection).compare(request)
+    comparison = collection.compare(request)
     if as_json:
         print_json(comparison)
     else:
@@ -48,7 +45,7 @@ def evaluate_pairs(collection: str, path: Path, as_json: bool, data: Path | None
     from enfold.engine.audit.agreement import score_pairs
 
     pairs = read_pairs(path)
-    with options.opened(data, collection) as database:
+    with options.opened(data) as database:
         report = score_pairs(pairs, database.collection(collection).snapshot())
     if as_json:
         print_json(report)

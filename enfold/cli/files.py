@@ -4,75 +4,31 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from enfold.cli.options import given
+from enfold.cli.flags import Given
 from enfold.cli.terminal import complain, message_for
-from enfold.corpus.known_formats import FORMATS
+from enfold.corpus.reading import Preview, Reading
+from enfold.schema.base import parse
 from enfold.schema.errors import EnfoldError, InvalidInput
 
 if TYPE_CHECKING:
-    from enfold.corpus.reading import Preview, Reading
     from enfold.engine.writing.workers import Workers
 
 
-def _flag(*names: str, help: str, **more: Any) -> Any:
-    return Option(*names, help=help, rich_help_panel="Reading", show_default=False, **more)
-
-
-Id = Annotated[
-    list[str] | None, _flag(metavar="COLUMN", help="Holds a set's id. Several are joined with /.")
-]
-Elements = Annotated[str | None, _flag(metavar="COLUMN", help="Holds the elements.")]
-Text = Annotated[str | None, _flag(metavar="COLUMN", help="Holds the text of a document.")]
-Shape = Annotated[
-    Literal["long", "list", "rows", "one-hot"] | None,
-    _flag(help="An element a row, a list in a cell, an element a cell, or 0/1 columns."),
-]
-Delimiter = Annotated[
-    str | None, _flag(help="Between columns: a character, comma, semicolon, bar, tab or space.")
-]
-Separator = Annotated[str | None, _flag(help="Between elements: a character, tab or space.")]
-Skip = Annotated[list[str] | None, _flag(metavar="ELEMENT", help="Leave it out, such as NONE.")]
-Encoding = Annotated[str | None, _flag(help="Of text, if not UTF-8: cp1252, utf-16, ...")]
-Format = Annotated[
-    str | None, _flag(help=f"If the name and the content do not tell: {', '.join(FORMATS)}.")
-]
-Sheet = Annotated[str | None, _flag(help="Of a workbook.")]
-NoHeader = Annotated[bool, _flag("--no-header", help="Columns go by their numbers, from 1.")]
-SkipLines = Annotated[int | None, _flag(min=0, help="Pass over this many lines at the top.")]
-SkipBadRows = Annotated[
-    bool, _flag("--skip-bad-rows", help="Go on without them. The exit status is still 1.")
-]
-ElementField = Annotated[
-    str | None, _flag(metavar="FIELD", help="Of elements that are objects, such as food.name.")
-]
-DecimalMark = Annotated[
-    Literal["point", "comma"] | None, _flag(help="The decimal mark, where 1,234 leaves it open.")
-]
-Dates = Annotated[
-    Literal["dmy", "mdy", "ymd"] | None, _flag(help="Their order, where 01/02/2024 leaves it open.")
-]
-AsText = Annotated[
-    list[str] | None, _flag(metavar="COLUMN", help="Do not read numbers, dates or booleans in it.")
-]
 Ray = Annotated[
     str | None, Option(metavar="ADDRESS", help="Work on this Ray cluster: HOST:PORT or auto.")
 ]
 
 
-def reading_of(arguments: dict[str, Any]) -> "Reading":
-    """From a command's arguments, which have the names of its fields."""
-    from enfold.corpus.reading import Reading
-    from enfold.schema.base import parse
-
-    fields = given(**{name: arguments.get(name) for name in Reading.model_fields})
+def reading_of(flags: Given) -> Reading:
     try:
-        return parse(Reading, fields | {"header": not arguments["no_header"]})
+        return parse(Reading, flags.fields())
     except InvalidInput as error:
-        raise InvalidInput(f"--{error}") from None
+        field, _, problem = str(error).partition(":")
+        raise InvalidInput(f"--{field.replace('_', '-')}:{problem}") from None
 
 
 def or_standard_input(paths: list[Path] | None) -> list[Path]:
@@ -102,7 +58,7 @@ def _brief(value: object, most: int = 40) -> str:
     return text if len(text) <= most else f"{text[: most - 4]}...{text[-1]}"
 
 
-def show(preview: "Preview", tell: Callable[[str], None], noun: str = "sets") -> None:
+def show(preview: Preview, tell: Callable[[str], None], noun: str = "sets") -> None:
     for file in preview.files:
         tell(f"{file.file}: {file.description}")
     held = "documents" if preview.kind == "document" else f"{noun} of {preview.kind}s"
@@ -120,7 +76,7 @@ def show(preview: "Preview", tell: Callable[[str], None], noun: str = "sets") ->
         complain(fault)
 
 
-def fail_for_bad_rows(preview: "Preview", outcome: str) -> None:
+def fail_for_bad_rows(preview: Preview, outcome: str) -> None:
     if bad := preview.bad_rows:
         raise InvalidInput(
             f"{bad:,} bad {'row was' if bad == 1 else 'rows were'} left out; {outcome}"

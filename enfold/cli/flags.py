@@ -9,6 +9,7 @@ A command takes them all through one parameter:
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import wraps
 from inspect import Parameter, signature
 from types import UnionType
@@ -87,11 +88,15 @@ def _syntax(option: Option, annotation: Any, flag: str) -> _Syntax:
         return _Syntax(str, lambda text, _: from_json(text, f"{flag} takes an object"), "As JSON.")
     if origin is list and get_origin(item := _bare(arguments[0])) is list:
         return _Syntax(list[str], lambda texts, _: _read_groups(texts, flag), "Write each as A=B.")
+    if origin is tuple:
+        return _Syntax(list[str])
     if origin is list:
         items = list[int] if item is int else list[str]
         return _Syntax(items, lambda values, _: [value for value in values if value != ""])
     if (value := flag.removeprefix("--")) in arguments:  # The flag names one value of a Literal.
         return _Syntax(bool, lambda *_: value)
+    if flag.startswith("--no-"):
+        return _Syntax(bool, lambda *_: False)
     return _Syntax(annotation)
 
 
@@ -107,11 +112,12 @@ def _flag(path: tuple[str, ...], option: Option, annotation: Any) -> _Flag:
     default = ""
     if syntax.type is not bool and option.default not in (None, ()):
         default = f"Default: {option.default}."
-    if annotation is bool and option.default is not False:
+    if annotation is bool and option.default is not False and not name.startswith("--no-"):
         name += f"/--no-{name.removeprefix('--')}"
     help = " ".join(filter(None, (option.description, syntax.hint, default)))
     optional: Any = syntax.type | None
-    declared = Annotated[optional, typer.Option(name, help=help, show_default=False)]
+    shown = typer.Option(name, help=help, metavar=option.metavar, show_default=False)
+    declared = Annotated[optional, shown]
     parameter = Parameter(
         "__".join(("flag", *path)), Parameter.KEYWORD_ONLY, default=None, annotation=declared
     )
@@ -144,34 +150,48 @@ class Given(NamedTuple):
 
 
 class Flags:
-    """Those of a model's options, except the fields named in `without`, with spaces between."""
+    """Those of a model's options. `only` and `without` name fields, with spaces between."""
 
-    def __init__(self, model: type[BaseModel], without: str = "") -> None:
-        left_out = set(without.split())
-        self._flags = [flag for flag in _flags(model) if left_out.isdisjoint(flag.path)]
+    def __init__(self, model: type[BaseModel], only: str = "", without: str = "") -> None:
+        chosen, left_out = only.split() or model.model_fields, set(without.split())
+        self._flags = [
+            flag
+            for flag in _flags(model)
+            if flag.path[0] in chosen and left_out.isdisjoint(flag.path)
+        ]
         self.parameters = [flag.parameter for flag in self._flags]
 
-    def take(self, arguments: dict[str, Any]) -> Given:
-        """Removes its own from a command's arguments."""
-        values = ((flag, arguments.pop(flag.parameter.name)) for flag in self._flags)
-        return Given([(flag, value) for flag, value in values if value is not None])
+    def open(self, *values: Any) -> AbstractContextManager[Given]:
+        pairs = zip(self._flags, values, strict=True)
+        return nullcontext(Given([(flag, value) for flag, value in pairs if value is not None]))
+
+
+class Opened:
+    """Stands for the parameters of a context manager. The command gets what that yields."""
+
+    def __init__(self, open: Callable[..., AbstractContextManager[Any]]) -> None:
+        self.open, self.parameters = open, list(signature(open).parameters.values())
 
 
 def with_flags(command: Callable[..., None]) -> Callable[..., None]:
-    """The command as Typer needs it: with a parameter for each flag, in place of each `Flags`."""
-    groups: dict[str, Flags] = {}
+    """The command as Typer needs it: each `Flags` or `Opened` gives way to its parameters."""
+    groups: dict[str, Flags | Opened] = {}
     parameters = []
     for name, parameter in signature(command).parameters.items():
-        if isinstance(flags := getattr(parameter.annotation, "__metadata__", [None])[0], Flags):
-            groups[name] = flags
-            parameters += flags.parameters
-        else:
-            parameters.append(parameter.replace(kind=Parameter.KEYWORD_ONLY))
+        group = getattr(parameter.annotation, "__metadata__", [None])[0]
+        if isinstance(group, Flags | Opened):
+            groups[name] = group
+        for one in groups[name].parameters if name in groups else [parameter]:
+            parameters.append(one.replace(kind=Parameter.KEYWORD_ONLY))
+    parameters.sort(key=lambda one: one.name in ("data", "url"))  # The help lists these last.
 
     @wraps(command)
     def call(**arguments: Any) -> None:
-        taken = {name: flags.take(arguments) for name, flags in groups.items()}
-        command(**arguments, **taken)
+        with ExitStack() as stack:
+            for name, group in groups.items():
+                values = [arguments.pop(one.name) for one in group.parameters]
+                arguments[name] = stack.enter_context(group.open(*values))
+            command(**arguments)
 
     vars(call)["__signature__"] = signature(command).replace(parameters=parameters)
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}

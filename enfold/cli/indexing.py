@@ -9,18 +9,17 @@ from enfold.cli import files, joining, options
 from enfold.cli.flags import Flags, Given
 from enfold.cli.options import given, reached
 from enfold.cli.terminal import print_json, progress_bars, say
+from enfold.corpus.reading import Reading
 from enfold.schema.base import parse
-from enfold.schema.collections import Settings
+from enfold.schema.collections import Settings, TrainingReport
 from enfold.schema.errors import InvalidInput
 
 if TYPE_CHECKING:
     from enfold.corpus.modes import Mode
-    from enfold.corpus.reading import Reading
     from enfold.engine.collection import LocalCollection
-    from enfold.schema.collections import TrainingReport
 
 
-def _describe(report: "TrainingReport") -> str:
+def _describe(report: TrainingReport) -> str:
     encoder = report.encoder
     outcome = "Now serving" if report.replaced else "No better encoder was found; keeping"
     return (
@@ -30,7 +29,7 @@ def _describe(report: "TrainingReport") -> str:
     )
 
 
-def _say_trained(outcome: "TrainingReport | str | None") -> None:
+def _say_trained(outcome: TrainingReport | str | None) -> None:
     if isinstance(outcome, str):
         say(f"The sets are stored, but not trained on: {outcome}")
     elif outcome:
@@ -71,7 +70,7 @@ def _known_settings(
 
     if not (url or options.has_database(data)):
         return settings
-    with reached(data, url, name) as database:
+    with reached(data, url) as database:
         return Target(database, name, settings, mode).settings
 
 
@@ -80,7 +79,7 @@ def _with_preset(preset: str, settings: dict[str, Any]) -> dict[str, Any]:
     return filled.model_dump(exclude_unset=True) | settings
 
 
-def _dry_run(paths: list[Path], reading: "Reading", settings: dict[str, Any]) -> None:
+def _dry_run(paths: list[Path], reading: Reading, settings: dict[str, Any]) -> None:
     from enfold.corpus.load import staged_files
 
     with (
@@ -100,7 +99,7 @@ def index(
         Argument(metavar="FILE...", help="Or - for standard input.", show_default=False),
     ] = None,
     collection: Annotated[
-        str | None, Option(help="Made if it does not exist.", show_default=False)
+        str | None, Option(help="Made if it does not exist.", callback=options.checked_name)
     ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Check and show, and load nothing.")] = False,
     replace: Annotated[
@@ -117,24 +116,8 @@ def index(
         Option("--force", help="Prune or replace, though most sets would go or the shape is new."),
     ] = False,
     train: Annotated[bool, Option(help="Train the encoder afterwards, if that is due.")] = True,
-    id: files.Id = None,
-    elements: files.Elements = None,
-    text: files.Text = None,
-    shape: files.Shape = None,
-    delimiter: files.Delimiter = None,
-    separator: files.Separator = None,
-    skip: files.Skip = None,
-    encoding: files.Encoding = None,
-    format: files.Format = None,
-    sheet: files.Sheet = None,
-    no_header: files.NoHeader = False,
-    skip_lines: files.SkipLines = None,
-    skip_bad_rows: files.SkipBadRows = False,
-    element_field: files.ElementField = None,
-    decimal: files.DecimalMark = None,
-    dates: files.Dates = None,
-    as_text: files.AsText = None,
     *,
+    how_to_read: Annotated[Given, Flags(Reading)],
     chosen: Annotated[Given, Flags(Settings, without="hidden pooling")],
     ray: files.Ray = None,
     data: options.Data = None,
@@ -153,8 +136,8 @@ def index(
     Example: enfold index notes/ --collection notes --kind document
     """
     mode = _mode({"replace": replace, "append": append, "prune": prune})
-    paths, reading = files.or_standard_input(paths), files.reading_of(locals())
-    settings = given(kind="document" if text else None) | chosen.fields()
+    paths, reading = files.or_standard_input(paths), files.reading_of(how_to_read)
+    settings = given(kind="document" if reading.text else None) | chosen.fields()
     if (model := settings.get("text_model")) and not url and Path(model).is_dir():
         settings["text_model"] = str(Path(model).absolute())
     if preset := settings.pop("preset", None):
@@ -170,7 +153,8 @@ def index(
     from enfold.corpus.load import Load
     from enfold.engine.database import LocalDatabase
 
-    with reached(data, url, collection, create=True) as database, files.workers_at(ray) as workers:
+    place = options.opened(data, create=True) if url is None else reached(data, url)
+    with place as database, files.workers_at(ray) as workers:
         with (
             files.saying_what_is_left(lambda: _outcome(load.checkpoint.stored, not url, mode)),
             progress_bars() as progress,
@@ -194,23 +178,19 @@ def index(
 
 
 def train(
-    collection: options.Name,
+    collection: options.Collection,
     weights: Annotated[
         Path | None,
         Option(help="Serve this saved MASNet instead.", exists=True, dir_okay=False),
     ] = None,
     as_json: options.AsJson = False,
-    data: options.Data = None,
-    url: options.Url = None,
 ) -> None:
     """Train a new encoder, and keep it if it leaks less.
 
     Example: enfold train recipes
     """
-    with reached(data, url, collection) as database, progress_bars() as progress:
-        report = database.collection(collection).train(
-            progress, weights.read_bytes() if weights else None
-        )
+    with progress_bars() as progress:
+        report = collection.train(progress, weights.read_bytes() if weights else None)
     if as_json:
         print_json(report)
     else:

@@ -10,13 +10,16 @@ from typer import Argument, Option
 
 from enfold.cli import files, options
 from enfold.cli.flags import Flags, Given, read_choices
-from enfold.cli.options import opened, reached
+from enfold.cli.options import opened
 from enfold.cli.terminal import progress_bars, remark
+from enfold.corpus.reading import Reading
+from enfold.schema.base import parse
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import SearchRequest
 
 
 def join(
+    database: options.Database,
     collection: options.Name,
     queries: Annotated[list[Path], Argument(metavar="QUERIES...", show_default=False)],
     output: Annotated[
@@ -32,31 +35,14 @@ def join(
     require: options.Require = None,
     *,
     search: Annotated[Given, Flags(SearchRequest, without="limit cursor facets")],
-    id: files.Id = None,
-    elements: files.Elements = None,
-    shape: files.Shape = None,
-    delimiter: files.Delimiter = None,
-    separator: files.Separator = None,
-    skip: files.Skip = None,
-    encoding: files.Encoding = None,
-    format: files.Format = None,
-    sheet: files.Sheet = None,
-    no_header: files.NoHeader = False,
-    skip_lines: files.SkipLines = None,
-    skip_bad_rows: files.SkipBadRows = False,
-    element_field: files.ElementField = None,
-    decimal: files.DecimalMark = None,
-    dates: files.Dates = None,
-    as_text: files.AsText = None,
+    how_to_read: Annotated[Given, Flags(Reading, without="text")],
     ray: files.Ray = None,
-    data: options.Data = None,
-    url: options.Url = None,
 ) -> None:
     """Answer a file of queries, with a row for each hit.
 
     Example: enfold join recipes pantries.csv --within --output hits.parquet
     """
-    reading = files.reading_of(locals())
+    reading = files.reading_of(how_to_read)
 
     from enfold.cli.sending import searched_by
     from enfold.corpus import outputs
@@ -65,15 +51,14 @@ def join(
     from enfold.corpus.staging import Staged
     from enfold.engine.database import LocalDatabase
     from enfold.engine.writing.workers import HERE
-    from enfold.schema.base import parse
     from enfold.schema.sets import MAX_PAGE
 
     to = to or outputs.format_of(output)
     if output.exists() and any(path.exists() and path.samefile(output) for path in queries):
         raise InvalidInput(f"--output: {output} holds the queries; choose another name")
-    if url and ray:
+    if ray and not isinstance(database, LocalDatabase):
         raise InvalidInput("--ray: with --url the service does the searching; leave out one")
-    with reached(data, url, collection) as database, files.workers_at(ray) as workers:
+    with files.workers_at(ray) as workers:
         info = database.collection(collection).describe()
         known = info.model_dump(include={"kind", "ignore_case", "dim", "metric", "dtype"})
         added = read_choices(any_of, require, info.kind)
@@ -142,7 +127,7 @@ def export(
         raise InvalidInput("name the file to write, such as backup.jsonl.gz, or - for the screen")
     if path.suffix.lower() in (".csv", ".tsv", ".parquet", ".xlsx", ".zip"):
         raise InvalidInput(f"{path}: a dump is JSON Lines; end its name in .jsonl or .jsonl.gz")
-    with opened(data, collection) as database:
+    with opened(data) as database:
         exported = database.collection(collection)
         with progress_bars() as progress, outputs.writing(path) as stream:
             sets = dump.export(exported, stream, progress)

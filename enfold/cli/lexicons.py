@@ -1,29 +1,22 @@
 """The command that gives a collection its own lexicon."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from enfold.cli import files, options
-from enfold.cli.options import given, reached
+from enfold.cli.flags import Flags, Given
 from enfold.cli.terminal import print_json, remark, say
+from enfold.corpus.lexicons.options import LexiconReading, noted
+from enfold.corpus.reading import Reading
 from enfold.schema.base import parse
 from enfold.schema.errors import InvalidInput
 from enfold.schema.sets import DeleteReply
 
-if TYPE_CHECKING:
-    from enfold.backend import CollectionBackend
-
-_COLUMNS = ("name", "synonyms", "broader", "made_from", "counts_as", "id")
-
-
-def _column(flag: str, help: str) -> Any:
-    return Option(flag, metavar="COLUMN", help=help, show_default=False)
-
 
 def lexicon(
-    collection: options.Name,
+    collection: options.Collection,
     file: Annotated[
         Path | None,
         Argument(metavar="[FILE]", help="A table, JSON, SKOS or lines of A > B; or -."),
@@ -32,25 +25,10 @@ def lexicon(
     force: Annotated[
         bool, Option("--force", help="Load a file with under half of the stored concepts.")
     ] = False,
-    language: Annotated[str, Option(help="Of the names in SKOS or Open Food Facts.")] = "en",
-    cut_cycles: Annotated[
-        bool, Option("--cut-cycles", help="Drop a link of each cycle, and do not refuse the file.")
-    ] = False,
-    name: Annotated[str | None, _column("--name", "Holds a concept's name.")] = None,
-    synonyms: Annotated[str | None, _column("--synonyms", "Its other names.")] = None,
-    broader: Annotated[str | None, _column("--broader", "What it is a kind of.")] = None,
-    made_from: Annotated[str | None, _column("--made-from", "What it contains.")] = None,
-    counts_as: Annotated[str | None, _column("--counts-as", "What it passes for.")] = None,
-    id: Annotated[str | None, _column("--id", "Its id, if links go by ids.")] = None,
-    separator: Annotated[
-        str | None, Option(help="Between the names in a cell: a character, or newline.")
-    ] = None,
-    delimiter: files.Delimiter = None,
-    encoding: files.Encoding = None,
-    sheet: files.Sheet = None,
+    *,
+    how_to_read: Annotated[Given, Flags(LexiconReading)],
+    table: Annotated[Given, Flags(Reading, only="delimiter separator encoding sheet")],
     as_json: options.AsJson = False,
-    data: options.Data = None,
-    url: options.Url = None,
 ) -> None:
     """Load, print or delete a collection's own lexicon.
 
@@ -62,52 +40,42 @@ def lexicon(
 
     Example: enfold lexicon recipes > lexicon.json
     """
-    arguments = locals()
     if file and delete:
         raise InvalidInput("--delete: takes no file; a file replaces the lexicon by itself")
-    with reached(data, url, collection) as database:
-        owner = database.collection(collection)
-        if delete:
-            deleted = owner.delete_lexicon()
-            if as_json:
-                print_json(DeleteReply(deleted=int(deleted)))
-            else:
-                say(f"{collection}: " + ("lexicon deleted." if deleted else "it had no lexicon."))
-        elif file:
-            _load(owner, file, arguments)
-        else:
-            print_json(owner.lexicon())
+    if file:
+        fields = how_to_read.fields() | {"table": files.reading_of(table)}
+        _load(collection, file, parse(LexiconReading, fields), force, as_json)
+    elif not delete:
+        print_json(collection.lexicon())
+    elif as_json:
+        print_json(DeleteReply(deleted=int(collection.delete_lexicon())))
+    else:
+        outcome = "lexicon deleted" if collection.delete_lexicon() else "it had no lexicon"
+        say(f"{collection.name}: {outcome}.")
 
 
-def _load(owner: "CollectionBackend", file: Path, arguments: dict[str, Any]) -> None:
-    from enfold.corpus.lexicons import LexiconReading, read_lexicon
-    from enfold.corpus.lexicons.options import noted
+def _load(
+    collection: options.Collection, file: Path, reading: LexiconReading, force: bool, as_json: bool
+) -> None:
+    from enfold.corpus.lexicons.opening import read_lexicon
 
-    fields = {
-        "language": arguments["language"],
-        "cut_cycles": arguments["cut_cycles"],
-        "columns": given(**{field: arguments[field] for field in _COLUMNS}),
-        "table": files.reading_of(arguments | {"id": None, "no_header": False}),
-    }
-    imported = read_lexicon(file, parse(LexiconReading, fields))
-    stored, new = len(owner.lexicon().concepts), len(imported.lexicon.concepts)
-    if 2 * new < stored and not arguments["force"]:
+    imported = read_lexicon(file, reading)
+    stored, new = len(collection.lexicon().concepts), len(imported.lexicon.concepts)
+    if 2 * new < stored and not force:
         raise InvalidInput(
             f"{file}: has {new:,} concepts, and would replace {stored:,}; if that is what you "
             "mean, pass --force"
         )
-    info = owner.set_lexicon(imported.lexicon)
-    tell = remark if arguments["as_json"] else say
-    tell(f"{file}: {imported.description}")
-    for note in imported.notes:
-        tell(note)
-    if arguments["as_json"]:
+    info = collection.set_lexicon(imported.lexicon)
+    for line in (f"{file}: {imported.description}", *imported.notes):
+        (remark if as_json else say)(line)
+    if as_json:
         print_json(info)
         return
     for note in noted("Synonyms that several concepts have", info.ambiguous, info.ambiguous_count):
         say(note)
     say(
-        f"{arguments['collection']}: {info.concepts:,} concepts, with {info.synonyms:,} synonyms "
+        f"{collection.name}: {info.concepts:,} concepts, with {info.synonyms:,} synonyms "
         f"and {info.links:,} links."
     )
 

@@ -7,7 +7,7 @@ from typer import Option, confirm
 
 from enfold.cli import options
 from enfold.cli.flags import Flags, Given
-from enfold.cli.options import given, reached
+from enfold.cli.options import given
 from enfold.cli.terminal import metadata_lines, print_json, print_table, say, shortened
 from enfold.schema.base import parse
 from enfold.schema.collections import CollectionInfo, CollectionList, EncoderInfo, Rules
@@ -37,15 +37,12 @@ def _print_info(info: CollectionInfo, as_json: bool) -> None:
     print_table(("setting", "value"), ((name, _setting(value)) for name, value in settings.items()))
 
 
-def list_(
-    as_json: options.AsJson = False, data: options.Data = None, url: options.Url = None
-) -> None:
+def list_(database: options.Database, as_json: options.AsJson = False) -> None:
     """List the collections.
 
     Example: enfold list --url http://127.0.0.1:8000
     """
-    with reached(data, url) as database:
-        found = database.describe_all()
+    found = database.describe_all()
     if as_json:
         print_json(CollectionList(collections=found))
     elif found:
@@ -55,26 +52,18 @@ def list_(
         say("There are no collections yet. `enfold index` makes one.")
 
 
-def describe(
-    collection: options.Name,
-    as_json: options.AsJson = False,
-    data: options.Data = None,
-    url: options.Url = None,
-) -> None:
+def describe(collection: options.Collection, as_json: options.AsJson = False) -> None:
     """Show a collection's size, settings and rules.
 
     Example: enfold describe recipes
     """
-    with reached(data, url, collection) as database:
-        _print_info(database.collection(collection).describe(), as_json)
+    _print_info(collection.describe(), as_json)
 
 
 def rules(
-    collection: options.Name,
+    collection: options.Collection,
     changes: Annotated[Given, Flags(Rules)],
     as_json: options.AsJson = False,
-    data: options.Data = None,
-    url: options.Url = None,
 ) -> None:
     """Change a collection's matching rules.
 
@@ -84,10 +73,8 @@ def rules(
     Example: enfold rules recipes --alias aubergine=eggplant --never-match scallion=scallops
     """
     fields = changes.fields()
-    with reached(data, url, collection) as database:
-        ruled = database.collection(collection)
-        info = ruled.change_rules(parse(Rules, fields)) if fields else ruled.describe()
-        _print_info(info, as_json)
+    info = collection.change_rules(parse(Rules, fields)) if fields else collection.describe()
+    _print_info(info, as_json)
 
 
 def _elements(elements: list[Any]) -> str:
@@ -97,20 +84,16 @@ def _elements(elements: list[Any]) -> str:
 
 
 def sets(
-    collection: options.Name,
+    collection: options.Collection,
     limit: options.Limit = 20,
     cursor: options.CursorText = None,
     as_json: options.AsJson = False,
-    data: options.Data = None,
-    url: options.Url = None,
 ) -> None:
     """List stored sets, in the order of insertion.
 
     Example: enfold sets recipes --limit 5
     """
-    request = parse(ListRequest, {"limit": limit, "cursor": cursor})
-    with reached(data, url, collection) as database:
-        page = database.collection(collection).list_sets(request)
+    page = collection.list_sets(parse(ListRequest, {"limit": limit, "cursor": cursor}))
     if as_json:
         print_json(page)
         return
@@ -122,26 +105,24 @@ def sets(
     if page.next_cursor:
         say(f"For more, raise --limit or add: --cursor {page.next_cursor}")
     elif not page.sets:
-        say(f"{collection} has no {'more ' if cursor else ''}sets.")
+        say(f"{collection.name} has no {'more ' if cursor else ''}sets.")
 
 
 def drop(
+    database: options.Database,
     collection: options.Name,
     yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
-    data: options.Data = None,
-    url: options.Url = None,
 ) -> None:
     """Delete a collection and all its sets.
 
     Example: enfold drop recipes --yes
     """
-    with reached(data, url, collection) as database:
-        if not yes:
-            count = database.collection(collection).describe().count
-            if not sys.stdin.isatty():
-                raise InvalidInput(f"--yes: give it to drop {collection} and its {count:,} sets")
-            confirm(f"Drop {collection} and its {count:,} sets for good?", abort=True)
-        database.drop(collection)
+    if not yes:
+        count = database.collection(collection).describe().count
+        if not sys.stdin.isatty():
+            raise InvalidInput(f"--yes: give it to drop {collection} and its {count:,} sets")
+        confirm(f"Drop {collection} and its {count:,} sets for good?", abort=True)
+    database.drop(collection)
     say(f"{collection}: dropped.")
 
 

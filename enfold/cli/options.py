@@ -7,14 +7,22 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from enfold.backend import Backend, CollectionBackend
+from enfold.cli.flags import Opened
 from enfold.schema.base import Named, parse
 from enfold.schema.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from enfold.backend import Backend
     from enfold.engine.database import LocalDatabase
 
-Name = Annotated[str, Argument(metavar="COLLECTION", help="The collection's name.")]
+
+def checked_name(name: str | None) -> str | None:
+    return None if name is None else parse(Named, {"name": name}).name
+
+
+Name = Annotated[
+    str, Argument(metavar="COLLECTION", help="The collection's name.", callback=checked_name)
+]
 Data = Annotated[
     Path | None, Option(help="The data folder. Default: ENFOLD_DATA, or ./enfold-data.")
 ]
@@ -43,12 +51,6 @@ def given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _check_name(name: str | None) -> None:
-
-    if name is not None:
-        parse(Named, {"name": name})
-
-
 def has_database(data: Path | None) -> bool:
     from enfold.engine.config import load_config
 
@@ -57,13 +59,9 @@ def has_database(data: Path | None) -> bool:
 
 
 @contextmanager
-def opened(
-    data: Path | None, name: str | None = None, create: bool = False, **settings: Any
-) -> Iterator["LocalDatabase"]:
-    """The database that holds, or is to hold, the collection `name`."""
+def opened(data: Path | None, create: bool = False, **settings: Any) -> Iterator["LocalDatabase"]:
     from enfold.engine.config import load_config
 
-    _check_name(name)
     config = load_config(data=data, **settings)
     if not create and not has_database(data):
         raise InvalidInput(
@@ -78,16 +76,26 @@ def opened(
         yield database
 
 
-def reached(
-    data: Path | None, url: str | None, name: str | None = None, create: bool = False
-) -> AbstractContextManager["Backend"]:
-    """The service at `url` if there is one, and otherwise what `opened` gives."""
+def reached(data: Data = None, url: Url = None) -> AbstractContextManager[Backend]:
+    """The service at `url` if there is one, and otherwise the data folder."""
     if url is None:
-        return opened(data, name, create)
+        return opened(data)
     if data is not None:
         raise InvalidInput("--url: a service has its own data; leave out --data or --url")
     from enfold.remote import RemoteDatabase
+    from enfold.transport import Transport
 
-    _check_name(name)
     # A person is waiting, and can stop a long request or repeat a failed one.
-    return closing(RemoteDatabase(url, key=None, timeout=None, retries=1))
+    return closing(RemoteDatabase(Transport(url, key=None, timeout=None, retries=1)))
+
+
+@contextmanager
+def _reached_collection(
+    collection: Name, data: Data = None, url: Url = None
+) -> Iterator[CollectionBackend]:
+    with reached(data, url) as database:
+        yield database.collection(collection)
+
+
+Database = Annotated[Backend, Opened(reached)]
+Collection = Annotated[CollectionBackend, Opened(_reached_collection)]

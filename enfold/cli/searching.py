@@ -1,20 +1,16 @@
 """The commands that ask questions."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
 from enfold.cli import options
 from enfold.cli.flags import Flags, Given, read_choices, read_elements
-from enfold.cli.options import reached
 from enfold.cli.terminal import metadata_lines, print_json, print_table, say, shortened
 from enfold.schema.base import parse
 from enfold.schema.search import SearchRequest
 from enfold.schema.search_reply import Facets, Hit, Match, SearchReply
 from enfold.schema.sets import ElementsRequest, OneSet
-
-if TYPE_CHECKING:
-    pass
 
 
 def _pair(match: Match) -> str:
@@ -72,6 +68,7 @@ def print_reply(reply: SearchReply, every_pair: bool = True) -> None:
 
 
 def search(
+    database: options.Database,
     collection: options.Name,
     elements: Annotated[
         list[str] | None,
@@ -85,8 +82,6 @@ def search(
         str | None, Option(metavar="ID", help="Do not search: save it, for `enfold match`.")
     ] = None,
     as_json: options.AsJson = False,
-    data: options.Data = None,
-    url: options.Url = None,
 ) -> None:
     """Find the sets that contain the elements.
 
@@ -100,20 +95,19 @@ def search(
 
     Example: enfold search recipes eggs --exclude bacon --url http://127.0.0.1:8000
     """
-    with reached(data, url, collection) as database:
-        searched = database.collection(collection)
-        kind = searched.describe().kind
-        query = read_elements(elements, kind) + read_choices(any_of, require, kind)
-        fields = {"elements": query} | asked.fields(kind)
-        if save is not None:
-            saved = searched.save_search(parse(OneSet, {"id": save}).id, fields)
-            say(f"{collection}: saved the search {saved.id}.")
-            return
-        every_pair = "explain" in fields
-        # A table names what is missing, and each pairing that a reader might dispute.
-        if fields.get("verify", True) and not as_json and kind != "vector":
-            fields["explain"] = True
-        reply = database.search(parse(SearchRequest, fields | {"collection": collection}))
+    searched = database.collection(collection)
+    kind = searched.describe().kind
+    query = read_elements(elements, kind) + read_choices(any_of, require, kind)
+    fields = {"elements": query} | asked.fields(kind)
+    if save is not None:
+        saved = searched.save_search(parse(OneSet, {"id": save}).id, fields)
+        say(f"{collection}: saved the search {saved.id}.")
+        return
+    every_pair = "explain" in fields
+    # A table names what is missing, and each pairing that a reader might dispute.
+    if fields.get("verify", True) and not as_json and kind != "vector":
+        fields["explain"] = True
+    reply = database.search(parse(SearchRequest, fields | {"collection": collection}))
     if as_json:
         print_json(reply)
     else:
@@ -121,14 +115,12 @@ def search(
 
 
 def elements(
-    collection: options.Name,
+    collection: options.Collection,
     like: Annotated[
         str, Argument(metavar="LIKE", help="Default: the commonest.", show_default=False)
     ] = "",
     limit: options.Limit = 20,
     as_json: options.AsJson = False,
-    data: options.Data = None,
-    url: options.Url = None,
 ) -> None:
     """List stored elements that resemble a text.
 
@@ -136,23 +128,17 @@ def elements(
 
     Example: enfold elements recipes scallion
     """
-    request = parse(ElementsRequest, {"like": like, "limit": limit})
-    with reached(data, url, collection) as database:
-        reply = database.collection(collection).list_elements(request)
+    reply = collection.list_elements(parse(ElementsRequest, {"like": like, "limit": limit}))
     if as_json:
         print_json(reply)
         return
     rows = (
-        (
-            stored.element,
-            stored.count,
-            "" if stored.similarity is None else f"{stored.similarity:.3f}",
-        )
-        for stored in reply.elements
+        (one.element, one.count, "" if one.similarity is None else f"{one.similarity:.3f}")
+        for one in reply.elements
     )
     print_table(("element", "sets", "similarity"), rows)
     if not reply.elements:
-        say(f"{collection} has no element like {like!r}." if like else f"{collection} is empty.")
+        say(f"{collection.name} " + (f"has no element like {like!r}." if like else "is empty."))
 
 
 COMMANDS = (search, elements)

@@ -77,7 +77,7 @@ def demo(
     Example: enfold demo --port 8080
     """
     say("Indexing a made-up sample of dishes. The first run downloads a 90 MB text model.")
-    with options.opened(data, "demo-dishes", create=True) as database:
+    with options.opened(data, create=True) as database:
         if "demo-dishes" not in database.names():
             database.create("demo-dishes", Settings(kind="text", preset="ingredients"))
         dishes = database.collection("demo-dishes")

@@ -7,10 +7,11 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import xxhash
 
+from enfold.backend import Backend, CollectionBackend
 from enfold.corpus.plans import FilePlan
 from enfold.corpus.reading import Preview, Understood, spelt
 from enfold.corpus.staging import Staged
@@ -20,30 +21,12 @@ from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Conflict, InvalidInput, NotFound
 from enfold.schema.lexicons import Lexicon
-from enfold.schema.loads import LastLoad, LoadState
+from enfold.schema.loads import LastLoad
 
 Mode: TypeAlias = Literal["replace", "append", "prune"]
 
 _NUMBER = re.compile(r"[0-9]{1,18}")
 _LONGEST_STEM = 100
-
-
-class Collection(Protocol):
-    def load_state(self) -> LoadState: ...
-
-    def note_load(self, load: LastLoad) -> LoadState: ...
-
-    def lexicon(self) -> Lexicon: ...
-
-
-class Database(Protocol):
-    """In this process, or behind a service."""
-
-    def collection(self, name: str) -> Collection: ...
-
-    def rename(self, name: str, request: RenameRequest) -> object: ...
-
-    def drop(self, name: str) -> None: ...
 
 
 def incoming_name(name: str, mark: str = "") -> str:
@@ -129,7 +112,7 @@ class Effects(NamedTuple):
             raise InvalidInput("\n".join([*self.doubts, remedy]))
 
     @contextmanager
-    def storing(self, collection: Collection) -> Iterator[None]:
+    def storing(self, collection: CollectionBackend) -> Iterator[None]:
         """The record comes first, so that a load that is stopped may be sent again."""
         collection.note_load(self.record)
         try:
@@ -147,7 +130,7 @@ class Target:
     """A collection as it is when a load begins. Its `version` is None if there is none."""
 
     def __init__(
-        self, database: Database, name: str | None, given: dict[str, Any], mode: Mode | None = None
+        self, database: Backend, name: str | None, given: dict[str, Any], mode: Mode | None = None
     ) -> None:
         """Without a `name`, the load is to make a collection that it has yet to name."""
         self._database, self._name, self._mode = database, name or "", mode

@@ -2,14 +2,17 @@
 
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, NonNegativeInt, field_validator
 
 from enfold.corpus.known_formats import FORMATS
 from enfold.schema.base import Request, Token
 from enfold.schema.collections import KindName
+from enfold.schema.options import option
 
 ShapeName: TypeAlias = Literal["long", "list", "rows", "one-hot"]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
+_Names = Annotated[tuple[str, ...], Field(strict=False)]
+_Tokens = Annotated[tuple[Token, ...], Field(strict=False)]
 
 _NAMED = {"tab": "\t", "space": " ", "newline": "\n", "comma": ",", "semicolon": ";", "bar": "|"}
 
@@ -17,23 +20,31 @@ _NAMED = {"tab": "\t", "space": " ", "newline": "\n", "comma": ",", "semicolon":
 class Reading(Request):
     """The flags of `enfold index` that bear on reading. What is left out, the file decides."""
 
-    id: Annotated[tuple[str, ...], Field(strict=False)] = ()
-    elements: str | None = None
-    text: str | None = None  # the column of a table that holds documents
-    shape: ShapeName | None = None
-    delimiter: str | None = None  # between the cells of a row
-    separator: str | None = None  # between elements
-    skip: Annotated[tuple[Token, ...], Field(strict=False)] = ()
-    encoding: str = "utf-8"
-    format: str | None = None
-    sheet: str | None = None
-    header: bool = True
-    skip_lines: Annotated[int, Field(ge=0)] | None = None
-    skip_bad_rows: bool = False
-    element_field: str | None = None  # of elements that are objects
-    decimal: Literal["point", "comma"] | None = None
-    dates: DateOrder | None = None
-    as_text: Annotated[tuple[str, ...], Field(strict=False)] = ()
+    id: _Names = option((), "Holds a set's id. Several are joined with /.", metavar="COLUMN")
+    elements: str | None = option(None, "Holds the elements.", metavar="COLUMN")
+    text: str | None = option(None, "Holds the text of a document.", metavar="COLUMN")
+    shape: ShapeName | None = option(
+        None, "An element a row, a list in a cell, an element a cell, or 0/1 columns."
+    )
+    delimiter: str | None = option(
+        None, "Between columns: a character, comma, semicolon, bar, tab or space."
+    )
+    separator: str | None = option(None, "Between list items: a character, tab, space or newline.")
+    skip: _Tokens = option((), "Leave it out, such as NONE.", metavar="ELEMENT")
+    encoding: str = option("utf-8", "Of text: cp1252, utf-16, ...")
+    format: str | None = option(None, f"If name and content do not tell: {', '.join(FORMATS)}.")
+    sheet: str | None = option(None, "Of a workbook.")
+    header: bool = option(True, "Columns go by their numbers, from 1.", flag="--no-header")
+    skip_lines: NonNegativeInt | None = option(None, "Pass over this many lines at the top.")
+    skip_bad_rows: bool = option(False, "Go on without them. The exit status is still 1.")
+    element_field: str | None = option(
+        None, "Of elements that are objects, such as food.name.", metavar="FIELD"
+    )
+    decimal: Literal["point", "comma"] | None = option(
+        None, "The decimal mark, where 1,234 leaves it open."
+    )
+    dates: DateOrder | None = option(None, "Their order, where 01/02/2024 leaves it open.")
+    as_text: _Names = option((), "Do not read numbers, dates or booleans in it.", metavar="COLUMN")
     most_bytes: int | None = None  # that the files may unpack to
     phrases: bool = False  # elements are likely to hold spaces
     headings: tuple[str, ...] = ()  # It is a table, and its header has some of these.

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, JsonValue, SkipValidation, field_validato
 from enfold.schema.base import CollectionName, Elements, Request, SetId, parse, shown
 from enfold.schema.errors import InvalidInput
 from enfold.schema.filters import Conditions, Filter, inner_filters, joins_filters
+from enfold.schema.options import option
 from enfold.schema.sets import MAX_NESTING, OneSet, is_shallow
 
 Version = Annotated[int, Field(ge=0)]
@@ -81,8 +82,11 @@ class DeleteRequest(Request):
 
 
 class RenameRequest(Request):
+    """By default, a replaced collection must be as it was when this one was made."""
+
     to: CollectionName
-    replace: bool = False
-    # The replaced collection must be as it was at this version; by default, when this one was made.
-    unchanged_since: Version | None = None
-    force: bool = False
+    replace: bool = option(False, "Drop a collection that has that name, in the same step.")
+    unchanged_since: Version | None = option(
+        None, "The last version of that one whose writes this one has.", metavar="VERSION"
+    )
+    force: bool = option(False, "Even if that one was written to while this one was built.")

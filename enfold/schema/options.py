@@ -24,6 +24,7 @@ class Option:
     not_saved: str = ""  # why a saved search cannot have it
     holds: Literal["elements", "choices"] | None = None  # Choices may have `any_of` and a weight.
     flag: str = ""  # on the command line, if that is not the field's name
+    metavar: str | None = None  # what the command line's help calls its value
     # Of a rule or setting: its default in each sort of collection that has it. Empty means all.
     defaults: Mapping[str, Any] = field(default_factory=dict)
     name: str = ""  # `options_of` fills it in.

@@ -10,7 +10,7 @@ import pytest
 import typer
 
 import enfold
-from enfold.cli import app, managing
+from enfold.cli import app, options
 from live import command, service
 from support import ENFOLD, numbered, run
 
@@ -145,7 +145,7 @@ def test_a_wrong_place_gets_one_line_and_makes_nothing(tmp_path, served):
 
 
 def test_a_fault_of_ours_gets_one_line_too(monkeypatch):
-    monkeypatch.setattr(managing, "reached", lambda *_: 1 / 0)
+    monkeypatch.setattr(options, "opened", lambda *_: 1 / 0)
     assert "ZeroDivisionError" in complaint(command("list"))
 
 

@@ -399,7 +399,9 @@ def test_a_newer_service_may_say_more():
     reply |= dict.fromkeys(["total", "next_cursor", "unknown", "new"])
     steps = (200, reply), (418, {"code": "new_trouble", "message": "told"})
     with scripted(*steps) as (url, _):
-        collection = enfold.Collection(remote.RemoteDatabase(url, None, 9, 0), "c")
+        collection = enfold.Collection(
+            remote.RemoteDatabase(transport.Transport(url, None, 9, 0)), "c"
+        )
         assert collection.search([]).hits[0].matches[0].by == "rhyme"
         with pytest.raises(enfold.EnfoldError, match="told"):
             collection.search([])

@@ -8,7 +8,8 @@ import openpyxl
 import pyoxigraph
 import pytest
 
-from enfold.corpus.lexicons import LexiconReading, read_lexicon
+from enfold.corpus.lexicons.opening import read_lexicon
+from enfold.corpus.lexicons.options import LexiconReading
 from enfold.schema.errors import InvalidInput
 
 NUTS = [

@@ -4,19 +4,33 @@ from collections.abc import Collection
 from itertools import islice
 from typing import NamedTuple
 
-from pydantic import Field
-
 from enfold.corpus.reading import Reading
 from enfold.schema.base import Request, Token, shown
 from enfold.schema.lexicons import Concept, Lexicon
+from enfold.schema.options import option
+
+
+class Columns(Request):
+    """Of a table, by the field that each holds. Those left out are found by their headings."""
+
+    name: str | None = option(None, "Holds a concept's name.", metavar="COLUMN")
+    synonyms: str | None = option(None, "Its other names.", metavar="COLUMN")
+    broader: str | None = option(None, "What it is a kind of.", metavar="COLUMN")
+    made_from: str | None = option(None, "What it contains.", metavar="COLUMN")
+    counts_as: str | None = option(None, "What it passes for.", metavar="COLUMN")
+    id: str | None = option(None, "Its id, if links go by ids.", metavar="COLUMN")
+
+    @property
+    def given(self) -> dict[str, str]:
+        return self.model_dump(exclude_none=True)
 
 
 class LexiconReading(Request):
     """The flags of `enfold lexicon` that bear on reading."""
 
-    language: Token = "en"
-    cut_cycles: bool = False
-    columns: dict[str, str] = Field(default_factory=dict)  # by field of `Concept`, or "id"
+    language: Token = option("en", "Of the names in SKOS or Open Food Facts.")
+    cut_cycles: bool = option(False, "Drop a link of each cycle, and do not refuse the file.")
+    columns: Columns = option(Columns(), "Which column holds what.")
     table: Reading = Reading()
 
 

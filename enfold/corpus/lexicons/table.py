@@ -97,7 +97,7 @@ def _names(rows: list[_ConceptRow]) -> dict[str, Any]:
 
 
 def headings(reading: LexiconReading) -> tuple[str, ...]:
-    return (*reading.columns.values(), *chain.from_iterable(HEADINGS.values()))
+    return (*reading.columns.given.values(), *chain.from_iterable(HEADINGS.values()))
 
 
 def read_table(source: InputFile, reading: LexiconReading) -> FileConcepts:
@@ -110,7 +110,7 @@ def read_table(source: InputFile, reading: LexiconReading) -> FileConcepts:
         raise InvalidInput(f"has more than {MAX_NAMES:,} rows, which no lexicon may")
     filled = list(dict.fromkeys(name for record in records for name in record.cells))
     present = list(dict.fromkeys([*tables.sample.columns, *filled]))
-    columns = _columns(present, reading.columns)
+    columns = _columns(present, reading.columns.given)
     if "name" not in columns:
         raise InvalidInput(f"none of {listed(present)} is a column of names; {use('name')}")
     if not columns.keys() & _LISTS:
