@@ -1,5 +1,6 @@
 """The commands that fill a collection and train its encoder."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -15,6 +16,7 @@ from enfold.schema.collections import Settings, TrainingReport
 from enfold.schema.errors import InvalidInput
 
 if TYPE_CHECKING:
+    from enfold.backend import Backend
     from enfold.corpus.modes import Mode
     from enfold.engine.collection import LocalCollection
 
@@ -62,33 +64,40 @@ def _outcome(stored: int, resumes: bool = True, mode: "Mode | None" = None) -> s
     return f"The first {stored:,} sets are loaded; run the same command to {then}."
 
 
-def _known_settings(
-    name: str, settings: dict[str, Any], data: Path | None, url: str | None, mode: "Mode | None"
-) -> dict[str, Any]:
-    """Looks without making a data folder."""
-    from enfold.corpus.modes import Target
-
-    if not (url or options.has_database(data)):
-        return settings
-    with reached(data, url) as database:
-        return Target(database, name, settings, mode).settings
-
-
 def _with_preset(preset: str, settings: dict[str, Any]) -> dict[str, Any]:
     filled = parse(Settings, {"kind": settings.get("kind", "text"), "preset": preset}).with_preset()
     return filled.model_dump(exclude_unset=True) | settings
 
 
-def _dry_run(paths: list[Path], reading: Reading, settings: dict[str, Any]) -> None:
+def _dry_run(
+    paths: list[Path],
+    reading: Reading,
+    settings: dict[str, Any],
+    mode: "Mode | None",
+    force: bool,
+    database: "Backend | None" = None,
+    name: str = "",
+) -> None:
     from enfold.corpus.load import staged_files
+    from enfold.corpus.modes import Target
+    from enfold.facade import Collection
 
+    def stored_ids() -> Iterable[str]:
+        return (one.id for one in Collection(database, name).iter_sets()) if database else ()
+
+    target = Target(database, name, settings, mode)
     with (
         files.saying_what_is_left(lambda: _outcome(0)),
         progress_bars() as progress,
-        staged_files(paths, reading, settings, progress=progress) as (_, staged),
+        staged_files(paths, reading, target.settings, progress=progress) as (opened, staged),
     ):
         preview = staged.preview()
+        effects = target.effects(opened.record(), staged, preview, stored_ids)
+        if not force:
+            effects.refuse_doubts()
     files.show(preview, say)
+    if effects.stale:
+        say(f"{len(effects.stale):,} of the stored sets would be deleted.")
     files.fail_for_bad_rows(preview, "this was a dry run")
     say("This was a dry run: nothing was loaded.")
 
@@ -113,7 +122,7 @@ def index(
     ] = False,
     force: Annotated[
         bool,
-        Option("--force", help="Prune or replace, though most sets would go or the shape is new."),
+        Option("--force", help="Go on, though the load looks as if it would lose sets."),
     ] = False,
     train: Annotated[bool, Option(help="Train the encoder afterwards, if that is due.")] = True,
     *,
@@ -143,8 +152,11 @@ def index(
     if preset := settings.pop("preset", None):
         settings = _with_preset(preset, settings)
     if dry_run:
-        known = _known_settings(collection, settings, data, url, mode) if collection else settings
-        _dry_run(paths, reading, known)
+        if collection and (url or options.has_database(data)):  # It makes no data folder.
+            with reached(data, url) as database:
+                _dry_run(paths, reading, settings, mode, force, database, collection)
+        else:
+            _dry_run(paths, reading, settings, mode, force)
         return
     if collection is None:
         raise InvalidInput("name the collection to fill with --collection, or pass --dry-run")

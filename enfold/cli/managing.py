@@ -9,7 +9,7 @@ from enfold.cli import options
 from enfold.cli.flags import Flags, Given
 from enfold.cli.options import given
 from enfold.cli.terminal import metadata_lines, print_json, print_table, say, shortened
-from enfold.schema.base import parse
+from enfold.schema.base import fold_case, parse
 from enfold.schema.collections import CollectionInfo, CollectionList, EncoderInfo, Rules
 from enfold.schema.errors import InvalidInput
 from enfold.schema.sets import ListRequest
@@ -60,21 +60,41 @@ def describe(collection: options.Collection, as_json: options.AsJson = False) ->
     _print_info(collection.describe(), as_json)
 
 
+def _edited(stored: list[Any], named: list[Any], remove: bool, ignore_case: bool) -> list[Any]:
+    """A rule's list. Groups that differ only in order, or in ignored case, are the same."""
+
+    def key(entry: str | list[str]) -> frozenset[str]:
+        names = [entry] if isinstance(entry, str) else entry
+        return frozenset(map(fold_case, names) if ignore_case else names)
+
+    if remove and (absent := set(map(key, named)) - set(map(key, stored))):
+        raise InvalidInput(f"--remove: there is no {'='.join(sorted(absent.pop()))!r} to remove")
+    others = [entry for entry in stored if key(entry) not in map(key, named)]
+    return others if remove else others + named
+
+
 def rules(
     collection: options.Collection,
     changes: Annotated[Given, Flags(Rules)],
+    remove: Annotated[
+        bool, Option("--remove", help="Take the named entries out of the stored lists.")
+    ] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Change a collection's matching rules.
 
     --alias, --never-match and --lexicon may be repeated.
-    They replace the stored list, and '' empties it.
+    They add to the stored list, and '' empties it first.
 
     Example: enfold rules recipes --alias aubergine=eggplant --never-match scallion=scallops
     """
     fields = changes.fields()
-    info = collection.change_rules(parse(Rules, fields)) if fields else collection.describe()
-    _print_info(info, as_json)
+    info = collection.describe()
+    for flag, value in changes.values:
+        if isinstance(value, list) and "" not in value:
+            stored = getattr(info, name := flag.path[0]) or []
+            fields[name] = _edited(stored, fields[name], remove, bool(info.ignore_case))
+    _print_info(collection.change_rules(parse(Rules, fields)) if fields else info, as_json)
 
 
 def _elements(elements: list[Any]) -> str:

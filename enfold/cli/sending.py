@@ -37,7 +37,7 @@ class Sending:
         force: bool = False,
     ) -> None:
         self._service, self._target, self._given = service, name, settings
-        mark = f"-{secrets.token_hex(4)}"
+        mark = secrets.token_hex(4)
         self._name = incoming_name(name, mark) if mode == "replace" else name  # that it writes to
         self._workers, self._progress, self._mode, self._force = workers, progress, mode, force
         self.checkpoint = Checkpoint()

@@ -1,6 +1,6 @@
 """Bringing together the rows that share an id, through files, so that memory stays bounded."""
 
-from collections import Counter
+import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from enfold.corpus.formats.pieces import flattened, lists_of
 from enfold.corpus.rows import FIELD
@@ -15,7 +16,6 @@ from enfold.schema.arrays import Array, offsets_of
 
 PIECES_PER_BUCKET = 16
 MOST_BUCKETS = 200  # open files
-MOST_VARYING = 0.1  # the share of sets in which a column may vary, and still describe sets
 
 
 def buckets_for(pieces: int) -> int:
@@ -82,16 +82,21 @@ def first_repeat(tables: Iterable[Any], buckets: int, folder: Path) -> Repeat | 
     return min(found, default=None)
 
 
+def _as_lists(field: str, cells: Any, offsets: Array) -> Any:
+    """One cell for each run of `cells`, with the list of their values."""
+    start = f",{json.dumps(field.removeprefix(FIELD), ensure_ascii=False)}:"
+    # A column that holds the whole of the metadata has its objects' fields, without its own name.
+    objects = pc.binary_join_element_wise("{", pc.utf8_slice_codeunits(cells, 1), "}", "")
+    values = pc.if_else(
+        pc.starts_with(cells, start), pc.utf8_slice_codeunits(cells, len(start)), objects
+    )
+    joined = pc.binary_join(lists_of(offsets, values.fill_null("null")), ",")
+    return pc.binary_join_element_wise(f"{start}[", joined, "]", "")
+
+
 class Grouper:
     def __init__(self, fields: Sequence[str], buckets: int, folder: Path) -> None:
         self._fields, self._buckets, self._folder = fields, buckets, folder
-        self._several = 0  # sets of more than one row
-        self.varying: Counter[str] = Counter()  # sets in which each field does
-
-    @property
-    def left_out(self) -> list[str]:
-        """The fields that describe rows and not sets. Known once the first sets come out."""
-        return [name for name in self._fields if self.varying[name] > MOST_VARYING * self._several]
 
     def _alike(self, table: Any) -> Any:
         """With the columns and types that all pieces have in common."""
@@ -110,7 +115,6 @@ class Grouper:
     def _merged(self, table: Any, numbers: Array) -> Any:
         order, sizes = np.argsort(numbers, kind="stable"), np.bincount(numbers)
         ends = offsets_of(sizes)
-        self._several += int((sizes > 1).sum())
         elements = flattened(table["elements"].combine_chunks().take(order))
         columns = {name: table[name].take(order[ends[:-1]]) for name in ("place", "id")}
         columns["elements"] = lists_of(elements.offsets[ends], elements.values)
@@ -123,8 +127,11 @@ class Grouper:
             varies = (
                 np.minimum.reduceat(codes.view(np.uint32), ends[:-1]).view(np.int32) != greatest
             )
-            self.varying[name] += int(varies.sum())
-            columns[name] = values.dictionary.take(pa.array(greatest, mask=varies | (greatest < 0)))
+            columns[name] = values.dictionary.take(pa.array(greatest, mask=greatest < 0))
+            if (varies := varies & (greatest >= 0)).any():
+                cells = table[name].combine_chunks().take(order[np.repeat(varies, sizes)])
+                lists = _as_lists(name, cells, offsets_of(sizes[varies]))
+                columns[name] = pc.replace_with_mask(columns[name], pa.array(varies), lists)
         return pa.table(columns)
 
     def sets(self, tables: Iterable[Any]) -> Iterator[Any]:
@@ -141,7 +148,7 @@ class Grouper:
         groups = _by_id(map(self._alike, tables), self._buckets, self._folder)
         merged = (self._merged(*group) for group in groups)
         for table in _dealt(merged, bucket_of, self._buckets, self._folder / "by-place"):
-            yield table.drop_columns(self.left_out).take(np.argsort(table["place"].to_numpy()))
+            yield table.take(np.argsort(table["place"].to_numpy()))
 
 
 def field_names(table: Any) -> list[str]:

@@ -1,6 +1,7 @@
 """Loading files into a collection. All are checked first; then their sets are stored in batches."""
 
 import json
+import secrets
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -60,8 +61,8 @@ class Files(NamedTuple):
         """`known` holds the settings that the collection has, or is to have."""
         are_documents = known.get("kind") == "document" and not (reading.named or reading.format)
         if are_documents and all(map(documents.holds_documents, paths)):
-            texts, warnings = documents.in_folders(paths)
-            return cls._of_documents(texts, paths, reading, known, scratch, warnings)
+            texts, warnings, unread = documents.in_folders(paths)
+            return cls._of_documents(texts, paths, reading, known, scratch, warnings, unread)
         alike = set(DOCUMENT_SUFFIXES if are_documents else ())
         sources = unpacked(paths, scratch, reading.most_bytes, alike)
         if are_documents and (texts := documents.in_archives(sources)):
@@ -83,11 +84,15 @@ class Files(NamedTuple):
         known: dict[str, Any],
         scratch: Path,
         warnings: Sequence[str] = (),
+        unread: frozenset[str] = frozenset(),
     ) -> "Files":
         source = documents.gathered(texts, paths, reading.encoding, scratch)
         [plan], settings = make_plans([source], Reading(), known)
         tables = plan.tables._replace(description="Text files, a row each", unit="file")
-        return cls([plan._replace(tables=tables, warnings=warnings)], reading, settings, None)
+        roots = {str(documents.root_of(path, paths).resolve()) for path in paths}
+        folders = () if reading.most_bytes else tuple(sorted(roots))  # An upload has none.
+        plan = FilePlan(source, tables, plan.shape, warnings, folders, unread)
+        return cls([plan], reading, settings, None)
 
     def under(self, given: dict[str, Any], device: str) -> "Files":
         """A dump is embedded again if the settings name another model than its own."""
@@ -214,7 +219,7 @@ class Load:
         force: bool = False,
     ) -> None:
         self._database, self._target = database, parse(Named, {"name": name}).name
-        self._name = incoming_name(name) if mode == "replace" else name  # that it writes to
+        self._name = name  # that it writes to
         self._mode, self._force = mode, force
         self._asked = json.dumps([mode, settings], sort_keys=True) if mode else ""
         self._given, self._workers, self._progress = settings or {}, workers, progress
@@ -230,6 +235,8 @@ class Load:
     ) -> Loaded:
         """`announce` is called before the first set is stored."""
         with self._turn():
+            if self._mode == "replace":
+                self._name = incoming_name(self._target, self._mark())
             scratch = self._folder / _UNPACKED
             shutil.rmtree(scratch, ignore_errors=True)
             scratch.mkdir(parents=True)
@@ -257,6 +264,13 @@ class Load:
             self._progress("Waiting for another load", 1, 1)
         with turn:
             yield
+
+    def _mark(self) -> str:
+        """The data folder's own. Hosts that share a database do not take turns."""
+        if not (path := self._folder.with_name(f".{self._target}.mark")).exists():
+            with replacing(path) as file:
+                file.write(secrets.token_hex(4).encode())
+        return path.read_text()
 
     def _replace(
         self, target: Target, files: Files, folder: Path, announce: Announce, train: bool

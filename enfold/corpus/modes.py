@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import xxhash
@@ -29,11 +30,11 @@ _NUMBER = re.compile(r"[0-9]{1,18}")
 _LONGEST_STEM = 100
 
 
-def incoming_name(name: str, mark: str = "") -> str:
+def incoming_name(name: str, mark: str) -> str:
     """Under which a replacement is built."""
     if len(name) > _LONGEST_STEM:
         name = name[: _LONGEST_STEM - 8] + xxhash.xxh32_hexdigest(name.encode())
-    return f"{name}.enfold-incoming{mark}"
+    return f"{name}.enfold-incoming-{mark}"
 
 
 def numbered_after(last: int, sets: CleanSets) -> CleanSets:
@@ -65,6 +66,7 @@ def record_of(plans: Sequence[FilePlan], fingerprint: Callable[[], str]) -> Last
         shapes=tuple(sorted({_shape_of(plan.understood) for plan in plans})),
         ended_lines=all(map(_ends_its_line, plans)),
         numbered=None if plans[0].shape.ids else fingerprint(),
+        folders=plans[0].folders,
     )
 
 
@@ -92,6 +94,12 @@ def _refuse_if_incomplete(seen: Preview) -> None:
     if seen.bad_rows:
         advice = "The stored sets of these rows would be deleted; mend the rows."
         raise InvalidInput("\n".join([*seen.faults, advice]))
+
+
+def _is_unread(id: str, unread: frozenset[str]) -> bool:
+    """Its file has another or a further ending now, or its folder has become a link."""
+    paths = (path := PurePosixPath(id)), *path.parents
+    return id in unread or any(str(one.parent / one.stem) in unread for one in paths)
 
 
 class Numbering(NamedTuple):
@@ -130,15 +138,15 @@ class Target:
     """A collection as it is when a load begins. Its `version` is None if there is none."""
 
     def __init__(
-        self, database: Backend, name: str | None, given: dict[str, Any], mode: Mode | None = None
+        self, database: "Backend | None", name: str, given: dict[str, Any], mode: Mode | None = None
     ) -> None:
-        """Without a `name`, the load is to make a collection that it has yet to name."""
-        self._database, self._name, self._mode = database, name or "", mode
+        """Without a `database`, the load is to make a new collection."""
+        self._database, self._name, self._mode = database, name, mode
         self.version: int | None = None
         self.settings = given  # that it has, or is to have
         self.lexicon: Lexicon | None = None  # for its replacement
         self._last, self._lost_rules = LastLoad(), list[str]()
-        if name is None:
+        if database is None:
             return
         try:
             state = database.collection(name).load_state()
@@ -180,9 +188,16 @@ class Target:
                 stale.difference_update(sets.ids)
             if 2 * len(stale) > stored:
                 doubts.append(f"{len(stale):,} of the {stored:,} sets of {self._name} would go.")
+            if staged.unread and (left := [id for id in stale if _is_unread(id, staged.unread)]):
+                doubts.append(
+                    f"{len(left):,} of the documents that would go, such as {min(left)!r}, are "
+                    "still in the folder, in a form that is not read."
+                )
             doubts += self._doubts(record, stored > 0) if record else ()
-        elif record and record.numbered and not numbering:
-            numbering = self._numbering(record, seen.sets, stored_ids)
+        elif record:
+            if record.numbered and not numbering:
+                numbering = self._numbering(record, seen.sets, stored_ids)
+            record, doubts = self._beside_other_folders(record, staged, stored_ids)
         numbering = numbering or Numbering()
         if record is None or numbering.after:
             # A dump is not what the next load will look like, and neither numbers its sets from 1.
@@ -190,6 +205,26 @@ class Target:
         for first in seen.first if numbering.after else ():
             first.id = str(numbering.after + int(first.id))
         return Effects(record, numbering, sorted(stale), doubts)
+
+    def _beside_other_folders(
+        self, record: LastLoad, staged: Staged, stored_ids: Callable[[], Iterable[str]]
+    ) -> tuple[LastLoad, list[str]]:
+        """A document must not replace one of the same name that came from another folder."""
+        known, own, doubts = set(self._last.folders), set(record.folders), []
+        if own and (rivals := known - own):
+            taken = {id for sets in staged.batches() for id in sets.ids}.intersection(stored_ids())
+            if own <= known:  # Most are then its own, from an earlier load.
+                taken = {
+                    id for id in taken if any(os.access(Path(at, id), os.F_OK) for at in rivals)
+                }
+            if taken:
+                known -= rivals
+                doubts.append(
+                    f"{len(taken):,} of the files, such as {min(taken)!r}, would replace documents "
+                    f"that came from another folder than this, such as {min(rivals)}. To keep "
+                    "both, index their common folder."
+                )
+        return record.model_copy(update={"folders": tuple(sorted(known | own))}), doubts
 
     def _numbering(
         self, record: LastLoad, count: int, stored_ids: Callable[[], Iterable[str]]
@@ -223,6 +258,7 @@ class Target:
 
     def swap_in(self, incoming: str, version: int | None) -> None:
         """Unless it has been written to since that version. `incoming` is then dropped."""
+        assert self._database
         request = RenameRequest(to=self._name, replace=version is not None, unchanged_since=version)
         try:
             self._database.rename(incoming, request)

@@ -19,6 +19,8 @@ class FilePlan(NamedTuple):
     tables: Tables
     shape: Shape
     warnings: Sequence[str] = ()
+    folders: tuple[str, ...] = ()  # under which documents have their paths as ids
+    unread: frozenset[str] = frozenset()  # the other paths there, without their last ending
 
     @property
     def understood(self) -> Understood:

@@ -15,11 +15,11 @@ import pyarrow.compute as pc
 
 from enfold.corpus.advice import option, use
 from enfold.corpus.formats import pieces
-from enfold.corpus.formats.pieces import flattened, listed
+from enfold.corpus.formats.pieces import flattened
 from enfold.corpus.grouping import Grouper, buckets_for, field_names, first_repeat
 from enfold.corpus.plans import FilePlan, blaming
 from enfold.corpus.reading import Preview, Reading, ShownSet
-from enfold.corpus.rows import FIELD, Parsed, PieceTask, read_piece
+from enfold.corpus.rows import Parsed, PieceTask, read_piece
 from enfold.corpus.sizes.room import check_size
 from enfold.corpus.values.cells import PLACEHOLDERS
 from enfold.engine.collection.bulk import CleanSets
@@ -123,6 +123,7 @@ class Staged:
         self._faults: list[str] = []
         self._bad_rows = 0
         self._fields: dict[str, None] = {}
+        self.unread = plans[0].unread
         self._paths = self._read(workers, progress)
         self._gather(progress)
         self.count = self._empty = self.largest = 0
@@ -261,15 +262,6 @@ class Staged:
             for start in range(0, len(table), rows):
                 self._paths.append(self._folder / f"grouped-{len(self._paths)}")
                 _save(self._paths[-1], table[start : start + rows])
-        if left_out := grouper.left_out:
-            names = listed(name.removeprefix(FIELD) for name in left_out)
-            self._warnings.append(f"Not kept as metadata, for varying within sets: {names}.")
-        self._warnings += [
-            f"{shown(name.removeprefix(FIELD))} varies within {sets:,} of the sets, which do "
-            "without it."
-            for name, sets in grouper.varying.items()
-            if sets and name not in left_out
-        ]
 
     def _batch(self, span: _Span, most: int | None = None) -> CleanSets:
         table = _load(span.path)[span.first - span.start : span.end - span.start][:most]

@@ -13,6 +13,8 @@ class LastLoad(Request):
     shapes: Annotated[tuple[str, ...], Field(strict=False)] = ()
     ended_lines: bool = False  # No text file stopped in the middle of a line.
     numbered: str | None = None  # the files' fingerprint, if their sets were numbered from 1
+    # Those that the stored documents came from, in this load and in earlier ones.
+    folders: Annotated[tuple[str, ...], Field(strict=False)] = ()
 
 
 class LoadState(BaseModel):

@@ -122,7 +122,7 @@ class _Saved:
 
         database = self._runtime.database
         if self._asked.mode == "new":
-            return Target(database, None, self._given)
+            return Target(None, "", self._given)
         database.collection(self._name)  # It has to exist.
         adds = self._asked.mode == "add"
         return Target(database, self._name, self._given, "append" if adds else "prune")

@@ -85,6 +85,23 @@ def test_vectors_are_written_as_lists(ask, database):
     assert "like '[0.5, 1]'" in complaint(ask("search", "points", "1,2"))
 
 
+def test_rules_add_to_the_stored_lists(ask, database):
+    live = database.create_collection(
+        "c", ignore_case=True, aliases=[["a", "b"]], lexicons=["food"]
+    )
+    for _ in range(2):
+        ask("rules", "c", "--alias", "c=d", "--never-match", "e=f", "--lexicon", "tech")
+    ask("rules", "c", "--never-match", "g=h")
+    assert "no 'a=c'" in complaint(ask("rules", "c", "--remove", "--alias", "a=c"))
+    info = live.info()
+    assert (info.aliases, info.lexicons) == ([["a", "b"], ["c", "d"]], ["food", "tech"])
+    assert info.never_match == [["e", "f"], ["g", "h"]]
+    ask("rules", "c", "--remove", "--alias", "B=a", "--lexicon", "food")
+    ask("rules", "c", "--never-match", "", "--never-match", "x=y")
+    info = live.info()
+    assert (info.aliases, info.lexicons, info.never_match) == ([["c", "d"]], ["tech"], [["x", "y"]])
+
+
 def test_looking_after_a_collection(ask):
     assert lines(ask("list"))[1].startswith("baskets token 3 masnet 1,")
     assert json.loads(ask("list", "--json").stdout)["collections"][0]["count"] == 3

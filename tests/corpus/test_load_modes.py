@@ -305,6 +305,73 @@ def test_nothing_is_deleted_for_a_folder_that_cannot_be_read(
     assert "locked: Permission denied" in refused.stderr and len(held(db)) == 3
 
 
+@pytest.mark.parametrize("mode", ["--prune", "--replace"])
+def test_a_dry_run_says_what_the_load_would_do(index, db, mode):
+    index(EXPORT)
+    before, short = held(db), EXPORT[: EXPORT.index("10,")]
+    refused = index(short, mode, "--dry-run")
+    assert refused.returncode == 1 and refused.stderr == index(short, mode).stderr
+    forced = index(short, mode, "--dry-run", "--force")
+    assert not forced.returncode and "11 of the stored sets would be deleted" in forced.stdout
+    assert "--append" in index("a b\n", "--dry-run").stderr and held(db) == before
+
+
+@pytest.fixture(params=["--data", "--url"])
+def index_folder(request, served, db, tmp_path):
+    def run(folder, *flags, adding=""):
+        for name in adding.split():
+            (path := tmp_path / folder / name).parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(f"From {folder}.")
+        asked = ("--collection", "c", "--kind", "document", "--no-train", *flags)
+        return command("index", tmp_path / folder, *asked, request.param, served[1][request.param])
+
+    return run
+
+
+def test_a_document_never_replaces_that_of_another_folder(index_folder, db):
+    index_folder("a", adding="x.md y.md")
+    assert "another folder" in index_folder("b", adding="x.md").stderr
+    assert not index_folder("c", adding="z.md").returncode
+    assert "2 replaced" in index_folder("a").stdout
+    assert "such as 'y.md'" in index_folder("c", adding="y.md").stderr
+    assert [one.text for one in db.collection("c").iter_sets()] == [*["From a."] * 2, "From c."]
+    assert not index_folder("b", "--force").returncode and not index_folder("b").returncode
+    assert index_folder("a").returncode and db.collection("c").get("x.md").text == "From b."
+
+
+@pytest.mark.parametrize("mode", ["--prune", "--replace"])
+def test_nothing_is_deleted_for_a_file_that_is_no_longer_read(index_folder, db, tmp_path, mode):
+    index_folder("a", adding="w.md x.md y.md sub/z.md photo.png")
+    for old, new in (("x.md", "x.docx"), ("x.md", "x.md.gz"), ("sub", "../elsewhere")):
+        (path := tmp_path / "a" / old).rename(moved := tmp_path / "a" / new)
+        if moved.is_dir():
+            path.symlink_to(moved)
+        assert "a form that is not read" in index_folder("a", mode).stderr
+        path.unlink(missing_ok=True)
+        moved.rename(path)
+    (tmp_path / "a" / "x.md").unlink()
+    assert len(held(db)) == 4 and not index_folder("a", mode).returncode and len(held(db)) == 3
+
+
+def test_two_hosts_do_not_share_a_replacement(on_postgres, tmp_path, monkeypatch):
+    def index(host, text):
+        (path := tmp_path / f"{host}.csv").write_text(text)
+        flags = ("--collection", "c", "--no-train", "--replace", "--data", tmp_path / host)
+        return command("index", path, *flags)
+
+    def after_another_host_stopped(*arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(BulkWriter, "write", lambda *_: sys.exit(1))
+            assert index("b", EXPORT.replace("tea", "rum")).returncode
+        swap_in(*arguments)
+
+    swap_in = Target.swap_in
+    monkeypatch.setattr(Target, "swap_in", after_another_host_stopped)
+    assert not index("a", EXPORT).returncode
+    with enfold.open(tmp_path / "a") as db:
+        assert db.collection("c").search(["tea"]).total == 20
+
+
 def test_the_checks_hold_on_postgresql(on_postgres, tmp_path, meanwhile):
     def index(text, *flags):
         (path := tmp_path / "sets.csv").write_text(text)

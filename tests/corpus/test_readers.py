@@ -387,11 +387,23 @@ def test_rows_in_any_order_are_grouped_across_pieces_and_files(file, small_piece
     ids = [rng.randrange(150) for _ in range(900)]
     rows = [[id, f'e"\n{rng.randrange(40)}', f"t{id}", line] for line, id in enumerate(ids)]
     expected = {}
-    for id, element, title, _ in rows:
-        expected.setdefault(id, (str(id), [], {"title": title}))[1].append(element)
+    for id, element, title, line in rows:
+        expected.setdefault(id, (str(id), [], {"title": title, "line": []}))[1].append(element)
+        expected[id][2]["line"].append(line)
+    for _, elements, metadata in expected.values():
+        metadata["line"] = metadata["line"] if len(elements) > 1 else metadata["line"][0]
     header = ["id", "e", "title", "line"]
     paths = file(as_csv([header, *rows[:500]])), file(as_csv([header, *rows[500:]]), "b.csv")
     assert read(*paths, elements="e") == list(expected.values())
+
+
+def test_a_column_that_varies_within_a_set_keeps_each_rows_value(file):
+    rows = [[1, "a", 2], [2, "a", 5], [1, "b", ""], [2, "b", ""], [1, "c", 3], [3, "a", ""]]
+    found = read(file(as_csv([["id", "e", 'é "n"'], *rows])), elements="e")
+    assert [metadata for *_, metadata in found] == [{'é "n"': [2, None, 3]}, {'é "n"': 5}, {}]
+    lines = [json.dumps({"id": 1, "e": e, "metadata": {"n": e}}) for e in "ab"]
+    [(*_, metadata)] = read(file("\n".join(lines), "a.jsonl"), elements="e", shape="long")
+    assert metadata == {"metadata": [{"n": "a"}, {"n": "b"}]}
 
 
 def test_a_repeated_id_is_found_across_pieces(file, small_pieces):

@@ -58,14 +58,17 @@ def _text_of(path: Path, encoding: str) -> str:
     return checked_text(text.removeprefix("\ufeff"))
 
 
-def in_folders(paths: Sequence[Path]) -> tuple[list[TextFile], list[str]]:
-    """Also warnings, which name all else that the folders hold.
+def root_of(given: Path, paths: Sequence[Path]) -> Path:
+    """A file's name is its path under its folder or archive; with several folders, theirs too."""
+    return given.parent if holds_documents(given) and (paths[1:] or not given.is_dir()) else given
 
-    A file's name is its path under its folder; with several folders, the folder's too.
-    """
+
+def in_folders(paths: Sequence[Path]) -> tuple[list[TextFile], list[str], frozenset[str]]:
+    """Also all else that the folders hold: in warnings, and as names without their last ending."""
+    stems = set[str]()
     texts, warnings, suffixes = list[TextFile](), list[str](), ", ".join(DOCUMENT_SUFFIXES)
     for given in paths:
-        root = given if given.is_dir() and len(paths) == 1 else given.parent
+        root = root_of(given, paths)
         unread: list[Path] = []
         files = list(_files_in(given, unread)) if given.is_dir() else [given]
         if not files:
@@ -78,7 +81,8 @@ def in_folders(paths: Sequence[Path]) -> tuple[list[TextFile], list[str]]:
                 + f": {listed((path.relative_to(given).as_posix() for path in unread), 5)}."
             )
         texts += (TextFile(path, path.relative_to(root), str(path)) for path in files)
-    return texts, warnings
+        stems.update(path.relative_to(root).with_suffix("").as_posix() for path in unread)
+    return texts, warnings, frozenset(stems)
 
 
 def in_archives(sources: Sequence[InputFile]) -> list[TextFile]:

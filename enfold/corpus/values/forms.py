@@ -29,6 +29,7 @@ SOME = 0.2  # of the cells: so many numbers in a column of texts are worth a war
 
 _NEEDS_ORDER = re.compile(r"\d{1,2}[-/.] ?\d")
 _LEADING_ZERO = re.compile(r"0[0-9]+")
+_PHONE_NUMBER = re.compile(r"\+[0-9 ]{9,}|[0-9]{3}( [0-9]{3}){2,}")
 _DECORATED = re.compile(
     r"[-+(]?[^\w\s]{0,2} ?\d[\d.,'\u2019 ]*([%)-]|[^\w\s]|[A-Z]{3})?|[A-Z]{3} ?\d[\d.,]*"
 )
@@ -130,6 +131,9 @@ class Decision:
         codes = list(filter(_LEADING_ZERO.fullmatch, fit.counts))
         if codes and fit.are_most(codes + numbers) and not self._typed:
             yield f"as a number, {shown(codes[0])} would lose its leading zero"
+        are_codes = numbers and all(map(_PHONE_NUMBER.fullmatch, numbers))
+        if are_codes and not (self._typed or self._reading.decimal):
+            yield f"{shown(numbers[0])} looks like a code; if it is an amount, {use('decimal')}"
         if fit.holds in ("numbers", "booleans") and self._typed:
             yield f"the file has {shown(fit.texts[0])} as a text"
         if fit.holds == "numbers" and fit.disputed and not self._usual_mark(fit.texts):
