@@ -12,14 +12,15 @@ from benchmarks.speed.systems import Entry
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
 from enfold.engine.progress import silent
-from enfold.engine.protocols import Coder, Query
-from enfold.engine.search.execute import Found, Matcher, execute
+from enfold.engine.protocols import Query
+from enfold.engine.search.execute import find
+from enfold.engine.search.prepare import Search
+from enfold.engine.search.scope import filtered
 from enfold.engine.training.recipes import recipe_for
 from enfold.engine.training.run import contest
-from enfold.engine.training.study import Study
-from enfold.index import bitmaps
+from enfold.engine.training.study import Entrant, Study
 from enfold.index.jit import frozen
-from enfold.index.layout import Layout
+from enfold.index.search.program import DOMINATED, MATCHED_SETS
 from enfold.schema.arrays import Ragged
 from enfold.schema.collections import Settings
 
@@ -36,30 +37,32 @@ def _study(database: LocalDatabase, sets: Ragged, width: int) -> Study:
 
 def main() -> None:
     sets = Ragged(*map(frozen, Ragged.of(corpora.turned_shapes(CLOUDS))))
-    everything = frozen(bitmaps.from_mask(np.ones(CLOUDS, np.bool_)))
-    coders: dict[str, Coder] = {}
+    entrants: dict[str, Entrant] = {}
     with tempfile.TemporaryDirectory() as folder:
         database = LocalDatabase(Config(data=Path(folder)))
         for width in WIDTHS:
             study = _study(database, sets, width)
             recipe = recipe_for(study, "cpu")
             _, initialised, trained = contest(study, recipe, database.config.train_seconds, silent)
-            if width == WIDTHS[0]:
-                coders[f"{width}, initialised"] = initialised.entrant.coder
-            coders[f"{width}, trained"] = (trained or initialised).entrant.coder
+            chosen = {"initialised": initialised} if width == WIDTHS[0] else {}
+            study.sets = sets  # The encoders are fitted, and now enter with all the clouds.
+            for name, one in (chosen | {"trained": trained or initialised}).items():
+                entrants[f"{width}, {name}"] = study.enter(one.entrant.coder.encoder)
         sources = study.rng.integers(CLOUDS, size=QUERIES)
         queries = study.asking([recipe.draw(sets.row(row)) for row in sources])
         database.close()
 
-    def found(coder: Coder, layout: Layout, query: Query) -> Found:
-        return execute(Matcher.of(coder, query, study.goal), layout, sets, everything)
+    plan = filtered(None, study.snapshot).plan
+
+    def counts(entrant: Entrant, query: Query) -> list[int]:
+        return find([Search(plan, query, query, study.goal, 0)], entrant).counts
 
     entries, leaks, totals = {}, {}, set()
-    for name, coder in coders.items():
-        search = partial(found, coder, coder.layout.build(coder.encode(sets), sets.sizes))
-        answers = list(map(search, queries))
-        leaks[name] = np.mean([answer.candidates.passed - answer.total for answer in answers])
-        totals.add(tuple(answer.total for answer in answers))
+    for name, entrant in entrants.items():
+        search = partial(counts, entrant)
+        answers = np.array(list(map(search, queries)))
+        leaks[name] = np.mean(answers[:, DOMINATED] - answers[:, MATCHED_SETS])
+        totals.add(tuple(answers[:, MATCHED_SETS]))
         entries[name] = Entry(search, lambda query: query)
     assert len(totals) == 1 and all(totals.pop()), "an encoder lost a match"
     print("| hats | leakage | sets that leak | p50 ms | mean ms | p99 ms |\n" + "|---" * 6 + "|")

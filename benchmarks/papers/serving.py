@@ -19,11 +19,8 @@ from benchmarks.papers.training import exam
 from enfold.engine.collection import LocalCollection
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
-from enfold.engine.protocols import Question
-from enfold.engine.search.screen import screen_for
-from enfold.index import bitmaps
+from enfold.engine.training.study import Entrant, Study
 from enfold.index.jit import frozen
-from enfold.index.verify.pairing import Goal
 from enfold.model.nn.pairs import score
 from enfold.schema.arrays import Ragged
 from enfold.schema.collections import EncoderChoice, Settings
@@ -48,25 +45,20 @@ def _least_levels(
 ) -> tuple[Tensor, Tensor]:
     """For each pair, the least level of the tolerance at which T's code dominates S's floor."""
     snapshot = collection.snapshot()
-    coder, settings = snapshot.coder, snapshot.head.settings
-    goal = Goal(one_to_one=True)
+    study = Study(snapshot, collection.kind, seed=0)
     tolerances = np.unique(np.linspace(0, widest, LEVELS))
 
-    def least(query: Any, layout: Any, allowed: Any) -> int:
+    def least(query: Any, entrant: Entrant, row: int) -> int:
         def passes(tolerance: float) -> bool:
-            screen = screen_for(coder, query.widened(tolerance), goal)
-            return screen.candidates(layout, allowed).passed > 0
+            return row in study.passing(entrant, query.widened(tolerance))
 
         return bisect_left(tolerances, True, key=passes) if passes(tolerances[-1]) else LEVELS
 
     levels = []
     for inner, outer, _ in batches:
-        stored = Ragged.of(outer.listed())
-        layout = coder.layout.build(coder.encode(stored), stored.sizes)
-        for row, elements in enumerate(inner.listed()):
-            query = collection.kind.query(Question(elements, (), settings, False), np.zeros(0))
-            allowed = frozen(bitmaps.from_mask(np.arange(stored.rows) == row))
-            levels.append(least(query, layout, allowed))
+        study.sets = Ragged(*map(frozen, Ragged.of(outer.listed())))
+        entrant, queries = study.enter(snapshot.coder.encoder), study.asking(inner.listed())
+        levels += [least(query, entrant, row) for row, query in enumerate(queries)]
     return torch.tensor(levels), torch.cat([pairs.contained for pairs in batches])
 
 

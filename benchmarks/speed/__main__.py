@@ -4,6 +4,7 @@ import argparse
 import shutil
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -50,7 +51,10 @@ def main() -> None:
     report = Report()
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.work or WORK:
+            started = time.monotonic()
             WORK[name](report, arguments.scratch or Path(scratch))
+            print(f"{name} took {time.monotonic() - started:.0f} s\n", flush=True)
+    report.print_targets()
     if not arguments.work:
         report.write(PAGE)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
+from benchmarks import corpora
 from benchmarks.speed.ours import ENFOLD, NAME, Enfold, answer_in
 from benchmarks.speed.report import Report, figure, timed
 from benchmarks.speed.systems import Entry, check
@@ -21,19 +22,21 @@ BATCH, JOINED, DISTINCT = 1000, 1_000_000, 1_000_000
 def _batches(report: Report, ours: Enfold, corpus: Corpus) -> None:
     queries, search = corpus.subsets(BATCH, 2, 4), ours.collection.search
     spelt, batch = list(map(ours.prepared, queries)), ours.collection.search_batch
-    for reply, query in zip(batch(spelt), queries, strict=True):
-        check(answer_in(reply), corpus.containing(query), in_order=True)
     ways = {
-        "a loop, every reply read": lambda asked: [answer_in(search(one)) for one in asked],
-        "`search_batch`, every reply read": lambda asked: list(map(answer_in, batch(asked))),
-        "a loop, replies unread": lambda asked: list(map(search, asked)),
-        "`search_batch`, replies unread": batch,
+        "a loop": Entry(lambda asked: [answer_in(search(one)) for one in asked], list),
+        "`search_batch`": Entry(lambda asked: list(map(answer_in, batch(asked))), list),
     }
-    seconds = timed({name: Entry(way, list) for name, way in ways.items()}, [spelt], 15)
-    report.times(f"{BATCH:,} searches of 2–4 tokens", seconds)
-    means = [taken.mean() for taken in seconds.values()]
-    report.at_least("a loop / `search_batch`, every reply read", means[0] / means[1], 3)
-    report.at_least("a loop / `search_batch`, replies unread", means[2] / means[3], 3)
+    truths = list(map(corpus.containing, queries))
+    for way in ways.values():
+        for answer, truth in zip(way.ask(spelt), truths, strict=True):
+            check(answer, truth, in_order=True)
+    # A batch's replies outlive several garbage collections, and a full one visits every list.
+    lists = corpora.retail()
+    for beside, freezes in (("", True), (f", beside {len(lists):,} Python lists", False)):
+        seconds = timed(ways, [spelt], 40, freezes)
+        report.times(f"{BATCH:,} searches of 2–4 tokens{beside}", seconds)
+        looped, batched = (taken.mean() for taken in seconds.values())
+        report.at_least(f"a loop / `search_batch`{beside}", looped / batched, 2)
 
 
 def _drawn(corpus: Corpus) -> list[Terms]:

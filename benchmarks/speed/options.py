@@ -1,6 +1,8 @@
 """What each option of a search costs, beside the plain search that has the same matches."""
 
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +12,15 @@ import pyarrow.parquet
 
 import enfold
 from benchmarks.servers import postgres
-from benchmarks.speed.ours import Enfold, index_file
-from benchmarks.speed.report import Report, timed, verify
-from benchmarks.speed.systems import Entry
+from benchmarks.speed.ours import Enfold, answer_in, index_file
+from benchmarks.speed.report import Report, figure, timed, verify
+from benchmarks.speed.systems import Entry, check
 from benchmarks.speed.term_peers import Postgres, array_of
 from benchmarks.speed.terms import Corpus, Terms
 from enfold.schema.arrays import Array
 
 PRICES, SHOPS = 10_000, 20  # distinct values of the two fields
+BATCH, BATCHES, ROUNDS, ROUND_SECONDS = 100, 10, 5, 1
 _FACETS = """
     SELECT count(*) FROM sets, unnest(terms) AS term
     WHERE terms @> %(query)s::integer[] AND term <> ALL(%(query)s::integer[])
@@ -92,12 +95,47 @@ def _options(corpus: Corpus, queries: list[Terms]) -> dict[str, list[tuple[dict[
 
 
 def _entry(search: Callable[..., enfold.SearchReply], searches: list[dict[str, Any]]) -> Entry:
-    return Entry(
-        lambda options: search(**options),
-        searches.__getitem__,
-        lambda reply: ([hit.id for hit in reply.hits], reply.total),
-        in_order=True,
-    )
+    return Entry(lambda options: answer_in(search(**options)), searches.__getitem__, in_order=True)
+
+
+def _threads(report: Report, ours: Enfold, corpus: Corpus) -> None:
+    """The batches filter on one value and on a range, by turns."""
+    fields, queries, batches = _fields(corpus), corpus.subsets(BATCH * BATCHES, 2, 4), []
+
+    def answers(spelt: list[list[str]], conditions: dict[str, Any]) -> list[Any]:
+        return list(map(answer_in, ours.collection.search_batch(spelt, filter=conditions)))
+
+    for number in range(BATCHES):
+        conditions: dict[str, Any] = {"shop": number}
+        passes = fields["shop"] == number
+        if number % 2:
+            low, high = 500 * number, 500 * number + PRICES // 2
+            conditions = {"price": {"gte": low, "lt": high}}
+            passes = (fields["price"] >= low) & (fields["price"] < high)
+        some = queries[number::BATCHES]
+        right = answers(spelt := list(map(corpus.spelt, some)), conditions)
+        for answer, rows in zip(right, map(corpus.containing, some), strict=True):
+            check(answer, rows[passes[rows]], in_order=True)
+        batches.append((spelt, conditions, right))
+
+    def answered_until(end: float) -> int:
+        done = 0
+        while time.perf_counter() < end:
+            spelt, conditions, right = batches[done % BATCHES]
+            assert answers(spelt, conditions) == right
+            done += 1
+        return done * BATCH
+
+    rates: dict[int, list[float]] = {1: [], 2: []}
+    with ThreadPoolExecutor(2) as pool:
+        for threads in [*rates] * ROUNDS:
+            started = time.perf_counter()
+            done = sum(pool.map(answered_until, [started + ROUND_SECONDS] * threads))
+            rates[threads].append(done / (time.perf_counter() - started))
+    one, two = (float(np.mean(rounds)) for rounds in rates.values())
+    header = [f"threads of one process; filtered batches of {BATCH}", "searches a second"]
+    report.table(header, [["1", figure(one)], ["2", figure(two)]])
+    report.at_least("filtered batches: two threads / one, in searches a second", two / one, 1.6)
 
 
 def measure(report: Report, scratch: Path, corpus: Corpus) -> None:
@@ -110,8 +148,9 @@ def measure(report: Report, scratch: Path, corpus: Corpus) -> None:
     seconds = timed(entries, numbers, 5)
     report.times(f"`Collection.search`, 2–4 tokens; {len(queries)} queries", seconds)
     plain = seconds.pop("plain").mean()
-    for name, taken in seconds.items():
-        report.at_most(f"{name} / plain", taken.mean() / plain, 3)
+    dearest = max(seconds, key=lambda name: seconds[name].mean())
+    report.at_most(f"the dearest option ({dearest}) / plain", seconds[dearest].mean() / plain, 1.8)
+    _threads(report, ours, corpus)
 
     with postgres() as connection:
         Postgres(connection, corpus)
@@ -129,5 +168,5 @@ def measure(report: Report, scratch: Path, corpus: Corpus) -> None:
         seconds = timed(entries, queries[:100], 1)
     report.times("the ten commonest other elements; 100 queries", seconds)
     enfold_mean, postgres_mean = (taken.mean() for taken in seconds.values())
-    report.at_least("facets: PostgreSQL / `Collection.search`", postgres_mean / enfold_mean, 10)
+    report.at_least("facets: PostgreSQL / `Collection.search`", postgres_mean / enfold_mean, 15)
     ours.close()

@@ -18,8 +18,12 @@ from benchmarks.corpora import numbered
 from benchmarks.servers import Connection, PlainClient, http_server, search_body
 from benchmarks.speed.systems import Answer, Embedded, Entry
 from benchmarks.speed.terms import Corpus
-from enfold.engine.protocols import Question
-from enfold.index.verify.pairing import Goal
+from enfold.engine.search.execute import find
+from enfold.engine.search.prepare import Search
+from enfold.engine.search.results import Results
+from enfold.engine.search.scope import filtered
+from enfold.index.search.program import MATCHED_SETS
+from enfold.index.search.structs import PART, ROW
 
 NAME = "bench"
 ENFOLD = Path(sys.executable).with_name("enfold")
@@ -88,30 +92,23 @@ class Enfold(Embedded):
         self._db.close()
 
     def entry(self, **options: Any) -> Entry:
-        """A reply's objects are made when it is read, so reading it is timed too."""
         search = partial(self.collection.search, **options)
-
-        def ask(query: Any) -> enfold.SearchReply:
-            answer_in(reply := search(query))
-            return reply
-
-        return Entry(ask, self.prepared, answer_in, True)
+        return Entry(lambda query: answer_in(search(query)), self.prepared, in_order=True)
 
     def index_layer(self) -> Entry:
         """From tokens to rows: no request, no look at the database, and no reply."""
-        kind, snapshot = self.collection._backend.kind, self.collection._backend.snapshot()
-        settings, live = snapshot.head.settings, [part.live for part in snapshot.parts]
-        goal = Goal(one_to_one=bool(settings.one_to_one))
+        snapshot = self.collection._backend.snapshot()
+        plan = filtered(None, snapshot).plan
 
-        def ask(tokens: list[str]) -> tuple[list[Ranked], int]:
-            query = kind.query(Question(tokens, (), settings, False), snapshot.frequencies)
-            found = execute_all(Matcher.of(snapshot.coder, query, goal), snapshot, live)
-            top = collect(TopHits(10, query.size, within=False), snapshot, found)
-            return top, sum(in_part.total for in_part in found)
+        def ask(tokens: list[str]) -> Results:
+            question = plan.question._replace(elements=tokens)
+            query = snapshot.kind.query(question, snapshot.frequencies)
+            return find([Search(plan, query, query, plan.goal, 10)], snapshot)
 
-        def answer(reply: tuple[list[Ranked], int]) -> Answer:
-            top, total = reply
-            return [snapshot.parts[hit.part].segment.record(hit.row).id for hit in top], total
+        def answer(results: Results) -> Answer:
+            hits = results.hits[:, [PART, ROW]].astype(int).tolist()
+            ids = [snapshot.parts[part].segment.record(row).id for part, row in hits]
+            return ids, results.counts[MATCHED_SETS]
 
         return Entry(ask, self.prepared, answer, True)
 

@@ -30,11 +30,14 @@ def verify(entries: Mapping[str, Entry], queries: Sequence[Any], truths: Sequenc
                 check(entry.answer(entry.ask(entry.prepared(query))), truth, entry.in_order)
 
 
-def timed(entries: Mapping[str, Entry], queries: Sequence[Any], repeats: int) -> Times:
+def timed(
+    entries: Mapping[str, Entry], queries: Sequence[Any], repeats: int, freezes: bool = True
+) -> Times:
     """The seconds of each call. The systems take turns, so that noise treats them alike."""
     seconds: dict[str, list[float]] = {name: [] for name in entries}
     gc.collect()
-    gc.freeze()  # The benchmark's own objects are not the systems' to collect.
+    if freezes:  # The benchmark's own objects are not the systems' to collect.
+        gc.freeze()
     for at in [*range(0, len(queries), TURN)] * repeats:
         for name, entry in entries.items():
             with (entry.setting or nullcontext)():
@@ -124,6 +127,10 @@ class Report:
     def at_least(self, work: str, ratio: float, bound: float) -> None:
         self._targets.append(Target(work, ratio, bound, False, "×"))
         print(*self._targets[-1].row(), sep=" | ", end="\n\n", flush=True)
+
+    def print_targets(self) -> None:
+        rows = [target.row() for target in self._targets]
+        print(_table(["work", "measured", "target", ""], rows), flush=True)
 
     def _plot(self, path: Path) -> None:
         from matplotlib.figure import Figure

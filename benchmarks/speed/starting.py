@@ -1,6 +1,7 @@
 """What a new user waits for: the demo, a command, and texts that were never seen before."""
 
 import compileall
+import json
 import os
 import shutil
 import statistics
@@ -20,12 +21,15 @@ from benchmarks.speed.systems import Entry
 from benchmarks.speed.texts import recipes
 
 RUNS = 5
+FIRST_WAIT = 19  # seconds, for a command that must compile its kernels
 
 
-def _seconds(*arguments: object, **variables: str) -> float:
-    started, environment = time.perf_counter(), os.environ | variables
-    subprocess.run([ENFOLD, *map(str, arguments)], check=True, capture_output=True, env=environment)
-    return time.perf_counter() - started
+def _run(*arguments: object, **variables: str) -> tuple[float, bytes]:
+    """The seconds that a command takes, and its output."""
+    command, environment = [ENFOLD, *map(str, arguments)], os.environ | variables
+    started = time.perf_counter()
+    output = subprocess.run(command, check=True, capture_output=True, env=environment).stdout
+    return time.perf_counter() - started, output
 
 
 def _demo(folder: Path) -> float:
@@ -47,22 +51,33 @@ def _as_pip_leaves_it(folder: Path) -> dict[str, str]:
     return {"PYTHONPATH": str(folder), "NUMBA_CACHE_DIR": str(folder / "kernels")}
 
 
-def _first_indexing(report: Report, scratch: Path, lines: Path) -> None:
+def _first_commands(report: Report, scratch: Path) -> None:
     """Nothing compiles in the background, so each command pays for its own kernels."""
-    rows = []
+    baskets, lines, rows = corpora.retail()[:1000], scratch / "baskets.dat", []
+    lines.write_text("".join(f"{' '.join(basket)}\n" for basket in baskets))
+    asked = ["39", "48"]
+    truth = sum(set(asked) <= set(basket) for basket in baskets)
     for install, compiles in (("`make install`", True), ("pip alone", False)):
         with tempfile.TemporaryDirectory(dir=scratch) as folder:
-            run = partial(_seconds, **_as_pip_leaves_it(Path(folder)), ENFOLD_COMPILE_AHEAD="false")
-            ahead = figure(run("compile")) if compiles else ""
-            indexing = ("index", lines, "--data", Path(folder, "data"), "--collection")
-            first, second = (run(*indexing, name) for name in ("first", "second"))
+            run = partial(_run, **_as_pip_leaves_it(Path(folder)), ENFOLD_COMPILE_AHEAD="false")
+            ahead = figure(run("compile")[0]) if compiles else ""
+            data, seconds = ("--data", Path(folder, "data")), []
+            for name in ("first", "second"):
+                indexing, _ = run("index", lines, "--collection", name, *data)
+                searching, reply = run("search", name, *asked, "--json", *data)
+                assert json.loads(reply)["total"] == truth
+                seconds += [indexing, searching]
             assert any(Path(folder).rglob("*.nbc")), "the kernels came from elsewhere"
-        rows.append([install, ahead, figure(first), figure(second)])
-        report.at_most(
-            f"the first `enfold index` / the second, after {install}", first / second, 1.5
-        )
-    header = ["`enfold index` of 1,000 baskets, after", "compiling s", "first s", "second s"]
-    report.table(header, rows)
+        rows.append([install, ahead, *map(figure, seconds)])
+        if compiles:
+            work = f"the first `enfold index` / the second, after {install}"
+            report.at_most(work, seconds[0] / seconds[2], 1.5)
+        else:
+            for command, first in zip(("index", "search"), seconds, strict=False):
+                work = f"the first `enfold {command}`, after {install}"
+                report.at_most(work, first, FIRST_WAIT, " s")
+    commands = ["first `index`", "first `search`", "second `index`", "second `search`"]
+    report.table(["seconds for 1,000 baskets, after", "`enfold compile`", *commands], rows)
 
 
 def measure(report: Report, scratch: Path) -> None:
@@ -84,12 +99,10 @@ def measure(report: Report, scratch: Path) -> None:
     report.times(f"`Collection.search` of three texts, {corpus.sets.rows:,} recipes", seconds)
     ours.close()
 
-    lines = scratch / "baskets.dat"
-    lines.write_text("".join(f"{' '.join(basket)}\n" for basket in corpora.retail()[:1000]))
     searching = ("search", "--data", ours.folder, NAME)
     commands = {
-        "`enfold search`, a stored text": lambda: _seconds(*searching, "garlic"),
-        "`enfold search`, a new text": lambda: _seconds(*searching, *unseen(["garlic"])),
+        "`enfold search`, a stored text": lambda: _run(*searching, "garlic")[0],
+        "`enfold search`, a new text": lambda: _run(*searching, *unseen(["garlic"]))[0],
         "`enfold demo`, until it serves": lambda: _demo(scratch / "demo"),
     }
     runs = [[command() for command in commands.values()] for _ in range(RUNS)]
@@ -97,4 +110,4 @@ def measure(report: Report, scratch: Path) -> None:
     rows = [[name, figure(median)] for name, median in zip(commands, medians, strict=True)]
     report.table([f"median of {RUNS} runs", "seconds"], rows)
     report.at_most("`enfold search`: a new text / a stored one", medians[1] / medians[0], 1.5)
-    _first_indexing(report, scratch, lines)
+    _first_commands(report, scratch)

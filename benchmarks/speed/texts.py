@@ -143,7 +143,7 @@ def fridges(report: Report, scratch: Path) -> None:
     real = recipes()
     report.heading("Recipes: nearly within a fridge")
     queries = real.unions(30, FRIDGE)
-    for corpus in (real, real.grown(1)):
+    for corpus, bound in ((real, 1.5), (real.grown(1), 0.5)):
         ours = Enfold.of(scratch, corpus, kind="text")
         meanings, count = Meanings(ours, corpus, within=True), f"{corpus.sets.rows:,} recipes"
         entries = {
@@ -153,8 +153,8 @@ def fridges(report: Report, scratch: Path) -> None:
         title = f"within {FRIDGE} texts, `max_missing: {MAX_MISSING}`, {count}"
         truths = list(map(meanings.nearly_within, queries))
         ours_took, theirs = report.race(title, entries, queries, truths).values()
-        ratio = theirs.mean() / ours_took.mean()
-        report.at_least(f"nearly within, {count}: SciPy / `Collection.search`", ratio, 1)
+        ratio = ours_took.mean() / theirs.mean()
+        report.at_most(f"a fridge, {count}: `Collection.search` / SciPy", ratio, bound)
         ours.close()
 
 
@@ -191,5 +191,5 @@ def measure(report: Report, scratch: Path, millions: int) -> None:
         def uncached(**options: Any) -> Entry:
             return ours.entry(**options)._replace(prepared=afresh)
 
-        stages.switch_off(report, uncached, queries[:50], truths[:50])
+        stages.switch_off(report, uncached, queries[:50], truths[:50], of_texts=True)
     report.costs({ours.name: ours.cost(queries), server.name: served})

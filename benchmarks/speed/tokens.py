@@ -1,5 +1,6 @@
 """Tokens: retail baskets, and MSNBC visits as multisets."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from benchmarks.servers import Connection, http_server, postgres
 from benchmarks.speed import stages
 from benchmarks.speed.ours import Enfold
 from benchmarks.speed.report import Report, Times, timed, verify
-from benchmarks.speed.systems import Cost, Entry
+from benchmarks.speed.systems import Cost, Embedded, Entry
 from benchmarks.speed.term_peers import Lance, Postgres, Qdrant, RarestElement, Roaring
 from benchmarks.speed.terms import Corpus, Terms
 
@@ -29,11 +30,12 @@ def beside_peers(
     corpus: Corpus,
     sorts: dict[str, list[Terms]],
     pantries: list[Terms],
+    libraries: Sequence[type[Embedded]] = (Roaring, Qdrant, Lance),
     **settings: Any,
 ) -> Outcome:
     report.heading(corpus.name)
     ours = Enfold.of(scratch, corpus, **settings)
-    peers = [peer.of(scratch, corpus) for peer in (Roaring, Qdrant, Lance)]
+    peers = [peer.of(scratch, corpus) for peer in libraries]
     contains, within = [], {}
     with postgres() as connection, ours.served() as port:
         server = Postgres(connection, corpus)
@@ -78,22 +80,26 @@ def one_million(report: Report, scratch: Path, corpus: Corpus) -> Outcome:
     )
     report.plotted |= {f"{corpus.name}: contains": contains, f"{corpus.name}: within": within}
     better = min(_ratio(contains, peer.name, SEARCH) for peer in (Qdrant, Lance))
-    tails = [np.quantile(contains[name], 0.99) for name in (POSTGRES, HTTP)]
+    theirs, ours = (np.quantile(contains[name], [0.5, 0.99]) for name in (POSTGRES, HTTP))
     report.at_most("contains: index layer / pyroaring", _ratio(contains, LAYER, Roaring.name), 3)
     report.at_most(
-        "contains: `Collection.search` / pyroaring", _ratio(contains, SEARCH, Roaring.name), 3.5
+        "contains: `Collection.search` / pyroaring", _ratio(contains, SEARCH, Roaring.name), 3
     )
     report.at_least("contains: the better of Qdrant and LanceDB / `Collection.search`", better, 5)
     report.at_least("contains: PostgreSQL / HTTP", _ratio(contains, POSTGRES, HTTP), 4.5)
+    report.at_least("contains: PostgreSQL / HTTP, at p50", theirs[0] / ours[0], 1.5)
+    report.at_least("contains: PostgreSQL / HTTP, at p99", theirs[1] / ours[1], 15)
     report.at_least(
         "contains: PostgreSQL / `enfold.connect`", _ratio(contains, POSTGRES, CONNECT), 1
     )
-    report.at_least("contains: PostgreSQL / HTTP, at p99", tails[0] / tails[1], 15)
+    report.at_most(
+        "contains: `enfold.connect` / `http.client`", _ratio(contains, CONNECT, HTTP), 1.3
+    )
     report.at_least(
         "within: PostgreSQL / `Collection.search`", _ratio(within, POSTGRES, SEARCH), 300
     )
     rarest = _ratio(within, SEARCH, RarestElement.name)
-    report.at_most("within: `Collection.search` / a rarest-element index", rarest, 3.5)
+    report.at_most("within: `Collection.search` / a rarest-element index", rarest, 2)
     report.at_least("within: PostgreSQL / HTTP", _ratio(within, POSTGRES, HTTP), 500)
     report.at_most("memory for each set of tokens", cost.memory / corpus.sets.rows, 200, " bytes")
     return outcome
@@ -126,7 +132,7 @@ def overheads(report: Report, scratch: Path, corpus: Corpus) -> None:
         seconds = timed(entries, queries, 3)
     report.times("over HTTP, 2–4 tokens", seconds)
     served, floor = map(np.median, seconds.values())
-    report.at_most("contains: HTTP / an empty route, at p50", served / floor, 1.7)
+    report.at_most("contains: HTTP / an empty route, at p50", served / floor, 1.5)
 
     queries, truths = corpus.subsets(300, 4, 4), []
     for met in map(corpus.met, queries):
@@ -143,7 +149,9 @@ def overheads(report: Report, scratch: Path, corpus: Corpus) -> None:
 
 def ten_million(report: Report, scratch: Path, small: Corpus, large: Corpus) -> None:
     queries = small.subsets(200, 2, 4)
-    cost = beside_peers(report, scratch, large, {"2–4 tokens of a set": queries}, []).cost
+    libraries = (Roaring, Lance)  # Qdrant would take ten minutes to build, and is slower than both.
+    sorts = {"2–4 tokens of a set": queries}
+    cost = beside_peers(report, scratch, large, sorts, [], libraries).cost
     both = {corpus.name: Enfold.of(scratch, corpus) for corpus in (small, large)}
     entries = {name: system.entry() for name, system in both.items()}
     verify({small.name: entries[small.name]}, queries, list(map(small.containing, queries)))
