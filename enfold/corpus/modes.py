@@ -85,6 +85,9 @@ def _inherited(old: Settings, new: Settings, given: dict[str, Any]) -> dict[str,
     encoder = kept.get("encoder", {})
     if "encoder" in given and given["encoder"].get("name") in (None, encoder.get("name")):
         given = given | {"encoder": encoder | given["encoder"]}  # It may be given in part.
+    for name in kept.keys() & {"aliases", "never_match"}:
+        if added := given.get(name):  # A nightly job's flags must not undo what was added since.
+            given = given | {name: [one for one in kept[name] if one not in added] + added}
     return kept | {"kind": new.kind} | given
 
 
@@ -181,6 +184,7 @@ class Target:
     ) -> Effects:
         """A dump has no `record`. A load that is resumed gives its earlier `numbering`."""
         stale, doubts = set[str](), list[str]()
+        record = record and record.model_copy(update={"mean_size": staged.mean_size})
         if self._mode in ("replace", "prune"):
             _refuse_if_incomplete(seen)
             stored = len(stale := set(() if self.version is None else stored_ids()))
@@ -198,6 +202,10 @@ class Target:
             if record.numbered and not numbering:
                 numbering = self._numbering(record, seen.sets, stored_ids)
             record, doubts = self._beside_other_folders(record, staged, stored_ids)
+            if (last := self._last).shapes:  # A few sets by day say little of the night's export.
+                shapes = tuple(dict.fromkeys(last.shapes + record.shapes))
+                usual = last.model_dump(include={"ended_lines", "mean_size"})
+                record = record.model_copy(update=usual | {"shapes": shapes})
         numbering = numbering or Numbering()
         if record is None or numbering.after:
             # A dump is not what the next load will look like, and neither numbers its sets from 1.
@@ -253,6 +261,8 @@ class Target:
             )
         if last.ended_lines and not new.ended_lines:
             yield "A file ends in the middle of a line, as if cut short; the last load's did not."
+        if 2 * new.mean_size < last.mean_size:
+            yield "The sets are less than half as large as those of the last load, on average."
         if self._lost_rules:
             yield f"{self._name} would lose its {', '.join(self._lost_rules)}: vectors have none."
 

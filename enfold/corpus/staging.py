@@ -126,7 +126,7 @@ class Staged:
         self.unread = plans[0].unread
         self._paths = self._read(workers, progress)
         self._gather(progress)
-        self.count = self._empty = self.largest = 0
+        self.count = self._empty = self.largest = self._element_count = 0
         spellings: dict[str, None] = {}
         self._are_texts = plans[0].shape.is_text
         self._cuts: list[int] = []  # the numbers of the documents that start a batch
@@ -140,9 +140,15 @@ class Staged:
                 spellings.update(dict.fromkeys(used))
             self._counts.append(elements.rows)
             self.count += elements.rows
+            self._element_count += int(elements.sizes.sum())
             self._empty += int((elements.sizes == 0).sum())
             self.largest = max(self.largest, int(elements.sizes.max(initial=0)))
         self.spellings = list(spellings)  # in the order of their first use
+
+    @property
+    def mean_size(self) -> float:
+        """A document counts as one element, unless it is empty."""
+        return (self._element_count - self._empty * self._are_texts) / max(1, self.count)
 
     def _note_texts(self, elements: Ragged, texts: list[str]) -> None:
         """Where batches start depends on the files alone, so a resumed load embeds the same."""

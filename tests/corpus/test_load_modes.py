@@ -1,6 +1,7 @@
 """`enfold index` with --append, --prune and --replace."""
 
 import errno
+import re
 import sys
 from pathlib import Path
 
@@ -110,6 +111,7 @@ FAILED_EXPORTS = {
     "cut early": (EXPORT[:50], "16 of the 20 sets of c would go"),
     "cut late": (EXPORT[:-8], "in the middle of a line"),
     "too few": (EXPORT[: EXPORT.index("10,")], "11 of the 20"),
+    "no elements": (re.sub(r"tea\|jam 1?[1-9]\n", "\n", EXPORT), "half as large"),
     "other ids": (EXPORT.replace("\n", "\nx").rstrip("x"), "20 of the 20"),
     "no header": (EXPORT.partition("\n")[2].replace("|", ","), "another shape"),
     "other separator": (EXPORT.replace("|", ";"), "another shape"),
@@ -137,6 +139,20 @@ def test_nothing_is_deleted_for_skipped_rows_or_no_rows(index, db, mode):
     refused = index(broken, mode, "--skip-bad-rows", "--force", name="sets.jsonl")
     assert "would be deleted; mend the rows" in refused.stderr
     assert index("", mode, "--force").returncode and list(held(db)) == list("pqr")
+
+
+def test_a_small_load_between_two_exports_changes_no_check(index, db):
+    index(EXPORT)
+    assert not index(table(7).replace('"a"', '"a", "b", "c", "d"'), name="late.jsonl").returncode
+    assert not index("id,elements\n8,tea|jam").returncode
+    assert "middle of a line" in index(EXPORT[:-2], "--prune").stderr
+    assert not index(EXPORT, "--prune").returncode
+
+
+def test_replace_adds_to_the_stored_aliases(index, db):
+    live = db.create_collection("c", aliases=[["a", "b"], ["c", "d"]], never_match=[["p", "q"]])
+    assert not index(EXPORT, "--replace", "--alias", "c=d", "--never-match", "").returncode
+    assert (live.info().aliases, live.info().never_match) == ([["a", "b"], ["c", "d"]], [])
 
 
 def test_half_of_the_sets_may_go_and_the_shape_outlives_a_swap(index, db):
