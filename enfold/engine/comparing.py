@@ -8,7 +8,7 @@ import numpy as np
 from enfold.engine import budget
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.matching.criteria import Criteria, criteria_of, purpose_of
-from enfold.engine.matching.relation import Ruling
+from enfold.engine.matching.pairs import Ruling
 from enfold.engine.matching.rulebook import OF_TOKENS, Likeness, judge
 from enfold.engine.matching.text.reading import ReadText
 from enfold.engine.segments.snapshot import Snapshot

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from enfold.engine import budget
 from enfold.engine.custom_lexicon import CustomLexicon
 from enfold.engine.matching.groups import NO_GROUPS, Partners
-from enfold.engine.matching.lexicons import graph_of
+from enfold.engine.matching.lexicons.graph import graph_of
 from enfold.engine.matching.text.concepts import Concepts
 from enfold.engine.matching.text.reading import Reader, TextReader, TokenReader
 from enfold.engine.matching.text.usages import usage_of

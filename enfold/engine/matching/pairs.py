@@ -1,7 +1,7 @@
-"""The protocols of sources and vetoes, and the values that they take and give."""
+"""A relation, which judges a pair by its sources and vetoes, and what those take and give."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Protocol, TypeAlias
 
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import By
@@ -12,6 +12,7 @@ from enfold.engine.matching.text.reading import ReadText
 SAME_THING = 1 / 16
 RELATED = 1 / 4
 ANY_DISTANCE = 2.0
+GRID = 2.0**-36  # Distances are multiples of this, so that their sums are exact in any order.
 
 
 class Pair(NamedTuple):
@@ -58,11 +59,46 @@ class Source(Protocol):
 
     def propose(self, asked: ReadText, lookup: TermLookup, criteria: Criteria) -> Iterable[int]:
         """From an index: every term for which there are grounds, and perhaps others."""
+        return ()
 
 
-class Veto(Protocol):
-    """A reason to refuse a pair that a source has made."""
+Veto: TypeAlias = Callable[[Pair, Grounds], bool]
 
-    NAME: str
 
-    def forbids(self, pair: Pair, grounds: Grounds) -> bool: ...
+class Ruling(NamedTuple):
+    """With a `veto`, `by` is the first rule that would have matched."""
+
+    matches: bool
+    by: By | None = None
+    veto: str | None = None
+    distance: float = 0.0
+
+
+_NO_GROUNDS = Ruling(matches=False)
+
+
+class Relation:
+    """A list of sources, each with the vetoes that may overrule it."""
+
+    def __init__(self, *routes: tuple[Source, Sequence[Veto]]) -> None:
+        self._routes = routes
+
+    def judge(self, pair: Pair) -> Ruling:
+        ruling = _NO_GROUNDS
+        for source, vetoes in self._routes:
+            for grounds in source.grounds(pair):
+                for veto in vetoes:
+                    if veto(pair, grounds):
+                        ruling = ruling if ruling.veto else Ruling(False, grounds.by, veto.__name__)
+                        break
+                else:
+                    by = "similarity" if grounds.by == "words" and pair.is_similar else grounds.by
+                    distance = min(round((1 - pair.cosine) / GRID) * GRID, grounds.most_distance)
+                    return Ruling(True, by, None, distance)
+        return ruling
+
+    def propose(self, asked: ReadText, lookup: TermLookup, criteria: Criteria) -> set[int]:
+        terms: set[int] = set()
+        for source, _ in self._routes:
+            terms.update(source.propose(asked, lookup, criteria))
+        return terms

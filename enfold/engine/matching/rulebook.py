@@ -3,20 +3,10 @@
 from typing import NamedTuple
 
 from enfold.engine.matching.criteria import Criteria
-from enfold.engine.matching.pairs import Pair
-from enfold.engine.matching.relation import Relation, Ruling
-from enfold.engine.matching.sources import (
-    dotted_i,
-    equal,
-    narrower,
-    similarity,
-    spelling,
-    synonym,
-    whole_token,
-    words,
-)
+from enfold.engine.matching.pairs import Pair, Relation, Ruling
 from enfold.engine.matching.sources.alias import Aliases
 from enfold.engine.matching.sources.by_words import WordSource
+from enfold.engine.matching.sources.whole import DottedI, Equal, Similarity, WholeToken
 from enfold.engine.matching.vetoes import (
     contrast,
     indistinct,
@@ -28,26 +18,23 @@ from enfold.engine.matching.vetoes import (
     signs,
 )
 
-_BY_WORDS = (
-    WordSource(words, spelling, synonym, narrower),
-    (never_match, numbers, negation, other_concept, contrast),
-)
+_BY_WORDS = (WordSource(), (never_match, numbers, negation, other_concept, contrast))
 _BY_NAME = (
-    (equal, ()),
+    (Equal(), ()),
     (Aliases(Relation(_BY_WORDS)), (never_match,)),
-    (dotted_i, (never_match,)),
+    (DottedI(), (never_match,)),
 )
-_TOKENS = Relation(*_BY_NAME, (whole_token, (never_match,)))
+_TOKENS = Relation(*_BY_NAME, (WholeToken(), (never_match,)))
 _TEXTS = Relation(
     *_BY_NAME,
     _BY_WORDS,
     (
-        similarity,
+        Similarity(),
         (never_match, numbers, negation, other_thing, other_concept, contrast, signs, indistinct),
     ),
 )
 # `closest` ranks every set, so most vetoes are off: a different thing only ranks lower.
-_CLOSEST_TEXTS = Relation(*_BY_NAME, _BY_WORDS, (similarity, (never_match, indistinct)))
+_CLOSEST_TEXTS = Relation(*_BY_NAME, _BY_WORDS, (Similarity(), (never_match, indistinct)))
 
 
 def relation_of(criteria: Criteria) -> Relation:

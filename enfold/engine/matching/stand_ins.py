@@ -12,11 +12,10 @@ from enfold.engine.lookups import looked_up
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.links import RULES, Links
 from enfold.engine.matching.lookup import FeatureIndex, TermLookup
-from enfold.engine.matching.pairs import Pair
-from enfold.engine.matching.relation import GRID
+from enfold.engine.matching.pairs import GRID, Pair
 from enfold.engine.matching.rulebook import relation_of
 from enfold.engine.matching.text.folding import DOTTED_I, undotted
-from enfold.engine.matching.vetoes.indistinct import SAME_VECTOR
+from enfold.engine.matching.vetoes import SAME_VECTOR
 from enfold.engine.vocabulary import Vocabulary
 from enfold.index import neighbours
 from enfold.index.geometry import cosines

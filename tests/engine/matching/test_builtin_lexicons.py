@@ -8,8 +8,8 @@ from typing import get_args
 import pytest
 
 from enfold.engine.custom_lexicon import NO_LEXICON
-from enfold.engine.matching.lexicons import builtin, graph_of
-from enfold.engine.matching.lexicons.outlines import read_outline
+from enfold.engine.matching.lexicons.graph import graph_of
+from enfold.engine.matching.lexicons.outlines import builtin, read_outline
 from enfold.engine.matching.text.words import name_key
 from enfold.schema.lexicons import RELATIONS, BuiltinName, Lexicon
 

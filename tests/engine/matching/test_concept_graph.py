@@ -6,7 +6,8 @@ from itertools import pairwise
 import pytest
 
 from enfold.engine.custom_lexicon import NO_LEXICON, CustomLexicon
-from enfold.engine.matching.lexicons import ConceptGraph, graph_of
+from enfold.engine.matching.lexicons.graph import ConceptGraph, graph_of
+from enfold.engine.matching.lexicons.merging import Merged
 from enfold.engine.matching.lexicons.outlines import read_outline
 from enfold.schema import lexicons
 from enfold.schema.base import parse
@@ -42,14 +43,14 @@ class Graph:
 
     def __init__(self, *concepts, builtins=(BUILT_IN,)):
         custom = parse(Lexicon, {"concepts": concepts}).concepts
-        self.graph = ConceptGraph(builtins, custom, singular)
+        self.graph = ConceptGraph(Merged(builtins, custom, singular))
 
     def names(self, name):
         return set(self.graph.names(self.graph.concept_of[singular(name)]))
 
     def walk(self, direction, name):
         start = self.graph.concept_of[singular(name)]
-        return set(map(self.graph.name, getattr(self.graph, direction)(start) - {start}))
+        return {self.graph.names(at)[0] for at in getattr(self.graph, direction)(start) - {start}}
 
 
 def test_broader_is_transitive_and_made_from_counts_only_for_containing():
@@ -162,7 +163,7 @@ def test_limits(monkeypatch):
 def test_a_chain_far_deeper_than_the_stack():
     depth = 20_000
     chain = [Concept(name=f"n{level}", broader=[f"n{level + 1}"]) for level in range(depth)]
-    graph = ConceptGraph([], Lexicon(concepts=chain).concepts, str)
+    graph = ConceptGraph(Merged([], Lexicon(concepts=chain).concepts, str))
     assert len(graph.narrower(graph.concept_of[f"n{depth}"])) == depth + 1
     with pytest.raises(InvalidInput, match=r"\(19,994 more\)"):
         parse(Lexicon, {"concepts": [*chain, Concept(name=f"n{depth}", broader=["n0"])]})

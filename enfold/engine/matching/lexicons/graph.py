@@ -2,14 +2,13 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Generic, TypeAlias
+from typing import TypeAlias
 
 from cachetools import LRUCache, cached
 
 from enfold.engine.custom_lexicon import CustomLexicon
-from enfold.engine.matching.lexicons.merging import Key, Merged
+from enfold.engine.matching.lexicons.merging import Merged
 from enfold.engine.matching.lexicons.outlines import builtin
-from enfold.schema.lexicons import Concept
 
 CACHED_NAMES = 2_000_000  # over all graphs, each of which counts for 20,000 or more
 
@@ -37,39 +36,24 @@ def _reached(starts: Iterable[int], *relations: _Links) -> set[int]:
     return found
 
 
-class ConceptGraph(Generic[Key]):
-    """Concepts are numbers. Two names are the same when `key` gives the same for both.
+class ConceptGraph:
+    """Concepts are numbers, which `concept_of` gives for the key of any of their names.
 
     Only direct links are stored, and each set is walked when asked for, so that a deep hierarchy
     takes no more memory than a flat one. Each of those sets holds the concept itself.
     """
 
-    def __init__(
-        self,
-        builtins: Iterable[Sequence[Concept]],
-        custom: Sequence[Concept],
-        key: Callable[[str], Key],
-    ) -> None:
-        merged = Merged(builtins, custom, key)
-        self.concept_of: Mapping[Key, int] = merged.concept_of
+    def __init__(self, merged: Merged) -> None:
+        self.concept_of = merged.concept_of
         self._names = [tuple(dict.fromkeys(spellings)) for spellings in merged.spellings]
-        self._keys = [
-            tuple(dict.fromkeys(filter(None, map(merged.key, names)))) for names in self._names
-        ]
         self._parents, self._sources = merged.links["broader"], merged.links["made_from"]
         self._children, self._products = _reversed(self._parents), _reversed(self._sources)
         self._counts_as = merged.links["counts_as"]
         self._counted = _reversed(self._counts_as)
 
-    def name(self, concept: int) -> str:
-        return self._names[concept][0]
-
     def names(self, concept: int) -> Sequence[str]:
         """As the lexicons spell them, the concept's name first."""
         return self._names[concept]
-
-    def keys(self, concept: int) -> Sequence[Key]:
-        return self._keys[concept]
 
     def narrower(self, concept: int) -> set[int]:
         return _reached([concept], self._children, self._counted)
@@ -93,7 +77,7 @@ class ConceptGraph(Generic[Key]):
     condition=_building,
 )
 def graph_of(
-    builtin_names: tuple[str, ...], custom: CustomLexicon, key: Callable[[str], Key]
-) -> ConceptGraph[Key]:
+    builtin_names: tuple[str, ...], custom: CustomLexicon, key: Callable[[str], str]
+) -> ConceptGraph:
     """Built once for all collections and threads that ask with equal arguments."""
-    return ConceptGraph(map(builtin, builtin_names), custom.concepts, key)
+    return ConceptGraph(Merged(map(builtin, builtin_names), custom.concepts, key))

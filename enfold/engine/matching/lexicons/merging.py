@@ -1,21 +1,14 @@
 """Joining the built-in lexicons and a collection's own into one numbered set of concepts."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple, TypeAlias
 
 from enfold.schema.cycles import cut_cycles
 from enfold.schema.lexicons import RELATIONS, Concept, Relation
 
-Key = TypeVar("Key", bound=Hashable)
-
-
-class _Numbered(NamedTuple):
-    """A concept of the collection's own lexicon, and its number."""
-
-    number: int
-    concept: Concept
+_Numbered: TypeAlias = tuple[int, Concept]  # a concept of the collection's own, and its number
 
 
 class _Link(NamedTuple):
@@ -24,17 +17,17 @@ class _Link(NamedTuple):
     target: int
 
 
-class Merged(Generic[Key]):
+class Merged:
     """Numbers the concepts. Each key names one of them, and no relation has a cycle."""
 
     def __init__(
         self,
         builtins: Iterable[Sequence[Concept]],
         custom: Sequence[Concept],
-        key: Callable[[str], Key],
+        key: Callable[[str], str],
     ) -> None:
         self.key = cache(key)
-        self.concept_of: dict[Key, int] = {}
+        self.concept_of: dict[str, int] = {}
         self.spellings: list[list[str]] = []  # of each concept, its name first
         self.links: dict[Relation, dict[int, list[int]]] = {relation: {} for relation in RELATIONS}
 
@@ -75,15 +68,16 @@ class Merged(Generic[Key]):
     def _number(self, concepts: Sequence[Concept]) -> list[_Numbered]:
         """Two entries are one concept if they share a name, or call each other synonyms."""
         stated = []
-        claims: set[tuple[Key, Key]] = set()
+        claims: set[tuple[str, str]] = set()
         for concept in concepts:
             if not (key := self.key(concept.name)):
                 continue
             synonyms = list(map(self.key, concept.synonyms))
             same = [key, *(synonym for synonym in synonyms if (synonym, key) in claims)]
             known = [self.concept_of[name] for name in same if name in self.concept_of]
-            stated.append(_Numbered(known[0] if known else self._new(concept.name), concept))
-            self._claim(stated[-1].number, concept.name)
+            number = known[0] if known else self._new(concept.name)
+            stated.append((number, concept))
+            self._claim(number, concept.name)
             claims.update((key, synonym) for synonym in synonyms)
         return stated
 
@@ -93,7 +87,7 @@ class Merged(Generic[Key]):
         It becomes a concept that each counts as, and that is made from each. So asking for it
         finds them all, and excluding one drops it, but they do not become synonyms of each other.
         """
-        claimants: dict[Key, set[int]] = {}
+        claimants: dict[str, set[int]] = {}
         for number, concept in stated:
             for key in map(self.key, concept.synonyms):
                 if key and key not in self.concept_of:

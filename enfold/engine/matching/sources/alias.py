@@ -6,12 +6,11 @@ from enfold.engine import budget
 from enfold.engine.matching.criteria import Criteria
 from enfold.engine.matching.groups import is_phrase
 from enfold.engine.matching.lookup import TermLookup
-from enfold.engine.matching.pairs import RELATED, Grounds, Pair
-from enfold.engine.matching.relation import Relation
+from enfold.engine.matching.pairs import RELATED, Grounds, Pair, Relation, Source
 from enfold.engine.matching.text.reading import ReadText
 
 
-class Aliases:
+class Aliases(Source):
     def __init__(self, by_words: Relation) -> None:
         self._by_words = by_words
 

@@ -1,7 +1,6 @@
 """A text matches when each of its needed words is met in the other, by any `WordMatcher`."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
 
 from enfold.engine import budget
 from enfold.engine.matching.criteria import Criteria
@@ -13,26 +12,15 @@ from enfold.engine.matching.pairs import (
     SAME_THING,
     Grounds,
     Pair,
+    Source,
     WordSpan,
     met_by,
 )
+from enfold.engine.matching.sources.word_matchers import Narrower, SameWord, Spelling, Synonym
 from enfold.engine.matching.text.reading import ReadText
 
+_MATCHERS = (SameWord(), Spelling(), Synonym(), Narrower())
 _BY_LEXICON = ("synonym", "narrower")
-
-
-class WordMatcher(Protocol):
-    """One way for words to match: as they are, by spelling, or through a lexicon."""
-
-    BY: By
-
-    def spans(self, pair: Pair) -> list[WordSpan]:
-        """The words of the pair that match in this way."""
-
-    def related_features(
-        self, asked: ReadText, place: int, lookup: TermLookup, criteria: Criteria
-    ) -> Iterable[Feature]:
-        """What to look up for the word at this place, besides its own features."""
 
 
 def _match_as_suffix(pair: Pair, spans: Sequence[WordSpan], whole: bool) -> bool:
@@ -98,15 +86,12 @@ def _is_guessed(pair: Pair, spans: Sequence[WordSpan], by: By) -> bool:
     return any(mention.is_repaired for mention in wanted.mentions + wanted.inner_mentions)
 
 
-class WordSource:
+class WordSource(Source):
     """Each matcher adds to the spans so far, so a repaired spelling can meet a narrower concept."""
-
-    def __init__(self, *matchers: WordMatcher) -> None:
-        self._matchers = matchers
 
     def grounds(self, pair: Pair) -> Iterator[Grounds]:
         spans: list[WordSpan] = []
-        for matcher in self._matchers:
+        for matcher in _MATCHERS:
             if matcher.BY in _BY_LEXICON and (
                 not pair.had.mentions or _is_guessed(pair, spans, matcher.BY)
             ):
@@ -121,9 +106,7 @@ class WordSource:
     def _features(
         self, asked: ReadText, place: int, lookup: TermLookup, criteria: Criteria
     ) -> set[Feature]:
-        further = (
-            matcher.related_features(asked, place, lookup, criteria) for matcher in self._matchers
-        )
+        further = (one.related_features(asked, place, lookup, criteria) for one in _MATCHERS)
         return features_at(asked, place).union(*further)
 
     def propose(self, asked: ReadText, lookup: TermLookup, criteria: Criteria) -> Iterable[int]:

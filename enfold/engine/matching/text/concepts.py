@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA
 
 from enfold.engine import budget
-from enfold.engine.matching.lexicons import ConceptGraph
+from enfold.engine.matching.lexicons.graph import ConceptGraph
 from enfold.engine.matching.text.folding import gapless, stem
 from enfold.engine.matching.text.spelling import SpellingIndex, is_typo
 from enfold.engine.matching.text.words import Word, stems_of
@@ -30,7 +30,7 @@ class Mention(NamedTuple):
 class Concepts:
     """A concept graph, with caches and a spelling index of its names."""
 
-    def __init__(self, graph: ConceptGraph[str]) -> None:
+    def __init__(self, graph: ConceptGraph) -> None:
         self.graph = graph
         self.broader = lru_cache(4096)(graph.broader)
         self.contents = lru_cache(4096)(graph.contents)
