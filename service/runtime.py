@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from fastapi import Request, Response
 
 from enfold.engine import lookups
-from enfold.engine.audit.shadow import Shadow
+from enfold.engine.audit.auditor import Auditor
 from enfold.engine.budget import Budget
 from enfold.engine.collection import LocalCollection
 from enfold.engine.compiling import rehearsals
@@ -44,8 +44,8 @@ class Runtime:
     def __init__(self, database: LocalDatabase, policy: Policy) -> None:
         self.database, self.policy = database, policy
         self.metrics = Metrics(database)
-        self._shadow = Shadow(database, policy.audit_share, self.metrics.observe_audit)
-        database.observers += [self.metrics.observe_search, self._shadow.offer]
+        self._auditor = Auditor(database, policy.audit_share, self.metrics.observe_audit)
+        database.observers += [self.metrics.observe_search, self._auditor.offer]
         self.warm, self._stopping = False, threading.Event()
         self._readers = ThreadPoolExecutor(32, "read")
         self._writers = ThreadPoolExecutor(8, "write")
@@ -56,7 +56,6 @@ class Runtime:
     def start(self) -> None:
         lookups.listeners.append(self.metrics.observe_lookups)
         self._warming.start()
-        self._shadow.start()
 
     def create(self, name: str, settings: Settings) -> LocalCollection:
         """A request cannot choose what the server loads, unless a collection already uses it."""
@@ -134,7 +133,7 @@ class Runtime:
     def stop(self) -> None:
         self._stopping.set()
         self._warming.join()
-        self._shadow.stop()
+        self._auditor.stop()
         self._readers.shutdown()
         self._writers.shutdown()
         self._trainer.shutdown()

@@ -5,7 +5,6 @@ from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 from enfold.engine.custom_lexicon import NO_LEXICON, CustomLexicon
 from enfold.engine.progress import Progress
-from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction, Weights
 from enfold.engine.vocabulary import Vocabulary
 from enfold.index.dense.sketch import Sketch
@@ -70,9 +69,6 @@ class Names(Protocol):
 
     def anchor(self, elements: Array) -> list[str]:
         """What a cursor must keep of a hit to find its distance again, if that can drift."""
-
-    def by_brute_force(self, store: Store, head: Head, pause: Callable[[], None]) -> "Query":
-        """The query with its stand-ins found afresh from SQL, for an audit."""
 
 
 class Sameness(NamedTuple):

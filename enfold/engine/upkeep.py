@@ -1,4 +1,4 @@
-"""The background thread that compacts and retrains."""
+"""A background thread, for compaction, training or audits."""
 
 import logging
 import threading
@@ -31,11 +31,16 @@ class Upkeep:
                 self._thread.start()
             self._changed.notify()
 
-    def checkpoint(self, task: str, done: float, total: float | None) -> None:
-        """A `Progress` through which a job learns that it should stop, or pauses for a fork."""
+    def rest(self, seconds: float) -> None:
+        """For a job: lets a waiting fork happen, and sleeps. Raises Stopped once it should stop."""
         forks.busy.yield_to_fork()
-        if self._stopping:
-            raise Stopped
+        with self._changed:
+            if self._changed.wait_for(lambda: self._stopping, seconds):
+                raise Stopped
+
+    def checkpoint(self, task: str, done: float, total: float | None) -> None:
+        """A `Progress` that rests for no time."""
+        self.rest(0)
 
     def _next(self) -> Callable[[], None] | None:
         with self._changed:

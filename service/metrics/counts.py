@@ -22,7 +22,7 @@ from prometheus_client import (
 from prometheus_client.metrics_core import Metric
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from enfold.engine.audit.recall import Verdict
+from enfold.engine.audit.recall import AuditCounts
 from enfold.engine.database import LocalDatabase
 from enfold.engine.search.run import STAGES, Funnel, Trace
 from enfold.engine.shards.database import Front
@@ -146,11 +146,11 @@ class Metrics:
         for label, each in funnels.items():
             self._count_funnel(label, map(sum, zip(*each, strict=True)))
 
-    def observe_audit(self, collection: str, guarantee: str, verdict: Verdict | None) -> None:
+    def observe_audit(self, collection: str, guarantee: str, counts: AuditCounts | None) -> None:
         label = self._label(collection)
-        for outcome, matches in verdict._asdict().items() if verdict else ():
+        for outcome, matches in counts._asdict().items() if counts else ():
             self._audited.labels(label, guarantee, outcome).inc(matches)
-        self._audits.labels(label, "done" if verdict else "failed").inc()
+        self._audits.labels(label, "done" if counts else "failed").inc()
 
     def observe_overlap(self, collection: str, reply: OverlapReply) -> None:
         for figure, gauge in self._gram.items():

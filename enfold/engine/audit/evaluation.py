@@ -42,7 +42,7 @@ def evaluate(
         for elements in drawn
     )
     database.search(warm_up)
-    seconds, leakages, verdicts = [], [], []
+    seconds, leakages, counted = [], [], []
     for at in range(0, queries, AUDITED_TOGETHER):
         answers = []
         for request in requests[at : at + AUDITED_TOGETHER]:
@@ -52,9 +52,9 @@ def evaluate(
             seconds.append(time.perf_counter() - started)
             leakages.append(trace.funnel(0).leakage)
             answers.append(Answer.of(trace, 0))
-        verdicts += audit(database.store, collection.kind, answers)
+        counted += audit(database.store, collection.kind, answers)
     progress("Evaluating", queries, queries)
-    found, missed, wrong = np.sum(verdicts, axis=0).tolist()
+    found, missed, wrong = np.sum(counted, axis=0).tolist()
     return Evaluation(
         queries=queries,
         found=found,

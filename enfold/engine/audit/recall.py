@@ -1,16 +1,20 @@
 """Answering searches again by brute force, to measure their recall."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from pydantic_core import from_json
 
+from enfold.engine.audit.relinking import relinked
 from enfold.engine.metadata.plain import satisfies
-from enfold.engine.protocols import Kind, Query
+from enfold.engine.protocols import Kind
 from enfold.engine.search.answer import AllMatches
 from enfold.engine.search.closest import ANY_DISTANCE
 from enfold.engine.search.plan import Plan
+from enfold.engine.search.prepare import Search
 from enfold.engine.search.run import Trace
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
@@ -20,18 +24,13 @@ from enfold.index.search.program import HAS_MORE
 from enfold.index.search.structs import DISTANCE, MISSING, SEQ
 from enfold.index.verify.pairing import HOLDS_ANY, Goal, Matches
 from enfold.schema.arrays import Array, Ragged
-from enfold.schema.search import SearchRequest
 
 
 class Answer(NamedTuple):
     """What an audit keeps of a search. It holds on to no segment."""
 
-    request: SearchRequest
+    search: Search
     head: Head
-    query: Query
-    exclusion: Query | None
-    required: Query | None
-    goal: Goal
     guarantee: str
     seqs: Array  # of all its matches, not only the page's
     # The missing, distance and seq of a ranking's last hit. It claims nothing of later sets.
@@ -41,26 +40,17 @@ class Answer(NamedTuple):
     def of(cls, trace: Trace, number: int) -> "Answer":
         """A search keeps only a page of its matches, so it runs again for the rest."""
         search, results, last = trace.searches[number], trace.results, None
-        if is_ranking := search.plan.request.closest:
+        if search.plan.request.closest:
+            query = search.asked.widened(ANY_DISTANCE)
             seqs = results.hits[:, SEQ].astype(np.int64)
             if results.counts[HAS_MORE]:
                 last = tuple(results.hits[-1, [MISSING, DISTANCE, SEQ]].tolist())
         else:
-            seqs = np.concatenate(trace.snapshot.across(AllMatches(search)))
-        return cls(
-            request=search.plan.request,
-            head=trace.snapshot.head,
-            query=search.asked.widened(ANY_DISTANCE) if is_ranking else search.asked,
-            exclusion=search.exclusion,
-            required=search.required,
-            goal=search.plan.goal,
-            guarantee=results.guarantee,
-            seqs=seqs,
-            last=last,
-        )
+            query, seqs = search.asked, np.concatenate(trace.snapshot.across(AllMatches(search)))
+        return cls(replace(search, query=query), trace.snapshot.head, results.guarantee, seqs, last)
 
 
-class Verdict(NamedTuple):
+class AuditCounts(NamedTuple):
     found: int  # true matches that the search had
     missed: int
     wrong: int  # matches of the search that are not true
@@ -83,49 +73,51 @@ def _up_to(last: tuple[float, ...] | None, matches: Matches, seqs: Array) -> Arr
     return matches.where(np.array([place <= last for place in places], bool)).rows
 
 
+def _relinked(store: Store, answer: Answer, pause: Callable[[], None]) -> Search:
+    search, afresh = answer.search, partial(relinked, store, answer.head, pause=pause)
+    return replace(
+        search,
+        query=afresh(search.query),
+        exclusion=search.exclusion and afresh(search.exclusion),
+        required=search.required and afresh(search.required),
+    )
+
+
 def audit(
     store: Store,
     kind: Kind,
     answers: Sequence[Answer],
     pause: Callable[[], None] = lambda: None,
-) -> list[Verdict]:
+) -> list[AuditCounts]:
     """For searches of one collection, in one pass over its sets. `pause` is called often."""
 
-    def afresh(query: Query, head: Head) -> Query:
-        return query.names.by_brute_force(store, head, pause) if query.names else query
-
-    queries = [afresh(answer.query, answer.head) for answer in answers]
-    exclusions = [answer.exclusion and afresh(answer.exclusion, answer.head) for answer in answers]
-    required = [answer.required and afresh(answer.required, answer.head) for answer in answers]
+    searches = [_relinked(store, answer, pause) for answer in answers]
     truths = [[np.zeros(0, np.int64)] for _ in answers]
     newest = max((answer.head for answer in answers), key=lambda head: head.version)
     for page in scans.set_pages(store, newest):
         sets = Ragged(*map(frozen, kind.unpack([row.elements for row in page], newest.settings)))
         seqs, versions = np.array([(row.seq, row.version) for row in page]).T
-        for answer, query, exclusion, musts, truth in zip(
-            answers, queries, exclusions, required, truths, strict=True
-        ):
+        for answer, search, truth in zip(answers, searches, truths, strict=True):
+            goal = search.plan.goal
             rows = np.flatnonzero(versions <= answer.head.version).astype(np.int32)
-            rows = _up_to(answer.last, query.verify(sets, rows, answer.goal), seqs)
-            if musts:
-                rows = musts.verify(sets, rows, Goal(one_to_one=answer.goal.one_to_one)).rows
-            if exclusion:
-                rows = np.setdiff1d(rows, exclusion.verify(sets, rows, HOLDS_ANY).rows)
-            if conditions := answer.request.filter:
+            rows = _up_to(answer.last, search.query.verify(sets, rows, goal), seqs)
+            if search.required:
+                rows = search.required.verify(sets, rows, Goal(one_to_one=goal.one_to_one)).rows
+            if search.exclusion:
+                rows = np.setdiff1d(rows, search.exclusion.verify(sets, rows, HOLDS_ANY).rows)
+            if conditions := search.plan.request.filter:
                 metadata = (from_json(page[row].metadata or "{}") for row in rows.tolist())
                 rows = rows[np.array([satisfies(fields, conditions) for fields in metadata], bool)]
             truth.append(seqs[rows])
             pause()
-    verdicts = []
+    counted = []
     for answer, truth in zip(answers, truths, strict=True):
         changed = scans.changed_since(store, answer.head)
-        true, given = (
-            np.setdiff1d(np.concatenate(truth), changed),
-            np.setdiff1d(answer.seqs, changed),
-        )
+        true = np.setdiff1d(np.concatenate(truth), changed)
+        given = np.setdiff1d(answer.seqs, changed)
         found = len(np.intersect1d(true, given, assume_unique=True))
-        verdicts.append(Verdict(found, len(true) - found, len(given) - found))
+        counted.append(AuditCounts(found, len(true) - found, len(given) - found))
         pause()
     with store.read() as transaction:
         transaction.head(newest.name, newest.id)  # A dropped collection proves nothing.
-    return verdicts
+    return counted

@@ -5,23 +5,20 @@ element's clause is the alternatives of all its values' clauses.
 """
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from enfold.engine.protocols import Coder, Explanation, FlatQuery, Kind, Names, Query, Question
-from enfold.engine.storage.store import Store
-from enfold.engine.storage.transaction import Head
 from enfold.index.search.program import grouped
 from enfold.index.verify.pairing import Goal, Groups, Matches
 from enfold.schema.arrays import Array, Floor, Ragged
 from enfold.schema.base import each, parse
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import MAX_QUERY_ELEMENTS, Choice
-from enfold.schema.search_reply import Unknown
 
 _OF_CHOICES = frozenset({"any_of", "required", "weight"})
 _THRESHOLDS = {"min_similarity", "max_distance"}
@@ -123,26 +120,7 @@ class ChoiceQuery:
 
     @property
     def names(self) -> Names | None:
-        return self.flat.names and _ChoiceNames(self, self.flat.names)
-
-
-class _ChoiceNames(NamedTuple):
-    query: ChoiceQuery
-    flat: Names
-
-    @property
-    def terms(self) -> Array:
-        return self.flat.terms
-
-    def unknown(self, visible: Callable[[], Array] | None = None) -> list[Unknown]:
-        return self.flat.unknown(visible)
-
-    def anchor(self, elements: Array) -> list[str]:
-        return self.flat.anchor(elements)
-
-    def by_brute_force(self, store: Store, head: Head, pause: Callable[[], None]) -> ChoiceQuery:
-        afresh = self.flat.by_brute_force(store, head, pause)
-        return replace(self.query, flat=cast(FlatQuery, afresh))
+        return self.flat.names
 
 
 def _flat_query(wanted: list[Wanted], like: Question, kind: Kind, frequencies: Array) -> FlatQuery:

@@ -1,4 +1,4 @@
-"""The shadow audit, `enfold check`, `enfold eval`, and retraining when leakage drifts."""
+"""The audit, `enfold check`, `enfold eval`, and retraining when leakage drifts."""
 
 import json
 from dataclasses import replace
@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import enfold
-from enfold.engine.audit.recall import Answer, Verdict, audit
-from enfold.engine.audit.shadow import Shadow
+from enfold.engine.audit.auditor import Auditor
+from enfold.engine.audit.recall import Answer, AuditCounts, audit
 from enfold.engine.collection import maintenance
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
@@ -37,8 +37,8 @@ def audited(folder, elements, meanwhile=lambda: None, **options):
             parse(SearchRequest, {"collection": "c", "elements": elements} | options)
         )
         meanwhile()
-        [verdict] = audit(database.store, database.collection("c").kind, [Answer.of(trace, 0)])
-        return trace.funnel(0).matched, verdict
+        [counts] = audit(database.store, database.collection("c").kind, [Answer.of(trace, 0)])
+        return trace.funnel(0).matched, counts
     finally:
         database.close()
 
@@ -56,7 +56,7 @@ def test_an_audit_agrees_with_right_answers(each_database, db, tmp_path):
         (["tomatoes"], {"relation": "within", "assume": ["soy sauce"]}, 2),
         (["tomatoes", "cheese"], {"max_missing": 1, "limit": 1}, 3),
     ):
-        assert audited(tmp_path / "data", elements, **options) == (total, Verdict(total, 0, 0))
+        assert audited(tmp_path / "data", elements, **options) == (total, AuditCounts(total, 0, 0))
 
 
 def test_an_audit_ignores_sets_changed_since_the_search(each_database, db, tmp_path):
@@ -67,13 +67,13 @@ def test_an_audit_ignores_sets_changed_since_the_search(each_database, db, tmp_p
         points.delete(0)
         points.insert([{"id": id, "elements": [[x, 0]]} for id, x in ((1, 5), (3, 0), (4, 0))])
 
-    assert audited(tmp_path / "data", [[0, 0]], change) == (3, Verdict(1, 0, 0))
+    assert audited(tmp_path / "data", [[0, 0]], change) == (3, AuditCounts(1, 0, 0))
 
 
 def test_an_audit_finds_stand_ins_for_itself(db, tmp_path, monkeypatch):
     db.create_collection("c", kind="text").insert(numbered(DISHES[:1]))
     drop_stand_ins(monkeypatch)
-    assert audited(tmp_path / "data", ["soya sauce"]) == (0, Verdict(0, 1, 0))
+    assert audited(tmp_path / "data", ["soya sauce"]) == (0, AuditCounts(0, 1, 0))
 
 
 @pytest.mark.parametrize("change", ["drop", "swap"])
@@ -92,8 +92,8 @@ def test_an_audit_of_a_collection_that_has_gone_reports_nothing(db, monkeypatch,
         return fetch(query)
 
     monkeypatch.setattr(db._engine.store, "fetch", gone)
-    shadow = Shadow(db._engine, 1, lambda *report: reports.append(report))
-    shadow._audit(trace.snapshot.kind, [Answer.of(trace, 0)])
+    auditor = Auditor(db._engine, 1, lambda *report: reports.append(report))
+    auditor._audit(trace.snapshot.kind, [Answer.of(trace, 0)])
     assert not reports and not caplog.records and db._engine.store.fetch == fetch
 
 

@@ -11,8 +11,6 @@ import numpy as np
 from enfold.engine import budget
 from enfold.engine.matching.links import EQUAL, RULES, Links
 from enfold.engine.protocols import Explanation, Question, Sameness
-from enfold.engine.storage.store import Store
-from enfold.engine.storage.transaction import Head
 from enfold.engine.vocabulary import Vocabulary
 from enfold.index.pointers import Pinned
 from enfold.index.search import structs
@@ -50,10 +48,6 @@ class TermKind(Protocol):
     ) -> "TermQuery": ...
 
     def nearest(self, keys: Sequence[str], frequencies: Array) -> list[str | None]: ...
-
-    def by_brute_force(
-        self, query: "TermQuery", store: Store, head: Head, pause: Callable[[], None]
-    ) -> "TermQuery": ...
 
 
 class Linked:
@@ -204,9 +198,6 @@ class TermQuery:
     @property
     def names(self) -> "TermQuery":
         return self
-
-    def by_brute_force(self, store: Store, head: Head, pause: Callable[[], None]) -> "TermQuery":
-        return self.kind.by_brute_force(self, store, head, pause)
 
     @property
     def terms(self) -> Array:

@@ -1,6 +1,6 @@
 """Texts: tokens that also match by meaning and by their words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, ClassVar
@@ -8,7 +8,6 @@ from typing import Any, ClassVar
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.kinds.terms.brute_force import relinked
 from enfold.engine.kinds.terms.query import TermQuery
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
@@ -16,8 +15,6 @@ from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.matching.criteria import purpose_of
 from enfold.engine.matching.stand_ins import PRODUCTS_AT_ONCE, StandIns
 from enfold.engine.protocols import Encoder, Question
-from enfold.engine.storage.store import Store
-from enfold.engine.storage.transaction import Head
 from enfold.index import neighbours
 from enfold.index.geometry import cosines
 from enfold.schema.arrays import Array
@@ -61,11 +58,6 @@ class TextKind(TokenKind):
                 list(set().union(*listed)), first, len(frequencies), purpose_of(first.field)
             )
         return super().queries(questions, frequencies)
-
-    def by_brute_force(
-        self, query: TermQuery, store: Store, head: Head, pause: Callable[[], None]
-    ) -> TermQuery:
-        return relinked(store, head, query, self.model.embed, pause)
 
     def _resembling(self, keys: Sequence[str], count: int, known: int) -> list[list[int]]:
         """Close spellings come first, since the model does not see through most typos."""

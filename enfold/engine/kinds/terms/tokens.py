@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any, ClassVar
@@ -11,7 +11,6 @@ import numpy as np
 from cachetools import LRUCache
 
 from enfold.engine import budget
-from enfold.engine.kinds.terms.brute_force import relinked
 from enfold.engine.kinds.terms.coders import (
     DEFAULT_WIDTH,
     TOKEN_FAN,
@@ -28,8 +27,7 @@ from enfold.engine.matching.stand_ins import Asked, StandIns
 from enfold.engine.matching.suggestions import Suggestions
 from enfold.engine.matching.text.folding import DOTTED_I
 from enfold.engine.protocols import Encoder, Question, value_and_threshold
-from enfold.engine.storage.store import Store
-from enfold.engine.storage.transaction import Head, Weights
+from enfold.engine.storage.transaction import Weights
 from enfold.engine.vocabulary import RefusedKey, Vocabulary
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.base import clean_token, each, shown
@@ -172,11 +170,6 @@ class TokenKind:
 
     def queries(self, questions: Sequence[Question], frequencies: Array) -> list[TermQuery]:
         return [self.query(question, frequencies) for question in questions]
-
-    def by_brute_force(
-        self, query: TermQuery, store: Store, head: Head, pause: Callable[[], None]
-    ) -> TermQuery:
-        return relinked(store, head, query, None, pause)
 
     def _resembling(self, keys: Sequence[str], count: int, known: int) -> list[list[int]]:
         """The terms most like each key, the best first."""

@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
+from enfold.engine.kinds.choices import ChoiceQuery
 from enfold.engine.kinds.terms.query import Linked, TermQuery
+from enfold.engine.kinds.terms.text_model import TextModel
+from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.matching.criteria import Criteria, criteria_of, purpose_of
 from enfold.engine.matching.links import EQUAL, Links
 from enfold.engine.matching.rulebook import Likeness, judge
 from enfold.engine.matching.text.folding import undotted
+from enfold.engine.protocols import FlatQuery, Query
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
@@ -18,8 +22,6 @@ from enfold.schema.arrays import Array, Ragged
 
 # Embedding a text again changes its last digits. This close to the threshold, the search is right.
 UNDECIDABLE = 1e-5
-
-EmbedAfresh = Callable[[Sequence[str]], tuple[Array, Array]]
 
 
 def _unit_vectors(rows: Sequence[Any]) -> Array:
@@ -29,12 +31,12 @@ def _unit_vectors(rows: Sequence[Any]) -> Array:
 
 
 class _Texts:
-    def __init__(self, store: Store, head: Head, query: TermQuery, embed: EmbedAfresh) -> None:
+    def __init__(self, store: Store, head: Head, query: TermQuery, model: TextModel) -> None:
         self._query, keys = query, [element.key for element in query.elements]
         stored = scans.terms_named(store, head, keys)
         self._embedded = {row.key: (_unit_vectors([row])[0], row.readable) for row in stored}
         if new := sorted(set(keys) - self._embedded.keys()):
-            self._embedded |= zip(new, zip(*embed(new), strict=True), strict=True)
+            self._embedded |= zip(new, zip(*model.embed(new), strict=True), strict=True)
 
     def matching(self, place: int, page: Sequence[Any], criteria: Criteria) -> list[int]:
         query, element = self._query, self._query.elements[place]
@@ -66,11 +68,15 @@ def _matching_tokens(key: str, page: Sequence[Any], criteria: Criteria) -> list[
     return [row.term for row in mentioned if judge(key, row.key, criteria).matches]
 
 
-def relinked(
-    store: Store, head: Head, query: TermQuery, embed: EmbedAfresh | None, pause: Callable[[], None]
-) -> TermQuery:
+def relinked(store: Store, head: Head, query: Query, pause: Callable[[], None]) -> Query:
     """The query with its stand-ins found afresh, all at distance 0: only matching is audited."""
-    texts = _Texts(store, head, query, embed) if embed else None
+    if isinstance(query, ChoiceQuery):
+        return replace(query, flat=cast(FlatQuery, relinked(store, head, query.flat, pause)))
+    if not isinstance(query, TermQuery):  # Vectors have no stand-ins to find.
+        return query
+    vocabulary, texts = query.kind.vocabulary, None
+    if isinstance(vocabulary, TextVocabulary):
+        texts = _Texts(store, head, query, vocabulary.model)
     question = query.question
     asked, staples = (
         criteria_of(question.rules, question.lexicon, question.within, purpose)

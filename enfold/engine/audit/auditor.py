@@ -1,33 +1,32 @@
-"""The thread that audits a sample of live searches."""
+"""Auditing a sample of live searches in the background."""
 
 import logging
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TypeAlias
 
-from enfold.engine.audit.recall import Answer, Verdict, audit, is_auditable
+from enfold.engine.audit.recall import Answer, AuditCounts, audit, is_auditable
 from enfold.engine.database import LocalDatabase
 from enfold.engine.protocols import Kind
 from enfold.engine.search.run import Trace
 from enfold.engine.storage.scans import Reclaimed
-from enfold.engine.upkeep import Stopped
+from enfold.engine.upkeep import Stopped, Upkeep
 from enfold.schema.errors import EnfoldError, NotFound
 
 SEARCHES_PER_ROUND = 16
 MATCHES_PER_ROUND = 4_000_000  # bounds its memory
-GATHER_SECONDS = 0.5
+GATHER_SECONDS = 0.5  # without a new search to audit, before a round starts
 BURST_SECONDS = 0.002  # of work between two rests
 
-Reporter: TypeAlias = Callable[[str, str, Verdict | None], None]
-"""Is given a collection's name, the search's guarantee, and the verdict; None if it failed."""
+Reporter: TypeAlias = Callable[[str, str, AuditCounts | None], None]
+"""Is given a collection's name, the search's guarantee, and the counts; None if the audit failed."""
 
 log = logging.getLogger("enfold")
 
 
-class Shadow:
+class Auditor:
     """Takes the first searches that come while it is idle. It uses `share` of a core.
 
     It counts its own processor time: under load it mostly waits, and would rest for ever.
@@ -36,10 +35,8 @@ class Shadow:
     def __init__(self, database: LocalDatabase, share: float, report: Reporter) -> None:
         self._database, self._share, self._report = database, share, report
         self._gathered: list[tuple[Kind, Callable[[], Answer]]] = []
-        self._room = 0  # for matches; searches are taken while there is some
-        self._offered, self._stopping = threading.Event(), threading.Event()
-        self._working_since = 0.0
-        self._thread = threading.Thread(target=self._work, name="audit", daemon=True)
+        self._room = MATCHES_PER_ROUND if share else 0  # Searches are taken while there is some.
+        self._upkeep, self._working_since = Upkeep("audit"), 0.0
 
     def offer(self, trace: Trace) -> None:
         for number, search in enumerate(trace.searches):
@@ -49,23 +46,16 @@ class Shadow:
                 matches = trace.funnel(number).matched
                 self._room -= max(matches, MATCHES_PER_ROUND // SEARCHES_PER_ROUND)
                 self._gathered.append((trace.snapshot.kind, partial(Answer.of, trace, number)))
-                self._offered.set()
+                self._upkeep.request(self._round, GATHER_SECONDS)
 
     def _pause(self, after: float = BURST_SECONDS) -> None:
         worked = time.thread_time() - self._working_since
         if worked >= after:
-            if self._stopping.wait(worked * (1 / self._share - 1)):
-                raise Stopped
+            self._upkeep.rest(worked * (1 / self._share - 1))
             self._working_since = time.thread_time()
 
-    def _gather(self) -> dict[Kind, list[Answer]]:
-        self._offered.clear()
-        self._room = MATCHES_PER_ROUND
-        while not (self._offered.wait(GATHER_SECONDS) or self._stopping.is_set()):
-            pass
-        if self._stopping.wait(GATHER_SECONDS):
-            raise Stopped
-        self._room, self._working_since = 0, time.thread_time()
+    def _answers(self) -> dict[Kind, list[Answer]]:
+        """Of the searches gathered so far, by collection."""
         gathered, self._gathered = self._gathered, []
         by_collection: dict[Kind, list[Answer]] = {}
         for kind, answer in gathered:
@@ -77,7 +67,7 @@ class Shadow:
     def _audit(self, kind: Kind, answers: list[Answer]) -> None:
         name = answers[0].head.name
         try:
-            verdicts = audit(self._database.store, kind, answers, self._pause)
+            counted = audit(self._database.store, kind, answers, self._pause)
         except (NotFound, Reclaimed):
             return
         except Stopped:
@@ -85,26 +75,19 @@ class Shadow:
         except Exception:
             log.exception("an audit of %s failed", name)
             return self._report(name, answers[0].guarantee, None)
-        for answer, verdict in zip(answers, verdicts, strict=True):
-            if verdict.wrong or (verdict.missed and answer.guarantee == "exact"):
-                log.error("a search of %s was wrong, %s; run `enfold check`", name, verdict)
-            self._report(name, answer.guarantee, verdict)
+        for answer, counts in zip(answers, counted, strict=True):
+            if counts.wrong or (counts.missed and answer.guarantee == "exact"):
+                log.error("a search of %s was wrong, %s; run `enfold check`", name, counts)
+            self._report(name, answer.guarantee, counts)
 
-    def _work(self) -> None:
+    def _round(self) -> None:
+        self._room, self._working_since = 0, time.thread_time()
         try:
-            while True:
-                for kind, answers in self._gather().items():
-                    self._audit(kind, answers)
-                self._pause(after=0)
-        except Stopped:
-            pass
-
-    def start(self) -> None:
-        if self._share:
-            self._thread.start()
+            for kind, answers in self._answers().items():
+                self._audit(kind, answers)
+            self._pause(after=0)
+        finally:
+            self._room = MATCHES_PER_ROUND
 
     def stop(self) -> None:
-        self._stopping.set()
-        self._offered.set()
-        if self._share:
-            self._thread.join()
+        self._upkeep.stop()
