@@ -15,8 +15,8 @@ from benchmarks.documents.quality import TOP, indexed
 from benchmarks.documents.tasks import adverts
 from benchmarks.vectors import EXCERPT_WORDS
 from enfold.engine.kinds.documents.passages import Document, Passages
-from enfold.engine.kinds.documents.shortlist import LEAST_SEARCHES
 from enfold.engine.kinds.terms.text_model import load_embedder
+from enfold.engine.kinds.vectors.shortlists import LEAST_SEARCHES
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
 

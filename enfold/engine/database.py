@@ -275,7 +275,7 @@ class LocalDatabase:
         id, version = self._latest(request.collection)
         if collection.id != id or (snapshot := collection.follower.ready(version)) is None:
             return None
-        if snapshot.kind.scanner:  # Vectors are checked and measured with no look at the clock.
+        if snapshot.head.settings.metric:  # Vectors are verified with no look at the clock.
             return None
         hurried = budget.Budget(min(QUICK_SECONDS, self.config.search_seconds), nbytes)
         hurried.may_wait = False

@@ -1,6 +1,6 @@
 """The interface behind which the kinds of element live. The rest of the engine is built on it."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 from enfold.engine.custom_lexicon import NO_LEXICON, CustomLexicon
@@ -147,67 +147,14 @@ class Encoder(Protocol):
     def arrays(self) -> dict[str, Array]: ...
 
 
-Nearest: TypeAlias = Callable[[Query, list[Array]], list[Array]]
-"""The exact `closest` search: from each part's allowed rows, to the rows of its hits."""
-
-
-class Shortcuts(Protocol):
-    """What `min_recall` below 1 allows. Each gives None unless it is known to keep the recall.
-
-    `snapshot` is a `Snapshot`, which cannot be named here because it holds a `Coder`.
-    """
-
-    def narrowed(self, query: Any, snapshot: Any, goal: Goal, min_recall: float) -> Query | None:
-        """The query with a floor that fewer sets pass."""
-
-    def shortlist(
-        self,
-        query: Any,
-        snapshot: Any,
-        goal: Goal,
-        min_recall: float,
-        limit: int,
-        nearest: Nearest,
-    ) -> list[Array] | None:
-        """For `closest`: a bitmap for each part, of the rows that are worth verifying."""
-
-
-class Sketched(Protocol):
-    """What a scanner reads of a segment."""
-
-    @property
-    def sketch(self) -> Sketch | None: ...
-
-
-class Scanner(Protocol):
-    """Reads a compressed copy of all the elements, for when dominance would prune too little."""
-
-    def can_bound(self, query: Query) -> bool: ...
-
-    def least_totals(self, query: Query, segment: Sketched, rows: Array, within: bool) -> Array:
-        """For each row, at most its distance at any tolerance, if nothing is left unpaired."""
-
-    def scanned_ahead(
-        self, queries: Sequence[Query], segments: Sequence[Sketched], device: str
-    ) -> Iterator[Query]:
-        """Each query with what a GPU found for it, which later scans of these segments use."""
-
-
 class Coder(Protocol):
     """An encoder, joined to the vocabulary or geometry that it works on."""
 
+    layout: ClassVar[type[Layout]]
+    gains_from_gpu: ClassVar[bool]
+
     @property
     def encoder(self) -> Encoder: ...
-
-    @property
-    def layout(self) -> type[Layout]: ...
-
-    @property
-    def gains_from_gpu(self) -> bool: ...
-
-    @property
-    def shortcuts(self) -> Shortcuts | None:
-        """None where the exact search is as fast as any."""
 
     def table(self) -> Pinned | None:
         """φ of every term so far, if the pass can look floors and ceilings up in that."""
@@ -290,9 +237,6 @@ class Kind(Protocol):
     @property
     def has_distances(self) -> bool:
         """False if elements are only equal or not."""
-
-    @property
-    def scanner(self) -> Scanner | None: ...
 
     @property
     def whole_texts(self) -> WholeTexts | None: ...

@@ -20,29 +20,19 @@ from enfold.schema.arrays import Array, Ragged, Rounded
 LANES = 16  # coordinates that one instruction multiplies; rows are padded to a multiple
 BLOCK = 4  # query points that share one reading of a stored vector
 _MARGIN = 1e-9  # relative; far above what float64 loses here
-_BYTES_AHEAD, _LINE = 4096, 64  # A mapped file has small pages, where the processor stops guessing.
+_PREFETCHED, _LINE = 4096, 64  # A mapped file has small pages, where the processor stops guessing.
 _ORIGIN_SAMPLE = 1024
-NOTHING_AHEAD = np.zeros((0, 0))
+NO_GPU_BOUNDS = np.zeros((0, 0))
 
 
 class Sought(NamedTuple):
     """What a scan looks for."""
 
-    points: Array  # at least one
+    points: Any  # at least one. The kernels get them `Rounded`, and padded to whole blocks.
     radii: Array  # of each: how far away a partner may lie. Under cosine, that is a chord.
     groups: Array  # offsets into the points; one of each group is paired
-    spare: int = 0  # elements that may have no partner
-    ahead: Array = NOTHING_AHEAD  # [points, sets], from a GPU: at most how far apart they are
-
-
-class _Asked(NamedTuple):
-    """The same, with its points rounded and padded to whole blocks."""
-
-    points: Rounded
-    radii: Array
-    groups: Array
-    spare: int
-    ahead: Array
+    max_missing: int = 0  # elements that may have no partner
+    gpu_bounds: Array = NO_GPU_BOUNDS  # [points, sets]: at most how far apart they are
 
 
 def _block_products(_context: Any, codes: Any, _place: Any, points: Any, _first: Any) -> Any:
@@ -135,8 +125,8 @@ def _block_apart(stored: Rounded, start: int, end: int, points: Rounded, first: 
     error = 0.0
     for place in range(np.uint64(start), np.uint64(end)):
         if not first:  # Later blocks find the set in the cache.
-            ahead = np.int64(place) * codes.shape[1] + _BYTES_AHEAD
-            for line in range(ahead, ahead + codes.shape[1], _LINE):
+            upcoming = np.int64(place) * codes.shape[1] + _PREFETCHED
+            for line in range(upcoming, upcoming + codes.shape[1], _LINE):
                 prefetch(cast(Bytes, codes.ctypes.data) + line)
         products = block_products(codes, place, points.codes, first)
         square, step, error = squares[place], 2 * steps[place], max(error, errors[place])
@@ -154,28 +144,28 @@ def _block_apart(stored: Rounded, start: int, end: int, points: Rounded, first: 
 
 @kernel
 def _least_totals(
-    offsets: Array, stored: Rounded, rows: Array, asked: _Asked, cosine: bool, allowance: Array
+    offsets: Array, stored: Rounded, rows: Array, asked: Sought, cosine: bool, allowance: Array
 ) -> Array:
     """For sets that contain the query. It leaves a set as soon as too many elements are missing."""
-    points, radii, groups, spare, ahead = asked
+    points, radii, groups, max_missing, gpu_bounds = asked
     totals, block, scanned = np.zeros(len(rows)), (0.0, 0.0, 0.0, 0.0), 0
     for at, row in enumerate(rows):
         start, end, missing = offsets[row], offsets[row + 1], 0
         for group in range(len(groups) - 1):
             least = np.inf
             for value in range(groups[group], groups[group + 1]):
-                if not len(ahead) and value % BLOCK == 0:
+                if not len(gpu_bounds) and value % BLOCK == 0:
                     block = _block_apart(stored, start, end, points, value)
                     scanned += 1 + end - start
                     if scanned > 1 << 14:
                         check_deadline(allowance)
                         scanned = 0
-                apart = ahead[value, row] if len(ahead) else block[value % BLOCK]
+                apart = gpu_bounds[value, row] if len(gpu_bounds) else block[value % BLOCK]
                 if apart <= radii[value]:
                     least = min(least, apart)
             totals[at] += _distance(least, cosine) if least < np.inf else 0.0
             missing += least == np.inf
-            if missing > spare:
+            if missing > max_missing:
                 totals[at] = np.inf
                 break
     return totals
@@ -183,7 +173,7 @@ def _least_totals(
 
 @kernel
 def _least_totals_within(
-    offsets: Array, stored: Rounded, rows: Array, asked: _Asked, cosine: bool, allowance: Array
+    offsets: Array, stored: Rounded, rows: Array, asked: Sought, cosine: bool, allowance: Array
 ) -> Array:
     points, totals, scanned = asked.points, np.zeros(len(rows)), 0
     asked_error, widest = points.errors.max(), asked.radii.max()
@@ -205,7 +195,7 @@ def _least_totals_within(
             apart = np.sqrt(squared) - stored.errors[place] - asked_error
             totals[at] += _distance(apart, cosine) if apart <= widest else 0.0
             missing += apart > widest
-            if missing > asked.spare:
+            if missing > asked.max_missing:
                 totals[at] = np.inf
                 break
     return totals
@@ -253,9 +243,10 @@ class Sketch:
         Otherwise it is at most the total distance of any pairing that leaves nothing out. Under
         cosine, a pair's distance is 1 less its cosine.
         """
-        points, radii, groups, spare, ahead = sought
+        points, radii, groups, max_missing, gpu_bounds = sought
         padded = points[np.arange(-(-len(points) // BLOCK) * BLOCK).clip(max=len(points) - 1)]
-        asked = _Asked(self.rounded(padded, np.int16), frozen(radii), groups, spare, frozen(ahead))
+        rounded = self.rounded(padded, np.int16)
+        asked = Sought(rounded, frozen(radii), groups, max_missing, frozen(gpu_bounds))
         scan = _least_totals_within if within else _least_totals
         return scan(self.offsets, self.made()[1], rows, asked, self.cosine, allowance)
 

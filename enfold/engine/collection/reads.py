@@ -6,6 +6,7 @@ from typing import Any
 from enfold.engine import replies
 from enfold.engine.collection.core import OpenCollection
 from enfold.engine.comparing import compare
+from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.kinds.terms.text_model import ModelIdentity
 from enfold.engine.overlap import embed_overlap
 from enfold.engine.protocols import Kind
@@ -109,6 +110,8 @@ class Reads(OpenCollection):
         snapshot = self.snapshot()
         if len(sets) > (most := MAX_EMBEDDED_NUMBERS // snapshot.coder.encoder.width):
             raise InvalidInput(f"sets: at this width, embed at most {most:,} at a time")
+        if isinstance(kind := snapshot.kind, DocumentKind):
+            sets = [kind.passage_vectors(texts, f"sets[{row}]") for row, texts in enumerate(sets)]
         codes = snapshot.coder.embed(sets, snapshot.head.settings).dense() if sets else ()
         embeddings = [code.tolist() for code in codes]
         return EmbedReply.model_construct(embeddings=embeddings, encoder=snapshot.encoder)

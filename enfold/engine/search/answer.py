@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from enfold.engine.kinds.vectors import shortcuts
 from enfold.engine.search.closest import find_closest
 from enfold.engine.search.execute import find, matching_rows
 from enfold.engine.search.prepare import Search
@@ -23,8 +24,8 @@ def runs_alone(search: Search) -> bool:
 
 def _narrowed(search: Search, snapshot: Snapshot) -> Search | None:
     """With a floor that fewer sets pass, if `min_recall` allows one."""
-    plan, shortcuts = search.plan, snapshot.coder.shortcuts
-    if not shortcuts or plan.request.min_recall == 1 or not search.verifies or plan.choices:
+    plan = search.plan
+    if plan.request.min_recall == 1 or not search.verifies or plan.choices:
         return None
     query = shortcuts.narrowed(search.query, snapshot, search.goal, plan.request.min_recall)
     return replace(search, query=query) if query else None

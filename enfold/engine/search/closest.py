@@ -10,7 +10,9 @@ from typing import TypeAlias
 
 import numpy as np
 
-from enfold.engine.protocols import Query, Scanner
+from enfold.engine.kinds.vectors import scanner
+from enfold.engine.kinds.vectors.shortlists import Ranking, shortlist_for
+from enfold.engine.protocols import Query
 from enfold.engine.search.execute import find, find_anywhere, matching_rows
 from enfold.engine.search.prepare import Search
 from enfold.engine.search.results import Results
@@ -42,7 +44,7 @@ def _unverified(search: Search) -> Search:
     return replace(search, limit=0, verifies=False, required=None, exclusion=None, preferences=())
 
 
-def _scan(search: Search, scanner: Scanner, snapshot: Snapshot) -> Widened:
+def _scan(search: Search, snapshot: Snapshot) -> Widened:
     """Verifies in the order of the bounds, until none is left under the last hit's distance."""
     unbounded, parts = _unbounded(search), snapshot.parts
     rows = matching_rows(replace(_unverified(unbounded), keeps_matches=True), snapshot)
@@ -75,18 +77,18 @@ def _widen(search: Search, snapshot: Snapshot) -> Widened:
         return _run(search, snapshot)
     if not search.limit:
         return _run(replace(_unbounded(search), changed=np.zeros(0, np.int64)), snapshot)
-    scanner, tolerance, affordable = snapshot.kind.scanner, query.tolerance or 1e-3, 0.0
-    if scanner := scanner if scanner and scanner.can_bound(query) else None:
+    tolerance, affordable = query.tolerance or 1e-3, 0.0
+    if can_scan := scanner.can_bound(query):
         # Dominance goes on until it would have cost more than the scan, in sets to verify.
         in_scope = find([replace(_unverified(search), screens=False)], snapshot).counts[DOMINATED]
         affordable = in_scope / SCANNED_PER_VERIFIED
     goal, is_wide_enough = complete, False
     for _ in range(WIDENINGS + 1 if search.limit < snapshot.count else 0):
         wider = replace(search, query=query.widened(tolerance), goal=goal)
-        if scanner:
+        if can_scan:
             affordable -= find([_unverified(wider)], snapshot).counts[DOMINATED]
             if affordable < search.limit:
-                return _scan(search, scanner, snapshot)
+                return _scan(search, snapshot)
         results = find_anywhere(wider, snapshot)
         if is_wide_enough:
             return wider, results
@@ -104,7 +106,7 @@ def _widen(search: Search, snapshot: Snapshot) -> Widened:
 
 
 def find_closest(search: Search, snapshot: Snapshot) -> Widened:
-    plan, request, shortcuts = search.plan, search.plan.request, snapshot.coder.shortcuts
+    plan, request = search.plan, search.plan.request
     if plan.preferred or request.sort or request.facets:  # Distance does not lead, or all count.
         return _run(_unbounded(search), snapshot)
     # The hit after the page must be found too, to show whether there is a next page.
@@ -114,9 +116,9 @@ def find_closest(search: Search, snapshot: Snapshot) -> Widened:
         hits = _widen(replace(search, query=query, scope=scope), snapshot)[1].hits
         return [hits[hits[:, PART] == part, ROW].astype(int) for part in range(len(scope))]
 
-    if shortcuts and request.min_recall < 1 and not (plan.is_narrowed or request.cursor):
-        asked = (search.goal, request.min_recall, search.limit)
-        search.scope = shortlist = shortcuts.shortlist(search.query, snapshot, *asked, nearest)
+    if request.min_recall < 1 and not (plan.is_narrowed or request.cursor):
+        ranking = Ranking(search.goal, request.min_recall, search.limit, nearest)
+        search.scope = shortlist = shortlist_for(search.query, ranking, snapshot)
     widened, results = _widen(search, snapshot)
     results.guarantee, widened.limit = "measured" if shortlist else "exact", request.limit
     results.keep_best([widened], [results.hits], [])

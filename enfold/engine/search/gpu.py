@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from enfold.engine import budget
+from enfold.engine.kinds.vectors import scanner
 from enfold.engine.protocols import Query
 from enfold.engine.search.bounds import Bounds, bounds_of
 from enfold.engine.search.closest import SCANNED_PER_VERIFIED
@@ -76,16 +77,16 @@ def _needs_scan(search: Search, long: dict[int, Part]) -> bool:
 
 def _scanned(searches: Sequence[Search], snapshot: Snapshot, device: str) -> Iterator[Search]:
     """With the scans of the large segments done for those that need them."""
-    scanner, scanned, chosen = snapshot.kind.scanner, iter(list[Query]()), []
+    scanned, chosen = iter(list[Query]()), []
     long = {
         number: part
         for number, part in enumerate(snapshot.parts)
         if part.segment.sketch and len(part.segment.rows.elements.values) >= LEAST_VECTORS
     }
-    if scanner and long:
+    if long:
         chosen = [scanner.can_bound(one.query) and _needs_scan(one, long) for one in searches]
         queries = [search.query for search in compress(searches, chosen)]
-        scanned = scanner.scanned_ahead(queries, [part.segment for part in long.values()], device)
+        scanned = scanner.scanned_on_gpu(queries, [part.segment for part in long.values()], device)
     for search, is_chosen in zip_longest(searches, chosen):
         search.query = next(scanned) if is_chosen else search.query
         yield search

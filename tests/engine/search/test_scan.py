@@ -10,9 +10,8 @@ from scipy.spatial.distance import cdist
 
 import enfold
 from enfold.engine.budget import Budget
-from enfold.engine.kinds.vectors import coders
+from enfold.engine.kinds.vectors import coders, scanner
 from enfold.engine.kinds.vectors import query as vector_query
-from enfold.engine.kinds.vectors.scanner import VectorScanner
 from enfold.engine.segments.segment import Segment
 from enfold.index.dense import sketch as sketches
 from enfold.index.dense.sketch import Sketch, Sought
@@ -49,8 +48,8 @@ def test_a_bound_is_never_above_the_distance_and_is_close_to_it(metric, dim, sca
 
 @pytest.fixture
 def scans(monkeypatch):
-    seen, scan = [], VectorScanner.least_totals
-    monkeypatch.setattr(VectorScanner, "least_totals", lambda *all: seen.append(1) or scan(*all))
+    seen, scan = [], scanner.least_totals
+    monkeypatch.setattr(scanner, "least_totals", lambda *all: seen.append(1) or scan(*all))
     return seen
 
 

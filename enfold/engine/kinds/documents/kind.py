@@ -9,14 +9,11 @@ from enfold.engine.kinds.documents.editing import edited_text
 from enfold.engine.kinds.documents.packer import DocumentPacker
 from enfold.engine.kinds.documents.passages import Document, Passages, embed_documents
 from enfold.engine.kinds.documents.query import DocumentQuery, points_of, with_threshold
-from enfold.engine.kinds.documents.shortlist import PassageShortcuts
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
-from enfold.engine.kinds.vectors.coders import CellCoder, HatCoder, NetworkCoder
 from enfold.engine.kinds.vectors.kind import VectorKind
 from enfold.engine.kinds.vectors.query import VectorQuery
 from enfold.engine.protocols import Encoder, Question
-from enfold.engine.storage.transaction import Weights
 from enfold.engine.vocabulary import RefusedKey
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.base import clean_token, each
@@ -48,17 +45,10 @@ class DocumentKind(VectorKind):
                 raise InvalidInput(f"dim: the text model gives {embedder.dim}; leave it out")
         return self._untrained(settings), self._model.identify()
 
-    def coder(self, weights: Weights) -> HatCoder | CellCoder | NetworkCoder:
-        coder = super().coder(weights)
-        coder.points_of = self._passage_vectors
-        if isinstance(coder, CellCoder):
-            coder.shortcuts = PassageShortcuts(coder.encoder)
-        return coder
-
     def _vectors(self, texts: list[str]) -> list[Array]:
         return [meaning.vector for meaning in self.vocabulary.meanings(texts)]
 
-    def _passage_vectors(self, passages: Any, field: str) -> list[Array]:
+    def passage_vectors(self, passages: Any, field: str) -> list[Array]:
         try:
             return self._vectors(each(passages, clean_token, field))
         except RefusedKey as error:

@@ -33,7 +33,6 @@ Table = TypeVar("Table", TableEncoder, DenseTableEncoder)
 
 class _TableCoder(ABC, Generic[Table]):
     gains_from_gpu: ClassVar[bool] = False
-    shortcuts: ClassVar[None] = None
 
     def __init__(self, encoder: Table, vocabulary: Vocabulary) -> None:
         self.encoder: Table = encoder

@@ -46,7 +46,6 @@ class TokenKind:
     fan: ClassVar[int] = TOKEN_FAN
     threshold_rule: ClassVar[str | None] = None
     has_distances: ClassVar[bool] = False
-    scanner: ClassVar[None] = None
     whole_texts: ClassVar[None] = None
 
     def __init__(self, settings: Settings, vocabulary: Vocabulary | None = None) -> None:

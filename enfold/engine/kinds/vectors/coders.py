@@ -1,17 +1,15 @@
 """The encoders of vectors, joined to the kernels that measure distances for them."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 
 from enfold.engine.kinds.vectors.packer import equal_groups, read_points
 from enfold.engine.kinds.vectors.query import VectorQuery
-from enfold.engine.kinds.vectors.shortcuts import CellShortcuts
 from enfold.engine.parallel import cores, map_prefetching
-from enfold.engine.protocols import Shortcuts
 from enfold.index import geometry, neighbours
 from enfold.index.dense.lists import Lists
 from enfold.index.dense.sketch import LANES, Sketch
@@ -33,6 +31,8 @@ if TYPE_CHECKING:
 ACCELERATED_FROM = 100_000  # points; fewer are encoded sooner than torch loads
 NUMBERS_AT_ONCE = 1 << 20  # Encoding works in float64, on copies.
 
+Family = TypeVar("Family", HatEncoder, CellEncoder, NetworkEncoder)
+
 
 def _runs(sets: Ragged) -> list[Ragged]:
     """Views of consecutive sets, with about `NUMBERS_AT_ONCE` numbers in each."""
@@ -42,13 +42,12 @@ def _runs(sets: Ragged) -> list[Ragged]:
     return [Ragged(offsets - offsets[0], sets.values[offsets[0] : offsets[-1]]) for offsets in ends]
 
 
-class VectorCoder(ABC):
+class VectorCoder(ABC, Generic[Family]):
     gains_from_gpu: ClassVar[bool] = True
     _is_serial: ClassVar[bool] = False  # FAISS and BLAS use all the cores by themselves.
-    shortcuts: Shortcuts | None = None
-    points_of: Callable[[Any, str], Any] | None = None  # for elements that are not vectors yet
 
-    def __init__(self, cosine: bool, device: str) -> None:
+    def __init__(self, encoder: Family, cosine: bool, device: str) -> None:
+        self.encoder: Family = encoder
         self._cosine, self._device = cosine, device
 
     def table(self) -> None:
@@ -85,8 +84,6 @@ class VectorCoder(ABC):
     def embed(self, sets: Sequence[Any], settings: Settings) -> Codes:
         if settings.dim is None:
             raise InvalidInput("collection: it has no dim yet; insert a set before embedding any")
-        if self.points_of:
-            sets = [self.points_of(elements, f"sets[{row}]") for row, elements in enumerate(sets)]
         points = [
             read_points(elements, settings, settings.dim, f"sets[{row}][{{}}]".format)
             for row, elements in enumerate(sets)
@@ -96,13 +93,9 @@ class VectorCoder(ABC):
         return self.encode(Ragged.of(points))
 
 
-class HatCoder(VectorCoder):
+class HatCoder(VectorCoder[HatEncoder]):
     layout: ClassVar[type[Layout]] = Lists
     _is_serial = True
-
-    def __init__(self, encoder: HatEncoder, cosine: bool, device: str) -> None:
-        super().__init__(cosine, device)
-        self.encoder = encoder
 
     def _encode(self, sets: Ragged) -> Codes:
         hats = self.encoder
@@ -127,12 +120,8 @@ class HatCoder(VectorCoder):
         return self.encoder.ceiling(self._squared(points, True)[0], radii.max(initial=0))
 
 
-class CellCoder(VectorCoder):
+class CellCoder(VectorCoder[CellEncoder]):
     layout: ClassVar[type[Layout]] = Columns
-
-    def __init__(self, encoder: CellEncoder, cosine: bool, device: str) -> None:
-        super().__init__(cosine, device)
-        self.encoder, self.shortcuts = encoder, CellShortcuts(encoder)
 
     def _encode(self, sets: Ragged) -> Codes:
         measure = self._accelerator(sets.values) or neighbours
@@ -147,12 +136,8 @@ class CellCoder(VectorCoder):
         return self.encoder.ceiling(*query.balls)
 
 
-class NetworkCoder(VectorCoder):
+class NetworkCoder(VectorCoder[NetworkEncoder]):
     layout: ClassVar[type[Layout]] = Lists
-
-    def __init__(self, encoder: NetworkEncoder, cosine: bool, device: str) -> None:
-        super().__init__(cosine, device)
-        self.encoder = encoder
 
     def _encode(self, sets: Ragged) -> Codes:
         if accelerator := self._accelerator(sets.values):

@@ -8,7 +8,6 @@ import numpy as np
 from enfold.engine.kinds.vectors.coders import CellCoder, HatCoder, NetworkCoder
 from enfold.engine.kinds.vectors.packer import VectorPacker, stored_dtype
 from enfold.engine.kinds.vectors.query import VectorQuery
-from enfold.engine.kinds.vectors.scanner import VectorScanner
 from enfold.engine.protocols import Encoder, Question, WholeTexts
 from enfold.engine.storage.transaction import Weights
 from enfold.engine.vocabulary import Vocabulary
@@ -26,7 +25,6 @@ UNTRAINED_WIDTH = 256
 
 class VectorKind:
     has_distances: ClassVar[bool] = True
-    scanner: ClassVar[VectorScanner] = VectorScanner()
     whole_texts: WholeTexts | None = None
 
     def __init__(self, settings: Settings, device: str) -> None:

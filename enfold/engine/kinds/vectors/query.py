@@ -11,7 +11,7 @@ import xxhash
 from enfold.engine import budget
 from enfold.engine.kinds.vectors.packer import equal_groups, read_points
 from enfold.engine.protocols import Explanation, Question, Sameness, value_and_threshold
-from enfold.index.dense.sketch import NOTHING_AHEAD, Sketch, SketchedSets, Sought
+from enfold.index.dense.sketch import NO_GPU_BOUNDS, Sketch, SketchedSets, Sought
 from enfold.index.geometry import unit
 from enfold.index.jit import frozen
 from enfold.index.verify.pairing import Goal, Groups, Matches
@@ -46,7 +46,7 @@ class VectorQuery:
     positions: Array  # of the elements, in the caller's list
     one_to_one: bool
     reach: float = 1.0  # the share of each tolerance that floors cover; below 1 loses matches
-    ahead: Mapping[Sketch, Array] | None = None  # from a GPU, as `Sought.ahead`
+    gpu_bounds: Mapping[Sketch, Array] | None = None  # as `Sought` takes them
 
     @classmethod
     def read(cls, question: Question) -> "VectorQuery":
@@ -125,11 +125,11 @@ class VectorQuery:
         (points, thresholds, size, cosine), spent = self.probes, budget.current()
         with spent.paused():
             sketch.made()
-        spare, ahead = goal.max_missing, (self.ahead or {}).get(sketch, NOTHING_AHEAD)
+        missing, gpu_bounds = goal.max_missing, (self.gpu_bounds or {}).get(sketch, NO_GPU_BOUNDS)
         if not goal.within:
-            points, spare = points[:size], min(spare, max(0, groups.size - goal.min_overlap))
+            points, missing = points[:size], min(missing, max(0, groups.size - goal.min_overlap))
         radii = chord(thresholds) if cosine else thresholds
-        sought = Sought(points, radii, groups.offsets, spare, ahead)
+        sought = Sought(points, radii, groups.offsets, missing, gpu_bounds)
         return sketch.least_totals(rows, sought, goal.within, spent.allowance)
 
     def _left_by_scan(self, sets: SketchedSets, rows: Array, goal: Goal, groups: Groups) -> Array:

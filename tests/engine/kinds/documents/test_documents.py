@@ -9,10 +9,10 @@ from enfold.corpus.dump import export
 from enfold.corpus.load import Load
 from enfold.corpus.reading import Reading
 from enfold.engine.audit.recall import Answer, audit, is_auditable
-from enfold.engine.kinds.documents import shortlist
 from enfold.engine.kinds.documents.passages import MAX_CHARACTERS, Document, Passages
 from enfold.engine.kinds.documents.query import COVERS
 from enfold.engine.kinds.terms.text_model import load_embedder
+from enfold.engine.kinds.vectors import shortlists
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
 from enfold.schema.search import SearchRequest
 from support import bad_encoder, embedded, ids, inside, install
@@ -207,7 +207,7 @@ def test_an_audit_confirms_an_answer_and_notices_a_lost_hit(db, adverts, options
 
 
 def test_min_recall_learns_from_exact_searches_and_then_keeps_its_recall(db, monkeypatch):
-    monkeypatch.setattr(shortlist, "LEAST_PASSAGES", 1000)
+    monkeypatch.setattr(shortlists, "LEAST_PASSAGES", 1000)
     rng, collection = np.random.default_rng(0), db.create_collection("many", kind="document")
     topics = rng.standard_normal((100, 384))
 
