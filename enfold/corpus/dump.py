@@ -20,6 +20,8 @@ from enfold.corpus.shapes import TEXT, Shape
 from enfold.engine.collection import LocalCollection
 from enfold.engine.collection.bulk import LOADING_SECONDS
 from enfold.engine.custom_lexicon import CustomLexicon
+from enfold.engine.kinds.documents.kind import DocumentKind
+from enfold.engine.kinds.documents.passages import Document, Passages
 from enfold.engine.kinds.terms.text_model import ModelIdentity, TextModel
 from enfold.engine.progress import Progress, silent
 from enfold.engine.protocols import Kind
@@ -112,8 +114,9 @@ def _term_lines(snapshot: Snapshot) -> Iterator[bytes]:
 
 def _content(kind: Kind, elements: Array, spellings: str) -> dict[str, Any]:
     """A document keeps its vectors, so that restoring it embeds nothing and changes no answer."""
-    if texts := kind.whole_texts:
-        return {TEXT: texts.text_of(spellings), _PASSAGES: texts.dumped(elements, spellings)}
+    if isinstance(kind, DocumentKind):
+        passages = Passages.read(spellings)
+        return {TEXT: passages.text, _PASSAGES: Document(passages, elements).dumped()}
     return {ELEMENTS: kind.show(elements, spellings)}
 
 

@@ -28,6 +28,7 @@ from enfold.corpus.staging import Staged
 from enfold.engine.collection import LocalCollection
 from enfold.engine.collection.bulk import BulkWriter, CleanSets, Prepared, embedded, store_terms
 from enfold.engine.database import LocalDatabase
+from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.segment import encode_here
 from enfold.engine.vocabulary import RefusedKey
@@ -391,10 +392,10 @@ class Load:
         def prepared(sets: CleanSets) -> Prepared:
             return writer.prepared(numbered_after(self.checkpoint.numbering.after, sets))
 
-        start, texts = self.checkpoint.stored, collection.kind.whole_texts
-        if texts is None:
+        start, kind = self.checkpoint.stored, collection.kind
+        if not isinstance(kind, DocumentKind):
             return staged.prepared(prepared, start)
-        embed = partial(embedded, texts, collection.snapshot().head.settings.dim)
+        embed = partial(embedded, kind, collection.snapshot().head.settings.dim)
         return map(prepared, self._workers.map(embed, staged.batches(start), "device"))
 
     def _store(

@@ -15,7 +15,7 @@ from enfold.schema.arrays import Array, Ceiling, Codes, Floor, Ragged
 from enfold.schema.base import parse
 from enfold.schema.collections import Settings, StoredElement
 from enfold.schema.errors import InvalidInput
-from enfold.schema.search import OwnThreshold, SearchRequest
+from enfold.schema.search import OwnThreshold
 from enfold.schema.search_reply import Match, Unknown
 
 Where: TypeAlias = Callable[[int], str]
@@ -204,42 +204,14 @@ class Packer(Protocol):
         """Also stores what the sets need first: new terms, or the length of the vectors."""
 
 
-class WholeTexts(Protocol):
-    """What a kind can do only if each set is cut from one text, which is kept."""
-
-    def completed(self, request: SearchRequest, rules: Settings) -> SearchRequest:
-        """With what the request implies spelt out."""
-
-    def with_threshold(self, rules: Settings) -> Settings:
-        """The rules under which a search is containment, even if it names no threshold."""
-
-    def text_of(self, spellings: str) -> str: ...
-
-    def dumped(self, elements: Array, spellings: str) -> str:
-        """All that a dump needs besides the text."""
-
-    def embedded(self, given: Sequence[Sequence[str]], dim: int | None) -> tuple[Ragged, list[str]]:
-        """What `Packer.fill` takes. Each set is its text, and then what `dumped` gave, if any."""
-
-    def edited(
-        self, elements: Array, spellings: str, add: Sequence[str], remove: Sequence[str]
-    ) -> object:
-        """What `Packer.add` takes: a string only if the text has changed."""
-
-
 class Kind(Protocol):
     """The elements of one collection. It and its coders can be pickled, for other machines."""
+
+    has_distances: ClassVar[bool]  # False if elements are only equal or not.
 
     @property
     def vocabulary(self) -> Vocabulary:
         """It stays empty if the elements have no names."""
-
-    @property
-    def has_distances(self) -> bool:
-        """False if elements are only equal or not."""
-
-    @property
-    def whole_texts(self) -> WholeTexts | None: ...
 
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
         """A new collection's seeded encoder, and the digest of the model that embeds for it."""

@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from enfold.engine import budget
+from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.protocols import Kind
 from enfold.schema.arrays import Array
 from enfold.schema.search_reply import Match
@@ -36,7 +37,7 @@ def metadata_of(json: str) -> Any:
 
 def elements_of(kind: Kind, elements: Array, spellings: str) -> list[Any]:
     # A document shows its passages, and not their vectors.
-    make_room(0, len(elements) if kind.whole_texts else elements.size)
+    make_room(0, len(elements) if isinstance(kind, DocumentKind) else elements.size)
     shown = kind.show(elements, spellings)
     make_room(0, characters=_characters(shown))
     return shown

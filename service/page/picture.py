@@ -66,7 +66,7 @@ def pictures(
     if request.closest or not 0 < len(request.elements) + len(request.assume) <= MOST_ELEMENTS:
         return None
     snapshot = collection.snapshot()
-    if snapshot.kind.whole_texts:  # Their codes cannot be worked out from the passages alone.
+    if snapshot.head.settings.kind == "document":  # The passages alone do not give their codes.
         return None
     coder, settings = snapshot.coder, snapshot.head.settings
     plan = plan_search(request, snapshot)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from enfold.engine.collection import LocalCollection
+from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.progress import Progress
-from enfold.engine.protocols import WholeTexts
 from enfold.engine.segments.segment import MAX_BYTES, MAX_ROWS, Rows
 from enfold.engine.segments.snapshot import Added
 from enfold.engine.storage.store import Store
@@ -56,11 +56,11 @@ def store_terms(
             vocabulary.store(transaction, head, by_key, spelling_of)
 
 
-def embedded(texts: WholeTexts, dim: int | None, sets: CleanSets) -> CleanSets:
+def embedded(kind: DocumentKind, dim: int | None, sets: CleanSets) -> CleanSets:
     """Needs no collection, so it may run on another machine."""
     rows = map(sets.elements.row, range(sets.elements.rows))
     given = [[sets.spellings[place] for place in row] for row in rows]
-    return CleanSets(sets.ids, sets.metadata, *texts.embedded(given, dim))
+    return CleanSets(sets.ids, sets.metadata, *kind.embedded(given, dim))
 
 
 class BulkWriter:

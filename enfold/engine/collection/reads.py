@@ -7,6 +7,7 @@ from enfold.engine import replies
 from enfold.engine.collection.core import OpenCollection
 from enfold.engine.comparing import compare
 from enfold.engine.kinds.documents.kind import DocumentKind
+from enfold.engine.kinds.documents.passages import Passages
 from enfold.engine.kinds.terms.text_model import ModelIdentity
 from enfold.engine.overlap import embed_overlap
 from enfold.engine.protocols import Kind
@@ -53,7 +54,7 @@ class Reads(OpenCollection):
         replies.make_room(1)
         shown_elements = replies.elements_of(kind, elements, spellings)
         fields = replies.metadata_of(metadata or "{}")
-        text = kind.whole_texts.text_of(spellings) if kind.whole_texts else None
+        text = Passages.read(spellings).text if isinstance(kind, DocumentKind) else None
         replies.make_room(0, characters=len(text or ""))
         return StoredSet(id=id, elements=shown_elements, metadata=fields, text=text)
 

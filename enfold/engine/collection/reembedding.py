@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from enfold.engine.collection import LocalCollection
-from enfold.engine.kinds.documents.passages import Document, Passages, embed_documents
+from enfold.engine.kinds.documents.passages import Document, Passages, as_stored, embed_documents
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.progress import Progress
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
 from enfold.engine.writing.batch import Batch
-from enfold.schema.arrays import Array, Ragged
+from enfold.schema.arrays import Array
 
 ROUNDING = 1e-4  # distance. Another batch or runtime moves a unit vector by about 1e-6.
 
@@ -73,10 +73,7 @@ def _replace(collection: LocalCollection, wrong: Sequence[tuple[Any, Document]])
         }
         if fresh:
             packer = collection.kind.packer(head.settings)
-            packer.fill(
-                Ragged.of([document.vectors for document in fresh.values()]),
-                [document.passages.written() for document in fresh.values()],
-            )
+            packer.fill(*as_stored(list(fresh.values())))
             Batch([*fresh], [latest[id].metadata for id in fresh], packer).write(transaction, head)
 
 
@@ -103,8 +100,8 @@ def mend_vectors(
     if not was.head.settings.text_model:
         return {}
     model = TextModel.of(was.head.settings, was.head.model_digest, device)
-    what, mend = ("documents", _mend_documents) if was.kind.whole_texts else ("texts", _mend_terms)
+    mend = _mend_documents if was.head.settings.kind == "document" else _mend_terms
     if not (count := mend(store, collection, was, model, progress)):
         return {}
     collection.tidy()
-    return {f"{what} with wrong vectors": count}
+    return {f"{was.head.settings.holds} with wrong vectors": count}

@@ -198,7 +198,7 @@ class PointProbes(VectorProbes):
         return super().matched(scratch)
 
 
-def probes_for(snapshot: Snapshot, new_kind: Callable[[], Kind]) -> ProbeMaker:
-    if snapshot.kind.whole_texts:
+def probes_for(kind: str, new_kind: Callable[[], Kind]) -> ProbeMaker:
+    if kind == "document":
         return PointProbes()
-    return VectorProbes() if snapshot.head.settings.kind == "vector" else TermProbes(new_kind)
+    return VectorProbes() if kind == "vector" else TermProbes(new_kind)

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.kinds.documents.passages import checked_text
 from enfold.engine.kinds.vectors.packer import read_points
 from enfold.engine.progress import silent
-from enfold.engine.protocols import Kind, WholeTexts, weights_of
+from enfold.engine.protocols import Kind, weights_of
 from enfold.engine.search.execute import find
 from enfold.engine.search.plan import plan_search
 from enfold.engine.search.prepare import prepare
@@ -25,13 +26,6 @@ from enfold.schema.search import SearchRequest
 _SMALL = EncoderChoice(width=8)  # Answers do not depend on the encoder, and one set needs no index.
 
 
-def _passages(text: Any, texts: WholeTexts) -> Ragged:
-    try:
-        return texts.embedded([[checked_text(text)]], None)[0]
-    except ValueError as error:
-        raise InvalidInput(f"text: {error}") from None
-
-
 def _packed(elements: Any, settings: Settings, kind: Kind) -> Ragged:
     packer = kind.packer(settings)
     packer.add(elements)
@@ -44,13 +38,14 @@ def scratch_of(content: Any, like: Snapshot, kind: Kind) -> Snapshot:
 
     `kind` is a new one, and comes to hold the set's terms.
     """
-    settings, vocabulary = (
-        like.head.settings.model_copy(update={"encoder": _SMALL}),
-        kind.vocabulary,
-    )
+    settings = like.head.settings.model_copy(update={"encoder": _SMALL})
+    vocabulary = kind.vocabulary
     vocabulary.lender = like.kind.vocabulary
-    if kind.whole_texts:
-        held = _passages(content, kind.whole_texts)
+    if isinstance(kind, DocumentKind):
+        try:
+            held = kind.embedded([[checked_text(content)]], None)[0]
+        except ValueError as error:
+            raise InvalidInput(f"text: {error}") from None
         settings = settings.model_copy(update={"dim": held.values.shape[1]})
     elif settings.kind == "vector":
         dim = read_points(content, settings, settings.dim, "elements[{}]".format).shape[1]

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from pydantic_core import from_json, to_json
 
 from enfold.engine import budget
+from enfold.engine.kinds.documents.query import with_threshold
 from enfold.engine.metadata.plain import satisfies
 from enfold.engine.protocols import Kind
 from enfold.engine.saved.prefilter import Entry, Prefilter
@@ -34,14 +35,6 @@ _LEAST_WASTE = 1024  # searches that have gone, before the index is built again 
 
 def _as_list(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else list(value)
-
-
-def _with_threshold(snapshot: Snapshot) -> Snapshot:
-    """A ranking would find every document, so it matches those that cover its points."""
-    if (texts := snapshot.kind.whole_texts) is None:
-        return snapshot
-    settings = texts.with_threshold(snapshot.head.settings)
-    return replace(snapshot, head=snapshot.head._replace(settings=settings))
 
 
 def checked_body(fields: Mapping[str, Any], snapshot: Snapshot) -> str:
@@ -88,7 +81,7 @@ class _Index:
 
     def __init__(self, snapshot: Snapshot, new_kind: Callable[[], Kind]) -> None:
         self.rules = snapshot.head.settings, snapshot.lexicon.digest, snapshot.head.generation
-        self.prefilter = Prefilter(probes_for(snapshot, new_kind))
+        self.prefilter = Prefilter(probes_for(snapshot.head.settings.kind, new_kind))
         self.text_of: dict[str, bytes] = {}
         self.alike: dict[bytes, _Alike] = {}
         self.version = self.removed = 0
@@ -145,8 +138,11 @@ class Percolator:
         return index
 
     def match(self, request: MatchRequest, snapshot: Snapshot) -> list[str]:
-        snapshot, metadata = _with_threshold(snapshot), request.metadata or {}
-        content = content_of(request, "text" if snapshot.kind.whole_texts else "elements")
+        head, metadata = snapshot.head, request.metadata or {}
+        if is_document := head.settings.kind == "document":
+            # A ranking would find every document, so it matches those that cover its points.
+            snapshot = replace(snapshot, head=head._replace(settings=with_threshold(head.settings)))
+        content = content_of(request, "text" if is_document else "elements")
         scratch, limits = scratch_of(content, snapshot, self._new_kind()), budget.current()
         with ExitStack() as held:
             with limits.paused():  # Catching up serves every request after this one too.

@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from enfold.engine.kinds.choices import Wanted, has_choices, read_wanted
+from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.protocols import Question
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.verify.pairing import UNLIMITED, Goal
@@ -54,8 +55,8 @@ def _goal(
 def plan_search(request: SearchRequest, snapshot: Snapshot) -> Plan:
     rules, kind = snapshot.head.settings.with_rules(request), snapshot.kind
     has_pages = not request.closest
-    if kind.whole_texts:
-        request = kind.whole_texts.completed(request, rules)
+    if isinstance(kind, DocumentKind):
+        request = kind.completed(request, rules)
     elements, within, lexicon = request.elements, request.relation == "within", snapshot.lexicon
     # Where elements are only equal or not, the closest sets are those that lack the fewest.
     ranks_by_missing = request.closest and not kind.has_distances

@@ -8,6 +8,8 @@ from typing import Any
 from pydantic_core import to_json
 
 from enfold.engine import budget, replies
+from enfold.engine.kinds.documents.editing import edited_text
+from enfold.engine.kinds.documents.passages import Document, Passages
 from enfold.engine.kinds.vectors.packer import read_points
 from enfold.engine.progress import silent
 from enfold.engine.protocols import Kind
@@ -62,14 +64,16 @@ def _edited(
 ) -> dict[str, Any] | None:
     """The new set. None if it would be the old one."""
     elements, spellings = kind.unpack([row.elements], settings).values, row.spellings or ""
-    if kind.whole_texts:
+    if settings.kind == "document":
         add = each(edit.add, as_text, f"{where}add")
         remove = each(edit.remove, as_text, f"{where}remove")
+        passages = Passages.read(spellings)
         try:
-            text = kind.whole_texts.edited(elements, spellings, add, remove)
+            text = edited_text(passages, add, remove, bool(settings.multiset))
         except ValueError as error:
             raise InvalidInput(f"{where}{error}") from None
-        content, differs = {"text": text}, isinstance(text, str)
+        differs = text != passages.text  # An unchanged text keeps its vectors.
+        content: dict[str, Any] = {"text": text if differs else Document(passages, elements)}
     else:
         stored = replies.elements_of(kind, elements, spellings)
         edited, differs = _edited_elements(stored, edit, kind, settings, where)

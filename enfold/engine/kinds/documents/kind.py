@@ -5,10 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from enfold.engine.kinds.choices import has_choices, read_wanted
-from enfold.engine.kinds.documents.editing import edited_text
 from enfold.engine.kinds.documents.packer import DocumentPacker
-from enfold.engine.kinds.documents.passages import Document, Passages, embed_documents
-from enfold.engine.kinds.documents.query import DocumentQuery, points_of, with_threshold
+from enfold.engine.kinds.documents.passages import Document, Passages, as_stored, embed_documents
+from enfold.engine.kinds.documents.query import DocumentQuery, points_of
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.kinds.vectors.kind import VectorKind
@@ -37,7 +36,6 @@ class DocumentKind(VectorKind):
         super().__init__(settings, device)
         self._model, self._split = TextModel.of(settings, model_digest, device), settings.split
         self.vocabulary = TextVocabulary(False, self._model)  # It only caches the points' vectors.
-        self.whole_texts, self._is_multiset = self, bool(settings.multiset)
 
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
         with self._model.loaded() as embedder:
@@ -79,6 +77,7 @@ class DocumentKind(VectorKind):
         raise InvalidInput("collection: it holds documents, which share no elements; search it")
 
     def completed(self, request: SearchRequest, rules: Settings) -> SearchRequest:
+        """With what the request implies spelt out."""
         ranks = rules.min_similarity is None and not _has_own_threshold(request.elements)
         if ranks and not request.verify:
             raise InvalidInput("verify: a ranking needs it; leave it true, or give min_similarity")
@@ -86,26 +85,10 @@ class DocumentKind(VectorKind):
             update={"closest": request.closest or ranks, "explain": request.verify}
         )
 
-    def with_threshold(self, rules: Settings) -> Settings:
-        return with_threshold(rules)
-
-    def text_of(self, spellings: str) -> str:
-        return Passages.read(spellings).text
-
-    def dumped(self, elements: Array, spellings: str) -> str:
-        return Document(Passages.read(spellings), elements).dumped()
-
     def embedded(self, given: Sequence[Sequence[str]], dim: int | None) -> tuple[Ragged, list[str]]:
+        """What `Packer.fill` takes. Each set is its text, and then `Document.dumped`, if any."""
         if dim and len(given[0]) == 2:
             documents = [Document.restored(text, dumped, dim) for text, dumped in given]
         else:
             documents = self._embed([text for text, *_ in given])
-        written = [document.passages.written() for document in documents]
-        return Ragged.of([document.vectors for document in documents]), written
-
-    def edited(
-        self, elements: Array, spellings: str, add: Sequence[str], remove: Sequence[str]
-    ) -> object:
-        stored = Passages.read(spellings)
-        text = edited_text(stored, add, remove, self._is_multiset)
-        return Document(stored, elements) if text == stored.text else text
+        return as_stored(documents)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
-from enfold.engine.kinds.documents.passages import Document, checked_text
+from enfold.engine.kinds.documents.passages import Document, as_stored, checked_text
 from enfold.engine.kinds.vectors.packer import VectorPacker
 from enfold.engine.progress import Progress
 from enfold.engine.protocols import Encoder, Packed, Where
@@ -42,10 +42,7 @@ class DocumentPacker(VectorPacker):
             texts = [one for one in given if isinstance(one, str)]
             embedded = iter(self._embed(texts, lambda *state: progress("Embedding", *state)))
             documents = [next(embedded) if isinstance(one, str) else one for one in given]
-            self.fill(
-                Ragged.of([document.vectors for document in documents]),
-                [document.passages.written() for document in documents],
-            )
+            self.fill(*as_stored(documents))
         return super().prepare(where, progress)
 
     def _packed(self) -> Packed:

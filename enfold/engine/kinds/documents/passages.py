@@ -10,7 +10,7 @@ from pydantic_core import from_json, to_json
 from enfold.engine import budget
 from enfold.engine.kinds.documents.splitting import Passage, Span, units_of
 from enfold.engine.kinds.terms.text_model import TextModel
-from enfold.schema.arrays import Array
+from enfold.schema.arrays import Array, Ragged
 from enfold.schema.base import shown
 from enfold.schema.collections import Split
 
@@ -78,6 +78,12 @@ class Document(NamedTuple):
         except ValueError:
             pass
         raise ValueError("the dump is damaged: these are not the passages of the text")
+
+
+def as_stored(documents: Sequence[Document]) -> tuple[Ragged, list[str]]:
+    """Their vectors, and their passages in the place of spellings."""
+    written = [document.passages.written() for document in documents]
+    return Ragged.of([document.vectors for document in documents]), written
 
 
 def _spans(unit: Passage) -> list[Span]:

@@ -46,7 +46,6 @@ class TokenKind:
     fan: ClassVar[int] = TOKEN_FAN
     threshold_rule: ClassVar[str | None] = None
     has_distances: ClassVar[bool] = False
-    whole_texts: ClassVar[None] = None
 
     def __init__(self, settings: Settings, vocabulary: Vocabulary | None = None) -> None:
         self.vocabulary = vocabulary or Vocabulary(bool(settings.ignore_case))

@@ -8,7 +8,7 @@ import numpy as np
 from enfold.engine.kinds.vectors.coders import CellCoder, HatCoder, NetworkCoder
 from enfold.engine.kinds.vectors.packer import VectorPacker, stored_dtype
 from enfold.engine.kinds.vectors.query import VectorQuery
-from enfold.engine.protocols import Encoder, Question, WholeTexts
+from enfold.engine.protocols import Encoder, Question
 from enfold.engine.storage.transaction import Weights
 from enfold.engine.vocabulary import Vocabulary
 from enfold.model.encoders.cells import CellEncoder
@@ -25,7 +25,6 @@ UNTRAINED_WIDTH = 256
 
 class VectorKind:
     has_distances: ClassVar[bool] = True
-    whole_texts: WholeTexts | None = None
 
     def __init__(self, settings: Settings, device: str) -> None:
         self._cosine, self._device = settings.metric == "cosine", device
