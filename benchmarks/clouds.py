@@ -32,7 +32,7 @@ def _study(database: LocalDatabase, sets: Ragged, width: int) -> Study:
     settings = corpora.CORPORA["shapes"].settings | {"encoder": {"width": width}}
     collection = database.create(f"c{width}", Settings(auto_train=False, **settings))
     collection.insert(corpora.numbered(list(map(sets.row, range(0, CLOUDS, CLOUDS // TRAINED_ON)))))
-    return Study(collection.snapshot(), collection.kind, seed=1)
+    return Study(collection.snapshot(), seed=1)
 
 
 def main() -> None:
@@ -49,7 +49,7 @@ def main() -> None:
             for name, one in (chosen | {"trained": trained or initialised}).items():
                 entrants[f"{width}, {name}"] = study.enter(one.entrant.coder.encoder)
         sources = study.rng.integers(CLOUDS, size=QUERIES)
-        queries = study.asking([recipe.draw(sets.row(row)) for row in sources])
+        queries = study.asking([study.draw(sets.row(row)) for row in sources])
         database.close()
 
     plan = filtered(None, study.snapshot).plan

@@ -48,7 +48,7 @@ def measure(name: str, database: LocalDatabase) -> str:
     collection.insert(numbered(sets))
 
     # The seed and the steps are those of `train`, which follows.
-    study = Study(collection.snapshot(), collection.kind, seed=1)
+    study = Study(collection.snapshot(), seed=1)
     recipe = recipe_for(study, database.config.device)
     choosing, initialised, trained = contest(study, recipe, database.config.train_seconds, silent)
     width = initialised.entrant.coder.encoder.width

@@ -12,7 +12,7 @@ pytest.register_assert_rewrite("support")
 
 import enfold  # noqa: E402
 from enfold.engine.config import Config  # noqa: E402
-from enfold.engine.training import hats, tables, variants, vectors  # noqa: E402
+from enfold.engine.training import hats, recipes, tables, vectors  # noqa: E402
 from enfold.model.gpu.driver import gpu_of  # noqa: E402
 from enfold.service.app import create_app  # noqa: E402
 from postgres_server import PG_CTL, PostgresServer  # noqa: E402
@@ -95,5 +95,5 @@ def brief_training(monkeypatch):
         monkeypatch.setattr(f"enfold.engine.training.networks.NetworkRecipe.{name}", value)
     monkeypatch.setattr(hats.HatRecipe, "training_queries", 100)
     monkeypatch.setattr(hats, "CANDIDATES", 32)
-    for recipe in (hats.HatRecipe, variants.OneHotRecipe, variants.ProjectionRecipe):
+    for recipe in (hats.HatRecipe, recipes.OneHotRecipe, recipes.ProjectionRecipe):
         monkeypatch.setattr(recipe, "exam_size", 20)

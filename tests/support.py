@@ -69,8 +69,12 @@ def install(collection, encoder):
     """Makes the collection serve these weights."""
     opened, weights = inside(collection), weights_of(encoder, trained=True)
     snapshot = opened.snapshot().reencoded(opened.kind.coder(weights))
-    with opened.follower.replace_encoder(snapshot) as (transaction, head):
+
+    def store(transaction, head):
         transaction.add_encoder(head, weights)
+        return snapshot
+
+    opened.follower.replace_encoder(store)
 
 
 def scrambled(net, seed, scale):

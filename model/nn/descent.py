@@ -16,11 +16,11 @@ class Descent:
         self._device = next(net.parameters()).device
         self._decay, self._step_taken = decay, step_taken
 
-    def round(self, loss: Callable[[int], torch.Tensor], steps: int) -> None:
-        for step in range(steps):
+    def round(self, loss: Callable[[], torch.Tensor], steps: int) -> None:
+        for _ in range(steps):
             with working_on(self._device):
                 self._optimiser.zero_grad()
-                torch.autograd.backward(loss(step))
+                torch.autograd.backward(loss())
                 self._optimiser.step()
             if not self._step_taken():
                 break

@@ -13,37 +13,25 @@ from enfold.model.encoders.cells import CellEncoder
 from enfold.model.encoders.table import TableEncoder
 from enfold.schema.arrays import Array
 
-SHARPNESS = 2.0  # of the soft minimum, per margin
-
 
 def _array(tensor: Tensor) -> Array:
     return tensor.detach().cpu().numpy()
 
 
-class _CentredNet(nn.Module):
-    """Works in units of `scale` about the centres' mean, so one learning rate suits all data."""
+class CellMASNet(nn.Module):
+    """φ(x) marks the nearest centre, pooled by maximum.
 
-    def __init__(self, centres: Array, scale: float) -> None:
+    It works in units of `scale` about the centres' mean, so one learning rate suits all data.
+    """
+
+    def __init__(self, start: CellEncoder, scale: float) -> None:
         super().__init__()
-        self._origin, self.scale = centres.mean(axis=0), scale
-        self.centres = nn.Parameter(
-            torch.tensor((centres - self._origin) / scale, dtype=torch.float32)
-        )
+        self._origin, self.scale = start.centres.mean(axis=0), scale
+        self.centres = nn.Parameter(torch.tensor((start.centres - self._origin) / scale).float())
 
     def localise(self, points: Array) -> Tensor:
         """Points of the data, as the other methods take them."""
         return self.centres.new_tensor((points - self._origin) / self.scale)
-
-    def _exported_centres(self) -> Array:
-        centres: Array = self._origin + self.scale * _array(self.centres).astype(np.float64)
-        return centres
-
-
-class CellMASNet(_CentredNet):
-    """φ(x) marks the nearest centre, pooled by maximum."""
-
-    def __init__(self, start: CellEncoder, scale: float) -> None:
-        super().__init__(start.centres, scale)
 
     def forward(self, points: Tensor) -> Tensor:
         """Codes [sets, width] of points [sets, n, dim]."""
@@ -70,7 +58,7 @@ class CellMASNet(_CentredNet):
         return torch.relu(1 - failure.amax(dim=1) / margin)
 
     def export(self) -> CellEncoder:
-        return CellEncoder(self._exported_centres())
+        return CellEncoder(self._origin + self.scale * _array(self.centres).astype(np.float64))
 
 
 class TableMASNet(nn.Module):

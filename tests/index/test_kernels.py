@@ -134,7 +134,7 @@ def test_training_lowers_the_leakage_of_its_start(db, monkeypatch, make, setting
     monkeypatch.setattr(tables.TokenRecipe, "queries_per_round", 400)
     collection = db.create_collection("c", encoder={"width": 16}, auto_train=False, **settings)
     collection.insert(numbered(make(np.random.default_rng(0))))
-    study = Study(inside(collection).snapshot(), inside(collection).kind, seed=0)
+    study = Study(inside(collection).snapshot(), seed=0)
     _, initialised, trained = contest(study, recipe_for(study, "auto"), np.inf, silent)
     assert trained.leakage < 0.95 * initialised.leakage
 

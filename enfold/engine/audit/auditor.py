@@ -21,7 +21,7 @@ GATHER_SECONDS = 0.5  # without a new search to audit, before a round starts
 BURST_SECONDS = 0.002  # of work between two rests
 
 Reporter: TypeAlias = Callable[[str, str, AuditCounts | None], None]
-"""Is given a collection's name, the search's guarantee, and the counts; None if the audit failed."""
+"""Is given a collection's name, the search's guarantee, and the counts; None on a failure."""
 
 log = logging.getLogger("enfold")
 

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from enfold.engine.audit.recall import Answer, audit
-from enfold.engine.collection import LocalCollection
 from enfold.engine.database import LocalDatabase
 from enfold.engine.progress import Progress
 from enfold.engine.training.recipes import recipe_for
@@ -15,28 +14,17 @@ from enfold.engine.training.run import contest
 from enfold.engine.training.study import REPORTING, Study
 from enfold.schema.base import parse
 from enfold.schema.collections import Evaluation, Settings
-from enfold.schema.errors import InvalidInput
 from enfold.schema.search import SearchRequest
 from enfold.schema.search_reply import SearchReply
 
 AUDITED_TOGETHER = 50
 
 
-def _study(collection: LocalCollection) -> Study:
-    snapshot = collection.snapshot()
-    study = Study(snapshot, snapshot.kind, seed=0) if snapshot.count else None
-    if study is None or not len(study.sets.values):
-        raise InvalidInput(f"collection: {collection.name} has no elements to draw queries from")
-    return study
-
-
 def evaluate(
     database: LocalDatabase, name: str, queries: int, min_recall: float, progress: Progress
 ) -> Evaluation:
-    collection, device = database.collection(name), database.config.device
-    study = _study(collection)
-    draw = recipe_for(study, device).draw
-    drawn = (draw(study.sets.row(row)) for row in study.sources(REPORTING, queries + 1))
+    study = Study(database.collection(name).snapshot(), seed=0)
+    drawn = (study.draw(study.sets.row(row)) for row in study.sources(REPORTING, queries + 1))
     warm_up, *requests = (
         parse(SearchRequest, {"collection": name, "elements": elements, "min_recall": min_recall})
         for elements in drawn
@@ -52,7 +40,7 @@ def evaluate(
             seconds.append(time.perf_counter() - started)
             leakages.append(trace.funnel(0).leakage)
             answers.append(Answer.of(trace, 0))
-        counted += audit(database.store, collection.kind, answers)
+        counted += audit(database.store, study.kind, answers)
     progress("Evaluating", queries, queries)
     found, missed, wrong = np.sum(counted, axis=0).tolist()
     return Evaluation(
@@ -79,7 +67,8 @@ def try_widths(
     database: LocalDatabase, name: str, widths: Sequence[int], progress: Progress
 ) -> Iterator[Trial]:
     """Trains an encoder of each width, within one training's time in all, and keeps none."""
-    study, config, exam = _study(database.collection(name)), database.config, None
+    study = Study(database.collection(name).snapshot(), seed=0)
+    config, exam = database.config, None
     settings = study.settings.model_dump()
     for width in widths:
         study.settings = parse(

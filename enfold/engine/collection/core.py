@@ -12,7 +12,7 @@ from enfold.engine.segments.follower import Follower
 from enfold.engine.segments.generations import Generations
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
-from enfold.engine.storage.transaction import Head, no_such_collection
+from enfold.engine.storage.transaction import Head, Transaction, no_such_collection
 from enfold.engine.upkeep import Upkeep
 from enfold.schema.errors import Conflict
 
@@ -81,7 +81,11 @@ class OpenCollection:
             weights = transaction.encoder(head)
             empty = Snapshot(head, kind, kind.coder(weights), weights.trained)
             fresh = empty.advanced(transaction, head)
-        with follower.replace_encoder(fresh) as (transaction, now):
+
+        def store(transaction: Transaction, now: Head) -> Snapshot:
             if now.encoder_version != head.encoder_version:
                 raise Conflict(f"{head.name} was retrained during the repair; check it again")
             transaction.add_encoder(now, weights)
+            return fresh
+
+        follower.replace_encoder(store)

@@ -140,25 +140,17 @@ class Follower:
         with self._writing_turn(), self._commit() as opened:
             yield opened
 
-    @contextmanager
-    def replace_encoder(self, snapshot: Snapshot) -> Iterator[tuple[Transaction, Head]]:
-        """A write in which the caller stores the encoder that `snapshot` was encoded with.
+    def replace_encoder(self, write: Callable[[Transaction, Head], Snapshot]) -> None:
+        """`write` stores a new encoder, and returns a snapshot that was encoded with it.
 
         The cache stays locked from before the commit until the snapshot is saved, so other
         processes wait for these segments and do not build their own.
         """
         with self._acknowledging(), self.cache.locked():
             with self._commit() as (transaction, head):
+                snapshot = write(transaction, head)
                 if head.generation != snapshot.head.generation:
                     raise Conflict(f"{head.name} reclaimed unused terms meanwhile; try again")
-                yield transaction, head
-            self._save_after(head, snapshot)
-
-    def replace_encoder_from(self, write: Callable[[Transaction, Head], Snapshot]) -> None:
-        """Like `replace_encoder`, for a snapshot that can be made only by the write itself."""
-        with self._acknowledging(), self.cache.locked():
-            with self._commit() as (transaction, head):
-                snapshot = write(transaction, head)
             self._save_after(head, snapshot)
 
     def _save_after(self, head: Head, snapshot: Snapshot) -> None:

@@ -79,4 +79,4 @@ def reclaim(store: Store, follower: Follower) -> None:
         with store.write() as transaction:
             transaction.drop_tombstones(follower.head(transaction))
     if _has_many_unused_terms(snapshot):
-        follower.replace_encoder_from(partial(_drop_unused_terms, snapshot))
+        follower.replace_encoder(partial(_drop_unused_terms, snapshot))

@@ -51,7 +51,9 @@ class HatRecipe(VectorRecipe):
     def starts(self) -> Iterator[HatEncoder]:
         centres = self.centres(self._study.settings.encoder.width or DEFAULT_HATS)
         for share in RADII:
-            yield HatEncoder(centres, np.full(len(centres), share * self.spread + self._tolerance))
+            yield HatEncoder(
+                centres, np.full(len(centres), share * self.spread + self._study.tolerance)
+            )
 
     @cached_property
     def _queries(self) -> tuple[Array, Ragged]:
@@ -59,15 +61,15 @@ class HatRecipe(VectorRecipe):
         sets = self._study.sets
         count = min(self.training_queries, 20 * sets.rows, MOST_TESTS // sets.rows)
         sources = self._study.sources(LEARNING, count)
-        queries = Ragged.of([self.draw(sets.row(row)) for row in sources])
-        return sources, queries._replace(values=self._as_measured(queries.values))
+        queries = Ragged.of([self._study.draw(sets.row(row)) for row in sources])
+        return sources, queries._replace(values=self._study.as_measured(queries.values))
 
     def _codes(self, hats: HatEncoder, sets: Ragged) -> Array:
         return self._study.kind.coder(weights_of(hats, trained=True)).encode(sets).dense()
 
     def _floors(self, hats: HatEncoder, queries: Ragged) -> Array:
         squared = geometry.least_squared(queries, hats.centres)
-        return hats.least_heights(squared, np.full(queries.rows, self._tolerance))
+        return hats.least_heights(squared, np.full(queries.rows, self._study.tolerance))
 
     def _candidates(self, points: Array, radius: float) -> HatEncoder:
         rng = self._study.rng

@@ -1,9 +1,8 @@
 """Training the paper's networks, over vectors or over the embeddings of texts."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from enfold.engine.kinds.vectors.query import VectorQuery
 from enfold.engine.protocols import Encoder
-from enfold.engine.training.study import LEARNING, Entrant, Study
+from enfold.engine.training.study import LEARNING, Entrant, Recipe, Study
 from enfold.index import geometry
 from enfold.index.layout import same_arrays
 from enfold.model.encoders.dense import DENSE_WIDTH
@@ -31,15 +30,15 @@ NUMBERS_PER_STEP = 1 << 21
 SETS_PER_STEP = 4, 64
 
 
-class NetworkRecipe(ABC):
+class NetworkRecipe(Recipe):
     """Each step uses the other sets of its batch as a query's negatives."""
 
     exam_size = 500
     rounds, steps_per_round = 8, 100
     rate, margin = 3e-3, 0.1
 
-    def __init__(self, study: Study, draw: Callable[[Array], Any], device: str) -> None:
-        self._study, self._draw, self._device = study, draw, device
+    def __init__(self, study: Study, device: str) -> None:
+        super().__init__(study, device)
         self._width = study.settings.encoder.width or DENSE_WIDTH
         self._started: list[tuple[Encoder, MASNet]] = []
 
@@ -53,9 +52,6 @@ class NetworkRecipe(ABC):
     @abstractmethod
     def _floors(self, net: MASNet, rows: Array) -> tuple[Tensor, Array]:
         """Floors of queries drawn from the rows, and a mask [queries, rows] of the negatives."""
-
-    def draw(self, elements: Array) -> Any:
-        return self._draw(elements)
 
     def _batch(self, times: int = 1) -> tuple[Array, Ragged]:
         """Rows and their points. A huge set is cut short, so that a step's work has a bound."""
@@ -87,7 +83,7 @@ class NetworkRecipe(ABC):
         net = next(net for served, net in self._started if same_arrays(served.arrays(), arrays))
         descent = Descent(net.to(choose_device(self._device)), self.rate, 0.85, step_taken)
 
-        def loss(step: int) -> Tensor:
+        def loss() -> Tensor:
             rows, sets = self._batch()
             device = net.origin.device
             values = net.phi(torch.tensor(sets.values, device=device))
@@ -116,13 +112,13 @@ class NetworkRecipe(ABC):
 
 class VectorNetworkRecipe(NetworkRecipe):
     def _points(self, elements: Array) -> Array:
-        return geometry.unit(elements) if self._study.settings.metric == "cosine" else elements
+        return geometry.unit(elements) if self._study.cosine else elements
 
     def _served(self, net: MASNet) -> Encoder:
         return export(net, self._batch(4)[1])
 
     def _floors(self, net: MASNet, rows: Array) -> tuple[Tensor, Array]:
-        queries: list[VectorQuery] = self._study.queries(self.draw, rows)
+        queries: list[VectorQuery] = self._study.queries(rows)
         padded = pad([query.balls[0] for query in queries])
         points, mask = (tensor.to(net.origin.device) for tensor in padded)
         tolerance = float(queries[0].balls[1][0])
@@ -132,19 +128,14 @@ class VectorNetworkRecipe(NetworkRecipe):
 class TextNetworkRecipe(NetworkRecipe):
     """A text's stand-ins are known by name, so its floor is φ itself."""
 
-    def __init__(
-        self, study: Study, draw: Callable[[Array], Any], device: str, vectors: Array
-    ) -> None:
-        super().__init__(study, draw, device)
-        self._vectors = vectors[: len(study.snapshot.frequencies)]
-
     def _points(self, elements: Array) -> Array:
-        points: Array = self._vectors[elements]
+        points: Array = self._study.text_vectors[elements]
         return points
 
     def _served(self, net: MASNet) -> Encoder:
         network = export(net, self._batch(4)[1])
-        pieces = np.array_split(self._vectors, 1 + len(self._vectors) // 1024)
+        vectors = self._study.text_vectors
+        pieces = np.array_split(vectors, 1 + len(vectors) // 1024)
         table = np.concatenate([network.phi(piece) for piece in pieces])
         return replace(DenseTableEncoder.projection(net.width, network.summed, 64), table=table)
 
@@ -152,4 +143,4 @@ class TextNetworkRecipe(NetworkRecipe):
         sets = self._study.sets.take(rows)
         terms = np.unique(self._study.rng.choice(sets.values, 2 * len(rows)))
         held = np.logical_or.reduceat(terms[:, None] == sets.values, sets.offsets[:-1], axis=1)
-        return net.phi(torch.tensor(self._vectors[terms], device=net.origin.device)), ~held
+        return net.phi(torch.tensor(self._points(terms), device=net.origin.device)), ~held

@@ -1,36 +1,49 @@
-"""Chooses how to train the encoder that a collection's settings name."""
+"""The recipe of each encoder. Those that have nothing to learn are here."""
 
-from enfold.engine.kinds.terms.texts import TextKind
-from enfold.engine.kinds.terms.tokens import TokenKind
+from collections.abc import Iterator
+
+import numpy as np
+
 from enfold.engine.kinds.vectors.kind import MOST_DIMENSIONS_FOR_HATS
+from enfold.engine.protocols import Encoder
 from enfold.engine.training.hats import HatRecipe
 from enfold.engine.training.study import Recipe, Study
 from enfold.engine.training.tables import TextRecipe, TokenRecipe
-from enfold.engine.training.variants import OneHotRecipe, ProjectionRecipe
 from enfold.engine.training.vectors import CellRecipe
+from enfold.model.encoders.dense import DENSE_WIDTH
+from enfold.model.encoders.dense_table import DenseTableEncoder
+from enfold.model.encoders.table import TableEncoder
 from enfold.schema.collections import NETWORKS
 
+LEAST_FREE_COORDINATES = 16  # for the terms that come before the next training
+SKEWS = (256, 64, 16, 4, 1)  # of a projection, to try
 
-def _sparse_recipe(study: Study, device: str) -> Recipe:
-    kind = study.kind
-    if isinstance(kind, TextKind):
-        return TextRecipe(study, kind.fan, device, kind.vocabulary.vectors)
-    if isinstance(kind, TokenKind):
-        return TokenRecipe(study, kind.fan, device)
-    has_few_axes = (study.settings.dim or 0) <= MOST_DIMENSIONS_FOR_HATS
-    return HatRecipe(study, device) if has_few_axes else CellRecipe(study, device)
+
+class OneHotRecipe(Recipe):
+    def starts(self) -> Iterator[Encoder]:
+        settings, terms = self._study.settings, len(self._study.snapshot.frequencies)
+        width = max(settings.encoder.width or 0, terms + max(LEAST_FREE_COORDINATES, terms // 8))
+        table = np.arange(terms, dtype=np.int32)[:, None]
+        yield TableEncoder(table, terms, width, bool(settings.multiset))
+
+
+class ProjectionRecipe(Recipe):
+    def starts(self) -> Iterator[Encoder]:
+        choice = self._study.settings.encoder
+        for skew in SKEWS:
+            yield DenseTableEncoder.projection(choice.width or DENSE_WIDTH, choice.summed, skew)
 
 
 def recipe_for(study: Study, device: str) -> Recipe:
-    """The other encoders draw their queries as the default one does, so that leakages compare."""
-    name, sparse = study.settings.encoder.name, _sparse_recipe(study, device)
+    name, kind = study.settings.encoder.name, study.settings.kind
     if name in NETWORKS:
         from enfold.engine.training import networks  # It loads torch.
 
-        if isinstance(study.kind, TextKind):
-            vectors = study.kind.vocabulary.vectors
-            return networks.TextNetworkRecipe(study, sparse.draw, device, vectors)
-        return networks.VectorNetworkRecipe(study, sparse.draw, device)
-    if name == "masnet" or not isinstance(study.kind, TokenKind):
-        return sparse
-    return (OneHotRecipe if name == "onehot" else ProjectionRecipe)(study, sparse.draw)
+        network = networks.TextNetworkRecipe if kind == "text" else networks.VectorNetworkRecipe
+        return network(study, device)
+    if name != "masnet":
+        return (OneHotRecipe if name == "onehot" else ProjectionRecipe)(study, device)
+    if kind in ("token", "text"):
+        return (TextRecipe if kind == "text" else TokenRecipe)(study, device)
+    has_few_axes = (study.settings.dim or 0) <= MOST_DIMENSIONS_FOR_HATS
+    return (HatRecipe if has_few_axes else CellRecipe)(study, device)

@@ -14,6 +14,7 @@ from enfold.engine.config import Config
 from enfold.engine.progress import Progress
 from enfold.engine.protocols import weights_of
 from enfold.engine.segments.follower import Follower
+from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.engine.training.recipes import recipe_for
@@ -158,10 +159,7 @@ def retrain(
 
     with forks.busy, lease.held():
         snapshot = follower.follow()
-        kind = snapshot.kind
-        study = Study(snapshot, kind, snapshot.head.encoder_version) if snapshot.count else None
-        if study is None or not len(study.sets.values):
-            raise InvalidInput(f"collection: {snapshot.head.name} has no elements to train on yet")
+        study = Study(snapshot, seed=snapshot.head.encoder_version)
         recipe = recipe_for(study, config.device)
         old = study.enter(snapshot.coder.encoder)
         if weights is None:
@@ -175,19 +173,22 @@ def retrain(
         if replaced:
             report("Re-encoding", 0, None)
             # If the terms were renumbered while the lease lapsed, the swap refuses the old ones.
-            snapshot = now if (now := follower.follow()).kind is kind else snapshot
+            snapshot = now if (now := follower.follow()).kind is study.kind else snapshot
             snapshot = snapshot.reencoded(winner.coder, follower.encode)
             report("Re-encoding", 1, 1)
-        with (
-            follower.replace_encoder(snapshot) if replaced else follower.write() as (
-                transaction,
-                head,
-            )
-        ):
+
+        def record(transaction: Transaction, head: Head) -> Snapshot:
             lease.take(transaction)
             transaction.update(head, trained_on=snapshot.count)
             if replaced:
                 transaction.add_encoder(head, weights_of(winner.coder.encoder, trained=True))
+            return snapshot
+
+        if replaced:
+            follower.replace_encoder(record)
+        else:
+            with follower.write() as opened:
+                record(*opened)
     return TrainingReport(
         leakage_before=before,
         leakage_after=after,

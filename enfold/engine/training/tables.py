@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from enfold.engine.kinds.terms.coders import DEFAULT_WIDTH, TOKEN_FAN
 from enfold.engine.kinds.terms.query import Linked, TermQuery
+from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.matching.links import EQUAL, Links
-from enfold.engine.training.study import LEARNING, Entrant, Study
+from enfold.engine.training.study import LEARNING, Entrant, Recipe, Study
 from enfold.index import bitmaps, neighbours
 from enfold.index.lines import padded
 from enfold.model.encoders.table import TableEncoder
@@ -38,17 +39,16 @@ def _any_of(terms: Array, like: TermQuery) -> TermQuery:
     return replace(like, elements=like.elements[:1], size=1, equals=None, linked=linked)
 
 
-class TokenRecipe:
+class TokenRecipe(Recipe):
     """Frequent terms own a coordinate. The others start evenly spread, and are trained."""
 
     exam_size = 2000
     rounds, queries_per_round, steps_per_round = 12, 2000, 16
-    query_sizes = (2, 4)
     choices = 8
     rate = 0.1
 
-    def __init__(self, study: Study, fan: int, device: str) -> None:
-        self._study, self._fan, self._device = study, fan, device
+    def __init__(self, study: Study, device: str) -> None:
+        super().__init__(study, device)
         self._by_frequency = np.argsort(-study.snapshot.frequencies, kind="stable")
         self._width = study.settings.encoder.width or DEFAULT_WIDTH
         # A search reads whole columns, so codes widen as sets come, and columns stay short.
@@ -57,10 +57,6 @@ class TokenRecipe:
         )
         while study.settings.encoder.width is None and self._width < useful:
             self._width *= 2
-
-    def draw(self, elements: Array) -> Any:
-        size = self._study.rng.integers(*self.query_sizes, endpoint=True)
-        return self._study.kind.show(self._study.rng.permutation(elements)[:size], "")
 
     def _shared_coordinates(self, blank: TableEncoder, rare: Array) -> Array:
         """A coordinate in each bank for each rare term. `rare` has the commonest first."""
@@ -82,7 +78,7 @@ class TokenRecipe:
 
     def starts(self) -> Iterator[TableEncoder]:
         width, terms = self._width, len(self._by_frequency)
-        for fan in sorted({self._fan, TOKEN_FAN}):
+        for fan in sorted({cast(TokenKind, self._study.kind).fan, TOKEN_FAN}):
             most = width - max(fan, width // 8)  # Leaves shared coordinates for new terms.
             shared = (min(most, int(width * share)) for share in OWNED_SHARES)
             for owners in [terms] if terms <= most else dict.fromkeys(shared):
@@ -97,6 +93,13 @@ class TokenRecipe:
         logits[..., 0] = 4
         return candidates, logits
 
+    def _sampled(self, rows: Array) -> tuple[Array, Array]:
+        """A few of the rows, and how many each of those stands for."""
+        few = (
+            self._study.rng.choice(rows, SETS_PER_STRATUM) if len(rows) > SETS_PER_STRATUM else rows
+        )
+        return few, np.full(len(few), len(rows) / len(few))
+
     def _mine(self, entrant: Entrant, encoder: TableEncoder) -> _HardNegatives | None:
         """Hard negatives: the sets that lack just one element of a query.
 
@@ -105,7 +108,7 @@ class TokenRecipe:
         study = self._study
         stand_ins, rows, weights, everything = [], [], [], padded(entrant.parts[0].live)
         query: TermQuery
-        for query in study.queries(self.draw, study.sources(LEARNING, self.queries_per_round)):
+        for query in study.queries(study.sources(LEARNING, self.queries_per_round)):
             links = [Ragged(query.offsets, query.links.terms).row(at) for at in range(query.size)]
             rares = [terms[encoder.table[terms, 0] >= encoder.owners] for terms in links]
             if not any(map(len, rares)):
@@ -118,23 +121,13 @@ class TokenRecipe:
                 others = [everything, *holding[:at], *holding[at + 1 :]]
                 near = np.bitwise_and.reduce(others) & ~holding[at]
                 leaking = near & study.holders(entrant, [_any_of(rare, query)], verifies=False)[0]
-                strata = [bitmaps.to_rows(leaking), bitmaps.to_rows(near ^ leaking)]
-                taken = [
-                    study.rng.choice(stratum, SETS_PER_STRATUM)
-                    if len(stratum) > SETS_PER_STRATUM
-                    else stratum
-                    for stratum in strata
-                ]
-                if sizes := [len(some) for some in taken if len(some)]:
+                strata = [bitmaps.to_rows(some) for some in (leaking, near ^ leaking) if some.any()]
+                if strata:
+                    taken, stands_for = zip(*map(self._sampled, strata), strict=True)
                     stand_ins.append(rare)
                     rows.append(np.concatenate(taken))
-                    totals = [len(stratum) for stratum in strata if len(stratum)]
-                    weights.append(np.repeat(np.divide(totals, sizes), sizes))
-        return (
-            _HardNegatives(Ragged.of(stand_ins), Ragged.of(rows), Ragged.of(weights))
-            if rows
-            else None
-        )
+                    weights.append(np.concatenate(stands_for))
+        return _HardNegatives(*map(Ragged.of, (stand_ins, rows, weights))) if rows else None
 
     def improve(self, start: Entrant, step_taken: Callable[[], bool]) -> Iterator[Entrant]:
         import torch
@@ -152,7 +145,7 @@ class TokenRecipe:
         def indices(array: Array) -> torch.Tensor:
             return torch.tensor(array, dtype=torch.int64, device=device)
 
-        def loss(negatives: _HardNegatives, step: int) -> torch.Tensor:
+        def loss(negatives: _HardNegatives) -> torch.Tensor:
             batch = study.rng.permutation(negatives.rows.rows)[:512]
             wanted, rows, weights = (ragged.take(batch) for ragged in negatives)
             held = shared.take(rows.values)
@@ -174,18 +167,13 @@ class TextRecipe(TokenRecipe):
     """Also tries one coordinate for a rare text: its k-means centre, which stand-ins share."""
 
     exam_size = 1500
-    query_sizes = (3, 3)
     choices = 16
     rate = 0.3
-
-    def __init__(self, study: Study, fan: int, device: str, vectors: Array) -> None:
-        super().__init__(study, fan, device)
-        self._vectors = vectors
 
     def _shared_coordinates(self, blank: TableEncoder, rare: Array) -> Array:
         if blank.fan > 1:
             return super()._shared_coordinates(blank, rare)
-        vectors = self._vectors[rare]
+        vectors = self._study.text_vectors[rare]
         centres = neighbours.kmeans(vectors, blank.bank_size, gpu=gpu_of(self._device))
         return neighbours.knn(vectors, centres, 1)[1]
 
@@ -193,7 +181,7 @@ class TextRecipe(TokenRecipe):
         """The nearest centres, each with a hat's height as its logit."""
         if start.fan > 1:
             return super()._candidates(start)
-        vectors = self._vectors[: len(start.table)]
+        vectors = self._study.text_vectors
         cells = start.table[:, 0] - start.owners
         centres = np.zeros((start.bank_size, vectors.shape[1]))
         np.add.at(centres, cells[cells >= 0], vectors[cells >= 0])

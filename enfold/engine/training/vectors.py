@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from enfold.engine.kinds.vectors.query import VectorQuery, chord
-from enfold.engine.training.study import LEARNING, Entrant, Study
-from enfold.index import geometry, neighbours
+from enfold.engine.kinds.vectors.query import VectorQuery
+from enfold.engine.training.study import LEARNING, POINTS_PER_QUERY, Entrant, Recipe
+from enfold.index import bitmaps, neighbours
 from enfold.model.encoders.cells import CellEncoder
 from enfold.model.gpu.driver import gpu_of
 from enfold.schema.arrays import Array, Ragged
@@ -17,33 +17,20 @@ DEFAULT_CELLS = 4096
 FEW_CELLS = 256  # where no number of them would prune
 MOST_REACHED = 0.5  # the share of those that a query's point may reach, if more are to be tried
 NEARLY_ALL = 0.9
-QUERY_SIZE = 16
-NOISE = 0.35  # how far a query's points lie from stored ones, as a share of the tolerance
 POINTS_PER_CENTRE = 32  # that k-means sees
 NEGATIVES_PER_QUERY = 32
 
 
 class _Negatives(NamedTuple):
-    queries: Array  # [queries, QUERY_SIZE, dim]; a short one repeats its points
+    queries: Array  # [queries, POINTS_PER_QUERY, dim]; a short one repeats its points
     rows: Ragged  # the sets that nearly pass each query, or pass it, and do not match
 
 
-class VectorRecipe:
-    def __init__(self, study: Study, device: str) -> None:
-        self._study, self._device = study, device
-        settings = study.settings
-        self._cosine = settings.metric == "cosine"
-        self._tolerance = float(
-            chord(settings.min_similarity or 0) if self._cosine else settings.max_distance or 0
-        )
-
-    def _as_measured(self, points: Array) -> Array:
-        return geometry.unit(points) if self._cosine else points.astype(np.float64)
-
+class VectorRecipe(Recipe):
     def _some_points(self, count: int) -> Array:
         points = self._study.sets.values
         chosen = self._study.rng.choice(len(points), min(count, len(points)), replace=False)
-        return self._as_measured(points[chosen])
+        return self._study.as_measured(points[chosen])
 
     @cached_property
     def spread(self) -> float:
@@ -56,13 +43,6 @@ class VectorRecipe:
         points = points[list({hash(row.tobytes()): at for at, row in enumerate(points)}.values())]
         count = min(count, max(4, len(points))) if or_fewer else count
         return neighbours.kmeans(points, count, rounds=6, gpu=gpu_of(self._device))
-
-    def draw(self, elements: Array) -> Any:
-        rng = self._study.rng
-        size = min(QUERY_SIZE, (len(elements) + 1) // 2)
-        points = self._as_measured(elements[rng.choice(len(elements), size, replace=False)])
-        noise = NOISE * self._tolerance * geometry.unit(rng.standard_normal(points.shape))
-        return (points + noise).clip(-1e15, 1e15)
 
 
 class CellRecipe(VectorRecipe):
@@ -77,7 +57,7 @@ class CellRecipe(VectorRecipe):
         points = self._some_points(POINTS_PER_CENTRE * FEW_CELLS)
         count = min(FEW_CELLS, max(4, len(points) // 4))
         few = CellEncoder(neighbours.kmeans(points, count, rounds=6))
-        reached = few.reach(points[:FEW_CELLS]) <= self._tolerance
+        reached = few.reach(points[:FEW_CELLS]) <= self._study.tolerance
         # Few points make coarse cells, of which a ball reaches more.
         is_small = len(points) < POINTS_PER_CENTRE * FEW_CELLS
         return few if reached.mean() > (NEARLY_ALL if is_small else MOST_REACHED) else None
@@ -97,13 +77,14 @@ class CellRecipe(VectorRecipe):
         study = self._study
         queries, rows = [], []
         query: VectorQuery
-        for query in study.queries(self.draw, study.sources(LEARNING, count)):
-            wider = self._tolerance + margin
-            near = study.passing(entrant, query.widened(wider**2 / 2 if self._cosine else wider))
+        for query in study.queries(study.sources(LEARNING, count)):
+            wider = self._study.tolerance + margin
+            widened = query.widened(wider**2 / 2 if study.cosine else wider)
+            near = bitmaps.to_rows(study.holders(entrant, [widened], verifies=False)[0])
             near = study.rng.permutation(near)[:NEGATIVES_PER_QUERY]
-            near = np.setdiff1d(near, study.matching(query, near))
+            near = np.setdiff1d(near, query.verify(study.sets, near, study.goal).rows)
             if len(near := near[study.sets.sizes[near] > 0]):
-                queries.append(query.balls[0][np.arange(QUERY_SIZE) % query.size])
+                queries.append(query.balls[0][np.arange(POINTS_PER_QUERY) % query.size])
                 rows.append(near)
         return _Negatives(np.stack(queries), Ragged.of(rows)) if rows else None
 
@@ -121,16 +102,16 @@ class CellRecipe(VectorRecipe):
         net = CellMASNet(encoder, self.spread).to(choose_device(self._device))
         descent = Descent(net, self.rate, 0.9, step_taken)
 
-        def loss(negatives: _Negatives, step: int) -> torch.Tensor:
+        def loss(negatives: _Negatives) -> torch.Tensor:
             batch = study.rng.choice(len(negatives.rows.values), 16)
             queries = net.localise(negatives.queries[negatives.rows.row_of_value[batch]])
             sets = study.sets.take(negatives.rows.values[batch])
-            sets = sets._replace(values=self._as_measured(sets.values))
+            sets = sets._replace(values=self._study.as_measured(sets.values))
             with torch.no_grad():
                 codes = torch.cat(
                     [net(net.localise(sets.row(at))[None]) for at in range(sets.rows)]
                 )
-            return net.hinge(queries, codes, self._tolerance / net.scale, self.margin).sum()
+            return net.hinge(queries, codes, self._study.tolerance / net.scale, self.margin).sum()
 
         entrant = start
         for _ in range(self.rounds):
