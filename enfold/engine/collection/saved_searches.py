@@ -1,18 +1,17 @@
 """Keeping a collection's saved searches, and matching a new set against them."""
 
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Mapping
 from typing import Any
 
 from enfold.engine import budget, forks
 from enfold.engine.collection.core import OpenCollection
-from enfold.engine.saved.searches import Percolator, checked_body, id_before, page_of, shown_search
+from enfold.engine.saved.searches import Percolator, checked_body, shown_search
 from enfold.engine.swaps import across_swaps
-from enfold.schema.base import shown
-from enfold.schema.errors import NotFound
+from enfold.schema.base import clean_id, shown
+from enfold.schema.errors import InvalidInput, NotFound
 from enfold.schema.saved import MatchedSearch, MatchReply, MatchRequest, SavedSearch, SearchPage
-from enfold.schema.sets import (
-    ListRequest,
-)
+from enfold.schema.sets import ListRequest
 
 
 class SavedSearches(OpenCollection):
@@ -47,9 +46,19 @@ class SavedSearches(OpenCollection):
 
     @across_swaps
     def list_searches(self, request: ListRequest) -> SearchPage:
+        """A cursor is the last id of its page, in base64."""
+        try:
+            after = clean_id(urlsafe_b64decode(request.cursor).decode()) if request.cursor else ""
+        except ValueError:
+            raise InvalidInput("cursor: pass a reply's next_cursor unchanged") from None
         with self._store.read() as transaction:
             rows = transaction.searches(self.follower.head(transaction))
-            return page_of(rows.page(id_before(request.cursor), request.limit + 1), request.limit)
+            bodies = rows.page(after, request.limit + 1)
+        page = [shown_search(id, body) for id, body in bodies.items()][: request.limit]
+        cursor = (
+            urlsafe_b64encode(page[-1].id.encode()).decode() if len(page) < len(bodies) else None
+        )
+        return SearchPage(searches=page, next_cursor=cursor)
 
     def search_bodies(self) -> dict[str, str]:
         """The JSON of every saved search, by id."""

@@ -1,7 +1,7 @@
 """The distinct elements of the saved searches, and which of them a new set's elements match.
 
-A probe is one element under one set of rules, and has a number. `matched` may name probes that do
-not match, but leaves out none that do. For tokens it is exact.
+Each such element, under one set of rules, is called a probe and has a number. `matched` may name
+probes that do not match, but leaves out none that do. For tokens it is exact.
 """
 
 import math
@@ -24,37 +24,36 @@ from enfold.engine.vocabulary import RefusedKey, Vocabulary, appended
 from enfold.index.geometry import unit
 from enfold.schema.arrays import Array
 
-STEPS = 20  # Thresholds are rounded down to one of so many from 0 to 1, so that they share a pool.
-DRIFT = 1e-4  # of a cosine, when a text is embedded in another batch
+STEPS = 20  # Thresholds are rounded down to a multiple of 1 / STEPS, so that they share a pool.
+DRIFT = 1e-4  # by which a cosine may change when a text is embedded in another batch
 _NUMBERS_AT_ONCE = 1 << 20
 
 
 class Probe(NamedTuple):
     number: int
     sameness: Hashable  # equal for elements that a query takes as one
-    sets: int  # that hold it now, if that is known
 
 
 class ProbeMaker(Protocol):
     def of(self, question: Question, snapshot: Snapshot) -> list[Probe]:
-        """For each element and then each staple, of a question in which none collapse."""
+        """The probe of each element, and then of each staple."""
 
     def matched(self, scratch: Snapshot) -> list[set[int]]:
-        """For each element of the one set."""
+        """For each element of the snapshot's one set, the numbers of the probes that it matches."""
 
 
 class _TermPool:
     """The keys that are asked for under one set of criteria, as a vocabulary of their own."""
 
     def __init__(self, criteria: Criteria, threshold: float, vocabulary: Vocabulary) -> None:
-        # A relation pairs what is wanted with what is had. With those two sides exchanged, a
-        # stored element's stand-ins are the asked elements for which it would be a stand-in.
+        # With the wanted and the had side exchanged, the stand-ins of a set's element are the
+        # asked elements that it would satisfy.
         self._criteria = criteria._replace(stored_wants=not criteria.stored_wants)
         self._threshold, self._vocabulary = threshold, vocabulary
         texts = vocabulary if isinstance(vocabulary, TextVocabulary) else None
         self._stand_ins = StandIns(vocabulary, texts)
         self.number_of: dict[str, int] = {}
-        self.waiting: dict[str, str] = {}  # They are embedded together, when first needed.
+        self.waiting: dict[str, str] = {}  # new keys, which the next match embeds together
 
     def matched(self, keys: list[str], lender: Vocabulary) -> list[list[int]]:
         vocabulary = self._vocabulary
@@ -78,7 +77,6 @@ class TermProbes:
 
     def of(self, question: Question, snapshot: Snapshot) -> list[Probe]:
         elements, size = cast(TokenKind, snapshot.kind).elements(question)
-        frequencies, term_of = snapshot.frequencies, snapshot.kind.vocabulary.term_of
         probes = []
         purposes: tuple[Purpose, ...] = (purpose_of(question.field), "staples")
         for purpose, listed in zip(purposes, (elements[:size], elements[size:]), strict=True):
@@ -93,9 +91,7 @@ class TermProbes:
                     self._pools[criteria_key, step] = pool
                 if key not in pool.number_of:
                     pool.number_of[key], pool.waiting[key] = next(self._numbers), key
-                term = term_of.get(key, len(frequencies))
-                sets = int(frequencies[term]) if term < len(frequencies) else 0
-                probes.append(Probe(pool.number_of[key], key, sets))
+                probes.append(Probe(pool.number_of[key], key))
         return probes
 
     def matched(self, scratch: Snapshot) -> list[set[int]]:
@@ -147,7 +143,7 @@ class VectorProbes:
             balls = self._by_dim.setdefault(len(point), _Balls())
             if (key := np.append(centre, radius).tobytes()) not in balls.number_of:
                 balls.add(key, centre, radius, next(self._numbers))
-            probes.append(Probe(balls.number_of[key], (point + 0.0).tobytes(), 0))
+            probes.append(Probe(balls.number_of[key], (point + 0.0).tobytes()))
         return probes
 
     def matched(self, scratch: Snapshot) -> list[set[int]]:
@@ -176,7 +172,7 @@ class PointProbes(VectorProbes):
                 continue
             if (key := (point.value, threshold)) not in self._number_of:
                 self._number_of[key] = self._waiting[key] = next(self._numbers)
-            probes.append(Probe(self._number_of[key], point.value, 0))
+            probes.append(Probe(self._number_of[key], point.value))
         return probes
 
     def _embed_waiting(self, vocabulary: TextVocabulary) -> None:

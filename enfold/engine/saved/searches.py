@@ -1,6 +1,5 @@
 """The saved searches of one collection: stored in SQL, and indexed in each process that matches."""
 
-import base64
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
@@ -13,24 +12,24 @@ from enfold.engine import budget
 from enfold.engine.kinds.documents.query import with_threshold
 from enfold.engine.metadata.plain import satisfies
 from enfold.engine.protocols import Kind
-from enfold.engine.saved.prefilter import Entry, Prefilter
+from enfold.engine.saved.prefilter import Prefilter, is_decided_by_counting
 from enfold.engine.saved.probes import probes_for
 from enfold.engine.saved.scratch import finds, scratch_of
 from enfold.engine.search.plan import plan_search
 from enfold.engine.search.prepare import prepare
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
-from enfold.schema.base import clean_id, parse
+from enfold.schema.base import parse
 from enfold.schema.errors import InvalidInput
 from enfold.schema.filters import Conditions
-from enfold.schema.saved import MatchRequest, SavedSearch, SearchPage, SearchToSave
+from enfold.schema.saved import MatchRequest, SavedSearch, SearchToSave
 from enfold.schema.search import OPTIONS
 from enfold.schema.sets import content_of
 
 # These play no part in whether a set's elements satisfy a search.
 _SET_ASIDE = frozenset(name for name in OPTIONS if OPTIONS[name].effect != "pairing")
 _BYTES_PER_MATCH = 600
-_LEAST_WASTE = 1024  # searches that have gone, before the index is built again to free their probes
+_LEAST_WASTE = 1024  # removed groups, before the index is built again to free their probes
 
 
 def _as_list(value: Any) -> Any:
@@ -38,7 +37,7 @@ def _as_list(value: Any) -> Any:
 
 
 def checked_body(fields: Mapping[str, Any], snapshot: Snapshot) -> str:
-    """As it is stored. It refuses whatever a search would."""
+    """The JSON to store. It refuses whatever a search would."""
     plan = plan_search(parse(SearchToSave, fields), snapshot)
     prepare(plan, snapshot)
     try:
@@ -53,56 +52,44 @@ def shown_search(id: str, body: str) -> SavedSearch:
     return SavedSearch.model_validate({"id": id} | from_json(body))
 
 
-def id_before(cursor: str | None) -> str:
-    try:
-        return clean_id(base64.urlsafe_b64decode(cursor).decode()) if cursor else ""
-    except ValueError:
-        raise InvalidInput("cursor: pass a reply's next_cursor unchanged") from None
+class _Group(NamedTuple):
+    """Searches that pair elements in the same way. One test of a set's elements serves them all."""
 
-
-def page_of(bodies: Mapping[str, str], limit: int) -> SearchPage:
-    """`bodies` has one more than `limit` if there is a next page."""
-    searches = [shown_search(id, body) for id, body in bodies.items()][:limit]
-    if len(bodies) <= limit:
-        return SearchPage(searches=searches, next_cursor=None)
-    cursor = base64.urlsafe_b64encode(searches[-1].id.encode()).decode()
-    return SearchPage(searches=searches, next_cursor=cursor)
-
-
-class _Alike(NamedTuple):
-    """Searches that differ only in what is set aside. One test of the elements serves them all."""
-
-    entry: Entry
+    pairing: bytes  # the JSON of their elements, and of the options that bear on pairing
+    is_decided: bool  # by the prefilter alone
     filters: dict[str, Conditions | None]  # by id
 
 
 class _Index:
-    """It holds for one collection's rules and lexicon."""
+    """Valid while the collection's rules, lexicon and term numbers stay the same."""
 
     def __init__(self, snapshot: Snapshot, new_kind: Callable[[], Kind]) -> None:
         self.rules = snapshot.head.settings, snapshot.lexicon.digest, snapshot.head.generation
         self.prefilter = Prefilter(probes_for(snapshot.head.settings.kind, new_kind))
-        self.text_of: dict[str, bytes] = {}
-        self.alike: dict[bytes, _Alike] = {}
+        self.groups: dict[int, _Group] = {}  # by their number in the prefilter
+        self._numbers: dict[bytes, int] = {}  # by `_Group.pairing`
+        self.number_of: dict[str, int] = {}  # by id; -1 for a search that the rules now refuse
         self.version = self.removed = 0
 
     def put(self, id: str, body: str, snapshot: Snapshot) -> None:
         self.remove(id)
-        fields = from_json(body)
-        text = to_json({name: fields[name] for name in sorted(fields.keys() - _SET_ASIDE)})
-        self.text_of[id] = text
-        with suppress(InvalidInput):  # The collection would now refuse it, so it finds nothing.
+        fields, self.number_of[id] = from_json(body), -1
+        pairing = to_json({name: fields[name] for name in sorted(fields.keys() - _SET_ASIDE)})
+        with suppress(InvalidInput):
             request = parse(SearchToSave, fields)
-            if text not in self.alike:
+            if pairing not in self._numbers:
                 plan = plan_search(request, snapshot)
-                self.alike[text] = _Alike(self.prefilter.add(text, plan, snapshot), {})
-            self.alike[text].filters[id] = request.filter
+                number = self._numbers[pairing] = self.prefilter.add(plan, snapshot)
+                self.groups[number] = _Group(pairing, is_decided_by_counting(plan, snapshot), {})
+            number = self.number_of[id] = self._numbers[pairing]
+            self.groups[number].filters[id] = request.filter
 
     def remove(self, id: str) -> None:
-        if alike := self.alike.get(self.text_of.pop(id, b"")):
-            alike.filters.pop(id, None)
-            if not alike.filters:
-                self.prefilter.remove(self.alike.pop(alike.entry.text).entry)
+        """The prefilter keeps its number until the index is built again."""
+        if group := self.groups.get(number := self.number_of.pop(id, -1)):
+            del group.filters[id]
+            if not group.filters:
+                del self.groups[number], self._numbers[group.pairing]
                 self.removed += 1
 
 
@@ -119,7 +106,7 @@ class Percolator:
         if (
             index is None
             or index.rules != (head.settings, snapshot.lexicon.digest, head.generation)
-            or index.removed > max(_LEAST_WASTE, len(index.alike))
+            or index.removed > max(_LEAST_WASTE, len(index.groups))
         ):
             index = self._index = _Index(snapshot, self._new_kind)
         if index.version < head.searches_version:
@@ -128,8 +115,8 @@ class Percolator:
                 rows = transaction.searches(head)
                 saved = rows.saved_since(index.version)
                 # A deletion leaves no row. The count shows that there was one.
-                known = len(index.text_of) + len(saved.keys() - index.text_of.keys())
-                gone = index.text_of.keys() - rows.ids() if known != rows.count() else ()
+                known = len(index.number_of) + len(saved.keys() - index.number_of.keys())
+                gone = index.number_of.keys() - rows.ids() if known != rows.count() else ()
             for id in gone:
                 index.remove(id)
             for id, body in saved.items():
@@ -148,10 +135,10 @@ class Percolator:
             with limits.paused():  # Catching up serves every request after this one too.
                 held.enter_context(self._lock)
                 index = self._caught_up(snapshot)
-            candidates = index.prefilter.candidates(scratch)
-            filters_of = {at: index.alike[at.text].filters.copy() for at in candidates}
+            groups = filter(None, map(index.groups.get, index.prefilter.candidates(scratch)))
+            candidates = [(group, group.filters.copy()) for group in groups]
         found: list[str] = []
-        for entry, filters in filters_of.items():
+        for group, filters in candidates:
             passed = []
             for id, conditions in filters.items():
                 if conditions:
@@ -159,7 +146,7 @@ class Percolator:
                 if not conditions or satisfies(metadata, conditions):
                     passed.append(id)
             if passed and (
-                entry.is_proof or finds(parse(SearchToSave, from_json(entry.text)), scratch)
+                group.is_decided or finds(parse(SearchToSave, from_json(group.pairing)), scratch)
             ):
                 limits.take(_BYTES_PER_MATCH * len(passed), "too many saved searches match")
                 found += passed
