@@ -7,7 +7,7 @@ from unittest.mock import patch
 from enfold.engine.config import Config
 from enfold.engine.opening import open_database
 from enfold.engine.shards.shard import Shard
-from enfold.engine.shards.share import Seat
+from enfold.engine.shards.share import ReplicaId
 from enfold.facade import Database
 from enfold.service.app import create_app, server_options
 from enfold.service.guard.policy import Policy
@@ -15,8 +15,8 @@ from live import listening
 
 
 class ReplicaConnection:
-    def __init__(self, config, seat):
-        self._start = lambda: Shard(config, seat, "127.0.0.1", lambda: None)
+    def __init__(self, config, replica_id):
+        self._start = lambda: Shard(config, replica_id, "127.0.0.1", lambda: None)
         self._thread, self.shard = ThreadPoolExecutor(1), self._start()
 
     def _run(self, method, arguments):
@@ -44,7 +44,7 @@ class Here:
         if key not in self._started:
             self._started[key] = [
                 [
-                    ReplicaConnection(config, Seat(shard, replica))
+                    ReplicaConnection(config, ReplicaId(shard, replica))
                     for replica in range(config.replicas)
                 ]
                 for shard in range(config.shards)

@@ -99,10 +99,10 @@ def of_collections(database: LocalDatabase, label: Callable[[str], str]) -> list
 
 
 def of_shards(front: Front, label: Callable[[str], str]) -> list[Metric]:
-    seat = ["shard", "replica"]
-    ready = GaugeMetricFamily("enfold_shard_ready", "1 if the replica can answer", labels=seat)
+    where = ["shard", "replica"]
+    ready = GaugeMetricFamily("enfold_shard_ready", "1 if the replica can answer", labels=where)
     families = {
-        name: GaugeMetricFamily(f"enfold_shard_{name}", help, labels=["collection", *seat])
+        name: GaugeMetricFamily(f"enfold_shard_{name}", help, labels=["collection", *where])
         for name, help in _OF_REPLICAS.items()
     }
     with suppress(StorageError):

@@ -18,7 +18,7 @@ from enfold.engine.compiling.ahead import compile_when_needed
 from enfold.engine.config import Config
 from enfold.engine.shards.cluster import join
 from enfold.engine.shards.shard import Shard, Status
-from enfold.engine.shards.share import Seat
+from enfold.engine.shards.share import ReplicaId
 from enfold.engine.shards.sockets import Address
 from enfold.schema.errors import InvalidInput, Unavailable
 
@@ -28,15 +28,17 @@ from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy  # i
 NAMESPACE = "enfold"
 CPUS = 0.1  # that a replica reserves: enough for Ray to spread them, and to skip nodes with none
 RETIRE_SECONDS = 600.0  # without a front, after which shards end
-_SWITCH_SECONDS = 0.0002  # that a thread waits for the interpreter
+_SWITCH_SECONDS = 0.0002  # that a thread waits for the GIL
 
 
 class ShardActor:
-    def __init__(self, config: Config, seat: Seat, retire_seconds: float) -> None:
+    def __init__(self, config: Config, replica_id: ReplicaId, retire_seconds: float) -> None:
         sys.setswitchinterval(_SWITCH_SECONDS)
         gc.freeze()
         compile_when_needed(config)
-        self._shard = Shard(config, seat, ray.util.get_node_ip_address(), rehearsals.quick_searches)
+        self._shard = Shard(
+            config, replica_id, ray.util.get_node_ip_address(), rehearsals.quick_searches
+        )
         group = ray.util.get_current_placement_group()
         threading.Thread(target=self._retire, args=(group, retire_seconds), daemon=True).start()
 
@@ -48,8 +50,8 @@ class ShardActor:
     def status(self) -> tuple[Status, Address]:
         return self._shard.status()
 
-    def cancel(self, ticket: bytes) -> None:
-        self._shard.cancel(ticket)
+    def cancel(self, call_id: bytes) -> None:
+        self._shard.cancel(call_id)
 
 
 _Actor: Any = ray.remote(num_cpus=CPUS, max_restarts=-1, enable_task_events=False)(ShardActor)
@@ -63,7 +65,7 @@ def _name_of(config: Config, shard: int) -> str:
 
 
 def _group_of(name: str, replicas: int) -> Any:
-    """It holds a place for each replica of one shard, each on another node."""
+    """The placement group of one shard, which puts each of its replicas on another node."""
     try:
         return ray.util.get_placement_group(name)
     except ValueError:
@@ -81,13 +83,13 @@ def _group_of(name: str, replicas: int) -> Any:
 
 
 class ActorConnection:
-    def __init__(self, config: Config, seat: Seat) -> None:
-        self._config, self._seat = config, seat
+    def __init__(self, config: Config, replica_id: ReplicaId) -> None:
+        self._config, self._id = config, replica_id
         self._actor = self._found_or_started()
         self._last_status: Future[Any] | None = None
 
     def _found_or_started(self) -> Any:
-        config, (shard, replica) = self._config, self._seat
+        config, (shard, replica) = self._config, self._id
         name = _name_of(config, shard)
         group = _group_of(name, config.replicas)
         return _Actor.options(
@@ -97,7 +99,7 @@ class ActorConnection:
             lifetime="detached",
             get_if_exists=True,
             scheduling_strategy=PlacementGroupSchedulingStrategy(group, replica),
-        ).remote(config, self._seat, RETIRE_SECONDS)
+        ).remote(config, self._id, RETIRE_SECONDS)
 
     def call(self, method: str, *arguments: Any) -> Future[Any]:
         last = self._last_status if method == "status" else None
@@ -117,6 +119,6 @@ def connect_to_actors(config: Config) -> list[list[ActorConnection]]:
     join(config.ray, NAMESPACE)
     on_cpu = config.model_copy(update={"device": "cpu"})  # Only fronts run a model.
     return [
-        [ActorConnection(on_cpu, Seat(shard, replica)) for replica in range(config.replicas)]
+        [ActorConnection(on_cpu, ReplicaId(shard, replica)) for replica in range(config.replicas)]
         for shard in range(config.shards)
     ]

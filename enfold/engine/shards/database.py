@@ -40,12 +40,12 @@ class _FrontCollection(LocalCollection):
 
 class Front(LocalDatabase):
     def __init__(
-        self, config: Config, lines: Callable[[Config], Sequence[Sequence[ReplicaConnection]]]
+        self, config: Config, connect: Callable[[Config], Sequence[Sequence[ReplicaConnection]]]
     ) -> None:
-        """`lines` starts the shards, or finds those that another front has started."""
+        """`connect` starts the shards, or finds those that another front has started."""
         super().__init__(config, "shards/front")  # It makes the tables, which shards look for.
         try:
-            self.fleet = Fleet(lines(config.model_copy(update={"data": self._folder})))
+            self.fleet = Fleet(connect(config.model_copy(update={"data": self._folder})))
         except BaseException:
             super().close()
             raise
@@ -84,8 +84,8 @@ class Front(LocalDatabase):
         progress(name, 0, None)
         self.fleet.wait(for_all=True)
         faults = {
-            f"{fault} in shard {seat.shard}, replica {seat.replica}": count
-            for seat, findings in self.fleet.ask_all(Check(name)).items()
+            f"{fault} in shard {replica_id.shard}, replica {replica_id.replica}": count
+            for replica_id, findings in self.fleet.ask_all(Check(name)).items()
             for fault, count in findings.faults.items()
         }
         self._open.pop(name, None)  # Its counts may have come from a faulty shard.

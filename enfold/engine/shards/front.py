@@ -19,7 +19,7 @@ from enfold.engine.segments.segment import Encode, encode_here
 from enfold.engine.segments.snapshot import Added, Message, Result, Snapshot
 from enfold.engine.shards import wire
 from enfold.engine.shards.fleet import Fleet
-from enfold.engine.shards.shard import Count, Moment, Read, Totals
+from enfold.engine.shards.shard import CollectionVersion, Count, Read, Totals
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction, Weights
 from enfold.engine.swaps import Overtaken
@@ -43,10 +43,10 @@ class FrontSnapshot(Snapshot):
         return self.set_bytes
 
     def across(self, message: Message[Result]) -> list[Result]:
-        if not self.version:  # Nothing was ever written, so the shards have nothing to add.
+        if not self.version:  # Nothing was ever written, so no shard need be asked.
             return [message.answer(Snapshot(self.head, self.kind, self.coder, self.trained))]
-        moment = Moment(self.head.name, self.head.id, self.version)
-        return self.fleet.ask(Read(moment, wire.pack(message, wire.shared_by(self))))
+        wanted = CollectionVersion(self.head.name, self.head.id, self.version)
+        return self.fleet.ask(Read(wanted, wire.pack(message, wire.shared_by(self))))
 
     def advanced(
         self,
@@ -56,10 +56,10 @@ class FrontSnapshot(Snapshot):
         known: Added | None = None,
     ) -> "FrontSnapshot":
         """Has the shards catch up to `head`, and keep that version for a while."""
-        moment, frequencies = Moment(head.name, head.id, head.version), self.frequencies
-        totals: list[Totals] = self.fleet.ask(Count(moment, self.version), in_turns=False)
+        wanted, frequencies = CollectionVersion(head.name, head.id, head.version), self.frequencies
+        totals: list[Totals] = self.fleet.ask(Count(wanted, self.version), in_turns=False)
         if not all(totals):
-            totals, frequencies = self.fleet.ask(Count(moment, 0), in_turns=False), frequencies[:0]
+            totals, frequencies = self.fleet.ask(Count(wanted, 0), in_turns=False), frequencies[:0]
         frequencies = np.pad(frequencies, (0, head.term_count - len(frequencies)))
         for of_shard in totals:
             frequencies[of_shard.terms] += of_shard.counts
@@ -74,7 +74,7 @@ class FrontSnapshot(Snapshot):
 
 
 class FrontFollower(Follower):
-    """A write needs no shard. The next search has them catch up."""
+    """A write goes only to SQL. The next search makes the shards catch up."""
 
     def __init__(
         self, fleet: Fleet, store: Store, head: Head, kinds: Generations, folder: Path
@@ -103,8 +103,8 @@ class FrontFollower(Follower):
                 return self._caught_up_in(self._store.read())
             except Overtaken:
                 pass
-            # SQL keeps no past, so a shard that has met a later write cannot go back. They are all
-            # nearly up to date by now, and writers wait while they finish.
+            # A shard has applied a later write, and cannot go back. A write transaction keeps
+            # writers out while all shards reach one version, which by now takes little time.
             try:
                 return self._caught_up_in(self._store.write())
             except Overtaken:

@@ -16,35 +16,36 @@ from enfold.engine.collection.repair import Findings
 from enfold.engine.config import Config
 from enfold.engine.segments.snapshot import Sizes, Snapshot
 from enfold.engine.shards import wire
-from enfold.engine.shards.share import Seat, Share
+from enfold.engine.shards.share import ReplicaId, Share
 from enfold.engine.shards.sockets import Address, Server
 from enfold.engine.swaps import Overtaken
 from enfold.schema.arrays import Array
 from enfold.schema.errors import EnfoldError, NotFound, Unavailable
 
-FOLLOW_SECONDS = 1.0  # between two looks at the database, when no front asks for a version
-KEPT_SECONDS, MOST_KEPT = 20.0, 128  # for which, and how many, snapshots outlive their last use
+FOLLOW_SECONDS = 1.0  # between two polls of the database; a front's request does not wait for one
+# Old snapshots stay this long after their last use, for fronts that still search those versions.
+KEPT_SECONDS, MOST_KEPT = 20.0, 128
 
 log = logging.getLogger("enfold")
 
 
-class Moment(NamedTuple):
-    """One version of one collection."""
-
+class CollectionVersion(NamedTuple):
     name: str
     id: int
     version: int
 
 
 class Read(NamedTuple):
-    moment: Moment
-    message: bytes  # for `Snapshot.across`, packed
+    """Asks for a snapshot's answer to a `Message`."""
+
+    wanted: CollectionVersion
+    message: bytes  # pickled
 
 
 class Count(NamedTuple):
-    """Gives `Totals`, whose counts are changes after version `since`; or None if those are lost."""
+    """Asks for `Totals` as changes after version `since`. None means that it has forgotten that."""
 
-    moment: Moment
+    wanted: CollectionVersion
     since: int
 
 
@@ -56,7 +57,7 @@ Work: TypeAlias = Read | Count | Check
 
 
 class Call(NamedTuple):
-    ticket: bytes  # by which it can be cancelled
+    call_id: bytes  # by which it can be cancelled
     budget: Remainder
     work: Work
 
@@ -72,7 +73,7 @@ class Holding(NamedTuple):
 
 class Status(NamedTuple):
     is_loaded: bool = False
-    failure: str | None = None  # of its last look at the database
+    failure: str | None = None  # of its last poll of the database
     holdings: dict[str, Holding] = {}  # noqa: RUF012
 
 
@@ -86,17 +87,19 @@ class Totals(NamedTuple):
 
 
 class Shard:
-    def __init__(self, config: Config, seat: Seat, host: str, warm_up: Callable[[], None]) -> None:
-        self._config, self._seat, self._warm_up = config, seat, warm_up
+    def __init__(
+        self, config: Config, replica_id: ReplicaId, host: str, warm_up: Callable[[], None]
+    ) -> None:
+        self._config, self._id, self._warm_up = config, replica_id, warm_up
         self._status = Status()
         self._share: Share | None = None
-        self._ids: dict[str, int] | None = None  # of the collections, at the last look
+        self._ids: dict[str, int] | None = None  # of the collections, at the last poll
         self._lock = threading.Lock()
-        self._kept: TTLCache[Moment, Snapshot] = TTLCache(MOST_KEPT, KEPT_SECONDS)
-        self._reported: LRUCache[Moment, Array] = LRUCache(16)  # frequencies that fronts have
+        self._kept: TTLCache[CollectionVersion, Snapshot] = TTLCache(MOST_KEPT, KEPT_SECONDS)
+        self._reported: LRUCache[CollectionVersion, Array] = LRUCache(16)  # frequencies sent
         self._running: dict[bytes, Budget] = {}
         self._cancelled: LRUCache[bytes, bool] = LRUCache(1024)  # A cancel may overtake its call.
-        self.asked_at = time.monotonic()  # by a front, for its status
+        self.asked_at = time.monotonic()  # when a front last asked for its status
         self._server, self._stopping = Server(host, self._work), threading.Event()
         self._thread = threading.Thread(target=self._follow, name="shard", daemon=True)
         self._thread.start()
@@ -108,7 +111,7 @@ class Shard:
         return self._share
 
     def _catch_up(self, share: Share) -> Status:
-        """One collection's trouble stops no other. Its own searches will meet it again."""
+        """An error in one collection stops no other. Its searches will raise that error."""
         latest, holdings, failure = share.store.all_latest(), {}, None
         if self._ids != (ids := {name: at.id for name, at in latest.items()}):
             share.keep_only(ids.keys())
@@ -129,21 +132,21 @@ class Shard:
         self._warm_up()
         while not self._stopping.is_set():
             try:
-                self._share = self._share or Share(self._config, self._seat)
+                self._share = self._share or Share(self._config, self._id)
                 self._status = self._catch_up(self._share)
             except Exception as error:
                 if str(error) != self._status.failure:
-                    log.exception("shard %d cannot follow the database", self._seat.shard)
+                    log.exception("shard %d cannot follow the database", self._id.shard)
                 self._status = self._status._replace(failure=str(error))
             with self._lock:
                 self._kept.expire()
             self._stopping.wait(FOLLOW_SECONDS)
 
-    def _snapshot(self, moment: Moment) -> Snapshot:
+    def _snapshot(self, wanted: CollectionVersion) -> Snapshot:
         """At exactly that version, so that all shards show a write or none does."""
-        name, id, version = moment
+        name, id, version = wanted
         with self._lock:
-            snapshot = self._kept.get(moment)
+            snapshot = self._kept.get(wanted)
         with suppress(NotFound):
             if collection := self.share.named(name, id):
                 now = collection.follower.ready(version) or snapshot or collection.snapshot(version)
@@ -153,14 +156,14 @@ class Shard:
         if snapshot is None:
             raise Overtaken(f"{name} changed while its shards were being asked; try again")
         with self._lock:
-            self._kept[moment] = snapshot
+            self._kept[wanted] = snapshot
         return snapshot
 
-    def _totals(self, moment: Moment, since: int) -> Totals | None:
-        snapshot = self._snapshot(moment)
+    def _totals(self, wanted: CollectionVersion, since: int) -> Totals | None:
+        snapshot = self._snapshot(wanted)
         with self._lock:
-            before = self._reported.get(moment._replace(version=since))
-            self._reported[moment] = snapshot.frequencies
+            before = self._reported.get(wanted._replace(version=since))
+            self._reported[wanted] = snapshot.frequencies
         counts = snapshot.frequencies
         if since:
             if before is None:
@@ -180,22 +183,22 @@ class Shard:
 
     def _do(self, work: Work) -> Any:
         match work:
-            case Read(moment, message):
-                snapshot = self._snapshot(moment)
+            case Read(wanted, message):
+                snapshot = self._snapshot(wanted)
                 return wire.unpack(message, wire.shared_by(snapshot)).answer(snapshot)
-            case Count(moment, since):
-                return self._totals(moment, since)
+            case Count(wanted, since):
+                return self._totals(wanted, since)
             case Check(name):
                 return self._check(name)
 
     def _work(self, packed: bytes) -> bytes:
-        """Takes a `Call`, and gives its result and its error."""
-        ticket, remainder, work = wire.unpack(packed)
+        """From a pickled `Call` to its pickled result and error."""
+        call_id, remainder, work = wire.unpack(packed)
         budget, result = Budget.resumed(remainder), None
         failure: Exception | None = None
         with self._lock:
-            self._running[ticket] = budget
-            if ticket in self._cancelled:
+            self._running[call_id] = budget
+            if call_id in self._cancelled:
                 budget.cancel()
         try:
             with budget:
@@ -204,16 +207,16 @@ class Shard:
         except EnfoldError as error:
             failure = error
         except Exception:
-            failure = RuntimeError(f"in shard {self._seat.shard}:\n{traceback.format_exc()}")
+            failure = RuntimeError(f"in shard {self._id.shard}:\n{traceback.format_exc()}")
         finally:
             with self._lock:
-                self._running.pop(ticket, None)
+                self._running.pop(call_id, None)
         return wire.pack((result, failure))
 
-    def cancel(self, ticket: bytes) -> None:
+    def cancel(self, call_id: bytes) -> None:
         with self._lock:
-            self._cancelled[ticket] = True
-            if budget := self._running.get(ticket):
+            self._cancelled[call_id] = True
+            if budget := self._running.get(call_id):
                 budget.cancel()
 
     def status(self) -> tuple[Status, Address]:

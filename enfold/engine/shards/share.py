@@ -19,7 +19,7 @@ from enfold.schema.errors import StorageError
 _PRIME, _MULTIPLIER = 2_147_483_647, 1_327_217_885
 
 
-class Seat(NamedTuple):
+class ReplicaId(NamedTuple):
     """Which replica of which shard, both counted from 0."""
 
     shard: int
@@ -29,7 +29,8 @@ class Seat(NamedTuple):
 def belongs_to(shard: int, shards: int) -> sa.ColumnElement[bool]:
     """A set keeps its `seq` when it is replaced or deleted, so all its changes reach one shard.
 
-    Collections draw from one sequence, and a plain remainder could follow their turns.
+    It is hashed, because collections share one sequence: if two took turns to insert, `seq % 2`
+    would put all of each in one shard.
     """
     prime, multiplier, count, wanted = (
         sa.literal_column(str(number), sa.BigInteger)
@@ -39,12 +40,12 @@ def belongs_to(shard: int, shards: int) -> sa.ColumnElement[bool]:
 
 
 def _reads_alike(was: Head, now: Head) -> bool:
-    """An encoder of one fits the sets of the other."""
+    """Whether an encoder that was made at one of them can encode the sets of the other."""
     return (was.generation, was.settings.dim) == (now.generation, now.settings.dim)
 
 
 class ShareFollower(Follower):
-    """Goes on with its old encoder until `adopt` has codes under the new one.
+    """After a training, it keeps the old encoder until `adopt` has encoded the sets again.
 
     Answers do not depend on the encoder, so shards need not change at one moment.
     """
@@ -56,7 +57,7 @@ class ShareFollower(Follower):
         was, saved = held.head, self.cache.pointer()
         if not _reads_alike(was, head) or held.version > head.version:
             return head
-        if saved and saved.encoder_version > was.encoder_version:  # Loading that is quick.
+        if saved and saved.encoder_version > was.encoder_version:  # Its new index is saved.
             return head
         return head._replace(encoder_version=was.encoder_version)
 
@@ -92,15 +93,17 @@ class ShareOfCollection(LocalCollection):
 class Share(LocalDatabase):
     collection_type = ShareOfCollection
 
-    def __init__(self, config: Config, seat: Seat) -> None:
+    def __init__(self, config: Config, replica_id: ReplicaId) -> None:
         assert config.shards
         if config.database_url is None and not (config.data / FILE_NAME).exists():
             raise StorageError(
                 f"this node has no {config.data / FILE_NAME}; shards on several hosts need "
                 "PostgreSQL (ENFOLD_DATABASE_URL)"
             )
-        super().__init__(config, f"shards/{seat.shard}-of-{config.shards}.{seat.replica}")
-        self.store.only = [belongs_to(seat.shard, config.shards)]
+        super().__init__(
+            config, f"shards/{replica_id.shard}-of-{config.shards}.{replica_id.replica}"
+        )
+        self.store.only = [belongs_to(replica_id.shard, config.shards)]
 
     def named(self, name: str, id: int) -> LocalCollection | None:
         """None if another has taken the name. An open one is found without asking SQL."""

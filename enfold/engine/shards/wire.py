@@ -1,6 +1,7 @@
 """Messages between a front and a shard: instances of declared types, and never code.
 
-Both sides have the collection at the same version, so its large objects travel as numbers.
+Both sides have the collection at the same version, so a message refers to its vocabulary and other
+large objects by their place in `shared_by`, and does not copy them.
 """
 
 import io
