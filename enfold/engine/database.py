@@ -26,10 +26,11 @@ from enfold.engine.search.scope import written_since
 from enfold.engine.segments.generations import Generations
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.backup import back_up
+from enfold.engine.storage.scans import Reclaimed
 from enfold.engine.storage.sqlite import SQLiteStore
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head
-from enfold.engine.swaps import across_swaps
+from enfold.engine.swaps import across_swaps, retried
 from enfold.engine.upkeep import Upkeep
 from enfold.engine.writing.replacing import check_swap
 from enfold.model.gpu.driver import gpu_of, names_gpu
@@ -232,7 +233,7 @@ class LocalDatabase:
 
     def mend_vectors(self, name: str, progress: Progress = silent) -> dict[str, int]:
         arguments = (self.store, self.collection(name), self.config.device, progress)
-        return repair.retried(lambda: reembedding.mend_vectors(*arguments))
+        return retried(lambda: reembedding.mend_vectors(*arguments), after=Reclaimed)
 
     def backup(self, folder: Path, progress: Progress = silent) -> None:
         if self._closed:

@@ -5,6 +5,7 @@ that was under way then starts again on the successor, as if it had come a momen
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial, wraps
 from typing import Concatenate, ParamSpec, Protocol, Self, TypeVar
 
@@ -13,7 +14,7 @@ from enfold.schema.errors import NotFound, StorageError, Unavailable
 LOST = (NotFound, StorageError, OSError)
 """What a call can meet when its collection vanishes under it."""
 
-ATTEMPTS = 4  # of a call that is overtaken
+ATTEMPTS = 4
 
 
 class Overtaken(Unavailable):
@@ -30,13 +31,11 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-def again_if_overtaken(call: Callable[[], Result]) -> Result:
-    """The replica that had the version was lost, and the others have moved on."""
+def retried(call: Callable[[], Result], after: type[Exception] = Overtaken) -> Result:
+    """Makes the call again, a few times, if a change to the collection got in its way."""
     for _ in range(ATTEMPTS - 1):
-        try:
+        with suppress(after):
             return call()
-        except Overtaken:
-            continue
     return call()
 
 
@@ -49,7 +48,7 @@ def across_swaps(
     def lasting(subject: Subject, /, *args: Arguments.args, **named: Arguments.kwargs) -> Result:
         while True:
             try:
-                return again_if_overtaken(partial(call, subject, *args, **named))
+                return retried(partial(call, subject, *args, **named))
             except LOST:
                 if (successor := subject.successor()) is None:
                     raise

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, JsonValue, SkipValidation, field_validator, model_validator
+from pydantic import BaseModel, Field, SkipValidation, field_validator, model_validator
 
 from enfold.schema.base import CollectionName, Elements, Request, SetId, parse, shown
 from enfold.schema.errors import InvalidInput
 from enfold.schema.filters import Conditions, Filter, inner_filters, joins_filters
 from enfold.schema.options import option
-from enfold.schema.sets import MAX_NESTING, OneSet, is_shallow
+from enfold.schema.sets import Metadata, OneSet
 
 Version = Annotated[int, Field(ge=0)]
 
@@ -19,7 +19,7 @@ class SetEdit(OneSet):
 
     add: Elements = ()
     remove: Elements = ()
-    metadata: dict[str, JsonValue] | None = None
+    metadata: Metadata = None
 
 
 def checked_edits(given: Iterable[Any]) -> list[SetEdit]:
@@ -28,8 +28,6 @@ def checked_edits(given: Iterable[Any]) -> list[SetEdit]:
         try:
             if not isinstance(fields, dict):
                 raise ValueError(f"id: an edit is an object with an id, not {shown(fields)}")
-            if not is_shallow(fields.get("metadata"), MAX_NESTING):
-                raise ValueError(f"metadata: must be nested at most {MAX_NESTING} deep")
             edit = parse(SetEdit, fields)
             if edits.setdefault(edit.id, edit) is not edit:
                 earlier = list(edits).index(edit.id)

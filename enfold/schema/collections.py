@@ -283,12 +283,10 @@ class TrainingRequest(Request):
     weights: str | None = None
 
     def decoded(self) -> bytes | None:
+        if self.weights is None:
+            return None
         try:
-            return (
-                None
-                if self.weights is None
-                else b64decode("".join(self.weights.split()), validate=True)
-            )
+            return b64decode("".join(self.weights.split()), validate=True)
         except ValueError:
             raise InvalidInput("weights: must be the bytes of a saved MASNet in base64") from None
 

@@ -2,12 +2,12 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from enfold.schema.base import CollectionName, Elements, Request
 from enfold.schema.search import SearchRequest
-from enfold.schema.sets import MAX_NESTING, Text, is_shallow
+from enfold.schema.sets import Metadata, Text
 from enfold.schema.tabular import Tabular
 
 
@@ -52,14 +52,7 @@ class MatchRequest(Request):
     collection: CollectionName
     elements: Elements = None
     text: Text = None
-    metadata: dict[str, JsonValue] | None = None
-
-    @field_validator("metadata", mode="before")
-    @classmethod
-    def _could_be_stored(cls, metadata: object) -> object:
-        if not is_shallow(metadata, MAX_NESTING):
-            raise ValueError(f"must be nested at most {MAX_NESTING} deep")
-        return metadata
+    metadata: Metadata = None
 
 
 class MatchedSearch(BaseModel):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, JsonValue, SkipValidation, WithJsonSchema
+from pydantic import BaseModel, BeforeValidator, Field, JsonValue, SkipValidation, WithJsonSchema
 
 from enfold.schema.base import CollectionName, Elements, Request, SetId
 from enfold.schema.collections import EncoderInfo
@@ -19,6 +19,15 @@ def is_shallow(value: object, depth: int) -> bool:
         return True
     inner = value.values() if isinstance(value, dict) else value
     return depth > 0 and all(is_shallow(item, depth - 1) for item in inner)
+
+
+def _storable(metadata: object) -> object:
+    if not is_shallow(metadata, MAX_NESTING):
+        raise ValueError(f"must be nested at most {MAX_NESTING} deep")
+    return metadata
+
+
+Metadata = Annotated[dict[str, JsonValue] | None, BeforeValidator(_storable)]
 
 
 class OneSet(Request):
@@ -43,7 +52,7 @@ class NewSet(OneSet):
 
     elements: Elements = None
     text: Text = None
-    metadata: dict[str, JsonValue] | None = None
+    metadata: Metadata = None
 
 
 class InsertRequest(Request):

@@ -1,6 +1,6 @@
 """Reading a collection's settings, sets and codes. Searches go through the database."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from enfold.engine import replies
@@ -13,7 +13,6 @@ from enfold.engine.overlap import embed_overlap
 from enfold.engine.protocols import Kind
 from enfold.engine.search.reply.cursors import Cursor, read_cursor, write_cursor
 from enfold.engine.segments.segment import Record
-from enfold.engine.storage.transaction import Head
 from enfold.engine.swaps import across_swaps
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
@@ -22,13 +21,7 @@ from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import InvalidInput, NotFound
 from enfold.schema.lexicons import Lexicon
 from enfold.schema.overlap import OverlapReply, OverlapRequest
-from enfold.schema.sets import (
-    ElementsRequest,
-    EmbedReply,
-    ListRequest,
-    SetPage,
-    StoredSet,
-)
+from enfold.schema.sets import ElementsRequest, EmbedReply, ListRequest, SetPage, StoredSet
 
 MAX_EMBEDDED_NUMBERS = 1 << 24
 
@@ -58,17 +51,6 @@ class Reads(OpenCollection):
         replies.make_room(0, characters=len(text or ""))
         return StoredSet(id=id, elements=shown_elements, metadata=fields, text=text)
 
-    def _shown(self, kind: Kind, rows: Mapping[str, Any], head: Head) -> dict[str, StoredSet]:
-        """Of what `Transaction.get_sets` gave."""
-        return {
-            id: self._stored(
-                kind,
-                Record(id, row.metadata or "", row.spellings or ""),
-                kind.unpack([row.elements], head.settings).values,
-            )
-            for id, row in rows.items()
-        }
-
     @across_swaps
     def get(self, id: str) -> StoredSet:
         with self._store.read() as transaction:
@@ -76,7 +58,9 @@ class Reads(OpenCollection):
             if not (rows := transaction.get_sets(head, [id])):
                 raise self._no_such_set(id)
             kind = self.follower.kind_at(transaction, head)
-        return self._shown(kind, rows, head)[id]
+        _, metadata, spellings, packed = rows[id]
+        elements = kind.unpack([packed], head.settings).values
+        return self._stored(kind, Record(id, metadata or "", spellings or ""), elements)
 
     @across_swaps
     def list_sets(self, request: ListRequest) -> SetPage:

@@ -1,7 +1,5 @@
 """Comparing a collection's index with SQL, and building it again if they differ."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -12,10 +10,9 @@ from enfold.engine.progress import Progress, silent
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage import scans
 from enfold.engine.storage.store import Store
+from enfold.engine.swaps import retried
 from enfold.engine.vocabulary import tally
 from enfold.index import bitmaps
-
-ATTEMPTS = 3  # A check starts again if terms are renumbered during it.
 
 
 class Findings(NamedTuple):
@@ -26,16 +23,15 @@ class Findings(NamedTuple):
 def _set_faults(
     store: Store, collection: LocalCollection, snapshot: Snapshot, progress: Progress
 ) -> dict[str, int]:
-    live = [bitmaps.to_rows(part.live) for part in snapshot.parts]
-    seqs = [part.segment.rows.seq[rows] for part, rows in zip(snapshot.parts, live, strict=True)]
+    seqs = [part.segment.rows.seq[bitmaps.to_rows(part.live)] for part in snapshot.parts]
     stored, held, equal = [np.zeros(0, np.int64)], 0, 0
     for page in scans.set_pages(store, snapshot.head):
-        stored.append(np.array([row.seq for row in page]))
-        for (segment, _, _), rows, in_part in zip(snapshot.parts, live, seqs, strict=True):
-            places = np.searchsorted(in_part, stored[-1])
-            inside = np.flatnonzero(places < len(in_part))
-            for at in inside[in_part[places[inside]] == stored[-1][inside]].tolist():
-                truth, row = page[at], int(rows[places[at]])
+        by_seq = {row.seq: row for row in page}
+        stored.append(np.array(list(by_seq)))
+        for segment, live, _ in snapshot.parts:
+            rows = segment.rows_of(stored[-1])
+            for row in rows[bitmaps.holds(live, rows)].tolist():
+                truth = by_seq[segment.seq[row]]
                 record = (truth.set_id, truth.metadata or "", truth.spellings or "")
                 elements = segment.rows.elements.row(row).tobytes()
                 held += 1
@@ -72,14 +68,7 @@ def _check_index(store: Store, collection: LocalCollection, progress: Progress) 
     return {fault: int(count) for fault, count in faults.items() if count}
 
 
-def retried(attempt: Callable[[], dict[str, int]]) -> dict[str, int]:
-    for _ in range(ATTEMPTS - 1):
-        with suppress(scans.Reclaimed):
-            return attempt()
-    return attempt()
-
-
 def check(store: Store, collection: LocalCollection, progress: Progress = silent) -> Findings:
     """Writes may go on meanwhile. The sets that they change are not compared."""
-    faults = retried(partial(_check_index, store, collection, progress))
+    faults = retried(partial(_check_index, store, collection, progress), after=scans.Reclaimed)
     return Findings(collection.snapshot().count, faults)

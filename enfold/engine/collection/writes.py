@@ -18,9 +18,7 @@ from enfold.schema.collections import CollectionInfo, Rules
 from enfold.schema.errors import InvalidInput
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.loads import LastLoad, LoadState
-from enfold.schema.sets import (
-    InsertReply,
-)
+from enfold.schema.sets import InsertReply
 
 Chosen = Callable[[Transaction, Head], Sequence[str]]
 

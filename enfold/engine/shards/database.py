@@ -15,7 +15,7 @@ from enfold.engine.search.run import Trace
 from enfold.engine.shards.fleet import Fleet, Replica, ReplicaConnection
 from enfold.engine.shards.front import FrontFollower
 from enfold.engine.shards.shard import Check, Holding
-from enfold.engine.swaps import again_if_overtaken
+from enfold.engine.swaps import retried
 from enfold.schema.search import SearchRequest
 
 
@@ -70,13 +70,13 @@ class Front(LocalDatabase):
         return [list(map(of, replicas)) for replicas in self.fleet.shards]
 
     def traced(self, request: SearchRequest) -> Trace:
-        return again_if_overtaken(partial(super().traced, request))
+        return retried(partial(super().traced, request))
 
     def search_if_quick(self, request: SearchRequest, nbytes: float) -> None:
         """Every search waits for the shards."""
 
     def search_batch_json(self, requests: Sequence[SearchRequest]) -> list[bytes]:
-        return again_if_overtaken(partial(super().search_batch_json, requests))
+        return retried(partial(super().search_batch_json, requests))
 
     def check(self, name: str, progress: Progress = silent) -> Findings:
         """Every replica compares its own index with SQL, and repairs it."""

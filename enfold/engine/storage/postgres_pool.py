@@ -2,7 +2,7 @@
 
 import threading
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import psycopg
 from psycopg_pool import ConnectionPool, PoolClosed, PoolTimeout
@@ -17,28 +17,16 @@ class _Pooled(psycopg.Connection[Any]):
         """SQLAlchemy would add one each time that it borrows the connection."""
 
 
-_Kept: TypeAlias = ConnectionPool[_Pooled]
-
-
-class _Answered(NamedTuple):
-    connection: _Pooled
-    cursor: psycopg.Cursor[Any]
-
-
 class Pool:
     """Opens when it is used. After `close`, each use has a connection of its own."""
 
     def __init__(self, arguments: dict[str, Any]) -> None:
         # Behind a pooler, the next statement may reach a server that has not prepared it.
-        self._arguments: dict[str, Any] = {
-            **arguments,
-            "autocommit": True,
-            "prepare_threshold": None,
-        }
-        self._kept: _Kept | None = None
+        self._arguments = arguments | {"autocommit": True, "prepare_threshold": None}
+        self._kept: ConnectionPool[_Pooled] | None = None
         self._opening, self._closed = threading.Lock(), False
 
-    def _opened(self) -> _Kept:
+    def _opened(self) -> ConnectionPool[_Pooled]:
         with self._opening:
             if self._kept is None:
                 _Pooled.connect(**self._arguments).close()  # A wrong URL fails here, only once.
@@ -63,10 +51,12 @@ class Pool:
         # The pool does not say why it has none. This raises the cause, if there is one.
         return _Pooled.connect(**self._arguments)
 
-    def _run(self, query: str, arguments: tuple[Any, ...], again: bool = True) -> _Answered:
+    def _run(
+        self, query: str, arguments: tuple[Any, ...], again: bool = True
+    ) -> psycopg.Cursor[Any]:
         connection = self._take()
         try:
-            return _Answered(connection, connection.execute(query, arguments))
+            return connection.execute(query, arguments)
         except BaseException as error:
             was_cut = connection.broken and isinstance(error, psycopg.Error)
             connection.close()
@@ -82,11 +72,11 @@ class Pool:
 
     def ask(self, query: str, *arguments: Any) -> Any:
         """The first row of a query that changes nothing, or None."""
-        connection, cursor = self._run(query, arguments)
+        cursor = self._run(query, arguments)
         try:
             return cursor.fetchone()
         finally:
-            connection.close()
+            cursor.connection.close()
 
     def close(self) -> None:
         self._closed = True

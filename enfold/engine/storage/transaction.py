@@ -63,6 +63,8 @@ class Head(NamedTuple):
     version_offset: int
     searches_version: int
     lexicon_digest: str
+    changed_version: int
+    changed_after_id: int
 
     @property
     def seen_version(self) -> int:
@@ -148,17 +150,9 @@ class Transaction:
         versions = self.versions(head)
         return versions.inner(seen) if seen > versions.last_under(head.name) else None
 
-    def _field(self, head: Head, column: sa.Column[Any]) -> Any:
-        return self._execute(sa.select(column).where(collections.c.id == head.id)).scalar_one()
-
-    def has_changed_since(self, head: Head, version: int) -> bool:
-        return bool(self._field(head, collections.c.changed_version) > version)
-
-    def has_changed_since_making(self, head: Head, other: Head) -> bool:
-        return bool(self._field(head, collections.c.changed_after_id) >= other.id)
-
     def last_load(self, head: Head) -> LastLoad:
-        return LastLoad.model_validate_json(self._field(head, collections.c.last_load) or "{}")
+        noted = sa.select(collections.c.last_load).where(collections.c.id == head.id)
+        return LastLoad.model_validate_json(self._execute(noted).scalar_one() or "{}")
 
     def rename(self, head: Head, name: str, replaced: Head | None) -> None:
         """A write of its own. `replaced`, which has that name, leaves it its saved searches."""

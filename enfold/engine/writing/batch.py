@@ -15,7 +15,7 @@ from enfold.engine.storage.transaction import Head, Transaction
 from enfold.schema.arrays import Ragged
 from enfold.schema.base import parse, shown
 from enfold.schema.errors import Conflict, InvalidInput
-from enfold.schema.sets import MAX_NESTING, InsertReply, NewSet, content_of, is_shallow
+from enfold.schema.sets import InsertReply, NewSet, content_of
 
 _SETS_PER_REPORT, _SETS_PER_PIECE = 1 << 12, 1 << 14
 
@@ -28,8 +28,6 @@ def _checked(fields: Any) -> tuple[NewSet, str | None]:
     """The set, and its metadata as JSON that is sure to be readable."""
     if not isinstance(fields, dict):
         raise ValueError(f"id: a set is an object with id and elements, not {shown(fields)}")
-    if not is_shallow(fields.get("metadata"), MAX_NESTING):
-        raise ValueError(f"metadata: must be nested at most {MAX_NESTING} deep")
     new = parse(NewSet, fields)
     if not new.metadata:
         return new, None

@@ -9,12 +9,12 @@ from enfold.schema.errors import Conflict
 
 def _has_changed(transaction: Transaction, old: Head, new: Head, since: int | None) -> bool:
     if since is None:
-        return transaction.has_changed_since_making(old, new)
+        return old.changed_after_id >= new.id  # The new one had been made when the old one changed.
     if (version := transaction.version_seen_as(old, since)) is None:
         return True
     # Saved searches pass to the new collection, but any of its own may hide a change to them.
     hides_searches = old.searches_version > version and transaction.searches(new).count() > 0
-    return hides_searches or transaction.has_changed_since(old, version)
+    return hides_searches or old.changed_version > version
 
 
 def _synonym_sources(head: Head) -> set[str]:
