@@ -80,7 +80,7 @@ class _ShardRequest:
     """One call to one shard. It moves on to the next replica until one answers."""
 
     def __init__(self, replicas: Sequence[Replica], call: Call, packed: bytes) -> None:
-        self._shard, self._call = replicas[0].replica_id.shard, call
+        self._shard, self._call = replicas[0].id.shard, call
         self._untried = iter(replicas)
         self._cause: Exception | None = None
         self._sent: _Sent | None = self._send(packed)
@@ -154,10 +154,7 @@ class Fleet:
     def __init__(self, controls: Sequence[Sequence[ReplicaConnection]]) -> None:
         """`controls[s][r]` reaches replica `r` of shard `s`."""
         self.shards = [
-            [
-                Replica(ReplicaId(shard, replica), control)
-                for replica, control in enumerate(of_shard)
-            ]
+            [Replica(ReplicaId(shard, number), one) for number, one in enumerate(of_shard)]
             for shard, of_shard in enumerate(controls)
         ]
         self._usual_turn = random.SystemRandom().randrange(len(controls[0]))
@@ -184,19 +181,17 @@ class Fleet:
     def wait(self, for_all: bool = False, stopping: threading.Event | None = None) -> None:
         """Until a replica of each shard is ready. With `for_all`, until all replicas are."""
         enough, warn_at = all if for_all else any, time.monotonic() + SILENT_SECONDS
-        for replicas in self.shards:
+        for shard, replicas in enumerate(self.shards):
             while not enough(one.is_ready for one in replicas):
                 failures = [one.status.failure for one in replicas if not one.is_ready]
                 if (any if for_all else all)(failures):
                     cause = next(filter(None, failures), "it is restarting")
-                    raise StorageError(
-                        f"shard {replicas[0].replica_id.shard} cannot start: {cause}"
-                    )
+                    raise StorageError(f"shard {shard} cannot start: {cause}")
                 if time.monotonic() > warn_at:
                     warn_at = math.inf
                     log.warning(
                         "Waiting for shard %d to load. `ray status` shows if it lacks a node.",
-                        replicas[0].replica_id.shard,
+                        shard,
                     )
                 if (stopping or self._closed).wait(_POLL_SECONDS):
                     raise Unavailable("the front is stopping")
