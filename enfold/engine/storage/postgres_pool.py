@@ -22,7 +22,7 @@ class Pool:
 
     def __init__(self, arguments: dict[str, Any]) -> None:
         # Behind a pooler, the next statement may reach a server that has not prepared it.
-        self._arguments = arguments | {"autocommit": True, "prepare_threshold": None}
+        self._arguments: dict[str, Any] = dict(arguments, autocommit=True, prepare_threshold=None)
         self._kept: ConnectionPool[_Pooled] | None = None
         self._opening, self._closed = threading.Lock(), False
 
