@@ -5,14 +5,14 @@ FastAPI would parse them on the event loop, where a large one stalls every other
 
 import json
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias
 
-from fastapi import Request, Response
-from pydantic import BaseModel
+from fastapi import Depends, Request, Response
+from pydantic import AfterValidator, BaseModel
 from pydantic.json_schema import models_json_schema
 from pydantic_core import to_json
 
-from enfold.schema.base import Model, parse
+from enfold.schema.base import Model, clean_id, parse
 from enfold.schema.errors import InvalidInput
 
 Reply: TypeAlias = BaseModel | dict[str, Any] | bytes  # Bytes are JSON already.
@@ -28,6 +28,10 @@ async def body_of(request: Request) -> bytes:
     if body and not request.headers.get("content-type", "").lower().startswith("application/json"):
         raise InvalidInput("Content-Type: send the body as application/json")
     return body
+
+
+Body: TypeAlias = Annotated[bytes, Depends(body_of)]
+PathId: TypeAlias = Annotated[str, AfterValidator(clean_id)]  # of a set or a saved search
 
 
 def fields_of(body: bytes) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import FastAPI, Query, Request, Response
 from starlette.convertors import PathConvertor, register_url_convertor
 
-from enfold.schema.base import CollectionName, parse
+from enfold.schema.base import CollectionName
 from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import (
     CollectionInfo,
@@ -19,12 +19,13 @@ from enfold.schema.collections import (
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.loads import LastLoad, LoadState
-from enfold.schema.sets import DeleteReply, ElementsRequest, ListRequest, OneSet, SetPage, StoredSet
-from enfold.service.bodies import body_of, read, takes
+from enfold.schema.sets import DeleteReply, ElementsRequest, ListRequest, SetPage, StoredSet
+from enfold.service.bodies import Body, PathId, read, takes
 from enfold.service.guard.limits import check_comparison
 from enfold.service.runtime import Runtime
 
 BODIES = (Settings, Rules, CompareRequest, RenameRequest, Lexicon, TrainingRequest, LastLoad)
+_ONE, _SET = "/collections/{name}", "/collections/{name}/sets/{id:any_id}"
 
 
 class _AnyId(PathConvertor):
@@ -39,25 +40,23 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
     async def list_collections() -> Response:
         return await runtime.reading(lambda: CollectionList(collections=database.describe_all()))
 
-    @app.put("/collections/{name}", response_model=CollectionInfo, openapi_extra=takes(Settings))
-    async def create_collection(name: CollectionName, request: Request) -> Response:
+    @app.put(_ONE, response_model=CollectionInfo, openapi_extra=takes(Settings))
+    async def create_collection(name: CollectionName, body: Body) -> Response:
         """Repeating this with the same settings is harmless."""
-        body = await body_of(request)
         return await runtime.writing(lambda: runtime.create(name, read(Settings, body)).describe())
 
-    @app.get("/collections/{name}", response_model=CollectionInfo)
+    @app.get(_ONE, response_model=CollectionInfo)
     async def describe_collection(name: CollectionName) -> Response:
         return await runtime.reading(lambda: database.collection(name).describe())
 
-    @app.patch("/collections/{name}", response_model=CollectionInfo, openapi_extra=takes(Rules))
-    async def change_rules(name: CollectionName, request: Request) -> Response:
+    @app.patch(_ONE, response_model=CollectionInfo, openapi_extra=takes(Rules))
+    async def change_rules(name: CollectionName, body: Body) -> Response:
         """Nothing is indexed again."""
-        body = await body_of(request)
         return await runtime.writing(
             lambda: database.collection(name).change_rules(read(Rules, body))
         )
 
-    @app.delete("/collections/{name}", response_model=DeleteReply)
+    @app.delete(_ONE, response_model=DeleteReply)
     async def drop_collection(name: CollectionName) -> Response:
         def work() -> DeleteReply:
             database.drop(name)
@@ -65,57 +64,43 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
 
         return await runtime.writing(work)
 
-    @app.post(
-        "/collections/{name}/rename",
-        response_model=CollectionInfo,
-        openapi_extra=takes(RenameRequest),
-    )
-    async def rename_collection(name: CollectionName, request: Request) -> Response:
+    @app.post(f"{_ONE}/rename", response_model=CollectionInfo, openapi_extra=takes(RenameRequest))
+    async def rename_collection(name: CollectionName, body: Body) -> Response:
         """With `replace`, it takes another collection's place, and no search of that one fails."""
-        body = await body_of(request)
         return await runtime.writing(lambda: database.rename(name, read(RenameRequest, body)))
 
     @app.post(
-        "/collections/{name}/train",
+        f"{_ONE}/train",
         response_model=TrainingReport,
         openapi_extra=takes(TrainingRequest, required=False),
     )
-    async def train(name: CollectionName, request: Request) -> Response:
+    async def train(name: CollectionName, body: Body) -> Response:
         """Trains a new encoder, and keeps it if it leaks less. Searches go on meanwhile."""
-        body = await body_of(request)
         return await runtime.training(
             lambda: database.collection(name).train(weights=read(TrainingRequest, body).decoded())
         )
 
-    @app.put(
-        "/collections/{name}/lexicon", response_model=LexiconInfo, openapi_extra=takes(Lexicon)
-    )
-    async def set_lexicon(name: CollectionName, request: Request) -> Response:
+    @app.put(f"{_ONE}/lexicon", response_model=LexiconInfo, openapi_extra=takes(Lexicon))
+    async def set_lexicon(name: CollectionName, body: Body) -> Response:
         """Replaces the collection's own lexicon. Nothing is indexed again."""
-        body = await body_of(request)
         return await runtime.writing(
             lambda: database.collection(name).set_lexicon(read(Lexicon, body))
         )
 
-    @app.get("/collections/{name}/lexicon", response_model=Lexicon)
+    @app.get(f"{_ONE}/lexicon", response_model=Lexicon)
     async def get_lexicon(name: CollectionName) -> Response:
         """The collection's own concepts, without those of the built-in lexicons."""
         return await runtime.reading(lambda: database.collection(name).lexicon())
 
-    @app.delete("/collections/{name}/lexicon", response_model=DeleteReply)
+    @app.delete(f"{_ONE}/lexicon", response_model=DeleteReply)
     async def delete_lexicon(name: CollectionName) -> Response:
         return await runtime.writing(
             lambda: DeleteReply(deleted=int(database.collection(name).delete_lexicon()))
         )
 
-    @app.post(
-        "/collections/{name}/compare",
-        response_model=Comparison,
-        openapi_extra=takes(CompareRequest),
-    )
-    async def compare(name: CollectionName, request: Request) -> Response:
+    @app.post(f"{_ONE}/compare", response_model=Comparison, openapi_extra=takes(CompareRequest))
+    async def compare(name: CollectionName, body: Body, request: Request) -> Response:
         """Whether two tokens or texts match, and by which rule or veto. Neither need be stored."""
-        body = await body_of(request)
         return await runtime.reading(
             lambda: database.collection(name).compare(
                 check_comparison(runtime.policy, read(CompareRequest, body))
@@ -123,41 +108,38 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
             request,
         )
 
-    @app.get("/collections/{name}/load", response_model=LoadState)
+    @app.get(f"{_ONE}/load", response_model=LoadState)
     async def load_state(name: CollectionName) -> Response:
         """What `enfold index` asks before it changes anything."""
         return await runtime.reading(lambda: database.collection(name).load_state())
 
-    @app.put("/collections/{name}/load", response_model=LoadState, openapi_extra=takes(LastLoad))
-    async def note_load(name: CollectionName, request: Request) -> Response:
+    @app.put(f"{_ONE}/load", response_model=LoadState, openapi_extra=takes(LastLoad))
+    async def note_load(name: CollectionName, body: Body) -> Response:
         """Records how a load's files read, for the next load to compare its own with."""
-        body = await body_of(request)
         return await runtime.writing(
             lambda: database.collection(name).note_load(read(LastLoad, body))
         )
 
-    @app.get("/collections/{name}/elements", response_model=ElementList)
+    @app.get(f"{_ONE}/elements", response_model=ElementList)
     async def list_elements(
         name: CollectionName, asked: Annotated[ElementsRequest, Query()]
     ) -> Response:
         """Stored elements that start with `like` or resemble it."""
         return await runtime.reading(lambda: database.collection(name).list_elements(asked))
 
-    @app.get("/collections/{name}/sets", response_model=SetPage)
+    @app.get(f"{_ONE}/sets", response_model=SetPage)
     async def list_sets(name: CollectionName, asked: Annotated[ListRequest, Query()]) -> Response:
         """In the order of insertion."""
         return await runtime.reading(lambda: database.collection(name).list_sets(asked))
 
-    @app.get("/collections/{name}/sets/{id:any_id}", response_model=StoredSet)
-    async def get_set(name: CollectionName, id: str) -> Response:
-        return await runtime.reading(
-            lambda: database.collection(name).get(parse(OneSet, {"id": id}).id)
-        )
+    @app.get(_SET, response_model=StoredSet)
+    async def get_set(name: CollectionName, id: PathId) -> Response:
+        return await runtime.reading(lambda: database.collection(name).get(id))
 
-    @app.delete("/collections/{name}/sets/{id:any_id}", response_model=DeleteReply)
-    async def delete_set(name: CollectionName, id: str) -> Response:
+    @app.delete(_SET, response_model=DeleteReply)
+    async def delete_set(name: CollectionName, id: PathId) -> Response:
         def work() -> DeleteReply:
-            database.collection(name).delete_one(parse(OneSet, {"id": id}).id)
+            database.collection(name).delete_one(id)
             return DeleteReply(deleted=1)
 
         return await runtime.writing(work)

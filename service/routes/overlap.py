@@ -3,7 +3,7 @@
 from fastapi import FastAPI, Request, Response
 
 from enfold.schema.overlap import OverlapReply, OverlapRequest
-from enfold.service.bodies import body_of, read, takes
+from enfold.service.bodies import Body, read, takes
 from enfold.service.guard import limits
 from enfold.service.runtime import Runtime
 
@@ -12,9 +12,8 @@ BODIES = (OverlapRequest,)
 
 def add_routes(app: FastAPI, runtime: Runtime) -> None:
     @app.post("/overlap/embed", response_model=OverlapReply, openapi_extra=takes(OverlapRequest))
-    async def embed_overlap(request: Request) -> Response:
+    async def embed_overlap(body: Body, request: Request) -> Response:
         """Signed vectors, whose inner product is 0 for sets that share fewer than `s` tokens."""
-        body = await body_of(request)
 
         def work() -> OverlapReply:
             asked = read(OverlapRequest, body)

@@ -36,7 +36,7 @@ class Prepared(NamedTuple):
 def store_terms(
     collection: LocalCollection, spellings: Sequence[str], workers: Workers, progress: Progress
 ) -> None:
-    """Stores new tokens or texts ahead of their sets. Raises RefusedKey before storing any.
+    """Stores new tokens or texts before their sets. Raises RefusedKey before storing any.
 
     A vector depends on its batch. Batches are cut from all the texts and committed whole, so a
     run that was interrupted, or that runs on a cluster, embeds the same batches.
