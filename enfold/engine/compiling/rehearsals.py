@@ -5,123 +5,92 @@ None needs a text model.
 """
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from enfold.engine.collection import LocalCollection
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
+from enfold.engine.protocols import Question
 from enfold.index import geometry
+from enfold.index.allowance import unlimited
 from enfold.index.dense import lists
+from enfold.index.search.program import Program, pinned_collection
+from enfold.index.verify.pairing import Goal
 from enfold.schema.base import parse
 from enfold.schema.collections import Settings
 from enfold.schema.search import SearchRequest
 
-_SETS = 200
+# Options are data to the pass. These call other kernels as well.
+_OPTIONS: list[dict[str, Any]] = [
+    {"filter": {"n": {"gt": 0.5}}, "one_to_one": True, "explain": True},
+    {"closest": True},
+    {"min_recall": 0.9},
+]
 
 
-@contextmanager
-def _scratch(
-    sets: Sequence[Any], **settings: Any
-) -> Iterator[tuple[LocalDatabase, LocalCollection]]:
+def _rehearse(sets: Sequence[Any], searches: bool = True, **settings: Any) -> None:
     with tempfile.TemporaryDirectory() as folder:
         # With no time to descend, a training only tries its starts, and needs no torch.
         config = Config(data=Path(folder), database_url=None, device="cpu", train_seconds=1e-9)
         with closing(LocalDatabase(config)) as database:
             collection = database.create("c", parse(Settings, settings | {"auto_train": False}))
             collection.insert(
-                {"id": at, "elements": elements, "metadata": {"n": at % 3}}
+                {"id": at, "elements": elements, "metadata": {"n": at}}
                 for at, elements in enumerate(sets)
             )
-            yield database, collection
+            snapshot, [first, *others] = collection.snapshot(), sets[0]
+            if not searches:
+                question = Question(others, (), snapshot.head.settings, within=False)
+                query = snapshot.kind.query(question, snapshot.frequencies)
+                query.verify(snapshot.parts[0].segment.rows.elements, np.zeros(1, np.int32), Goal())
+                return
+            if snapshot.kind.scanner:
+                collection.train()
+            collection.delete(["1"])
+            queries = (sets[0], [{"value": first, "required": True}, {"any_of": others}])
+            for elements, relation, options in product(queries, ("contains", "within"), _OPTIONS):
+                fields = {"collection": "c", "elements": elements, "relation": relation, "limit": 1}
+                database.search(parse(SearchRequest, fields | options))
 
 
-def _request(elements: Any, options: dict[str, Any]) -> SearchRequest:
-    return parse(SearchRequest, {"collection": "c", "elements": elements} | options)
-
-
-def _search_in_every_way(database: LocalDatabase, held: list[Any], step: int) -> None:
-    asked, other = held[:2], held[2]
-    facets = {"elements": 1, "missing": 1, "metadata": ["n"]}
-    options: list[dict[str, Any]] = [
-        {},
-        {"explain": True},
-        {"max_missing": 1, "explain": True},
-        {"one_to_one": True, "explain": True},
-        {"exclude": [other], "filter": {"n": 0}},
-        {"prefer": [other]},
-        {"sort": "n"},
-        {"closest": True},
-        {"verify": False},
-        {"min_recall": 0.9},
-    ]
-    if database.collection("c").describe().kind != "vector":
-        options.append({"max_missing": 1, "facets": facets})
-    choices = [{"any_of": asked}, {"value": other, "required": True}]
-    for elements in (asked, held, choices, []):
-        for relation in (
-            ("contains", "within")[::step] if elements is not choices else ("contains",)
-        ):
-            for some in options[::step]:
-                request = _request(elements, some | {"relation": relation, "limit": 1})
-                if cursor := database.search(request).next_cursor:
-                    database.search(request.model_copy(update={"cursor": cursor}))
-    database.search_batch([_request(asked, {})] * 64)
-
-
-def _rehearse(sets: Sequence[Any], step: int = 1, **settings: Any) -> None:
-    """A `step` of -1 starts from the other end, so that two processes share the compiling."""
-    with _scratch(sets, **settings) as (database, collection):
-        held = list(sets[0])
-        _search_in_every_way(database, held, step)
-        collection.train()
-        collection.embed([held])
-        collection.delete(["1"])
-        _search_in_every_way(database, held, step)
+def _pass() -> None:
+    Program().run(pinned_collection([], None), unlimited())
 
 
 def quick_searches() -> None:
     """Those that a service runs on its event loop, where they must not wait for numba."""
-    with _scratch([["a"], ["a"]]) as (database, _):
-        for elements in (["a"], []):
-            for options in ({}, {"max_missing": 1}, {"relation": "within", "explain": True}):
-                database.search(_request(elements, options))
+    _rehearse([["a", "b", "c"]] * 4, aliases=[["a", "b"]])
+    geometry.cosines(np.ones(2, np.float32), np.ones((1, 2), np.float32), np.zeros(1))  # for texts
 
 
-def _tokens(step: int, **settings: Any) -> None:
-    drawn = np.random.default_rng(0).zipf(1.5, (_SETS, 6))
-    sets = [["a", "b", "c"], *([f"t{number}" for number in row] + ["a"] for row in drawn)]
-    _rehearse(sets, step, **settings)
-
-
-def _vectors(dtype: str) -> None:
+def _vectors(dtype: str, searches: bool) -> None:
     rng = np.random.default_rng(0)
     for dim, rules in ((3, {"max_distance": 0.5}), (64, {"metric": "cosine", "min_similarity": 0})):
-        sets = rng.standard_normal((_SETS, 4, dim)).tolist()
-        _rehearse(sets, kind="vector", dtype=dtype, encoder={"width": 16}, **rules)
+        sets = rng.standard_normal((200, 4, dim)).tolist()
+        _rehearse(sets, searches, kind="vector", dtype=dtype, encoder={"width": 16}, **rules)
 
 
 def _beside_models() -> None:
     """What only texts, documents and training call."""
-    vectors, first = np.ones((1, 2), np.float32), np.zeros(1, np.int64)
-    geometry.cosines(vectors[0], vectors, first)
-    geometry.cosines(vectors[0], vectors.astype(np.float64), first)
+    geometry.cosines(np.ones(2, np.float32), np.ones((1, 2)), np.zeros(1))
     codes = np.ones((1, 1), np.uint8)
     lists.passing_pairs(codes, codes, 1)
 
 
-# What a new user needs soonest comes first.
+# The pass takes about as long as all the rest. So what does not need it comes next, and keeps the
+# other processes busy meanwhile.
 REHEARSALS: tuple[Callable[[], None], ...] = (
-    partial(_tokens, 1, aliases=[["a", "t1"]], encoder={"width": 32}),
-    partial(_vectors, "float32"),
-    partial(_vectors, "float64"),
-    partial(_tokens, -1, multiset=True),
-    partial(_tokens, 1, encoder={"name": "projection", "width": 32}),
+    _pass,
+    partial(_vectors, "float32", searches=False),
+    partial(_vectors, "float64", searches=False),
     _beside_models,
     quick_searches,
+    partial(_vectors, "float32", searches=True),
+    partial(_vectors, "float64", searches=True),
 )
