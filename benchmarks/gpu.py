@@ -15,20 +15,13 @@ import torch
 import triton.testing
 
 from enfold.model.gpu.device import choose_device, room, working_on
-from enfold.model.gpu.dominance import (
-    BLOCK,
-    CHUNKS_IN_ROOM,
-    Bounds,
-    DeviceCodes,
-    KernelInput,
-    Planes,
-)
-from enfold.schema.arrays import Array, Ceiling, Floor
+from enfold.model.gpu.dominance import BLOCK, CHUNKS_IN_ROOM, DeviceCodes, KernelInput, Planes
+from enfold.schema.arrays import Array, Bounds, Ceiling, Floor
 from enfold.schema.errors import EnfoldError
 
 TARGET = 0.6
 MOST_BYTES = 1 << 32  # of codes: far more than any cache holds
-SIZE_BITS, CODE_BITS = 8, 8
+CODE_BITS = 8
 DISTINCT_SETS = 64 * 67  # The others repeat these, at a period that no block shares.
 
 
@@ -43,24 +36,23 @@ def _repeated(bitmaps: Array, words: int) -> Array:
 def _planes(codes: Array, words: int) -> Planes:
     sums = codes.sum(axis=1, dtype=np.int64)
     sum_bits = int(sums.max()).bit_length()
-    numbers = [(np.full(len(codes), 128), SIZE_BITS), (sums, sum_bits)]
-    numbers += [(column, CODE_BITS) for column in codes.T]
+    numbers = [(sums, sum_bits), *((column, CODE_BITS) for column in codes.T)]
     masks = np.stack([values >> bit & 1 > 0 for values, bits in numbers for bit in range(bits)])
-    starts = SIZE_BITS + sum_bits + CODE_BITS * np.arange(codes.shape[1] + 1)
-    return Planes(_repeated(_bitmaps(masks), words), SIZE_BITS, starts)
+    starts = sum_bits + CODE_BITS * np.arange(codes.shape[1] + 1)
+    return Planes(_repeated(_bitmaps(masks), words), starts)
 
 
 def _scans(codes: Array, rng: np.random.Generator) -> dict[str, tuple[Bounds, Array]]:
     """Bounds that light every coordinate, and which of the codes pass them."""
     width = codes.shape[1]
     minima = rng.integers(1, 3, (1, width), np.uint8)
-    floor = Floor(np.arange(2), np.arange(width, dtype=np.int32)[None], minima, np.zeros(1, bool))
+    floor = Floor(np.arange(2), np.arange(width, dtype=np.int32)[None], minima)
     maxima = rng.integers(100, 256, width, np.uint8)
     excess = (codes.astype(np.int64) - maxima).clip(min=0).sum(axis=1)
     slack = int(np.median(excess))
     return {
         "floor": (Bounds(floor, 1), (codes >= minima).all(axis=1)),
-        "ceiling": (Bounds(None, ceiling=Ceiling(maxima, 1), slack=slack), excess <= slack),
+        "ceiling": (Bounds(None, 0, None, Ceiling(maxima, 1), slack), excess <= slack),
     }
 
 
@@ -81,7 +73,7 @@ def measure(device: torch.device, sets: int | None, width: int) -> None:
         sys.exit("--sets: so many do not stay in the device's memory")
     scans = _scans(distinct, rng)
     for name, (bounds, passing) in scans.items():
-        if (codes.verdicts([bounds])[0].passed != _repeated(_bitmaps(passing), words)).any():
+        if (codes.passing([bounds])[0] != _repeated(_bitmaps(passing), words)).any():
             sys.exit(f"the kernel's verdicts on the {name} are wrong")
     print(f"{sets:,} codes of width {width}: every verdict equals NumPy's")
     if device.type == "cpu":

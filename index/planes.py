@@ -10,18 +10,18 @@ from enfold.schema.arrays import Array, Ragged, offsets_of
 _ROWS_AT_ONCE = 4096
 
 
-def _blank(sizes: Array, sums: Array, highest: Array) -> tuple[Array, int, Array]:
-    """With the planes of the sizes and the sums, and room for codes that reach `highest`."""
-    starts = len(sizes) + len(sums) + offsets_of(np.frexp(highest)[1])
-    planes = np.zeros((starts[-1], sizes.shape[1]), np.uint64)
-    planes[: starts[0]] = np.concatenate([sizes, sums])
-    return planes, len(sizes), starts
+def _blank(sums: Array, highest: Array) -> tuple[Array, Array]:
+    """With the planes of the sums, and room for codes that reach `highest`."""
+    starts = len(sums) + offsets_of(np.frexp(highest)[1])
+    planes = np.zeros((starts[-1], sums.shape[1]), np.uint64)
+    planes[: len(sums)] = sums
+    return planes, starts
 
 
-def _of_columns(arrays: dict[str, Array]) -> tuple[Array, int, Array]:
+def _of_columns(arrays: dict[str, Array]) -> tuple[Array, Array]:
     """Bit b of a value is the parity of the multiples of 2^b that it reaches."""
     columns = Ragged(arrays["first_column"], arrays["directory"])
-    planes, size_bits, starts = _blank(arrays["sizes"], arrays["sums"], columns.sizes)
+    planes, starts = _blank(arrays["sums"], columns.sizes)
     for coordinate in range(columns.rows):
         for level, (population, bitmap, start) in enumerate(columns.row(coordinate).tolist(), 1):
             listed = arrays["postings"][start : start + population]
@@ -32,14 +32,13 @@ def _of_columns(arrays: dict[str, Array]) -> tuple[Array, int, Array]:
             )
             first = starts[coordinate]
             planes[first : first + (level & -level).bit_length()] ^= held
-    return planes, size_bits, starts
+    return planes, starts
 
 
-def _of_lists(arrays: dict[str, Array]) -> tuple[Array, int, Array]:
+def _of_lists(arrays: dict[str, Array]) -> tuple[Array, Array]:
     codes, place_of = arrays["codes"], np.argsort(arrays["members"])
-    sizes = bitmaps.planes_of(arrays["sizes"][place_of])
     sums = bitmaps.planes_of(codes.sum(axis=1, dtype=np.int64)[place_of])
-    planes, size_bits, starts = _blank(sizes, sums, arrays["maxima"].max(axis=0))
+    planes, starts = _blank(sums, arrays["maxima"].max(axis=0))
     depths = np.diff(starts)
     for at in range(0, len(codes), _ROWS_AT_ONCE):
         by_coordinate = codes[place_of[at : at + _ROWS_AT_ONCE]].T.copy()
@@ -47,10 +46,10 @@ def _of_lists(arrays: dict[str, Array]) -> tuple[Array, int, Array]:
             deep = np.flatnonzero(depths > bit)
             packed = np.packbits(by_coordinate[deep] & 1 << bit, axis=1, bitorder="little")
             planes.view(np.uint8)[starts[deep] + bit, at // 8 : at // 8 + packed.shape[1]] = packed
-    return planes, size_bits, starts
+    return planes, starts
 
 
-def sliced(layout: Layout) -> tuple[Array, int, Array]:
-    """uint64 [planes, words] of the sizes, the sums of the codes and each coordinate; how many
-    planes the sizes have; and where those of each coordinate start."""
+def sliced(layout: Layout) -> tuple[Array, Array]:
+    """uint64 [planes, words] of the codes' sums and of each coordinate, and where those of each
+    coordinate start."""
     return (_of_columns if isinstance(layout, Columns) else _of_lists)(layout.arrays)

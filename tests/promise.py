@@ -63,7 +63,7 @@ def check_worlds(db, world, weights, examples, searches):
 def first_alternative_only(floor):
     kept = floor.offsets[:-1][np.diff(floor.offsets) > 0]
     offsets = np.concatenate([[0], np.cumsum(np.diff(floor.offsets) > 0)])
-    return Floor(offsets, floor.coordinates[kept], floor.minima[kept], floor.exact)
+    return Floor(offsets, floor.coordinates[kept], floor.minima[kept])
 
 
 def raised(floor):

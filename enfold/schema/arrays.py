@@ -99,7 +99,10 @@ class Floor(NamedTuple):
     offsets: Array  # int64 [clauses + 1], into the alternatives
     coordinates: Array  # int32 [alternatives, k], padded at the end with NO_COORDINATE
     minima: Array  # uint8 [alternatives, k], above 0 except in the padding
-    exact: Array  # bool [clauses]: meeting the clause proves a pair at distance 0
+
+    @property
+    def clauses(self) -> int:
+        return len(self.offsets) - 1
 
 
 class Ceiling(NamedTuple):
@@ -107,7 +110,16 @@ class Ceiling(NamedTuple):
 
     maxima: Array  # uint8 [width]
     slack: int  # how far one unpaired element can lift a code, summed over the coordinates
-    exact_below: int = 0  # a code under the ceiling that lights no later coordinate proves a match
+
+
+class Bounds(NamedTuple):
+    """The dominance test that every match of a query passes. Only `within` has a ceiling."""
+
+    floor: Floor | None
+    need: int = 0  # clauses to meet
+    allowed_shortfall: int | None = None  # by how many those may fall short of a set's size
+    ceiling: Ceiling | None = None
+    allowed_excess: int = 0  # over the ceiling, summed over the coordinates
 
 
 class Rounded(NamedTuple):
@@ -117,11 +129,3 @@ class Rounded(NamedTuple):
     steps: Array  # float64
     squares: Array  # float64: a little under the squared length of `step * code`
     errors: Array  # float64: at least the distance from that to the vector
-
-
-class DeviceVerdict(NamedTuple):
-    """What dominance on a GPU gives: bitmaps of sets. Bits past the last set mean nothing."""
-
-    passed: Array
-    doubtful: Array  # met a clause that is not exact; with a ceiling, lit such a coordinate of it
-    met: Array  # the clauses met, bit-sliced; no planes if all must be met

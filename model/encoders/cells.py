@@ -102,7 +102,7 @@ class CellEncoder:
         cells[vacuous[clause_of]] = NO_COORDINATE
         offsets = offsets_of(np.bincount(clause_of, minlength=len(points)))
         minima = np.ones((len(cells), 1), np.uint8)
-        return Floor(offsets, cells.astype(np.int32)[:, None], minima, np.zeros(len(points), bool))
+        return Floor(offsets, cells.astype(np.int32)[:, None], minima)
 
     def ceiling(self, points: Array, tolerances: Array) -> Ceiling:
         """A set within the query lights only cells that one of the balls reaches."""

@@ -40,7 +40,7 @@ def floor_of(offsets: Array, rows: Array) -> Floor:
     order = np.argsort(SATURATED - rows, axis=1, kind="stable")[:, : max(1, kept)]
     minima = np.take_along_axis(rows, order, axis=1)
     coordinates = np.where(minima > 0, order, NO_COORDINATE).astype(np.int32)
-    return Floor(offsets, coordinates, minima, np.zeros(len(offsets) - 1, np.bool_))
+    return Floor(offsets, coordinates, minima)
 
 
 def maxima_of(once: Array, reusable: Array, summed: bool) -> Array:

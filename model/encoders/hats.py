@@ -59,7 +59,7 @@ class HatEncoder:
         order = (~heights).argsort(axis=1, kind="stable")
         minima = heights[np.arange(len(heights))[:, None], order]
         coordinates = np.where(minima > 0, order, NO_COORDINATE).astype(np.int32)
-        return Floor(np.arange(len(minima) + 1), coordinates, minima, np.zeros(len(minima), bool))
+        return Floor(np.arange(len(minima) + 1), coordinates, minima)
 
     def ceiling(self, squared: Array, tolerance: float) -> Ceiling:
         """From the distances [width] to the whole query.

@@ -69,7 +69,7 @@ class TableEncoder:
 
         A set that matches the element holds one of them, and so dominates φ of that one.
         """
-        return Floor(offsets, lit, np.ones(lit.shape, np.uint8), np.zeros(len(offsets) - 1, bool))
+        return Floor(offsets, lit, np.ones(lit.shape, np.uint8))
 
     def ceiling(self, once: Array, reusable: Array) -> Ceiling:
         """From the rows of the stand-ins that can be paired once, and any number of times.

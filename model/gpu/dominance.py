@@ -8,7 +8,7 @@ import torch
 
 from enfold.model.gpu.device import room, working_on
 from enfold.model.gpu.kernel import dominance
-from enfold.schema.arrays import Array, Ceiling, DeviceVerdict, Floor, offsets_of
+from enfold.schema.arrays import Array, Bounds, Ceiling, Floor, offsets_of
 
 BLOCK = 512  # words of 32 sets; each thread of four warps then loads 16 bytes at once
 MOST_BLOCKS = 65_535  # CUDA's limit on the second axis of a grid
@@ -19,20 +19,8 @@ RESIDENT_SHARE = 0.5  # of the free memory, up to which codes stay on the device
 class Planes(NamedTuple):
     """Bit-sliced numbers of many sets, each with its lowest bit first."""
 
-    bitmaps: Array  # uint64 [planes, words]: sizes, sums of the codes, then each coordinate
-    size_bits: int
+    bitmaps: Array  # uint64 [planes, words]: the sums of the codes, then each coordinate
     starts: Array  # int64 [width + 1]: the first plane of each coordinate
-
-
-class Bounds(NamedTuple):
-    """A set passes if it meets `need` clauses of the floor, and as many as its size less `spare`,
-    and if its code is over the ceiling by at most `slack` in all."""
-
-    floor: Floor | None
-    need: int = 0
-    spare: int | None = None
-    ceiling: Ceiling | None = None
-    slack: int = 0
 
 
 class KernelInput(NamedTuple):
@@ -47,18 +35,12 @@ def _bits(greatest: int) -> int:
     return 2 * max(1, -(-greatest.bit_length() // 2))
 
 
-def _may_miss_clauses(bounds: Bounds) -> bool:
-    floor = bounds.floor
-    return bounds.ceiling is None and floor is not None and bounds.need != len(floor.exact)
-
-
 class DeviceCodes:
     """The codes of many sets, in chunks. They stay on the device if there is room for them."""
 
     def __init__(self, planes: Planes, device: torch.device) -> None:
         self._device, self._starts = device, planes.starts
-        self._size_bits = planes.size_bits
-        self._sum_bits = int(planes.starts[0]) - planes.size_bits
+        self._sum_bits = int(planes.starts[0])
         self._depths = np.diff(planes.starts)
         self._code_bits = int(self._depths.max(initial=1))
         words = planes.bitmaps.view(np.int32)
@@ -86,55 +68,39 @@ class DeviceCodes:
         depths = self._depths[coordinates]
         beyond = minima >> depths > 0  # No code reaches it, just as 0 does not reach 1.
         depths[beyond], minima[beyond] = 0, 1
-        return np.stack([self._starts[coordinates], depths, minima, np.zeros_like(depths)], axis=1)
+        return np.stack([self._starts[coordinates], depths, minima], axis=1)
 
     def _ceiling_terms(self, ceiling: Ceiling) -> Array:
         lit = np.flatnonzero(ceiling.maxima)
         maxima = np.minimum(ceiling.maxima[lit], (1 << self._code_bits) - 1)
-        exact = lit < ceiling.exact_below
-        return np.stack([self._starts[lit], self._depths[lit], maxima, exact], axis=1)
+        return np.stack([self._starts[lit], self._depths[lit], maxima], axis=1)
 
     def batch(self, bounds: Sequence[Bounds]) -> KernelInput:
         """They must all have a ceiling, or none."""
-        floors = [bound.floor for bound in bounds if bound.floor is not None]
+        floors = [bound.floor for bound in bounds if bound.floor]
         nothing = np.zeros(0, np.int64)
-        clause_at = offsets_of(
-            [0 if bound.floor is None else len(bound.floor.exact) for bound in bounds]
-        )
+        clause_at = offsets_of([bound.floor.clauses if bound.floor else 0 for bound in bounds])
         alternative_at = offsets_of(
             np.concatenate([nothing, *(np.diff(floor.offsets) for floor in floors)])
         )
-        exact = np.concatenate([nothing, *(floor.exact for floor in floors)])
         term_at = offsets_of(
             np.concatenate([nothing, *((floor.coordinates >= 0).sum(axis=1) for floor in floors)])
         )
-        above = [
-            self._ceiling_terms(bound.ceiling) for bound in bounds if bound.ceiling is not None
-        ]
+        above = [self._ceiling_terms(bound.ceiling) for bound in bounds if bound.ceiling]
         ceiling_at = term_at[-1] + offsets_of(list(map(len, above)) or [0] * len(bounds))
-        terms = np.concatenate([nothing.reshape(0, 4), *map(self._floor_terms, floors), *above])
+        terms = np.concatenate([nothing.reshape(0, 3), *map(self._floor_terms, floors), *above])
 
         # Past these, a greater number changes no verdict.
         most_need = int(np.diff(clause_at).max()) + 1
-        most_size, most_sum = (1 << self._size_bits) - 1, (1 << self._sum_bits) - 1
+        most_sum = (1 << self._sum_bits) - 1
         needs = [min(bound.need, most_need) for bound in bounds]
-        spares = [
-            most_size if bound.spare is None else min(bound.spare, most_size) for bound in bounds
-        ]
-        slacks = [min(bound.slack, most_sum) for bound in bounds]
-        queries = (clause_at[:-1], clause_at[1:], ceiling_at[:-1], ceiling_at[1:])
-        tables = (
-            np.stack([*queries, needs, spares, slacks], axis=1),
-            np.stack([alternative_at[:-1], alternative_at[1:], exact], axis=1),
-            term_at,
-            terms,
-        )
-        count_bits = _bits(max(most_need - 1, *needs))
+        excesses = [min(bound.allowed_excess, most_sum) for bound in bounds]
+        ranges = (clause_at[:-1], clause_at[1:], ceiling_at[:-1], ceiling_at[1:])
+        queries = np.stack([*ranges, needs, excesses], axis=1)
+        tables = (queries, alternative_at, term_at, terms)
         bits = {
             "CODE_BITS": self._code_bits,
-            "COUNT_BITS": count_bits,
-            "KEPT_BITS": count_bits * any(map(_may_miss_clauses, bounds)),
-            "SIZE_BITS": _bits(most_size + most_need) * (min(spares) < most_size),
+            "COUNT_BITS": _bits(max(most_need - 1, *needs)),
             "SUM_BITS": max(_bits(2 * most_sum), self._code_bits) * bool(above),
         }
         # One more entry each, since a tensor with none has no address to pass.
@@ -142,30 +108,30 @@ class DeviceCodes:
         return KernelInput([torch.tensor(table, device=self._device) for table in flat], bits)
 
     def launch(self, batch: KernelInput, chunk: torch.Tensor) -> torch.Tensor:
-        """int32 [queries, planes of a verdict, words], for a chunk that is on the device."""
-        queries, words = len(batch.tables[0]) // 7, chunk.shape[1]
-        out = chunk.new_empty(queries, 2 + batch.bits["KEPT_BITS"], words)
-        sliced = (chunk, words, self._size_bits, self._sum_bits)
+        """int32 [queries, words], for a chunk that is on the device."""
+        queries, words = len(batch.tables[0]) // 6, chunk.shape[1]
+        out = chunk.new_empty(queries, words)
+        sliced = (chunk, words, self._sum_bits)
         dominance[queries, words // BLOCK](*sliced, *batch.tables, out, **batch.bits, BLOCK=BLOCK)
         return out
 
     def _groups(self, bounds: Sequence[Bounds]) -> Iterator[list[int]]:
         """The places of bounds that go in one batch."""
-        verdict_bytes = 4 * self.chunks[0].shape[1] * (2 + 16)
-        step = max(1, room(self._device) // CHUNKS_IN_ROOM // verdict_bytes)
+        step = max(1, room(self._device) // CHUNKS_IN_ROOM // self.chunks[0][0].nbytes)
         for capped in (False, True):
-            places = [
-                at for at, bound in enumerate(bounds) if (bound.ceiling is not None) == capped
-            ]
+            places = [at for at, bound in enumerate(bounds) if bool(bound.ceiling) == capped]
             yield from (places[at : at + step] for at in range(0, len(places), step))
 
-    def verdicts(self, bounds: Sequence[Bounds]) -> list[DeviceVerdict]:
-        found: dict[int, DeviceVerdict] = {}
+    def passing(self, bounds: Sequence[Bounds]) -> list[Array]:
+        """For each, a bitmap of the sets that pass, whatever their shortfall.
+
+        Bits past the last set mean nothing.
+        """
+        found: dict[int, Array] = {}
         with working_on(self._device):
             for places in self._groups(bounds):
                 batch = self.batch([bounds[place] for place in places])
                 outs = [self.launch(batch, chunk.to(self._device)).cpu() for chunk in self.chunks]
-                joined = torch.cat(outs, dim=2)[..., : self._words].contiguous().numpy()
-                for place, planes in zip(places, joined.view(np.uint64), strict=True):
-                    found[place] = DeviceVerdict(planes[0], planes[1], planes[2:])
+                joined = torch.cat(outs, dim=1)[:, : self._words].contiguous().numpy()
+                found.update(zip(places, joined.view(np.uint64), strict=True))
         return [found[place] for place in range(len(bounds))]

@@ -50,72 +50,56 @@ def _plus(total, term, TOTAL_BITS: tl.constexpr, TERM_BITS: tl.constexpr):
     return number
 
 
-@triton.jit(do_not_specialize=["size_bits", "sum_bits"])
+@triton.jit(do_not_specialize=["sum_bits"])
 def dominance(
-    planes,  # [planes, words]: the sets' sizes, the sums of their codes, then the coordinates
+    planes,  # [planes, words]: the sums of the codes, then the coordinates
     words,
-    size_bits,
     sum_bits,
-    queries,  # [queries, 7]: its clauses from, to; its ceiling's terms from, to; need, spare, slack
-    clauses,  # [clauses, 3]: its alternatives from, to; 1 if it is exact
+    queries,  # [queries, 6]: its clauses from, to; its ceiling's terms from, to; need, excess
+    clauses,  # [clauses + 1]: where its alternatives start
     alternatives,  # [alternatives + 1]: where its terms start
-    terms,  # [terms, 4]: a coordinate's first plane and depth; a bound; 1 if it is exact
-    out,  # [queries, 2 + KEPT_BITS, words]: passed, doubtful, then the clauses met
+    terms,  # [terms, 3]: a coordinate's first plane and depth; a bound
+    out,  # [queries, words]: the sets that pass
     CODE_BITS: tl.constexpr,
     COUNT_BITS: tl.constexpr,  # holds the clauses met and need
-    KEPT_BITS: tl.constexpr,  # of the clauses met, in `out`
-    SIZE_BITS: tl.constexpr,  # holds a size, and the clauses met plus spare; 0 for no such test
-    SUM_BITS: tl.constexpr,  # holds a sum plus slack; 0 for no ceiling
+    SUM_BITS: tl.constexpr,  # holds a sum plus excess; 0 for no ceiling
     BLOCK: tl.constexpr,  # divides `words`
 ):
     # Neighbouring programs take the same words, so a batch shares them through the cache.
-    query = queries + 7 * tl.program_id(0)
+    query = queries + 6 * tl.program_id(0)
     block = tl.program_id(1) * BLOCK + tl.arange(0, BLOCK)
     planes += block
-    out += tl.program_id(0).to(tl.int64) * (2 + KEPT_BITS) * words + block
+    out += tl.program_id(0).to(tl.int64) * words + block
     zeros = tl.full([BLOCK], 0, tl.int32)
 
     met = _constant(0, zeros, COUNT_BITS)
-    doubtful = zeros
     for clause in range(tl.load(query), tl.load(query + 1)):
         meets = zeros
-        for alternative in range(tl.load(clauses + 3 * clause), tl.load(clauses + 3 * clause + 1)):
+        for alternative in range(tl.load(clauses + clause), tl.load(clauses + clause + 1)):
             reaches = ~zeros
             start = tl.load(alternatives + alternative)
             for term in range(start, tl.load(alternatives + alternative + 1)):
-                at = terms + 4 * term
+                at = terms + 3 * term
                 code = _stored(planes, words, tl.load(at), tl.load(at + 1), CODE_BITS)
                 reaches &= _at_least(code, _constant(tl.load(at + 2), zeros, CODE_BITS), CODE_BITS)
             meets |= reaches
         met = _plus(met, (meets,), COUNT_BITS, 1)
-        doubtful |= meets & (tl.load(clauses + 3 * clause + 2) - 1)
     passed = _at_least(met, _constant(tl.load(query + 4), zeros, COUNT_BITS), COUNT_BITS)
-    for bit in tl.static_range(KEPT_BITS):
-        tl.store(out + (2 + bit) * words, met[bit])
-
-    if SIZE_BITS:
-        spared = _plus(_constant(tl.load(query + 5), zeros, SIZE_BITS), met, SIZE_BITS, COUNT_BITS)
-        sizes = _stored(planes, words, tl.cast(0, tl.int32), size_bits, SIZE_BITS)
-        passed &= _at_least(spared, sizes, SIZE_BITS)
 
     if SUM_BITS:
         # A code's excess over the ceiling is its sum less Σ min(code, ceiling). So only the
         # coordinates that the ceiling lights are read.
-        under = _constant(tl.load(query + 6), zeros, SUM_BITS)
-        doubtful = zeros
+        under = _constant(tl.load(query + 5), zeros, SUM_BITS)
         for term in range(tl.load(query + 2), tl.load(query + 3)):
-            at = terms + 4 * term
+            at = terms + 3 * term
             code = _stored(planes, words, tl.load(at), tl.load(at + 1), CODE_BITS)
             ceiling = _constant(tl.load(at + 2), zeros, CODE_BITS)
             over = _at_least(code, ceiling, CODE_BITS)
-            inexact = tl.load(at + 3) - 1
             least = ()
             for bit in tl.static_range(CODE_BITS):
                 least += ((over & ceiling[bit]) | (~over & code[bit]),)
-                doubtful |= code[bit] & inexact
             under = _plus(under, least, SUM_BITS, CODE_BITS)
-        sums = _stored(planes, words, size_bits, sum_bits, SUM_BITS)
+        sums = _stored(planes, words, tl.cast(0, tl.int32), sum_bits, SUM_BITS)
         passed &= _at_least(under, sums, SUM_BITS)
 
     tl.store(out, passed)
-    tl.store(out + words, doubtful)

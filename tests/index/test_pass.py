@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from enfold.engine.search.bounds import Bounds
+from enfold.engine.search.bounds import pinned_bounds
 from enfold.index import bitmaps
 from enfold.index.allowance import unlimited
 from enfold.index.dense.lists import Lists
@@ -14,7 +14,7 @@ from enfold.index.search import program, structs
 from enfold.index.search.program import Program, pinned_collection, pinned_segment
 from enfold.index.sparse.columns import Columns
 from enfold.index.verify.pairing import Goal, Matches
-from enfold.schema.arrays import Ceiling, Codes, Floor, Ragged, offsets_of
+from enfold.schema.arrays import Bounds, Ceiling, Codes, Floor, Ragged, offsets_of
 
 
 def collection_of(layout, live, sets=None, table=None):
@@ -40,7 +40,7 @@ def screened(layout, live, bounds, goal):
         return Matches(rows, *np.zeros((2, len(rows)), np.int32), np.zeros(len(rows)))
 
     asked.add_search(0, has_inputs=True)
-    asked.add_verified_test(goal, 1, accept, bounds.pinned())
+    asked.add_verified_test(goal, 1, accept, pinned_bounds(bounds))
     matches = asked.counters(padded_words(len(live)), dtype=np.uint64)
     ceiling = for_ceiling(layout, goal, len(live), getattr(layout, "width", 0))
     asked.add_inputs(matches=matches, ceiling=ceiling)
@@ -67,7 +67,7 @@ def test_columns_pass_the_rows_that_a_plain_comparison_does(columns, seed):
     reached = ((codes[:, coordinates] >= minima) | (coordinates < 0)).all(axis=2)
     met = np.logical_or.reduceat(reached, offsets[:-1], axis=1)
     for size, need in ((clauses, int(rng.integers(clauses))), (min(2, clauses),) * 2):
-        floor = Floor(offsets[: size + 1], coordinates, minima, np.zeros(size, bool))
+        floor = Floor(offsets[: size + 1], coordinates, minima)
         rows, doubtful, _ = screened(layout, live, Bounds(floor, need), Goal())
         assert np.array_equal(rows, np.flatnonzero(live & (met[:, :size].sum(axis=1) >= need)))
         assert np.array_equal(doubtful, rows)
@@ -100,7 +100,7 @@ def test_lists_pass_the_rows_that_a_plain_comparison_does(lists, seed):
     minima = source[coordinates]
     reached = ((codes[:, coordinates] >= minima) | (coordinates < 0)).all(axis=2)
     met = np.logical_or.reduceat(reached, offsets[:-1], axis=1).sum(axis=1)
-    floor = Floor(offsets, coordinates, minima, np.zeros(clauses, bool))
+    floor = Floor(offsets, coordinates, minima)
     for need in (int(rng.integers(clauses)), clauses):
         doubtful = screened(layout, live, Bounds(floor, need), Goal())[1]
         assert np.array_equal(doubtful, np.flatnonzero(live & (met >= need)))

@@ -12,20 +12,20 @@ import numpy as np
 import pytest
 
 from enfold.model.gpu import device as devices
-from enfold.schema.arrays import Ceiling, Floor, offsets_of
+from enfold.schema.arrays import Bounds, Ceiling, Floor, offsets_of
 
 DEVICE = devices.choose_device("auto")
 if DEVICE.type == "cpu":
     os.environ["TRITON_INTERPRET"] = "1"
 pytest.importorskip("triton")
 
-from enfold.model.gpu.dominance import BLOCK, Bounds, DeviceCodes, Planes  # noqa: E402
+from enfold.model.gpu.dominance import BLOCK, DeviceCodes, Planes  # noqa: E402
 
 ROOT = Path(__file__).parents[2]
 
 
-def planes_of(codes, sizes):
-    numbers = [sizes, codes.sum(axis=1), *codes.T]
+def planes_of(codes):
+    numbers = [codes.sum(axis=1), *codes.T]
     depths = [int(column.max()).bit_length() for column in numbers]
     bits = [
         column >> bit & 1
@@ -34,25 +34,22 @@ def planes_of(codes, sizes):
     ]
     masks = np.pad(bits, ((0, 0), (0, -len(codes) % 64)))
     bitmaps = np.packbits(masks, axis=1, bitorder="little").view(np.uint64)
-    return Planes(bitmaps, depths[0], np.cumsum(depths)[1:])
+    return Planes(bitmaps, np.cumsum(depths))
 
 
-def plain_verdict(codes, sizes, bounds):
-    floor, need, spare, ceiling, slack = bounds
-    met, doubtful = np.zeros(len(codes), int), np.zeros(len(codes), bool)
-    for clause, exact in enumerate(floor.exact if floor else ()):
+def plain_verdict(codes, bounds):
+    floor, need, _, ceiling, slack = bounds
+    met = np.zeros(len(codes), int)
+    for clause in range(floor.clauses if floor else 0):
         alternatives = slice(floor.offsets[clause], floor.offsets[clause + 1])
         reached = (codes[:, floor.coordinates[alternatives]] >= floor.minima[alternatives]) | (
             floor.coordinates[alternatives] < 0
         )
-        meets = reached.all(axis=2).any(axis=1)
-        met += meets
-        doubtful |= meets & ~exact
-    passed = (met >= need) & (spare is None or met >= sizes - spare)
+        met += reached.all(axis=2).any(axis=1)
+    passed = met >= need
     if ceiling:
         passed &= (codes - ceiling.maxima).clip(min=0).sum(axis=1) <= slack
-        doubtful = ((codes > 0) & (ceiling.maxima > 0))[:, ceiling.exact_below :].any(axis=1)
-    return passed, doubtful, met
+    return passed
 
 
 def random_bounds(rng, width, highest):
@@ -60,16 +57,16 @@ def random_bounds(rng, width, highest):
     offsets = offsets_of(rng.integers(3, size=clauses))
     coordinates = -np.sort(-rng.integers(-1, width, (offsets[-1], 2), np.int32))
     minima = rng.integers(1, min(255, highest + 1), coordinates.shape, np.uint8, endpoint=True)
-    floor = Floor(offsets, coordinates, minima, rng.random(clauses) < 0.5)
+    floor = Floor(offsets, coordinates, minima)
     need = int(rng.choice([0, 1, 1, 2, clauses, 1 << 40]))
     if rng.random() < 0.5:
         return Bounds(floor, need)
     maxima = rng.choice([0, 1, highest // 2, highest, 255], width).astype(np.uint8)
-    ceiling = Ceiling(maxima, 1, int(rng.integers(width)))
+    ceiling = Ceiling(maxima, 1)
     slack = int(rng.choice([0, 1, highest, 1 << 40]))
     if rng.random() < 0.5:
-        return Bounds(None, ceiling=ceiling, slack=slack)
-    return Bounds(floor, min(need, 1), int(rng.choice([0, 2, 1 << 40])), ceiling, slack)
+        return Bounds(None, ceiling=ceiling, allowed_excess=slack)
+    return Bounds(floor, min(need, 2), None, ceiling, slack)
 
 
 @pytest.mark.parametrize(
@@ -81,17 +78,13 @@ def test_the_kernel_equals_its_twin(monkeypatch, highest, sets, queries, room):
     rng = np.random.default_rng(sets + highest)
     tops = np.array([highest, highest, 0, 1, (highest + 1) // 2])
     codes = rng.integers(tops, size=(sets, len(tops)), endpoint=True)
-    sizes = rng.integers(6, size=sets)
-    held = DeviceCodes(planes_of(codes, sizes), DEVICE)
+    held = DeviceCodes(planes_of(codes), DEVICE)
     assert (held.resident, len(held.chunks)) == ((True, 1) if room > 1 else (False, 2))
     asked = [random_bounds(rng, len(tops), highest) for _ in range(queries)]
     divided = 0
-    for bounds, verdict in zip(asked, held.verdicts(asked), strict=True):
-        found = [np.unpackbits(bitmaps.view(np.uint8), -1, sets, "little") for bitmaps in verdict]
-        passed, doubtful, met = plain_verdict(codes, sizes, bounds)
-        assert (found[0] == passed).all() and (found[1] == doubtful).all(), bounds
-        if not bounds.ceiling and bounds.need != len(bounds.floor.exact):
-            assert (2 ** np.arange(len(found[2])) @ found[2] == met).all()
+    for bounds, bitmap in zip(asked, held.passing(asked), strict=True):
+        passed = plain_verdict(codes, bounds)
+        assert (np.unpackbits(bitmap.view(np.uint8), -1, sets, "little") == passed).all(), bounds
         divided += 0 < passed.sum() < sets
     assert divided >= 2
 
@@ -129,8 +122,8 @@ import triton
 from triton.backends.compiler import GPUTarget
 from enfold.model.gpu.kernel import dominance
 names = dominance.arg_names
-bits = dict(CODE_BITS=8, COUNT_BITS=2, KEPT_BITS=2, SIZE_BITS=4, SUM_BITS=10, BLOCK=512)
-types = dict.fromkeys(["words", "size_bits", "sum_bits"], "i32") | dict.fromkeys(bits, "constexpr")
+bits = dict(CODE_BITS=8, COUNT_BITS=2, SUM_BITS=10, BLOCK=512)
+types = dict.fromkeys(["words", "sum_bits"], "i32") | dict.fromkeys(bits, "constexpr")
 aligned = {(names.index(name),): [["tt.divisibility", 16]] for name in ["planes", "words", "out"]}
 signature = {name: types.get(name, "*i32") for name in names}
 source = triton.compiler.ASTSource(dominance, signature, bits, aligned)

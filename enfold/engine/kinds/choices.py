@@ -96,9 +96,7 @@ class ChoiceQuery:
     def floor(self, coder: Coder) -> Floor:
         """A set that matches an element matches one of its values, and so meets that clause."""
         floor = coder.floor(self.flat, False)
-        return floor._replace(
-            offsets=floor.offsets[self.groups.offsets], exact=np.zeros(self.size, bool)
-        )
+        return floor._replace(offsets=floor.offsets[self.groups.offsets])
 
     @property
     def words(self) -> list[int] | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from enfold.engine import budget
 from enfold.engine.protocols import Query
-from enfold.engine.search.bounds import OPEN, bounds_of
+from enfold.engine.search.bounds import OPEN, bounds_of, pinned_bounds
 from enfold.engine.search.prepare import Search
 from enfold.engine.search.results import Results, merged
 from enfold.engine.search.tallies import Counters
@@ -36,7 +36,7 @@ def _add_test(
     weight: float = 0,
 ) -> None:
     if bounds is None and not snapshot.table:
-        bounds = bounds_of(snapshot.coder, query, goal).pinned()
+        bounds = pinned_bounds(bounds_of(snapshot.coder, query, goal))
     if words := query.words:
         return program.add_test(goal, words, bounds, weight)
     sets = [part.segment.rows.elements for part in snapshot.parts]

@@ -12,14 +12,14 @@ from weakref import WeakKeyDictionary
 from enfold.engine import budget
 from enfold.engine.kinds.vectors import scanner
 from enfold.engine.protocols import Query
-from enfold.engine.search.bounds import Bounds, bounds_of
+from enfold.engine.search.bounds import bounds_of
 from enfold.engine.search.closest import SCANNED_PER_VERIFIED
 from enfold.engine.search.prepare import Search
 from enfold.engine.segments.snapshot import Part, Snapshot
 from enfold.index import bitmaps
 from enfold.index.layout import Layout
 from enfold.index.planes import sliced
-from enfold.schema.arrays import Array
+from enfold.schema.arrays import Array, Bounds
 from enfold.schema.errors import TooCostly
 
 if TYPE_CHECKING:
@@ -39,15 +39,11 @@ def _passing(layout: Layout, tests: Sequence[Bounds], device: str) -> list[Array
     from enfold.model.gpu import dominance
     from enfold.model.gpu.device import choose_device
 
-    bounds = [
-        dominance.Bounds(floor, need, shortfall if floor and ceiling else None, ceiling, excess)
-        for floor, need, shortfall, ceiling, excess in tests
-    ]
     with _turn:
         if layout not in _codes:
             planes = dominance.Planes(*sliced(layout))
             _codes[layout] = dominance.DeviceCodes(planes, choose_device(device))
-        return [verdict.passed for verdict in _codes[layout].verdicts(bounds)]
+        return _codes[layout].passing(tests)
 
 
 def _bounds(search: Search, snapshot: Snapshot) -> Bounds | None:
@@ -61,7 +57,8 @@ def _bounds(search: Search, snapshot: Snapshot) -> Bounds | None:
         return None
     if bounds.floor and bounds.floor.coordinates.size > MOST_TERMS:
         return None
-    return bounds._replace(need=0) if search.goal.or_complete else bounds
+    # As in the pass, a floor comes before a ceiling only where it asks for several pairs.
+    return bounds._replace(floor=None, need=0) if bounds.ceiling and bounds.need < 2 else bounds
 
 
 def _needs_scan(search: Search, long: dict[int, Part]) -> bool:
