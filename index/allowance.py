@@ -5,6 +5,7 @@ An allowance is an array of three float64, so that another thread can end it whi
 
 import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,8 +37,7 @@ class OutOfRoom(Exception):
     """The work needs more memory than is left."""
 
 
-def clock() -> float:
-    return time.clock_gettime(_MONOTONIC)
+clock: Callable[[], float] = partial(time.clock_gettime, _MONOTONIC)
 
 
 def unlimited() -> Array:

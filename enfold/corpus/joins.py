@@ -17,13 +17,22 @@ from enfold.engine.search.answer import results_of
 from enfold.engine.search.prepare import Search
 from enfold.engine.search.reply.hits import details_of, places_of
 from enfold.engine.search.reply.paging import cursor_after
-from enfold.engine.search.run import Batch, at_fault
+from enfold.engine.search.results import at_fault, blame
+from enfold.engine.search.run import Batch
 from enfold.engine.search.scope import written_since
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
 from enfold.engine.writing.workers import Workers
 from enfold.index.search.program import COUNTS, HAS_MORE, HITS, MATCHED_SETS
-from enfold.index.search.structs import DISTANCE, MATCHED, MISSING, PART, ROW, UNVERIFIED
+from enfold.index.search.structs import (
+    DISTANCE,
+    MATCHED,
+    MINUS_SCORE,
+    MISSING,
+    PART,
+    ROW,
+    UNVERIFIED,
+)
 from enfold.model.gpu.driver import names_gpu
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
@@ -82,20 +91,19 @@ class Join(NamedTuple):
 
     @property
     def details(self) -> list[str]:
-        """The fields of a hit that the request adds."""
+        """The fields of a hit that `include_elements` and `explain` add."""
         request = self.request
-        asked = {"score": len(request.prefer), "elements": request.include_elements}
+        asked = {"elements": request.include_elements}
         asked |= dict.fromkeys(("unmatched", "matches"), request.explain)
-        asked["assumed"] = request.explain and len(request.assume)
+        asked["assumed"] = request.explain and len(request.assume) > 0
         return [name for name in asked if asked[name] and not self.counting]
 
     @property
     def schema(self) -> Any:
-        """All but the score are written as JSON."""
         columns = {"total": "int64"} if self.counting else _HIT
-        others = ["metadata"] * self.metadata + self.details
-        columns = columns | {name: "float64" if name == "score" else "string" for name in others}
-        return pa.schema({"query": "string"} | columns)
+        scored = {"score": "float64"} if len(self.request.prefer) and not self.counting else {}
+        as_json = dict.fromkeys(["metadata"] * self.metadata + self.details, "string")
+        return pa.schema({"query": "string"} | columns | scored | as_json)
 
     def columns_of(self, hits: Sequence[dict[str, Any]], names: Sequence[str]) -> dict[str, Any]:
         def cell(name: str, value: Any) -> Any:
@@ -162,8 +170,7 @@ def pages_of_replies(
         for reply in replies(requests):
             read.append(reply)
     except EnfoldError as error:
-        vars(error)["search"] = len(read)
-        raise
+        raise blame(error, len(read)) from None
     hits = [vars(hit) for reply in read for hit in reply.hits]
     return Pages(
         join.columns_of(hits, join.schema.names[1:]),
@@ -188,7 +195,7 @@ def _columns(join: Join, hits: Array, snapshot: Snapshot) -> dict[str, Any]:
         pc.split_pattern(in_order, "\0", max_splits=2),
         hits[:, MATCHED] == UNVERIFIED,
     )
-    columns = {"id": pc.list_element(fields, 0), "size": sizes}
+    columns = {"id": pc.list_element(fields, 0), "size": sizes, "score": 0 - hits[:, MINUS_SCORE]}
     for name, column in (("distance", DISTANCE), ("matched", MATCHED), ("missing", MISSING)):
         columns[name] = pa.array(hits[:, column].astype(_HIT[name]), mask=unverified)
     if join.metadata:

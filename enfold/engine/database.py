@@ -21,7 +21,8 @@ from enfold.engine.kinds.vectors.kind import VectorKind
 from enfold.engine.progress import Progress, silent
 from enfold.engine.protocols import Kind, weights_of
 from enfold.engine.search.plan import plan_search
-from enfold.engine.search.run import Batch, Trace, at_fault, run, search_for
+from enfold.engine.search.results import at_fault
+from enfold.engine.search.run import Batch, Trace, run, search_for
 from enfold.engine.search.scope import written_since
 from enfold.engine.segments.generations import Generations
 from enfold.engine.segments.snapshot import Snapshot

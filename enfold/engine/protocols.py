@@ -71,11 +71,8 @@ class Names(Protocol):
         """What a cursor must keep of a hit to find its distance again, if that can drift."""
 
 
-class Sameness(NamedTuple):
-    """Elements with one key collapse into the strictest, unless the collection has multisets."""
-
-    key: Hashable
-    strictness: float
+Sameness: TypeAlias = tuple[Hashable, float]
+"""A key and a strictness. Outside multisets, elements with one key collapse to the strictest."""
 
 
 class Query(Protocol):

@@ -1,7 +1,7 @@
 """Dominance over sparse codes, which are stored by column."""
 
 from enfold.index.lines import filled, load, store
-from enfold.index.pointers import Bitmap, Bytes, Int32s, Int64s, Struct, address, cast, prefetch
+from enfold.index.pointers import Bitmap, Bytes, Int32s, Int64s, Struct, address, cast
 from enfold.index.search.counters import add_counted, count_bitmap, count_rows, flush, new_counter
 from enfold.index.search.matchers import Matcher
 from enfold.index.search.selections import (
@@ -12,8 +12,11 @@ from enfold.index.search.selections import (
     add_sorted_rows,
     blank,
     compare,
+    holds,
     keep,
+    keep_rows,
     narrow_to_lines_of,
+    seek,
     select,
 )
 from enfold.index.search.structs import Floor, Work
@@ -21,6 +24,7 @@ from enfold.index.search.work import new_bitmap, spend, take, zeroed
 from enfold.index.steps import inlined, step
 
 _NEVER = 1 << 62
+_SIFTED = 256  # rows at a time
 _FAILS, _DOUBTS, _PROVES = 0, 1, 2  # what holding a column does for a row under a ceiling
 
 
@@ -41,6 +45,7 @@ class _Clauses(Struct):
     stride: int
     exact: Bytes
     has_inexact: int
+    doubts_all: int  # A clause that every row must meet has only an inexact alternative.
 
 
 @inlined
@@ -93,21 +98,58 @@ def _resolve(work: Work, floor: Floor) -> _Clauses:
 
 
 @step
+def _keep_in_column(work: Work, rows: Int32s, count: int, column: _Column) -> int:
+    """Moves those of some ascending rows that the column holds to the front, and counts them."""
+    postings, kept, start, mark = _postings(work, column), 0, 0, work.high
+    if column.bitmap < 0 and SEEK_COST * count < column.population:
+        for place in range(count):
+            rows[kept] = row = rows[place]
+            start = seek(postings, start, column.population, row)
+            kept += start < column.population and postings[start] == row
+        return kept
+    bitmap = _bitmap(work, column)
+    if column.bitmap < 0:
+        bitmap, work.high = new_bitmap(work), mark
+        for place in range(count):
+            bitmap[rows[place] >> 6] = 0
+        for place in range(column.population):
+            add_row(bitmap, postings[place])
+    for place in range(count):
+        rows[kept] = row = rows[place]
+        kept += holds(bitmap, row)
+    return kept
+
+
+@step
 def _keep_columns(work: Work, selection: Selection, columns: Int32s, may_jump: bool) -> None:
-    """With `may_jump`, the selection's rows need not stay valid in the lines that it drops."""
-    mark = work.high
-    while columns[0] >= 0 and selection.size:
-        column = _column(work, columns[0])
-        if column.bitmap >= 0:
-            keep(selection, _bitmap(work, column), True)
-        else:
-            if may_jump and selection.size == work.segment.line_count:
-                narrow_to_lines_of(selection, _postings(work, column), column.population)
-            held = blank(work, selection)
-            add_sorted_rows(held, selection, _postings(work, column), column.population)
-            keep(selection, held, True)
-        work.high = mark
-        columns += 1
+    """The rarest come first. With `may_jump`, the selection's rows need not stay valid in the
+    lines that it drops, so it can start from a column's list."""
+    mark, column = work.high, _column(work, max(0, columns[0]))
+    if (
+        may_jump
+        and columns[0] >= 0
+        and selection.size == work.segment.line_count
+        and column.bitmap < 0
+    ):
+        rows, count = take(work, Int32s, column.population), column.population
+        for place in range(count):
+            rows[place] = _postings(work, column)[place]
+        while columns[1] >= 0 and count:
+            columns += 1
+            spend(work, 4 * count)
+            count = _keep_in_column(work, rows, count, _column(work, columns[0]))
+        narrow_to_lines_of(selection, rows, count)
+        keep_rows(work, selection, rows, count)
+    else:
+        while columns[0] >= 0 and selection.size:
+            column = _column(work, columns[0])
+            if column.bitmap >= 0:
+                keep(selection, _bitmap(work, column), True)
+            else:
+                keep_rows(work, selection, _postings(work, column), column.population)
+            spend(work, 4 * selection.size)
+            columns += 1
+    work.high = mark
 
 
 @step
@@ -159,29 +201,51 @@ def _doubts_of(work: Work, matcher: Matcher, selection: Selection, clauses: _Cla
 
 
 @step
+def _sole_columns(work: Work, matcher: Matcher, clauses: _Clauses) -> Int32s:
+    """Of the clauses that have one alternative. The few rarest come first, in order."""
+    count, size = matcher.bounds.floor.clauses, 0
+    columns = take(work, Int32s, count * clauses.stride + 1)
+    for clause in range(count):
+        first = clauses.starts[clause]
+        if clauses.starts[clause + 1] == first + 1:
+            given, clauses.bounds[clause] = clauses.columns + first * clauses.stride, _NEVER
+            while given[0] >= 0:
+                place, columns[size], population = (
+                    min(size, 8),
+                    given[0],
+                    _column(work, given[0]).population,
+                )
+                columns[size], columns[place] = columns[place], columns[size]
+                while place and population < _column(work, columns[place - 1]).population:
+                    columns[place], columns[place - 1] = columns[place - 1], columns[place]
+                    place -= 1
+                given, size = given + 1, size + 1
+            clauses.doubts_all |= not clauses.exact[first]
+    columns[size] = -1
+    return columns
+
+
+@step
 def keep_meeting_all(work: Work, matcher: Matcher, selection: Selection, may_jump: bool) -> None:
-    """The rarest clause comes first, so that the others are read in few lines."""
+    """The rarest clauses come first, so that the others are read in few lines."""
     count, clauses = matcher.bounds.floor.clauses, _resolve(work, matcher.bounds.floor)
-    doubts_all = False
-    for turn in range(count):
+    for clause in range(count):
+        matcher.prefiltered = min(matcher.prefiltered, clauses.bounds[clause])
+    if not matcher.prefiltered:
+        return keep(selection, work.segment.zeros, True)
+    _keep_columns(work, selection, _sole_columns(work, matcher, clauses), may_jump)
+    while selection.count:
         rarest = 0
         for clause in range(count):
             rarest = clause if clauses.bounds[clause] < clauses.bounds[rarest] else rarest
-        clauses.bounds[rarest], first = _NEVER, clauses.starts[rarest]
-        if clauses.starts[rarest + 1] == first + 1:
-            _keep_columns(work, selection, clauses.columns + first * clauses.stride, may_jump)
-            doubts_all |= not clauses.exact[first]
-        else:
-            doubts = _doubts_of(work, matcher, selection, clauses)
-            mark = work.high
-            keep(selection, _meeting(work, clauses, rarest, selection, doubts), True)
-            work.high = mark
-        if turn == 0:
-            matcher.prefiltered = selection.count
-        if not selection.count:
+        if clauses.bounds[rarest] == _NEVER:
             break
+        clauses.bounds[rarest], doubts = _NEVER, _doubts_of(work, matcher, selection, clauses)
+        mark = work.high
+        keep(selection, _meeting(work, clauses, rarest, selection, doubts), True)
+        work.high = mark
         spend(work, count + 4 * selection.size)
-    if doubts_all:
+    if clauses.doubts_all:
         matcher.doubts = selection.rows
 
 
@@ -228,22 +292,35 @@ def keep_under(work: Work, matcher: Matcher, selection: Selection) -> None:
                 effects[column] = _PROVES if bounds.exact and bounds.exact[coordinate] else _DOUBTS
                 under[found] = column
                 found += 1
-    offsets, columns, rows = anchors.offsets, anchors.columns, anchors.rows
+    offsets, columns, seconds, rows = (
+        anchors.offsets,
+        anchors.columns,
+        anchors.seconds,
+        anchors.rows,
+    )
+    places = take(work, Int32s, _SIFTED + 1)
     for number in range(found):
         first, end = anchors.starts[under[number]], anchors.starts[under[number] + 1]
-        of_anchor = effects[under[number]]
-        for place in range(first, end):
-            effect, at = of_anchor, offsets[place] + 1
-            prefetch(columns + (at + 256))
-            while at < offsets[place + 1] and effect != _FAILS:
-                effect = min(effect, effects[columns[at]])
-                at += 1
-            if effect != _FAILS:
-                add_row(passed, rows[place])
-                if effect == _DOUBTS:
-                    add_row(doubts, rows[place])
+        for start in range(first, end, _SIFTED):
+            left = 0
+            for place in range(
+                start, min(end, start + _SIFTED)
+            ):  # Most fail in their second column.
+                places[left] = place
+                left += effects[seconds[place]] != _FAILS
+            for sifted in range(left):
+                place = places[sifted]
+                effect = min(effects[under[number]], effects[seconds[place]])
+                at = offsets[place]
+                while at < offsets[place + 1] and effect != _FAILS:
+                    effect = min(effect, effects[columns[at]])
+                    at += 1
+                if effect != _FAILS:
+                    add_row(passed, rows[place])
+                    if effect == _DOUBTS:
+                        add_row(doubts, rows[place])
         read += end - first
-        spend(work, 4 * (end - first))
+        spend(work, 2 * (end - first))
     work.high, matcher.doubts, matcher.prefiltered = mark, doubts, min(read, selection.count)
     keep(selection, passed, True)
 

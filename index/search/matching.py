@@ -10,7 +10,7 @@ from enfold.index.search.columns import (
 )
 from enfold.index.search.lists import keep_passing
 from enfold.index.search.matchers import Matcher
-from enfold.index.search.selections import Selection, add_row, blank, keep, list_rows, subset
+from enfold.index.search.selections import Selection, add_row, keep, list_rows, subset
 from enfold.index.search.structs import Numbers, Verified, Work
 from enfold.index.search.terms import verify_terms
 from enfold.index.search.work import take, zeroed
@@ -84,13 +84,11 @@ def settle(work: Work, matcher: Matcher, selection: Selection) -> Verified:
         return zeroed(work, Verified, 1)
     verified = verify(work, matcher, list_rows(work, doubtful), doubtful.count, cast(Int64s, 0))
     if verified.count < doubtful.count:
-        mark, matches = work.high, blank(work, doubtful)
+        mark, matches = work.high, subset(work, selection)
+        keep(matches, doubtful.rows, False)
         for place in range(verified.count):
-            add_row(matches, verified.rows[place])
-        failed = subset(work, selection)
-        keep(failed, doubtful.rows, True)
-        keep(failed, matches, False)
-        keep(selection, failed.rows, False)
+            add_row(matches.rows, verified.rows[place])
+        keep(selection, matches.rows, True)
         work.high = mark
     return verified
 

@@ -18,7 +18,7 @@ from enfold.index.search.hit_json import write_hits
 from enfold.index.search.run import merge, run
 from enfold.index.search.structs import HIT_COLUMNS
 from enfold.index.search.work import ArenaFull
-from enfold.index.verify.pairing import Goal, Groups, Matches
+from enfold.index.verify.pairing import Goal, Matches
 from enfold.schema.arrays import Array, Ragged
 
 ARENA_BYTES = 1 << 22  # enough for most searches of a full segment
@@ -64,9 +64,8 @@ def words_of_links(size: int, values: int, links: Pinned) -> list[int]:
     return [size, values, 0, links.address]
 
 
-def grouped(words: list[int], groups: Groups) -> list[int]:
+def grouped(words: list[int], ends: list[int], required: list[bool]) -> list[int]:
     """The same values, joined into fewer elements."""
-    ends, required = groups.offsets.tolist()[1:], groups.required.tolist()
     return [len(ends), words[1], 1, *words[3:], *ends, *required]
 
 

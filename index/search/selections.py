@@ -108,6 +108,19 @@ def holds(bitmap: Bitmap, row: int) -> Any:
     return np.int64(bitmap[row >> 6] >> np.uint64(row & 63) & ONE)
 
 
+@inlined
+def seek(rows: Int32s, start: int, count: int, row: int) -> int:
+    """The first place from `start` on that has this row or a later one."""
+    reach = 1
+    while start + reach <= count and rows[start + reach - 1] < row:
+        start += reach
+        reach *= 2
+    while reach > 1:
+        reach >>= 1
+        start += reach * (start + reach <= count and rows[start + reach - 1] < row)
+    return start
+
+
 @step
 def add_sorted_rows(bitmap: Bitmap, selection: Selection, rows: Int32s, count: int) -> None:
     if SEEK_COST * selection.size >= count:
@@ -116,17 +129,20 @@ def add_sorted_rows(bitmap: Bitmap, selection: Selection, rows: Int32s, count: i
         return
     start = 0
     for place in range(selection.size):
-        first, reach = LINE_ROWS * selection.lines[place], 1
-        while start + reach < count and rows[start + reach] < first:
-            start += reach
-            reach *= 2
-        while reach > 1:
-            reach >>= 1
-            start += reach * (rows[min(start + reach, count - 1)] < first)
-            start = min(start, count - 1)
+        first = LINE_ROWS * selection.lines[place]
+        start = seek(rows, start, count, first)
         while start < count and rows[start] < first + LINE_ROWS:
             add_row(bitmap, rows[start])
             start += 1
+
+
+@step
+def keep_rows(work: Work, selection: Selection, rows: Int32s, count: int) -> None:
+    """Keeps those in an ascending list."""
+    mark, held = work.high, blank(work, selection)
+    add_sorted_rows(held, selection, rows, count)
+    keep(selection, held, True)
+    work.high = mark
 
 
 @inlined

@@ -40,7 +40,8 @@ class Anchors(Struct):
 
     starts: Int64s
     rows: Int32s
-    offsets: Int64s
+    seconds: Int32s
+    offsets: Int32s
     columns: Int32s
 
 

@@ -47,7 +47,7 @@ def _sorted_by(column_of: Array, rows: Array, width: int) -> tuple[Array, Array]
 
 
 @kernel
-def _group(stored: Stored, rarest_first: Array, rows: int) -> tuple[Array, Array, Array, Array]:
+def _group(stored: Stored, rarest_first: Array, rows: int) -> tuple[Array, ...]:
     width = len(rarest_first)
     anchor, sizes = np.full(rows, width, np.int32), np.zeros(rows, np.int32)
     second = anchor.copy()
@@ -58,21 +58,22 @@ def _group(stored: Stored, rarest_first: Array, rows: int) -> tuple[Array, Array
     # Rows with the same second column mostly fail together, which the processor can predict.
     alike = _sorted_by(second, np.arange(rows).astype(np.int32), width)[1]
     starts, grouped = _sorted_by(anchor, alike, width)
-    offsets, free = np.zeros(rows + 1, np.int64), np.empty(rows, np.int64)
+    offsets, free = np.zeros(rows + 1, np.int32), np.empty(rows, np.int32)
     for place, row in enumerate(grouped):
         free[row] = offsets[place]
-        offsets[place + 1] = offsets[place] + sizes[row]
+        offsets[place + 1] = offsets[place] + max(0, sizes[row] - 2)
     columns = np.empty(offsets[-1], rarest_first.dtype)
     for column in rarest_first:
         for row in rows_in(stored, column):
-            columns[free[row]] = column
-            free[row] += 1
-    return starts, grouped, offsets, columns
+            if column != anchor[row] and column != second[row]:
+                columns[free[row]] = column
+                free[row] += 1
+    return starts, grouped, second[grouped], offsets, columns
 
 
 def anchors_of(stored: Stored, rows: int) -> Pinned:
     """Where each column's group starts, and then that of the rows with no column; the rows of the
-    groups; and each of those rows' columns, the rarest first."""
+    groups; the second rarest column of each; and their other columns, the rarest first."""
     rarest_first = np.argsort(stored.directory[:, POPULATION], kind="stable").astype(np.int32)
     return Pinned(
         Anchors, dict(zip(Anchors.fields, _group(stored, rarest_first, rows), strict=True))

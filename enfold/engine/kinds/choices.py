@@ -7,7 +7,8 @@ element's clause is the alternatives of all its values' clauses.
 import re
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from functools import cached_property
+from itertools import accumulate, count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from enfold.index.search.program import grouped
 from enfold.index.verify.pairing import Goal, Groups, Matches
 from enfold.schema.arrays import Array, Floor, Ragged
 from enfold.schema.base import each, parse
+from enfold.schema.collections import Settings
 from enfold.schema.errors import InvalidInput
 from enfold.schema.search import MAX_QUERY_ELEMENTS, Choice
 
@@ -42,9 +44,11 @@ def has_choices(elements: Sequence[Any]) -> bool:
 def read_wanted(elements: Sequence[Any], field: str, refused: str) -> list[Wanted]:
     """`refused` is the one of `required` and `weight` that has no meaning in this field."""
 
+    places = count()
+
     def read(given: Any) -> Wanted:
         if type(given) is not dict:
-            return Wanted([given], 0)
+            return Wanted([given], next(places))
         choice = parse(Choice, given)
         if refused in given:
             raise ValueError(f"{refused} does not apply in {field}; leave it out")
@@ -55,20 +59,25 @@ def read_wanted(elements: Sequence[Any], field: str, refused: str) -> list[Wante
             raise ValueError("any_of: must have at least one element")
         if shared := {name: given[name] for name in _THRESHOLDS & given.keys()}:
             values = [shared | (one if type(one) is dict else {"value": one}) for one in values]
-        return Wanted(values, 0, choice.required, choice.weight)
+        return Wanted(values, next(places), choice.required, choice.weight)
 
-    wanted = [one._replace(place=at) for at, one in enumerate(each(elements, read, field))]
-    if sum(len(one.values) for one in wanted) > MAX_QUERY_ELEMENTS:
+    wanted = each(elements, read, field)
+    if sum([len(one.values) for one in wanted]) > MAX_QUERY_ELEMENTS:
         raise InvalidInput(f"{field}: takes at most {MAX_QUERY_ELEMENTS:,} with all of any_of")
     return wanted
 
 
-@dataclass(frozen=True)
+@dataclass
 class ChoiceQuery:
     flat: FlatQuery
     wanted: list[Wanted]
-    groups: Groups
+    ends: list[int]  # of each element's values
+    required: list[bool]  # One-to-one pairing leaves these out last.
     one_to_one: bool
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups(np.array([0, *self.ends]), np.array(self.required, np.bool_))
 
     @property
     def size(self) -> int:
@@ -100,7 +109,7 @@ class ChoiceQuery:
 
     @property
     def words(self) -> list[int] | None:
-        return (words := self.flat.words) and grouped(words, self.groups)
+        return (words := self.flat.words) and grouped(words, self.ends, self.required)
 
     def verify(self, sets: Ragged, rows: Array, goal: Goal) -> Matches:
         return self.flat.verify(sets, rows, goal, self.groups)
@@ -123,11 +132,11 @@ class ChoiceQuery:
 
 def _flat_query(wanted: list[Wanted], like: Question, kind: Kind, frequencies: Array) -> FlatQuery:
     """An error names the caller's element, not the value's place in the flat list."""
-    places = [one.place for one in wanted for _ in one.values]
     try:
         values = [value for one in wanted for value in one.values]
-        return kind.query(like._replace(elements=values), frequencies)
+        return kind.query(Question(values, *like[1:]), frequencies)
     except InvalidInput as error:
+        places = [one.place for one in wanted for _ in one.values]
         flat_place = re.compile(rf"(?<=^{like.field}\[)\d+")
         raise InvalidInput(flat_place.sub(lambda at: str(places[int(at[0])]), str(error))) from None
 
@@ -146,17 +155,31 @@ def _collapsed(wanted: list[Wanted], flat: FlatQuery) -> list[Wanted]:
     return [one for one, _ in kept.values()]
 
 
+_last_kept: list[tuple[Settings, Settings]] = []
+
+
+def _keeping_repeats(rules: Settings) -> Settings:
+    """Under these no value collapses, and a floor counts on no value's being paired once."""
+    for given, kept in _last_kept:  # Most searches have their collection's rules.
+        if given is rules:
+            return kept
+    kept = rules.model_copy(update={"multiset": True, "one_to_one": False})
+    _last_kept[:] = [(rules, kept)]
+    return kept
+
+
 def query_of(wanted: list[Wanted], like: Question, kind: Kind, frequencies: Array) -> Query:
     """The query of `like`, with these in place of its elements."""
-    if all(len(one.values) == 1 and not one.required for one in wanted):
+    required, rules = [one.required for one in wanted], like.rules
+    if not any(required) and sum([len(one.values) for one in wanted]) == len(wanted):
         return _flat_query(wanted, like, kind, frequencies)
-    # Under these rules no value collapses, and a floor counts on no value's being paired once.
-    apart = like._replace(
-        rules=like.rules.model_copy(update={"multiset": True, "one_to_one": False})
-    )
+    apart = Question(like.elements, like.staples, _keeping_repeats(rules), *like[3:])
     flat = _flat_query(wanted, apart, kind, frequencies)
-    if not like.rules.multiset and len(distinct := _collapsed(wanted, flat)) < len(wanted):
-        wanted, flat = distinct, _flat_query(distinct, apart, kind, frequencies)
-    offsets = np.array([0, *accumulate(len(one.values) for one in wanted)])
-    groups = Groups(offsets, np.array([one.required for one in wanted], np.bool_))
-    return ChoiceQuery(flat, wanted, groups, bool(like.rules.one_to_one))
+    if not rules.multiset and len({key for key, _ in flat.sameness}) < flat.size:
+        wanted = _collapsed(wanted, flat)
+        flat, required = (
+            _flat_query(wanted, apart, kind, frequencies),
+            [one.required for one in wanted],
+        )
+    ends = list(accumulate([len(one.values) for one in wanted]))
+    return ChoiceQuery(flat, wanted, ends, required, bool(rules.one_to_one))

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-import numpy as np
-
-from enfold.engine.kinds.choices import ChoiceQuery, query_of
+from enfold.engine.kinds.choices import ChoiceQuery, Wanted, query_of
 from enfold.engine.metadata.values import Scalar
-from enfold.engine.protocols import Query
+from enfold.engine.protocols import Query, Question
 from enfold.engine.search.plan import Plan
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.verify.pairing import Goal
@@ -58,8 +56,8 @@ def _required(query: ChoiceQuery, plan: Plan, snapshot: Snapshot) -> Query | Non
     goal = plan.goal
     if not (goal.within or goal.max_missing or plan.request.closest):
         return None
-    wanted = [one._replace(required=False) for one in query.wanted if one.required]
-    like = plan.question._replace(staples=())
+    wanted = [Wanted(one.values, one.place) for one in query.wanted if one.required]
+    like = Question((), (), *plan.question[2:])
     return query_of(wanted, like, snapshot.kind, snapshot.frequencies) if wanted else None
 
 
@@ -71,14 +69,13 @@ def prepare(plan: Plan, snapshot: Snapshot, query: Query | None = None) -> Searc
         if isinstance(query, ChoiceQuery):
             required = _required(query, plan, snapshot)
             if request.closest:  # The least distance must not depend on what is paired first.
-                groups = query.groups._replace(required=np.zeros(query.size, bool))
-                query = replace(query, groups=groups)
+                query = replace(query, required=[False] * query.size)
     query = query or kind.query(plan.question, frequencies)
     search = Search(plan, query, query, plan.goal, request.limit, request.verify, required)
     if plan.exclusion:
         search.exclusion = kind.query(plan.exclusion, frequencies)
     if plan.preferred:  # The query wants these, also under `within`.
-        like = plan.question._replace(staples=(), within=False, field="prefer")
+        like = Question((), (), plan.question.rules, False, "prefer", snapshot.lexicon)
         search.preferences = [
             Preference(query_of([wanted], like, kind, frequencies), wanted.weight)
             for wanted in plan.preferred

@@ -12,8 +12,20 @@ from enfold.engine.search.prepare import Search
 from enfold.index.search.program import COUNTS, HAS_MORE, HITS, best
 from enfold.index.search.structs import LEAD, PART, ROW
 from enfold.schema.arrays import Array
+from enfold.schema.errors import EnfoldError
 
 Guarantee: TypeAlias = Literal["exact", "superset", "measured"]
+
+
+def at_fault(error: EnfoldError) -> int:
+    """The number of the search that raised it, in its batch."""
+    return int(vars(error).get("search", 0))
+
+
+def blame(error: EnfoldError, first: int) -> EnfoldError:
+    """For an error from some searches of a batch, which start at this number."""
+    vars(error)["search"] = first + at_fault(error)
+    return error
 
 
 class Counted(NamedTuple):

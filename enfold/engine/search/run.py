@@ -17,7 +17,7 @@ from enfold.engine.search.plan import Plan, plan_search
 from enfold.engine.search.prepare import Search, prepare
 from enfold.engine.search.reply.paging import page_start
 from enfold.engine.search.reply.whole import replies_to
-from enfold.engine.search.results import Results, merged
+from enfold.engine.search.results import Results, blame, merged
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.search.program import COUNTS, HITS
 from enfold.model.gpu.driver import names_gpu
@@ -84,11 +84,6 @@ def run(searches: Sequence[Search], snapshot: Snapshot, preparing: float) -> Tra
     return Trace(snapshot, searches, results, replies, (preparing, *results.seconds, replying))
 
 
-def at_fault(error: EnfoldError) -> int:
-    """The number of the search that raised it, in its batch."""
-    return int(vars(error).get("search", 0))
-
-
 class Batch(NamedTuple):
     """Many searches of one snapshot. They share the work of embedding, and run in groups."""
 
@@ -121,8 +116,7 @@ class Batch(NamedTuple):
                 yield search_for(plan, snapshot, self.written_since, query)
                 number += 1
         except EnfoldError as error:
-            vars(error)["search"] = number
-            raise
+            raise blame(error, number) from None
 
     def _groups(
         self, requests: Sequence[SearchRequest]
@@ -159,8 +153,7 @@ class Batch(NamedTuple):
                 with budget.limited(self.seconds, len(searches)):
                     return work(searches, preparing)
             except EnfoldError as error:
-                vars(error)["search"] = first + at_fault(error)
-                raise
+                raise blame(error, first) from None
 
         groups = self._groups(requests)
         if len(requests) <= SEARCHES_PER_PASS:

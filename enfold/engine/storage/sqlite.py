@@ -31,6 +31,7 @@ class _Attached(NamedTuple):
     watcher: sa.PoolProxiedConnection  # stays open, and with it SQLite's log
     watch: Any  # its cursor
     files: OpenFiles
+    known: dict[str, tuple[bytes, Latest]]  # by name, with the log's header from before the asking
 
 
 class SQLiteStore(Store):
@@ -84,7 +85,7 @@ class SQLiteStore(Store):
                 watch.execute("PRAGMA journal_mode = WAL")  # Another tool's copy may lack it.
                 watch.execute("PRAGMA schema_version")
                 watch.fetchall()
-                self._attached = _Attached(watcher, watch, OpenFiles.hold(self._path))
+                self._attached = _Attached(watcher, watch, OpenFiles.hold(self._path), {})
         return self._attached
 
     def _detach(self) -> None:
@@ -133,18 +134,21 @@ class SQLiteStore(Store):
                 raise self._moved()
 
     def latest(self, name: str) -> Latest:
-        try:
-            with self._lock:
-                if attached := self._attached:
+        """Asks SQLite only if something has been committed since it last did."""
+        with self._lock:
+            if attached := self._attached:
+                header, known = attached.files.log_header[:], attached.known.get(name)
+                if known and known[0] == header:
+                    return known[1]
+                with self._explained():
                     found = attached.watch.execute(_LATEST, (name,)).fetchall()
-            if not attached:
-                with self._in_use():
-                    return self.latest(name)
-        except sqlite3.Error as error:
-            raise self._failure(error) from error
-        if not found:
-            raise no_such_collection(name)
-        return Latest._make(found[0])
+                if not found:
+                    attached.known.pop(name, None)
+                    raise no_such_collection(name)
+                attached.known[name] = header, Latest._make(found[0])
+                return attached.known[name][1]
+        with self._in_use():
+            return self.latest(name)
 
     def check(self) -> None:
         [(verdict,)] = self.fetch(sa.text("PRAGMA integrity_check(1)"))

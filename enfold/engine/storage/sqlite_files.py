@@ -7,6 +7,7 @@ same bytes are also locked in a way that belongs to one descriptor, where the sy
 """
 
 import fcntl
+import mmap
 import os
 import struct
 import threading
@@ -62,11 +63,9 @@ class OpenFiles:
     def __init__(self, path: Path, identities: tuple[_Identity, ...]) -> None:
         self._path, self._identities = path, identities
         self._holders = 0
-        self._descriptors: dict[str, int] = {}
-        if _SET_DESCRIPTOR_LOCK is not None:
-            self._descriptors = {
-                end: os.open(f"{path}{end}", os.O_RDONLY) for end in _SIGNS_OF_LIFE
-            }
+        self._descriptors = {end: os.open(f"{path}{end}", os.O_RDONLY) for end in _SIGNS_OF_LIFE}
+        # The header of the log's index. Any commit, by any process, changes it before it returns.
+        self.log_header = mmap.mmap(self._descriptors["-shm"], 48, access=mmap.ACCESS_READ)
         self._lock(fcntl.F_RDLCK)
 
     @classmethod
@@ -81,8 +80,9 @@ class OpenFiles:
             return files
 
     def _lock(self, mode: int) -> None:
+        if _SET_DESCRIPTOR_LOCK is None:
+            return
         for ending, descriptor in self._descriptors.items():
-            assert _SET_DESCRIPTOR_LOCK is not None
             request = struct.pack("hhqqi0q", mode, os.SEEK_SET, *_SIGNS_OF_LIFE[ending], 0)
             fcntl.fcntl(descriptor, _SET_DESCRIPTOR_LOCK, request)
 
@@ -106,8 +106,10 @@ class OpenFiles:
         try:
             yield
         finally:
-            for descriptor in self._descriptors.values() if is_last else ():
-                os.close(descriptor)
+            if is_last:
+                self.log_header.close()
+                for descriptor in self._descriptors.values():
+                    os.close(descriptor)
 
 
 _held: dict[tuple[_Identity, ...], OpenFiles] = {}

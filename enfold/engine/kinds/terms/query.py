@@ -122,7 +122,7 @@ class TermQuery:
 
     @property
     def sameness(self) -> list[Sameness]:
-        return [Sameness(element.key, element.threshold) for element in self.elements[: self.size]]
+        return [element[1:] for element in self.elements[: self.size]]
 
     def _grouped_offsets(self, groups: Groups) -> Array:
         """Of the links of each group, and then of each staple."""
@@ -135,7 +135,9 @@ class TermQuery:
     def verify(
         self, sets: Ragged, rows: Array, goal: Goal, groups: Groups | None = None
     ) -> Matches:
-        words = grouped(self.words, groups) if groups else self.words
+        words = self.words
+        if groups:
+            words = grouped(words, groups.offsets[1:].tolist(), groups.required.tolist())
         return verified(words, sets, rows, goal, budget.current().allowance)
 
     def _pairs(self, stored: Array, goal: Goal, groups: Groups) -> _Pairs:

@@ -118,7 +118,7 @@ class VectorQuery:
     def sameness(self) -> list[Sameness]:
         points, thresholds, size, cosine = self.probes
         strictness = (thresholds if cosine else -thresholds).tolist()
-        return [Sameness((points[at] + 0.0).tobytes(), strictness[at]) for at in range(size)]
+        return [((points[at] + 0.0).tobytes(), strictness[at]) for at in range(size)]
 
     def least_totals(self, sketch: Sketch, rows: Array, goal: Goal, groups: Groups) -> Array:
         """As `Sketch.least_totals`: infinity for the rows that cannot meet the goal."""

@@ -8,32 +8,27 @@ from pydantic_core import to_json
 from enfold.engine import budget, replies
 from enfold.engine.search.execute import sort_values
 from enfold.engine.search.prepare import Search
-from enfold.engine.search.results import Place, Results
+from enfold.engine.search.results import Place, Results, blame
 from enfold.engine.segments.snapshot import Snapshot
-from enfold.index.search.program import json_of_hits
+from enfold.index.search.program import COUNTS, HITS, json_of_hits
 from enfold.index.search.structs import DISTANCE, MINUS_SCORE, PART, ROW
 from enfold.schema.arrays import Array
 from enfold.schema.errors import EnfoldError
 
 
 def details_of(search: Search, hit: Sequence[float], snapshot: Snapshot) -> dict[str, Any]:
-    """The fields of a `Hit` that only some searches ask for."""
+    """The fields of a `Hit` that `include_elements` and `explain` add."""
+    budget.current().check_time()
     request, details = search.plan.request, dict[str, Any]()
-    if search.preferences:
-        details["score"] = 0.0 - hit[MINUS_SCORE]
-    if request.include_elements or request.explain:
-        budget.current().check_time()
-        segment, row = snapshot.parts[int(hit[PART])].segment, int(hit[ROW])
-        elements, spellings = segment.rows.elements.row(row), segment.record(row).spellings
-        if request.include_elements:
-            details["elements"] = replies.elements_of(snapshot.kind, elements, spellings)
-        if request.explain:
-            matches, unmatched, assumed = search.query.explain(
-                elements, spellings, search.plan.goal
-            )
-            replies.count_explanation(matches + (assumed or []), unmatched)
-            details |= {"unmatched": unmatched, "matches": matches}
-            details |= {} if assumed is None else {"assumed": assumed}
+    segment, row = snapshot.parts[int(hit[PART])].segment, int(hit[ROW])
+    elements, spellings = segment.rows.elements.row(row), segment.record(row).spellings
+    if request.include_elements:
+        details["elements"] = replies.elements_of(snapshot.kind, elements, spellings)
+    if request.explain:
+        matches, unmatched, assumed = search.query.explain(elements, spellings, search.plan.goal)
+        replies.count_explanation(matches + (assumed or []), unmatched)
+        details |= {"unmatched": unmatched, "matches": matches}
+        details |= {} if assumed is None else {"assumed": assumed}
     return details
 
 
@@ -54,25 +49,25 @@ def show_hits(
     if not len(hits):
         return
     distances = to_json(hits[:, DISTANCE].tolist()) if has_distances else b""
-    results.texts = texts = json_of_hits(
-        snapshot.pinned, hits, distances, budget.current().allowance
-    )
+    allowance = budget.current().allowance
+    results.texts = texts = json_of_hits(snapshot.pinned, hits, distances, allowance)
     replies.make_room_for_json(texts)
-    for number, page in enumerate(results.pages()):
-        search = searches[number]
-        request = search.plan.request
-        if page and (has_distances or request.sort):
-            first = page.start if is_share else page.stop - 1
-            results.places.update(
-                enumerate(places_of(search, hits[first : page.stop], snapshot), first)
-            )
-        if search.preferences or request.include_elements or request.explain:
+    end = 0
+    for number, search in enumerate(searches):
+        start, end, request = end, end + results.counts[COUNTS * number + HITS], search.plan.request
+        if start == end:
+            continue
+        if has_distances or request.sort:
+            first = start if is_share else end - 1
+            results.places.update(enumerate(places_of(search, hits[first:end], snapshot), first))
+        if search.preferences:
+            scores = to_json([0.0 - minus for minus in hits[start:end, MINUS_SCORE].tolist()])
+            for at, score in enumerate(scores[1:-1].split(b","), start):
+                texts[at] = b'%b,"score":%b}' % (texts[at][:-1], score)
+        if request.include_elements or request.explain:
             try:
-                for at, hit in enumerate(hits[page.start : page.stop].tolist(), page.start):
-                    texts[at] = b"%b,%b" % (
-                        texts[at][:-1],
-                        to_json(details_of(search, hit, snapshot))[1:],
-                    )
+                for at, hit in enumerate(hits[start:end].tolist(), start):
+                    details = to_json(details_of(search, hit, snapshot))
+                    texts[at] = b"%b,%b" % (texts[at][:-1], details[1:])
             except EnfoldError as error:
-                vars(error)["search"] = number
-                raise
+                raise blame(error, number) from None

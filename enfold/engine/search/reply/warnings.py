@@ -20,7 +20,7 @@ LEAST_LIKENESS = 70  # of a suggested field, out of 100
 
 def _named_fields(request: SearchRequest) -> dict[str, str]:
     """Each field of the metadata that the request names, and where it does."""
-    named = dict.fromkeys(fields_in(request.filter or {}), "filter")
+    named = dict.fromkeys(fields_in(request.filter), "filter") if request.filter else {}
     if request.sort:
         named.setdefault(request.sort.removeprefix("-"), "sort")
     for field in (request.facets and request.facets.metadata) or ():

@@ -9,7 +9,7 @@ from enfold.engine.search.prepare import Search
 from enfold.engine.search.reply.facets import shown_facets
 from enfold.engine.search.reply.paging import cursor_after
 from enfold.engine.search.reply.warnings import warnings_of
-from enfold.engine.search.results import Results
+from enfold.engine.search.results import Results, blame
 from enfold.engine.search.scope import version_of, visible_frequencies
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.search.program import COUNTS
@@ -17,7 +17,7 @@ from enfold.schema.errors import EnfoldError
 
 _REPLY = (
     b'{"hits":[%b],"total":%b,"next_cursor":%b,"guarantee":"%b",%b,"version":%d,'
-    b'"stats":{"sets":%d,"prefiltered":%d,"dominated":%d,"took_ms":%a}}'
+    b'"stats":{"sets":%d,"prefiltered":%d,"dominated":%d,"took_ms":%b}}'
 )
 
 
@@ -25,16 +25,20 @@ def _remarks(search: Search, results: Results, number: int, snapshot: Snapshot) 
     """The fields from `unknown` to `warnings`."""
     request, names, vocabulary = search.plan.request, search.query.names, snapshot.kind.vocabulary
     visible = partial(visible_frequencies, search, snapshot) if request.filter else None
-    fields: dict[str, object] = {"unknown": names and names.unknown(visible)}
+    unknown, warnings, others = names and names.unknown(visible), None, b""
     if search.exclusion:
-        terms = results.tallies[number].excluded
-        fields["excluded"] = sorted({vocabulary.spellings[term] for term in terms})
+        excluded = {vocabulary.spellings[term] for term in results.tallies[number].excluded}
+        others = b'"excluded":%b,' % to_json(sorted(excluded))
     if request.facets:
-        tally = results.tallies[number]
-        fields["facets"] = shown_facets(request.facets, search, tally, vocabulary.spellings)
-    may_warn = visible or search.exclusion or request.sort or request.facets or search.preferences
-    fields["warnings"] = warnings_of(search, snapshot, visible) if may_warn else ()
-    return to_json(fields)[1:-1]
+        facets = shown_facets(request.facets, search, results.tallies[number], vocabulary.spellings)
+        others += b'"facets":%b,' % to_json(facets)
+    if others or visible or request.sort or search.preferences:
+        warnings = warnings_of(search, snapshot, visible)
+    listed = (
+        b"[]" if unknown == [] else to_json(unknown),
+        to_json(warnings) if warnings else b"[]",
+    )
+    return b'"unknown":%b,%b"warnings":%b' % (listed[0], others, listed[1])
 
 
 def replies_to(
@@ -42,7 +46,8 @@ def replies_to(
 ) -> list[bytes]:
     """`seconds` is what all of them took together."""
     version, sets = version_of(snapshot), snapshot.count
-    replies, end, took_ms = [], 0, int(1e6 * seconds / len(searches)) / 1000
+    whole, thousandths = divmod(int(1e6 * seconds / len(searches)), 1000)
+    replies, end, took_ms = [], 0, b"%d.%b" % (whole, (b"%03d" % thousandths).rstrip(b"0") or b"0")
     try:
         for number, search in enumerate(searches):
             counts = results.counts[COUNTS * number : COUNTS * (number + 1)]
@@ -66,6 +71,5 @@ def replies_to(
                 )
             )
     except EnfoldError as error:
-        vars(error)["search"] = len(replies)
-        raise
+        raise blame(error, len(replies)) from None
     return replies
