@@ -26,6 +26,7 @@ STATUSES: dict[type[errors.EnfoldError], int] = {
     errors.Overloaded: 503,
     errors.Unavailable: 503,
 }
+EXPECTED = (errors.EnfoldError, RequestValidationError, HTTPException, ClientDisconnect, OSError)
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
@@ -49,7 +50,7 @@ def response_to(error: errors.EnfoldError) -> JSONResponse:
     return error_response(status, error.code, str(error))
 
 
-async def _respond(request: Request, error: Exception) -> JSONResponse:
+async def respond(request: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         problems = [problem | {"loc": problem["loc"][1:]} for problem in error.errors()]
         error = errors.InvalidInput(describe(problems))
@@ -70,12 +71,5 @@ async def _respond(request: Request, error: Exception) -> JSONResponse:
 
 
 def handle_errors(app: FastAPI) -> None:
-    expected = (
-        errors.EnfoldError,
-        RequestValidationError,
-        HTTPException,
-        ClientDisconnect,
-        OSError,
-    )
-    for sort in (*expected, Exception):
-        app.add_exception_handler(sort, _respond)
+    for sort in (*EXPECTED, Exception):
+        app.add_exception_handler(sort, respond)

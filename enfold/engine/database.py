@@ -35,6 +35,7 @@ from enfold.engine.swaps import across_swaps, retried
 from enfold.engine.upkeep import Upkeep
 from enfold.engine.writing.replacing import check_swap
 from enfold.model.gpu.driver import gpu_of, names_gpu
+from enfold.schema.base import gc_paused
 from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import RULE_NAMES, CollectionInfo, Settings
 from enfold.schema.errors import (
@@ -307,7 +308,9 @@ class LocalDatabase:
         return replies
 
     def search_batch(self, requests: Sequence[SearchRequest]) -> list[SearchReply]:
-        return list(map(_parsed, self.search_batch_json(requests)))
+        replies = self.search_batch_json(requests)
+        with gc_paused():
+            return list(map(_parsed, replies))
 
     def close(self) -> None:
         """Stops training, and saves the index so that the next opening is quick."""

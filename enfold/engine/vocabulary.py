@@ -57,7 +57,7 @@ class Vocabulary:
     terms_per_batch: ClassVar[int] = 1 << 16  # of a bulk load
 
     def __init__(self, ignore_case: bool) -> None:
-        self._ignore_case = ignore_case
+        self.ignore_case = ignore_case
         self.keys: list[str] = []
         self.spellings: list[str] = []
         self.term_of: dict[str, int] = {}
@@ -66,7 +66,7 @@ class Vocabulary:
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
             lists = {"keys": self.keys[:], "spellings": self.spellings[:]}
-        return {"_ignore_case": self._ignore_case} | lists
+        return {"ignore_case": self.ignore_case} | lists
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -74,7 +74,7 @@ class Vocabulary:
         self._lock = threading.Lock()
 
     def key(self, token: str) -> str:
-        return fold_case(token) if self._ignore_case else token
+        return fold_case(token) if self.ignore_case else token
 
     def key_of(self, value: object) -> str:
         return self.key(clean_token(value))
@@ -91,7 +91,7 @@ class Vocabulary:
         """This one, or if the terms have been renumbered since, one with just their keys."""
         vocabulary = self
         if head.generation != self.generation:
-            vocabulary = Vocabulary(self._ignore_case)
+            vocabulary = Vocabulary(self.ignore_case)
             vocabulary.generation = head.generation
         vocabulary.follow(transaction, head)
         return vocabulary

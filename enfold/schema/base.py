@@ -1,7 +1,9 @@
 """What all request types share: strictness, the spelling of tokens, and one-line errors."""
 
+import gc
 import unicodedata
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Annotated, Any, TypeVar, cast
 from uuid import UUID
@@ -125,6 +127,18 @@ def parse(model: type[Model], fields: object) -> Model:
     except ValidationError as error:
         raise InvalidInput(describe(error.errors(), model)) from None
     return parsed
+
+
+@contextmanager
+def gc_paused() -> Iterator[None]:
+    """For making many objects that all stay alive. Looking for garbage would double the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def each(values: Iterable[Any], clean: Callable[[Any], Cleaned], field: str) -> list[Cleaned]:

@@ -1,7 +1,7 @@
 """A test made ready: a hash table of its stand-ins, and the floor or ceiling of a table encoder."""
 
 from enfold.index.pointers import Bitmap, Bytes, Floats, Int32s, Int64s, Struct, address, cast
-from enfold.index.search.structs import Bounds, Floor, Numbers, Test, Work
+from enfold.index.search.structs import Bounds, Floor, Links, Numbers, Test, Work
 from enfold.index.search.work import spend, take, zeroed
 from enfold.index.steps import inlined, step
 from enfold.schema.arrays import SATURATED
@@ -49,11 +49,20 @@ def next_link(matcher: Matcher, term: int, link: int) -> int:
 def _read_links(work: Work, matcher: Matcher) -> None:
     test, size = matcher.test, matcher.test.size
     words = cast(Int64s, test + 1)
-    if test.links:
-        offsets, matcher.terms = test.links.offsets, test.links.terms
-        matcher.distances = test.links.distances
+    offsets = zeroed(work, Int64s, test.values + 1)
+    if test.has_links:
+        links = cast(Links, words)
+        for value in range(test.values):
+            offsets[value + 1] = offsets[value] + (links + value).count
+        matcher.terms = take(work, Int32s, offsets[test.values])
+        matcher.distances = take(work, Floats, offsets[test.values])
+        for value in range(test.values):
+            for place in range(links.count):
+                matcher.terms[offsets[value] + place] = links.terms[place]
+                matcher.distances[offsets[value] + place] = links.distances[place]
+            links += 1
+        words = cast(Int64s, links)
     else:
-        offsets = zeroed(work, Int64s, test.values + 1)
         matcher.terms = take(work, Int32s, test.values)
         matcher.distances = zeroed(work, Floats, test.values)
         for value in range(test.values):
@@ -64,7 +73,7 @@ def _read_links(work: Work, matcher: Matcher) -> None:
     for element in range(size):
         starts[element + 1] = offsets[words[element] if test.is_grouped else element + 1]
     starts[size + 1] = offsets[test.values]
-    matcher.is_interchangeable = not test.links
+    matcher.is_interchangeable = not test.has_links
     if test.is_grouped:
         matcher.required = words + size
         matcher.is_interchangeable &= words[size - 1] == size
@@ -107,12 +116,12 @@ def _table_floor(work: Work, matcher: Matcher) -> Floor:
     )
     floor.exact, kept = take(work, Bytes, links), 0
     # Similar texts may share their one coordinate, which a clause then needs only once.
-    last_clause = zeroed(work, Int32s, table.width if fan == 1 and test.links else 0)
+    last_clause = zeroed(work, Int32s, table.width if fan == 1 and test.has_links else 0)
     for element in range(test.size):
         for link in range(starts[element], starts[element + 1]):
             term, copies = matcher.terms[link], 1
             row = table.rows + term * fan
-            if fan == 1 and test.links:
+            if fan == 1 and test.has_links:
                 if last_clause[row[0]] > element:
                     continue
                 last_clause[row[0]] = element + 1

@@ -5,6 +5,7 @@ import struct
 from array import array
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -59,9 +60,15 @@ def words_of_terms(size: int, terms: list[int]) -> list[int]:
     return [size, len(terms), 0, 0, *terms]
 
 
-def words_of_links(size: int, values: int, links: Pinned) -> list[int]:
-    """The same for values with stand-ins."""
-    return [size, values, 0, links.address]
+def link_words(terms: Array, distances: Array) -> tuple[int, int, int]:
+    """The `Links` of one value."""
+    assert terms.dtype == np.int32 and distances.dtype == np.float64
+    return len(terms), address_of(terms), address_of(distances)
+
+
+def words_of_links(size: int, links: Sequence[tuple[int, int, int]]) -> list[int]:
+    """The end of a `Test` whose values have stand-ins."""
+    return [size, len(links), 0, 1, *chain.from_iterable(links)]
 
 
 def grouped(words: list[int], ends: list[int], required: list[bool]) -> list[int]:

@@ -129,9 +129,9 @@ class Bounds(Struct):
 
 
 class Links(Struct):
-    """The stand-ins of a query's values."""
+    """The stand-ins of one value of a query."""
 
-    offsets: Int64s
+    count: int
     terms: Int32s
     distances: Floats
 
@@ -139,7 +139,7 @@ class Links(Struct):
 class Test(Struct):
     """A query and its goal.
 
-    Without `links` it is followed by one term for each value, or -1 for one that is not stored.
+    Each value follows: as its `Links`, or without `has_links` as its term, -1 if it is not stored.
     With `is_grouped`, the end of each element's values comes next, and then whether it is required.
     """
 
@@ -154,7 +154,7 @@ class Test(Struct):
     size: int  # elements, without staples
     values: int  # of the elements, and then of the staples
     is_grouped: int
-    links: Links
+    has_links: int
 
 
 class Search(Struct):

@@ -36,7 +36,7 @@ def _names_loopback(host: bytes) -> bool:
         return False
 
 
-def _route_path(scope: Scope) -> str:
+def route_path(scope: Scope) -> str:
     """The path as the router reads it. A proxy may have taken the prefix off already."""
     path: str = scope["path"]
     prefix = scope.get("root_path")
@@ -138,7 +138,7 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._policy.root_path:  # uvicorn's own option assumes that the proxy strips it.
             scope["root_path"] = self._policy.root_path
-        if scope["type"] != "http" or (path := _route_path(scope)) in PROBES:
+        if scope["type"] != "http" or (path := route_path(scope)) in PROBES:
             return await self._app(scope, receive, send)
         try:
             self._admit(scope, path)

@@ -8,7 +8,8 @@ import os
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from prometheus_client import (
@@ -31,6 +32,7 @@ from enfold.service.metrics import gauges
 from enfold.service.metrics.tally import TalliedHistogram
 
 MOST_COLLECTIONS = 100  # that a process names in labels
+COUNTED_TOGETHER = 32
 _BUCKETS = (25e-6, 5e-5, 1e-4, 25e-5, 5e-4, 1e-3, 25e-4, 5e-3, 0.01, 0.025, 0.1, 0.25, 1, 5, 30)
 _METHODS = frozenset({"GET", "PUT", "POST", "PATCH", "DELETE"})
 _GRAM_FIGURES = {
@@ -45,14 +47,6 @@ class _Collected(NamedTuple):
 
     def collect(self) -> Iterable[Metric]:
         return self.families
-
-
-class _Searched(NamedTuple):
-    """What is kept of a search until it is counted."""
-
-    stages: dict[str, float]
-    label: str | None  # of its collection, if its funnel shows the leakage
-    funnel: Funnel
 
 
 class Metrics:
@@ -92,11 +86,12 @@ class Metrics:
             for figure, help in _GRAM_FIGURES.items()
         }
         self._stages = {stage: self._by_stage.tally(stage) for stage in STAGES}
-        self._routes: dict[tuple[str, str], Histogram] = {}
-        self._funnels: dict[str, list[Counter]] = {}
-        self._uncounted: deque[_Searched] = deque()
+        self._latency_at = cache(self._latency.labels)
+        self._candidates_at = cache(self._candidates.labels)
+        self._uncounted: deque[tuple[str, tuple[float, ...], list[Funnel | None]]] = deque()
+        self._is_shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
         self._named: set[str] = set()
-        self._naming = threading.Lock()
+        self._naming, self._counting = threading.Lock(), threading.Lock()
 
     def _counter(self, name: str, help: str, *labels: str) -> Counter:
         return Counter(f"enfold_{name}", help, labels, registry=self._registry)
@@ -110,41 +105,27 @@ class Metrics:
         return collection
 
     def observe_search(self, trace: Trace) -> None:
-        count, name = len(trace.searches), self._label(trace.snapshot.head.name)
-        stages = {
-            stage: spent / count
-            for stage, spent in zip(STAGES, trace.seconds, strict=True)
-            if spent
-        }
-        self._uncounted.extend(
-            _Searched(stages, name if search.plan.shows_leakage else None, trace.funnel(number))
+        funnels = [
+            trace.funnel(number) if search.plan.shows_leakage else None
             for number, search in enumerate(trace.searches)
-        )
+        ]
+        self._uncounted.append((trace.snapshot.head.name, trace.seconds, funnels))
 
-    def _count_funnel(self, label: str, funnel: Iterable[int]) -> None:
-        if label not in self._funnels:
-            self._funnels[label] = [self._candidates.labels(label, at) for at in Funnel._fields]
-        for counter, left in zip(self._funnels[label], funnel, strict=True):
-            counter.inc(left)
-
-    def count_searches(self) -> None:
-        """Those observed since the last call, such as a whole batch. For the event loop alone."""
-        if len(self._uncounted) == 1:  # Grouping would slow the usual, lone search.
-            stages, label, funnel = self._uncounted.popleft()
-            for stage, spent in stages.items():
-                self._stages[stage].observe(spent)
-            return self._count_funnel(label, funnel) if label else None
-        seconds, funnels = defaultdict(list), defaultdict(list)
-        for _ in range(len(self._uncounted)):
-            stages, label, funnel = self._uncounted.popleft()
-            for stage, spent in stages.items():
-                seconds[stage].append(spent)
-            if label:
-                funnels[label].append(funnel)
-        for stage, times in seconds.items():
-            self._stages[stage].observe_all(times)
-        for label, each in funnels.items():
-            self._count_funnel(label, map(sum, zip(*each, strict=True)))
+    def _count_searches(self) -> None:
+        """All that were observed since the last call, with one write to each counter."""
+        times: dict[str, list[float]] = defaultdict(list)
+        funnels: dict[str, list[Funnel]] = defaultdict(list)
+        with self._counting:
+            while self._uncounted:
+                name, seconds, of_each = self._uncounted.popleft()
+                for stage, spent in zip(STAGES, seconds, strict=True):
+                    times[stage] += [spent / len(of_each)] * len(of_each) if spent else ()
+                funnels[name] += filter(None, of_each)
+        for stage, each in times.items():
+            self._stages[stage].observe_all(each)
+        for name, of_name in funnels.items():
+            for stage, left in zip(Funnel._fields, zip(*of_name, strict=True), strict=False):
+                self._candidates_at(self._label(name), stage).inc(sum(left))
 
     def observe_audit(self, collection: str, guarantee: str, counts: AuditCounts | None) -> None:
         label = self._label(collection)
@@ -163,17 +144,19 @@ class Metrics:
 
     def observe_request(self, scope: Scope, status: int, seconds: float) -> None:
         route = getattr(scope.get("route"), "path_format", "other")
-        labels = (route, scope["method"] if scope["method"] in _METHODS else "other")
-        if labels not in self._routes:
-            self._routes[labels] = self._latency.labels(*labels)
-        self._routes[labels].observe(seconds)
+        # Counting many searches at once costs less, but another worker may get the next scrape.
+        if len(self._uncounted) >= (1 if self._is_shared else COUNTED_TOGETHER):
+            self._count_searches()
+        method = scope["method"] if scope["method"] in _METHODS else "other"
+        self._latency_at(route, method).observe(seconds)
         if status >= 400:
             self._errors.labels(route, status).inc()
 
     def text(self, warm: bool) -> bytes:
         """Until the service is `warm`, describing a collection would wait for its index."""
+        self._count_searches()
         registry = self._registry
-        if "PROMETHEUS_MULTIPROC_DIR" in os.environ:
+        if self._is_shared:
             registry = CollectorRegistry()
             multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
         counts = list(map(self._by_stage.restated, registry.collect()))
@@ -195,12 +178,10 @@ class Timed:
             return await self._app(scope, receive, send)
         started, status = time.perf_counter(), 500
 
-        async def noting_status(message: Message) -> None:
+        def noting_status(message: Message) -> Awaitable[None]:
             nonlocal status
-            if "status" in message:
-                status = message["status"]
-                self._metrics.count_searches()  # before the reply, so the next scrape has them
-            await send(message)
+            status = message.get("status", status)
+            return send(message)
 
         try:
             await self._app(scope, receive, noting_status)

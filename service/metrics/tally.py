@@ -4,10 +4,11 @@ Among several workers each write goes to a shared file, so a write for each sear
 batch. The times are kept in counters, which the workers sum, and become a histogram at the scrape.
 """
 
+import collections
 import math
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from bisect import bisect_left
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 from prometheus_client import CollectorRegistry, Counter
@@ -21,19 +22,12 @@ class Tally:
     """The times that have one value of the label."""
 
     def __init__(self, bounds: Sequence[float], buckets: Sequence[Counter], total: Counter) -> None:
-        self._bounds, self._buckets, self._total = bounds, buckets, total
+        self._bucket_of, self._buckets, self._total = partial(bisect_left, bounds), buckets, total
 
-    def observe(self, seconds: float) -> None:
-        self._total.inc(seconds)
-        self._buckets[bisect_left(self._bounds, seconds)].inc()
-
-    def observe_all(self, times: list[float]) -> None:
+    def observe_all(self, times: Sequence[float]) -> None:
         self._total.inc(sum(times))
-        times, below = sorted(times), 0
-        for bound, bucket in zip(self._bounds, self._buckets, strict=True):
-            if count := bisect_right(times, bound) - below:
-                bucket.inc(count)
-                below += count
+        for bucket, count in collections.Counter(map(self._bucket_of, times)).items():
+            self._buckets[bucket].inc(count)
 
 
 class TalliedHistogram:
@@ -53,13 +47,14 @@ class TalliedHistogram:
         """This histogram if `family` holds its counters, and otherwise `family` itself."""
         if family.name != self._name:
             return family
-        parts: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        parts: dict[str, dict[str, float]] = {}
         for sample in family.samples:
             if sample.name.endswith("_total"):
-                parts[sample.labels[self._label]][sample.labels["part"]] = sample.value
+                counted = parts.setdefault(sample.labels[self._label], {})
+                counted[sample.labels["part"]] = sample.value
         histogram = HistogramMetricFamily(self._name, self._help, labels=[self._label])
         for value, counted in parts.items():
-            up_to = accumulate(counted[bucket] for bucket in self._buckets)
+            up_to = accumulate(counted.get(bucket, 0) for bucket in self._buckets)
             buckets = list(zip(self._buckets, up_to, strict=True))
-            histogram.add_metric([value], buckets, counted[_SUM])
+            histogram.add_metric([value], buckets, counted.get(_SUM, 0))
         return histogram

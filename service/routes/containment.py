@@ -1,10 +1,10 @@
 """The routes under /containment."""
 
-from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import cast
 
 from fastapi import FastAPI, Request, Response
 from fastapi.routing import APIRoute
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from enfold.schema.changes import DeleteRequest, UpdateReply, UpdateRequest
 from enfold.schema.search import BatchRequest, SearchRequest
@@ -17,18 +17,30 @@ from enfold.schema.sets import (
     InsertRequest,
 )
 from enfold.service.bodies import Reply, body_of, read, takes, written
+from enfold.service.errors import EXPECTED, respond
 from enfold.service.guard import limits
+from enfold.service.guard.middleware import route_path
 from enfold.service.runtime import Runtime
 
 BODIES = (SearchRequest, BatchRequest, InsertRequest, UpdateRequest, DeleteRequest, EmbedRequest)
 QUICK_BYTES = 4096
 
 
-class _Direct(APIRoute):
-    """Calls its endpoint with the request. Solving dependencies would take a tenth of a search."""
+class _AheadOfRouter:
+    """Middleware that answers one route itself. FastAPI's layers take as long as a search does."""
 
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        return self.endpoint
+    def __init__(self, app: ASGIApp, route: APIRoute) -> None:
+        self._app, self._route = app, route
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope.get("method") != "POST" or route_path(scope) != self._route.path:
+            return await self._app(scope, receive, send)
+        scope["route"], request = self._route, Request(scope, receive)
+        try:
+            response = await self._route.endpoint(request)
+        except EXPECTED as error:
+            response = await respond(request, error)
+        await response(scope, receive, send)
 
 
 def add_routes(app: FastAPI, runtime: Runtime) -> None:
@@ -37,6 +49,7 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
     def search_in(body: bytes) -> SearchRequest:
         return limits.check_search(policy, read(SearchRequest, body))
 
+    @app.post("/containment/search", response_model=SearchReply, openapi_extra=takes(SearchRequest))
     async def search(request: Request) -> Response:
         """The stored sets that contain the given elements, or lie within them."""
         body = await body_of(request)
@@ -49,14 +62,7 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
             return written(reply)
         return await runtime.reading(lambda: database.traced(asked).replies[0], request)
 
-    app.router.add_api_route(
-        "/containment/search",
-        search,
-        methods=["POST"],
-        response_model=SearchReply,
-        openapi_extra=takes(SearchRequest),
-        route_class_override=_Direct,
-    )
+    app.add_middleware(_AheadOfRouter, route=cast(APIRoute, app.routes[-1]))
 
     @app.post(
         "/containment/search/batch", response_model=BatchReply, openapi_extra=takes(BatchRequest)

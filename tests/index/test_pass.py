@@ -159,9 +159,8 @@ def test_pages_of_proven_and_verified_rows_equal_sorting(baskets, seed, monkeypa
     apart = np.full((size, TERMS), np.inf)
     for element, some in enumerate(terms):
         apart[element, some] = has_distances * rng.integers(3, size=len(some)) / 4
-    linked = Ragged.of(terms)
-    fields = {"offsets": linked.offsets, "terms": linked.values.astype(np.int32)}
-    links = Pinned(structs.Links, fields | {"distances": apart[linked.row_of_value, linked.values]})
+    arrays = [(np.array(some, np.int32), apart[at, some]) for at, some in enumerate(terms)]
+    links = [program.link_words(*pair) for pair in arrays]
     live = rng.random(len(held)) < 0.9
     expected, collection = ranked(held, live, apart, goal), collection_of(layout, live, sets, table)
     ceiling = for_ceiling(layout, goal, len(held), OWNERS + BANK)
@@ -171,7 +170,7 @@ def test_pages_of_proven_and_verified_rows_equal_sorting(baskets, seed, monkeypa
             after = np.insert(expected[start - 1], [0, 1], 0)
         asked = Program()
         asked.add_search(limit, has_inputs=True, arrays=(after, None, None, None))
-        asked.add_test(goal, program.words_of_links(size, size, links))
+        asked.add_test(goal, program.words_of_links(size, links))
         asked.add_inputs(ceiling=ceiling)
         counts, hits, *_ = asked.run(collection, unlimited())
         shown = hits[:, [structs.MISSING, structs.MINUS_OVERLAP, structs.DISTANCE, structs.ROW]]

@@ -148,7 +148,7 @@ def test_times_counted_together_fall_in_the_buckets_of_each():
     tallied = TalliedHistogram("t", "", "way", (1, 2, 4), registry)
     usual, singly = Histogram("t", "", buckets=(1, 2, 4), registry=None), tallied.tally("singly")
     for seconds in times:
-        singly.observe(seconds)
+        singly.observe_all([seconds])
         usual.observe(seconds)
     tallied.tally("together").observe_all(times)
     (family,) = map(tallied.restated, registry.collect())

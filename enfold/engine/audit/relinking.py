@@ -7,7 +7,7 @@ from typing import Any, cast
 import numpy as np
 
 from enfold.engine.kinds.choices import ChoiceQuery
-from enfold.engine.kinds.terms.query import Linked, TermQuery
+from enfold.engine.kinds.terms.query import TermQuery
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.matching.criteria import Criteria, criteria_of, purpose_of
@@ -91,5 +91,5 @@ def relinked(store: Store, head: Head, query: Query, pause: Callable[[], None]) 
             else:
                 terms += _matching_tokens(element.key, page, criteria)
             pause()
-    linked = Linked.of([Links.at_zero(terms, EQUAL) for terms in found])
+    linked = [Links.at_zero(terms, EQUAL) for terms in found]
     return replace(query, equals=None, linked=linked)

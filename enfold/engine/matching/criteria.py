@@ -35,10 +35,9 @@ class Criteria(NamedTuple):
     reader_key: Hashable
 
     @property
-    def key(self) -> Hashable:
+    def key(self) -> str:
         """A cache key. It has digests in place of the lists and the reader, to save memory."""
-        lists = self.aliases.digest, self.never_match.digest
-        return self._replace(aliases=NO_GROUPS, never_match=NO_GROUPS, reader=_NO_READER), lists
+        return repr((self[:6], self.aliases.digest, self.never_match.digest, self.reader_key))
 
     def covering(self, concept: int) -> set[int]:
         """The wanted concepts that having this one satisfies."""
@@ -51,9 +50,6 @@ class Criteria(NamedTuple):
         assert self.reader.concepts
         graph = self.reader.concepts.graph
         return (graph.containing if self.purpose == "exclusion" else graph.narrower)(concept)
-
-
-_NO_READER = TokenReader(None, str)
 
 
 class _Listed(NamedTuple):

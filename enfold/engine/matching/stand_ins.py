@@ -57,7 +57,7 @@ class StandIns:
         self._dotted: dict[str, list[int]] = {}
         self._searched_for_dots = 0
         self._indexes: LRUCache[Hashable, FeatureIndex] = LRUCache(CACHED_INDEXES)
-        self._links: LRUCache[tuple[Asked, Hashable], Links] = LRUCache(
+        self._links: LRUCache[tuple[Asked, str], Links] = LRUCache(
             CACHED_LINKS, getsizeof=lambda links: min(CACHED_LINKS, 50 + len(links.terms))
         )
 
@@ -76,11 +76,15 @@ class StandIns:
 
     def of(self, elements: Sequence[Asked], criteria: Criteria, known: int) -> list[Links]:
         """The links of each element, among the first `known` terms."""
-        context = criteria.key, known
+        context = f"{known} {criteria.key}"  # A string is hashed only once.
+        found, unseen = {}, set()
         with self._lock:
-            cached = {asked: self._links.get((asked, context)) for asked in elements}
-        found = {asked: links for asked, links in cached.items() if links is not None}
-        new = sorted(cached.keys() - found.keys(), key=lambda asked: asked.threshold)
+            for asked in elements:
+                try:
+                    found[asked] = self._links[asked, context]
+                except KeyError:
+                    unseen.add(asked)
+        new = sorted(unseen, key=lambda asked: asked.threshold)
         looked_up("stand_ins", len(found), len(new))
         if new:
             budget.current().check_may_wait()
@@ -93,7 +97,7 @@ class StandIns:
                 with self._lock:
                     self._links[asked, context] = links
         listed = [found[asked] for asked in elements]
-        budget.current().check_pairs(sum(len(links.terms) for links in listed), LINK_BYTES)
+        budget.current().check_pairs(sum([len(links.terms) for links in listed]), LINK_BYTES)
         return listed
 
     def _lookup(self, criteria: Criteria, known: int) -> TermLookup:

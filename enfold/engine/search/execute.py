@@ -5,7 +5,7 @@ Searches, batches, joins, saved searches, shards, training and audits all find t
 
 from collections.abc import Sequence
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -19,10 +19,11 @@ from enfold.engine.segments.segment import Segment
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index import bitmaps
 from enfold.index.pointers import Pinned
-from enfold.index.search.program import Program
+from enfold.index.search.program import Filter, Program
 from enfold.index.search.structs import PART, ROW
 from enfold.index.verify.pairing import HOLDS_ANY, Goal
 from enfold.schema.arrays import Array
+from enfold.schema.filters import Conditions
 
 _HOLDS_ALL = Goal()
 
@@ -53,21 +54,31 @@ def _scope(search: Search, part: int, segment: Segment) -> Array | None:
     return changed if scope is None else changed & scope
 
 
+def _filters(conditions: Conditions, snapshot: Snapshot) -> list[Filter]:
+    """For each part. The last are kept, since a batch or a walk through pages repeats them."""
+    spelt, last = repr(conditions), snapshot.memo.get("filters")  # As values, 1 would equal True.
+    if not last or last[0] != spelt:
+        filters = [part.segment.metadata.filter(conditions) for part in snapshot.parts]
+        last = snapshot.memo["filters"] = (spelt, filters)
+    return cast(list[Filter], last[1])
+
+
 def _add_inputs(
     program: Program, search: Search, snapshot: Snapshot, counters: Counters | None
 ) -> None:
     request, goal = search.plan.request, search.goal
+    filters = _filters(request.filter, snapshot) if request.filter else None
     for part, (segment, _, _) in enumerate(snapshot.parts):
         inputs: dict[str, Any] = counters.inputs(part) if counters else {}
-        if request.filter:
-            inputs["filter"] = segment.metadata.filter(request.filter)
         if request.sort:
             order = segment.metadata.order(request.sort)
             inputs["leads"] = order.leads
             inputs["lead_after"] = order.lead_of(search.after.sorted_by) if search.after else 0
         if goal.within and search.screens:
             inputs["ceiling"] = segment.for_ceiling(goal.max_missing > 0, snapshot.table)
-        program.add_inputs(scope=_scope(search, part, segment), **inputs)
+        program.add_inputs(
+            filters[part] if filters else None, _scope(search, part, segment), **inputs
+        )
 
 
 def _add_search(program: Program, search: Search, snapshot: Snapshot) -> Counters | None:

@@ -8,7 +8,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from enfold.engine.kinds.terms.coders import DEFAULT_WIDTH, TOKEN_FAN
-from enfold.engine.kinds.terms.query import Linked, TermQuery
+from enfold.engine.kinds.terms.query import TermQuery
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.matching.links import EQUAL, Links
 from enfold.engine.training.study import LEARNING, Entrant, Recipe, Study
@@ -35,7 +35,7 @@ class _HardNegatives(NamedTuple):
 
 def _any_of(terms: Array, like: TermQuery) -> TermQuery:
     """A query of one element, which has these stand-ins."""
-    linked = Linked(np.array([0, len(terms)]), Links.at_zero(terms, EQUAL))
+    linked = [Links.at_zero(terms, EQUAL)]
     return replace(like, elements=like.elements[:1], size=1, equals=None, linked=linked)
 
 

@@ -1,9 +1,8 @@
 """A query over tokens or texts: its elements, and the stored terms that may stand in for each."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate, pairwise, zip_longest
+from dataclasses import dataclass, field
+from itertools import accumulate, chain, pairwise, zip_longest
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -12,8 +11,6 @@ from enfold.engine import budget
 from enfold.engine.matching.links import EQUAL, RULES, Links
 from enfold.engine.protocols import Explanation, Question, Sameness
 from enfold.engine.vocabulary import Vocabulary
-from enfold.index.pointers import Pinned
-from enfold.index.search import structs
 from enfold.index.search.program import grouped, verified, words_of_links, words_of_terms
 from enfold.index.verify.pairing import Goal, Groups, Matches, assign, favouring
 from enfold.schema.arrays import Array, Ragged, offsets_of
@@ -50,21 +47,6 @@ class TermKind(Protocol):
     def nearest(self, keys: Sequence[str], frequencies: Array) -> list[str | None]: ...
 
 
-class Linked:
-    """The links of some elements, end to end."""
-
-    def __init__(self, offsets: Array, links: Links) -> None:
-        self.offsets, self.links = offsets, links
-
-    @classmethod
-    def of(cls, each: Sequence[Links]) -> "Linked":
-        return cls(np.array([0, *accumulate(len(one.terms) for one in each)]), Links.join(each))
-
-    @cached_property
-    def pinned(self) -> Pinned:
-        return Pinned(structs.Links, {"offsets": self.offsets} | self.links._asdict())
-
-
 @dataclass(slots=True)
 class TermQuery:
     kind: TermKind
@@ -74,28 +56,32 @@ class TermQuery:
     size: int
     # Where no rule gives stand-ins, just each element's own term, or -1 if it is not stored.
     equals: list[int] | None
-    linked: Linked | None = None
+    linked: Sequence[Links] = ()  # otherwise, the stand-ins of each
     tolerance: float | None = None
+    _joined: tuple[Array, Links] | None = field(default=None, init=False)
 
-    def _linked(self) -> Linked:
-        if self.linked is None:
+    def _end_to_end(self) -> tuple[Array, Links]:
+        if self._joined is None and self.equals is None:
+            sizes = [len(links.terms) for links in self.linked]
+            self._joined = np.array([0, *accumulate(sizes)]), Links.join(self.linked)
+        elif self._joined is None:
             terms = np.array(self.equals, np.int32)
-            self.linked = Linked(offsets_of(terms >= 0), Links.at_zero(terms[terms >= 0], EQUAL))
-        return self.linked
+            self._joined = offsets_of(terms >= 0), Links.at_zero(terms[terms >= 0], EQUAL)
+        return self._joined
 
     @property
     def offsets(self) -> Array:
         """Of each element's links."""
-        return self._linked().offsets
+        return self._end_to_end()[0]
 
     @property
     def links(self) -> Links:
-        return self._linked().links
+        return self._end_to_end()[1]
 
     @property
     def words(self) -> list[int]:
         if self.equals is None:
-            return words_of_links(self.size, len(self.elements), self._linked().pinned)
+            return words_of_links(self.size, [links.words for links in self.linked])
         return words_of_terms(self.size, self.equals)
 
     @property
@@ -207,11 +193,11 @@ class TermQuery:
 
     def _unstored(self) -> list[Element]:
         """The elements that have no stand-in in any live set."""
-        if self.equals is not None:  # For a few terms, a memory view is quicker than NumPy.
-            counts, asked = self.frequencies.data, zip(self.elements[: self.size], self.equals)  # noqa: B905
-            return [element for element, term in asked if term < 0 or not counts[term]]
-        held = offsets_of(self.frequencies[self.links.terms] > 0)[self.offsets[: self.size + 1]]
-        return [self.elements[place] for place in np.flatnonzero(held[1:] == held[:-1])]
+        counts, asked = self.frequencies.data, self.elements[: self.size]  # quicker than NumPy
+        if self.equals is not None:
+            return [one for one, term in zip(asked, self.equals) if term < 0 or not counts[term]]  # noqa: B905
+        held = (any(map(counts.__getitem__, links.terms.data)) for links in self.linked)
+        return [element for element, is_held in zip(asked, held, strict=False) if not is_held]
 
     def unknown(self, visible: Callable[[], Array] | None = None) -> list[Unknown]:
         if not (unstored := self._unstored()):
@@ -229,9 +215,9 @@ class TermQuery:
         # another process, or storing the text, can change the last digits of a distance.
         if self.tolerance is None:
             return []
-        keys = self.kind.vocabulary.keys
-        linked = set(self.links.terms.tolist())
-        return [keys[term] for term in elements.tolist() if term in linked]
+        keys, terms = self.kind.vocabulary.keys, elements.tolist()
+        linked = set(terms).intersection(chain(*[links.terms.data for links in self.linked]))
+        return [keys[term] for term in terms if term in linked]
 
 
 _SIDES: tuple[Literal["left"], Literal["right"]] = ("left", "right")

@@ -20,7 +20,7 @@ from enfold.engine.kinds.terms.coders import (
     untrained_table,
 )
 from enfold.engine.kinds.terms.packer import TermPacker
-from enfold.engine.kinds.terms.query import Element, Linked, TermQuery
+from enfold.engine.kinds.terms.query import Element, TermQuery
 from enfold.engine.matching.criteria import Purpose, criteria_of, purpose_of
 from enfold.engine.matching.links import Links
 from enfold.engine.matching.stand_ins import Asked, StandIns
@@ -30,16 +30,25 @@ from enfold.engine.protocols import Encoder, Question, value_and_threshold
 from enfold.engine.storage.transaction import Weights
 from enfold.engine.vocabulary import RefusedKey, Vocabulary
 from enfold.schema.arrays import Array, Ragged, offsets_of
-from enfold.schema.base import clean_token, each, shown
+from enfold.schema.base import clean_token, each, fold_case, shown
 from enfold.schema.collections import Settings, StoredElement
 from enfold.schema.errors import InvalidInput
 
 LEAST_LIKENESS = 60  # of a suggested spelling, out of 100
+_SHORT = 100  # characters of an element that is worth remembering
 
 
 @lru_cache(1 << 14)
 def _as_it_stands(token: str) -> Element:
     return Element(str(token), str(token), 0.0)
+
+
+def _cleaned(value: object, threshold: float, ignore_case: bool) -> Element:
+    spelling = clean_token(value)
+    return Element(spelling, fold_case(spelling) if ignore_case else spelling, threshold)
+
+
+_cleaned_before = lru_cache(1 << 14)(_cleaned)
 
 
 class TokenKind:
@@ -77,24 +86,25 @@ class TokenKind:
 
     def elements(self, question: Question) -> tuple[list[Element], int]:
         """The query's elements and then its staples, and how many are the query's."""
-        default = question.rules.min_similarity or 0.0
+        default, ignore_case = question.rules.min_similarity or 0.0, self.vocabulary.ignore_case
 
         def clean(value: Any) -> Element:
+            if type(value) is str and len(value) <= _SHORT:
+                return _cleaned_before(value, default, ignore_case)
             threshold = None
             if type(value) is dict:
                 value, threshold = value_and_threshold(value, self.threshold_rule)
-            spelling = clean_token(value)
-            key = self.vocabulary.key(spelling)
-            return Element(spelling, key, default if threshold is None else threshold)
+            return _cleaned(value, default if threshold is None else threshold, ignore_case)
 
         elements = each(question.elements, clean, question.field)
-        if not question.rules.multiset:
+        if not question.rules.multiset and len({one.key for one in elements}) < len(elements):
             strictest: dict[str, Element] = {}
             for element in elements:
                 if element.threshold > strictest.setdefault(element.key, element).threshold:
                     strictest[element.key] = element
             elements = list(strictest.values())
-        return elements + each(question.staples, clean, "assume"), len(elements)
+        staples = each(question.staples, clean, "assume") if len(question.staples) else []
+        return elements + staples, len(elements)
 
     def query(self, question: Question, frequencies: Array) -> TermQuery:
         if query := self._of_stored_tokens(question, frequencies):
@@ -153,8 +163,7 @@ class TokenKind:
             found += self._links_of(staples, question, len(frequencies), "staples")
         least = min((element.threshold for element in elements[:size]), default=1)
         tolerance = 1 - least if self.has_distances else None
-        linked = Linked.of(found)
-        return TermQuery(self, question, frequencies, elements, size, None, linked, tolerance)
+        return TermQuery(self, question, frequencies, elements, size, None, found, tolerance)
 
     def _links_of(
         self, elements: list[Element], question: Question, known: int, purpose: Purpose

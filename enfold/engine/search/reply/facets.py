@@ -1,12 +1,12 @@
 """The greatest of the counts over all the matches of a search."""
 
-import heapq
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from enfold.engine import replies
+from enfold.engine.metadata.values import Key, Scalar
 from enfold.engine.search.prepare import Search
 from enfold.engine.search.results import Counted, Tally
 from enfold.engine.search.tallies import misses_by_term
@@ -14,23 +14,25 @@ from enfold.schema.arrays import Array
 from enfold.schema.search import FacetRequest
 
 
-def _greatest(counts: Iterable[tuple[Any, Counted]], limit: int) -> list[dict[str, Any]]:
-    """Each count comes behind what orders it among equal ones."""
-    top = heapq.nsmallest(limit, counts, key=lambda entry: (-entry[1].sets, entry[0]))
-    replies.make_room(len(top), characters=sum(len(str(counted.value)) for _, counted in top))
-    return [{"value": value, "count": sets} for _, (value, sets) in top]
-
-
-def _of_names(counts: Mapping[Any, int], limit: int) -> list[dict[str, Any]]:
-    return _greatest(((name, Counted(name, sets)) for name, sets in counts.items() if sets), limit)
+def _greatest(counts: Iterable[tuple[int, Any, Scalar]], limit: int) -> list[dict[str, Any]]:
+    """Each is minus a count, what orders it among equal ones, and the value."""
+    top = sorted(counts)[:limit]
+    replies.make_room(len(top), characters=sum([len(str(value)) for _, _, value in top]))
+    return [{"value": value, "count": -minus} for minus, _, value in top]
 
 
 def _of_terms(counts: Array, spellings: Sequence[str], limit: int) -> list[dict[str, Any]]:
-    held = np.flatnonzero(counts)
+    held = (counts > 0).nonzero()[0]
+    counts = counts[held]
     if 0 < limit < len(held):
-        held = held[counts[held] >= np.partition(counts[held], -limit)[-limit]]
-    names = map(spellings.__getitem__, held.tolist() if limit else ())
-    return _of_names(dict(zip(names, counts[held].tolist(), strict=False)), limit)
+        is_high = counts >= np.sort(counts)[-limit]
+        held, counts = held[is_high], counts[is_high]
+    names = list(map(spellings.__getitem__, held.tolist() if limit else ()))
+    return _greatest(zip((-counts).tolist(), names, names, strict=False), limit)
+
+
+def _of_values(counts: Mapping[Key, Counted], limit: int) -> list[dict[str, Any]]:
+    return _greatest([(-sets, key, value) for key, (value, sets) in counts.items()], limit)
 
 
 def shown_facets(
@@ -38,17 +40,17 @@ def shown_facets(
 ) -> dict[str, Any]:
     """The fields of `Facets`."""
     facets: dict[str, Any] = {}
-    if (names := search.query.names) and np.ndim(tally.terms):
+    if (names := search.query.names) and isinstance(tally.terms, np.ndarray):
         tally.terms[names.terms] = 0
     if asked.elements is not None:
         facets["elements"] = _of_terms(tally.terms, spellings, asked.elements)
     if asked.missing is not None and misses_by_term(search):
         facets["missing"] = _of_terms(tally.terms, spellings, asked.missing)
     elif asked.missing is not None:
-        facets["missing"] = _of_names(tally.missing, asked.missing)
+        lacking = [(-sets, name, name) for name, sets in tally.missing.items() if sets]
+        facets["missing"] = _greatest(lacking, asked.missing)
     if asked.metadata is not None:
         facets["metadata"] = {
-            name: _greatest(tally.fields.get(name, {}).items(), asked.values)
-            for name in asked.metadata
+            name: _of_values(tally.fields.get(name, {}), asked.values) for name in asked.metadata
         }
     return facets
