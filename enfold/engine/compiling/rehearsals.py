@@ -50,7 +50,7 @@ def _rehearse(sets: Sequence[Any], searches: bool = True, **settings: Any) -> No
                 query = snapshot.kind.query(question, snapshot.frequencies)
                 query.verify(snapshot.parts[0].segment.rows.elements, np.zeros(1, np.int32), Goal())
                 return
-            if snapshot.kind.scanner:
+            if settings.get("kind") == "vector":
                 collection.train()
             collection.delete(["1"])
             queries = (sets[0], [{"value": first, "required": True}, {"any_of": others}])
