@@ -247,7 +247,7 @@ def test_with_url_the_sets_go_to_a_service(orders, tmp_path, monkeypatch, brief_
         assert stored(tmp_path / "served") == orders
 
         (tmp_path / "a.txt").write_text("1 2\n" * 12 + "1 " + "9" * 21)
-        done = index("a.txt", "--url", url)
+        done = command("index", "a.txt", "--collection", "d", "--url", url)
         assert done.returncode == 1 and "the set '13': elements[1]: has 21" in done.stderr
         assert "The first 7 sets are loaded" in done.stderr
     assert not (tmp_path / "enfold-data").exists()

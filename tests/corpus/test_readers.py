@@ -8,6 +8,7 @@ import json
 import random
 import zipfile
 from decimal import Decimal
+from itertools import groupby
 
 import numpy as np
 import openpyxl
@@ -45,9 +46,9 @@ SHAPES = {
         ],
         {"id": ["order"], "elements": " ITEM", "skip": ["NONE"]},
         [
-            ("007", ["salt, coarse", "milk"], {"Shop": "Café Nord"}),
-            ("8", ["milk"], {"Shop": "Süd"}),
-            ("9", ['12" pizza'], {"Shop": "Süd"}),
+            ("007", ["salt, coarse", "milk"], {"Shop": "Café Nord", "Price": [2.5, 1]}),
+            ("8", ["milk"], {"Shop": "Süd", "Price": [1, 0, 3]}),
+            ("9", ['12" pizza'], {"Shop": "Süd", "Price": 9}),
         ],
     ),
     "list": (
@@ -449,9 +450,12 @@ def test_real_tables():
 @needs_corpora
 def test_the_real_workbook():
     path = CORPORA / "onet" / "Technology Skills.xlsx"
-    _, *rows = openpyxl.load_workbook(path, read_only=True).active.values
-    titles = {row[0]: {"Title": row[1]} for row in rows}
-    expected = [(id, items, titles[id]) for id, items in grouped((row[0], row[2]) for row in rows)]
+    header, *rows = openpyxl.load_workbook(path, read_only=True).active.values
+    expected, own = [], {id: list(some) for id, some in groupby(rows, lambda row: row[0])}
+    for id, items in grouped((row[0], row[2]) for row in rows):
+        columns = {header[at]: [row[at] for row in own[id]] for at in (1, *range(3, len(header)))}
+        fields = {name: cells if len({*cells}) > 1 else cells[0] for name, cells in columns.items()}
+        expected.append((id, items, fields))
     assert read(path, id=["O*NET-SOC Code"], elements="Example") == expected
 
 
