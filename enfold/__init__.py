@@ -79,32 +79,17 @@ __all__ = [
     "open",
 ]
 
-# A name is loaded when it is first used, so that `connect` never loads the engine.
-_ENTRIES = {"open": "local"} | dict.fromkeys(
-    ("connect_async", "AsyncDatabase", "AsyncCollection"), "awaited"
-)
-_SOURCES = (
-    "schema.errors",
-    "schema.collections",
-    "schema.sets",
-    "schema.search_reply",
-    "schema.overlap",
-    "schema.changes",
-    "schema.saved",
-    "schema.comparing",
-    "schema.lexicons",
-    "facade",
-)
-
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        sources = [_ENTRIES[name]] if name in _ENTRIES else _SOURCES
-        for source in sources if name in __all__ else ():
+        """A name is loaded when it is first used, so that `connect` never loads the engine."""
+        if name not in __all__:
+            raise AttributeError(f"module 'enfold' has no attribute {name!r}")
+        # The facade has every type that its methods return.
+        for source in ("local",) if name == "open" else ("schema.errors", "facade", "awaited"):
             if value := getattr(import_module(f"enfold.{source}"), name, None):
                 globals()[name] = value
                 return value
-        raise AttributeError(f"module 'enfold' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

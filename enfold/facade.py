@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar, Unpack
 from uuid import UUID
 
-from enfold.backend import Backend, CollectionBackend
+from enfold.backend import Backend, CollectionBackend, pages
 from enfold.inputs import is_table, plain_sets, several, table_sets, with_plain_filter
 from enfold.schema.base import Named, Request, parse
 from enfold.schema.changes import DeleteRequest, RenameRequest, UpdateReply
@@ -20,7 +20,7 @@ from enfold.schema.collections import (
     TrainingReport,
 )
 from enfold.schema.comparing import CompareRequest, Comparison
-from enfold.schema.errors import InvalidInput, TooCostly
+from enfold.schema.errors import InvalidInput
 from enfold.schema.lexicons import Concept, Lexicon, LexiconInfo
 from enfold.schema.options import options_of
 from enfold.schema.overlap import OverlapReply, OverlapRequest
@@ -41,7 +41,6 @@ from enfold.schema.sets import (
 )
 
 Method = TypeVar("Method", bound=Callable[..., Any])
-Page = TypeVar("Page", SetPage, SearchPage)
 
 
 def _documenting(model: type[Request]) -> Callable[[Method], Method]:
@@ -59,21 +58,6 @@ def _checked_page_size(size: int) -> int:
     if type(size) is not int or not 1 <= size <= MAX_PAGE:
         raise InvalidInput(f"page_size: must be a whole number from 1 to {MAX_PAGE:,}")
     return size
-
-
-def _pages(fetch: Callable[..., Page], size: int) -> Iterator[Page]:
-    """They shrink to fit a service's budget."""
-    limit, cursor = _checked_page_size(size), None
-    while True:
-        try:
-            page = fetch(limit=limit, cursor=cursor)
-        except TooCostly:
-            if (limit := limit // 2) == 0:
-                raise
-            continue
-        yield page
-        if (cursor := page.next_cursor) is None:
-            return
 
 
 class Collection:
@@ -191,7 +175,8 @@ class Collection:
 
     def iter_sets(self, *, page_size: int = 1000) -> Iterator[StoredSet]:
         """Every stored set, fetched a page at a time. Pages shrink to fit a service's budget."""
-        return (stored for page in _pages(self.sets, page_size) for stored in page.sets)
+        for page in pages(self._backend.list_sets, _checked_page_size(page_size)):
+            yield from page.sets
 
     def elements(self, like: str = "", *, limit: int = 20) -> list[StoredElement]:
         """Stored elements that start with `like` or resemble it, with counts and similarities."""
@@ -259,7 +244,8 @@ class Collection:
 
     def iter_searches(self, *, page_size: int = 1000) -> Iterator[SavedSearch]:
         """Every saved search, fetched a page at a time."""
-        return (saved for page in _pages(self.searches, page_size) for saved in page.searches)
+        for page in pages(self._backend.list_searches, _checked_page_size(page_size)):
+            yield from page.searches
 
     def match(
         self,

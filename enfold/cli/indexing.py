@@ -1,8 +1,8 @@
 """The commands that fill a collection and train its encoder."""
 
-from collections.abc import Iterable
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -16,34 +16,19 @@ from enfold.schema.collections import Settings, TrainingReport
 from enfold.schema.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from enfold.backend import Backend
-    from enfold.corpus.modes import Mode
-    from enfold.engine.collection import LocalCollection
+    from enfold.corpus.modes import Mode, Target
 
 
-def _describe(report: TrainingReport) -> str:
-    encoder = report.encoder
-    outcome = "Now serving" if report.replaced else "No better encoder was found; keeping"
-    return (
-        f"Leakage on {report.queries:,} unseen queries: {report.leakage_before:.1e} before, "
-        f"{report.leakage_after:.1e} after {report.seconds:g} s of training. "
-        f"{outcome} encoder {encoder.version}, {encoder.width} wide."
-    )
-
-
-def _say_trained(outcome: TrainingReport | str | None) -> None:
+def say_trained(outcome: TrainingReport | str | None) -> None:
     if isinstance(outcome, str):
         say(f"The sets are stored, but not trained on: {outcome}")
-    elif outcome:
-        say(_describe(outcome))
-
-
-def train_if_due(collection: "LocalCollection") -> None:
-    from enfold.corpus import load
-
-    with progress_bars() as progress:
-        outcome = load.train_if_due(collection, progress)
-    _say_trained(outcome)
+    elif report := outcome:
+        verdict = "Now serving" if report.replaced else "No better encoder was found; keeping"
+        say(
+            f"Leakage on {report.queries:,} unseen queries: {report.leakage_before:.1e} before, "
+            f"{report.leakage_after:.1e} after {report.seconds:g} s of training. "
+            f"{verdict} encoder {report.encoder.version}, {report.encoder.width} wide."
+        )
 
 
 def _mode(asked: "dict[Mode, bool]") -> "Mode | None":
@@ -64,41 +49,21 @@ def _outcome(stored: int, resumes: bool = True, mode: "Mode | None" = None) -> s
     return f"The first {stored:,} sets are loaded; run the same command to {then}."
 
 
-def _with_preset(preset: str, settings: dict[str, Any]) -> dict[str, Any]:
-    filled = parse(Settings, {"kind": settings.get("kind", "text"), "preset": preset}).with_preset()
-    return filled.model_dump(exclude_unset=True) | settings
-
-
-def _dry_run(
-    paths: list[Path],
-    reading: Reading,
-    settings: dict[str, Any],
-    mode: "Mode | None",
-    force: bool,
-    database: "Backend | None" = None,
-    name: str = "",
-) -> None:
+def _dry_run(paths: list[Path], reading: Reading, target: "Target", force: bool) -> None:
     from enfold.corpus.load import staged_files
-    from enfold.corpus.modes import Target
-    from enfold.facade import Collection
 
-    def stored_ids() -> Iterable[str]:
-        return (one.id for one in Collection(database, name).iter_sets()) if database else ()
-
-    target = Target(database, name, settings, mode)
     with (
         files.saying_what_is_left(lambda: _outcome(0)),
         progress_bars() as progress,
         staged_files(paths, reading, target.settings, progress=progress) as (opened, staged),
     ):
-        preview = staged.preview()
-        effects = target.effects(opened.record(), staged, preview, stored_ids)
+        effects = target.effects(opened.record, staged)
         if not force:
             effects.refuse_doubts()
-    files.show(preview, say)
+    files.show(effects.preview, say)
     if effects.stale:
         say(f"{len(effects.stale):,} of the stored sets would be deleted.")
-    files.fail_for_bad_rows(preview, "this was a dry run")
+    files.fail_for_bad_rows(effects.preview, "this was a dry run")
     say("This was a dry run: nothing was loaded.")
 
 
@@ -150,21 +115,21 @@ def index(
     if (model := settings.get("text_model")) and not url and Path(model).is_dir():
         settings["text_model"] = str(Path(model).absolute())
     if preset := settings.pop("preset", None):
-        settings = _with_preset(preset, settings)
-    if dry_run:
-        if collection and (url or options.has_database(data)):  # It makes no data folder.
-            with reached(data, url) as database:
-                _dry_run(paths, reading, settings, mode, force, database, collection)
-        else:
-            _dry_run(paths, reading, settings, mode, force)
-        return
-    if collection is None:
-        raise InvalidInput("name the collection to fill with --collection, or pass --dry-run")
+        filled = parse(Settings, {"kind": settings.get("kind", "text"), "preset": preset})
+        settings = filled.with_preset().model_dump(exclude_unset=True) | settings
 
     from enfold.cli.sending import Sending
     from enfold.corpus.load import Load
+    from enfold.corpus.modes import Target
     from enfold.engine.database import LocalDatabase
 
+    if dry_run:
+        exists = collection and (url or options.has_database(data))  # It makes no data folder.
+        with reached(data, url) if exists else nullcontext() as database:
+            _dry_run(paths, reading, Target(database, collection or "", settings, mode), force)
+        return
+    if collection is None:
+        raise InvalidInput("name the collection to fill with --collection, or pass --dry-run")
     place = options.opened(data, create=True) if url is None else reached(data, url)
     with place as database, files.workers_at(ray) as workers:
         with (
@@ -176,7 +141,7 @@ def index(
                 if isinstance(database, LocalDatabase)
                 else Sending(database, collection, settings, workers, progress, mode, force)
             )
-            loaded = load.run(paths, reading, lambda preview: files.show(preview, say), train)
+            loaded = load.run(paths, reading, lambda seen: files.show(seen, say), train)
         if loaded.resumed_after:
             say(f"Resumed after the {loaded.resumed_after:,} sets that an earlier run stored.")
         if replace:
@@ -185,7 +150,7 @@ def index(
             pruned = f", {loaded.pruned:,} deleted" if prune else ""
             counts = f"{loaded.inserted:,} sets added, {loaded.updated:,} replaced{pruned}"
             say(f"{collection}: {counts}.")
-        _say_trained(loaded.training)
+        say_trained(loaded.training)
     files.fail_for_bad_rows(loaded.preview, "all the others were loaded")
 
 
@@ -206,7 +171,7 @@ def train(
     if as_json:
         print_json(report)
     else:
-        say(_describe(report))
+        say_trained(report)
 
 
 COMMANDS = (index, train, joining.join, joining.export)

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from typer import Option
 
 from enfold.cli import operating, options
-from enfold.cli.indexing import train_if_due
+from enfold.cli.indexing import say_trained
 from enfold.cli.searching import print_reply
 from enfold.cli.terminal import progress_bars, say
 from enfold.schema.collections import Settings
@@ -76,6 +76,8 @@ def demo(
 
     Example: enfold demo --port 8080
     """
+    from enfold.corpus.load import train_if_due
+
     say("Indexing a made-up sample of dishes. The first run downloads a 90 MB text model.")
     with options.opened(data, create=True) as database:
         if "demo-dishes" not in database.names():
@@ -83,7 +85,8 @@ def demo(
         dishes = database.collection("demo-dishes")
         with progress_bars() as progress:
             dishes.insert(_dishes(), progress=progress)
-        train_if_due(dishes)
+            training = train_if_due(dishes, progress)
+        say_trained(training)
         print(f"\n$ enfold search demo-dishes {shlex.join(DEMO_QUERY)} --exclude {DEMO_EXCLUSION}")
         request = SearchRequest(
             collection=dishes.name, elements=DEMO_QUERY, exclude=[DEMO_EXCLUSION], explain=True

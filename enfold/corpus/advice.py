@@ -1,4 +1,4 @@
-"""How a message about a file names the option that would settle it.
+"""How a message about a file names the place at fault, and the option that would settle it.
 
 Whoever shows the messages chooses the wording. It is that of the command line unless they say.
 """
@@ -6,6 +6,8 @@ Whoever shows the messages chooses the wording. It is that of the command line u
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+
+from enfold.schema.errors import InvalidInput
 
 
 class Wording:
@@ -40,3 +42,11 @@ def option(name: str) -> str:
 
 def use(name: str, value: object = None) -> str:
     return _wording.get().use(name, value)
+
+
+@contextmanager
+def blaming(place: object, sort: type[ValueError] = InvalidInput) -> Iterator[None]:
+    try:
+        yield
+    except sort as error:
+        raise InvalidInput(f"{place}: {error}") from None

@@ -45,14 +45,8 @@ def _dealt(
         yield table
 
 
-class _Bucket(NamedTuple):
-    """Rows whose ids are in no other bucket."""
-
-    table: Any
-    numbers: Array  # of the rows' ids, in the order of their first appearance
-
-
-def _by_id(tables: Iterable[Any], buckets: int, folder: Path) -> Iterator[_Bucket]:
+def _by_id(tables: Iterable[Any], buckets: int, folder: Path) -> Iterator[tuple[Any, Array]]:
+    """Rows whose ids are in no other bucket, and those ids numbered by first appearance."""
 
     def bucket_of(table: Any) -> Array:
         if buckets == 1:
@@ -63,7 +57,7 @@ def _by_id(tables: Iterable[Any], buckets: int, folder: Path) -> Iterator[_Bucke
         return numbers
 
     for table in _dealt(tables, bucket_of, buckets, folder / "by-id"):
-        yield _Bucket(table, table["id"].combine_chunks().dictionary_encode().indices.to_numpy())
+        yield table, table["id"].combine_chunks().dictionary_encode().indices.to_numpy()
 
 
 class Repeat(NamedTuple):

@@ -4,29 +4,31 @@ import json
 import secrets
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import xxhash
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from enfold.backend import Backend
 from enfold.corpus.advice import option, use
 from enfold.corpus.dump import Dump
 from enfold.corpus.formats import documents, pieces
 from enfold.corpus.formats.sources import unpacked
 from enfold.corpus.known_formats import DOCUMENT_SUFFIXES
-from enfold.corpus.modes import Mode, Numbering, Target, incoming_name, numbered_after, record_of
+from enfold.corpus.modes import Effects, Mode, Numbering, Target, incoming_name, record_of
 from enfold.corpus.plans import FilePlan, make_plans
 from enfold.corpus.reading import Preview, Reading
 from enfold.corpus.staging import Staged
 from enfold.engine.collection import LocalCollection
-from enfold.engine.collection.bulk import BulkWriter, CleanSets, Prepared, embedded, store_terms
+from enfold.engine.collection.bulk import BulkWriter, embedded, store_terms
 from enfold.engine.database import LocalDatabase
 from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.progress import Progress, silent
@@ -45,15 +47,17 @@ _UNPACKED = "unpacked"
 _OF_THE_MODEL = frozenset({"text_model", "text_revision", "text_prompt"})
 
 Announce = Callable[[Preview], None]
+Database = TypeVar("Database", bound=Backend)
 
 
-class Files(NamedTuple):
+@dataclass
+class Files:
     """Opened and understood, and not yet read."""
 
     plans: list[FilePlan]
     reading: Reading
     settings: Settings  # by which elements are checked
-    dump: Dump | None
+    dump: Dump | None = None
 
     @classmethod
     def open(
@@ -62,45 +66,34 @@ class Files(NamedTuple):
         """`known` holds the settings that the collection has, or is to have."""
         are_documents = known.get("kind") == "document" and not (reading.named or reading.format)
         if are_documents and all(map(documents.holds_documents, paths)):
-            texts, warnings, unread = documents.in_folders(paths)
-            return cls._of_documents(texts, paths, reading, known, scratch, warnings, unread)
-        alike = set(DOCUMENT_SUFFIXES if are_documents else ())
-        sources = unpacked(paths, scratch, reading.most_bytes, alike)
-        if are_documents and (texts := documents.in_archives(sources)):
-            return cls._of_documents(texts, paths, reading, known, scratch)
+            sources, (texts, warnings, unread) = [], documents.in_folders(paths)
+        else:
+            alike = set(DOCUMENT_SUFFIXES if are_documents else ())
+            sources = unpacked(paths, scratch, reading.most_bytes, alike)
+            texts = documents.in_archives(sources) if are_documents else []
+            warnings, unread = [], frozenset()
+        if texts:
+            source = documents.gathered(texts, paths, reading.encoding, scratch)
+            [plan], settings = make_plans([source], Reading(), known)
+            tables = plan.tables._replace(description="Text files, a row each", unit="file")
+            roots = {str(documents.root_of(path, paths).resolve()) for path in paths}
+            folders = () if reading.most_bytes else tuple(sorted(roots))  # An upload has none.
+            plan = FilePlan(source, tables, plan.shape, warnings, folders, unread)
+            return cls([plan], reading, settings)
         dump = next(filter(None, map(Dump.of, sources)), None)
         if dump is None:
             plans, settings = make_plans(sources, reading, known)
-            return cls(plans, reading, settings, None)
+            return cls(plans, reading, settings)
         if len(sources) > 1 or reading.named or reading.skip or reading.skip_bad_rows:
             raise InvalidInput(f"{dump.source.name}: a dump is restored alone and whole")
         return cls([dump.plan()], reading, dump.header.settings, dump)
-
-    @classmethod
-    def _of_documents(
-        cls,
-        texts: Iterable[documents.TextFile],
-        paths: Sequence[Path],
-        reading: Reading,
-        known: dict[str, Any],
-        scratch: Path,
-        warnings: Sequence[str] = (),
-        unread: frozenset[str] = frozenset(),
-    ) -> "Files":
-        source = documents.gathered(texts, paths, reading.encoding, scratch)
-        [plan], settings = make_plans([source], Reading(), known)
-        tables = plan.tables._replace(description="Text files, a row each", unit="file")
-        roots = {str(documents.root_of(path, paths).resolve()) for path in paths}
-        folders = () if reading.most_bytes else tuple(sorted(roots))  # An upload has none.
-        plan = FilePlan(source, tables, plan.shape, warnings, folders, unread)
-        return cls([plan], reading, settings, None)
 
     def under(self, given: dict[str, Any], device: str) -> "Files":
         """A dump is embedded again if the settings name another model than its own."""
         if not (self.dump and self.settings.text_model and given.keys() & _OF_THE_MODEL):
             return self
         dump = self.dump.under(parse(Settings, settings_for(self, given)), device)
-        return self._replace(plans=[dump.plan()], dump=dump)
+        return replace(self, plans=[dump.plan()], dump=dump)
 
     def stage(self, folder: Path, workers: Workers = HERE, progress: Progress = silent) -> Staged:
         staged = Staged(self.plans, self.reading, self.settings, folder, workers, progress)
@@ -108,12 +101,12 @@ class Files(NamedTuple):
             self.dump.check(staged.count, staged.spellings)
         return staged
 
-    def record(self, fingerprint: str | None = None) -> LastLoad | None:
-        """How they read, unless they are a dump. `fingerprint` saves reading them again."""
-        return (
-            None if self.dump else record_of(self.plans, lambda: fingerprint or self.fingerprint())
-        )
+    @property
+    def record(self) -> LastLoad | None:
+        """How they read, unless they are a dump."""
+        return None if self.dump else record_of(self.plans, lambda: self.fingerprint)
 
+    @cached_property
     def fingerprint(self) -> str:
         """Of all that decides what the staged pieces hold."""
         code = (STAGING_FORMAT, version("enfold"), pieces.PIECE_BYTES)
@@ -203,29 +196,37 @@ def settings_for(files: Files, given: dict[str, Any]) -> dict[str, Any]:
     return dumped | given
 
 
-class Load:
-    """Makes the collection if need be. If it exists, only the settings given must agree.
+@dataclass
+class BaseLoad(Generic[Database]):
+    """Makes the collection if need be. If it exists, only the settings given must agree."""
 
-    Bad input stores nothing. After any other stop, an equal load goes on where this one was.
-    """
+    database: Database
+    name: str
+    given: dict[str, Any] = field(default_factory=dict)
+    workers: Workers = HERE
+    progress: Progress = silent
+    mode: Mode | None = None
+    force: bool = False
+    checkpoint: Checkpoint = field(default_factory=Checkpoint)
 
-    def __init__(
-        self,
-        database: LocalDatabase,
-        name: str,
-        settings: dict[str, Any] | None = None,
-        workers: Workers = HERE,
-        progress: Progress = silent,
-        mode: Mode | None = None,
-        force: bool = False,
-    ) -> None:
-        self._database, self._target = database, parse(Named, {"name": name}).name
-        self._name = name  # that it writes to
-        self._mode, self._force = mode, force
-        self._asked = json.dumps([mode, settings], sort_keys=True) if mode else ""
-        self._given, self._workers, self._progress = settings or {}, workers, progress
-        self._folder = database.config.data.expanduser().absolute() / "loads" / name
-        self.checkpoint = Checkpoint()
+    def _decide(self, target: Target, files: Files, staged: Staged, announce: Announce) -> Effects:
+        resumed = self.checkpoint.numbering if self.checkpoint.uid else None
+        effects = target.effects(files.record, staged, resumed)
+        if not self.force:
+            effects.refuse_doubts()
+        self.checkpoint.numbering = effects.numbering
+        announce(effects.preview)
+        return effects
+
+
+@dataclass
+class Load(BaseLoad[LocalDatabase]):
+    """Bad input stores nothing. After any other stop, an equal load goes on where this one was."""
+
+    def __post_init__(self) -> None:
+        self._written = parse(Named, {"name": self.name}).name  # the collection that it writes to
+        self._asked = json.dumps([self.mode, self.given], sort_keys=True) if self.mode else ""
+        self._home = self.database.config.data.expanduser().absolute() / "loads" / self.name
 
     def run(
         self,
@@ -235,73 +236,66 @@ class Load:
         train: bool = True,
     ) -> Loaded:
         """`announce` is called before the first set is stored."""
-        with self._turn():
-            if self._mode == "replace":
-                self._name = incoming_name(self._target, self._mark())
-            scratch = self._folder / _UNPACKED
-            shutil.rmtree(scratch, ignore_errors=True)
-            scratch.mkdir(parents=True)
-            try:
-                target = Target(self._database, self._target, self._given, self._mode)
-                files = Files.open(paths, reading, target.settings, scratch)
-                files = files.under(self._given, self._database.config.device)
-                with self._staging(files) as folder:
-                    load = self._replace if self._mode == "replace" else self._load
-                    return load(target, files, folder, announce, train)
-            finally:
-                shutil.rmtree(scratch)
-                with suppress(OSError):  # It stays while there is a load to resume.
-                    self._folder.rmdir()
+        with self._turn() as scratch:
+            if self.mode == "replace":
+                self._written = incoming_name(self.name, self._mark())
+            target = Target(self.database, self.name, self.given, self.mode)
+            files = Files.open(paths, reading, target.settings, scratch)
+            files = files.under(self.given, self.database.config.device)
+            with self._staging(self._home / files.fingerprint), self._swapping(target):
+                return self._load(target, files, announce, train)
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
-        """Loads into one collection from one data folder share a place, and so take turns."""
-        lock = FileLock(self._folder.with_name(f".{self._target}.lock"))
+    def _turn(self) -> Iterator[Path]:
+        """Loads into one collection share a folder, and so take turns. Yields one to unpack to."""
+        lock, scratch = FileLock(self._home.with_name(f".{self.name}.lock")), self._home / _UNPACKED
         try:
             turn = lock.acquire(blocking=False)
         except Timeout:
-            self._progress("Waiting for another load", 0, None)
+            self.progress("Waiting for another load", 0, None)
             turn = lock.acquire()
-            self._progress("Waiting for another load", 1, 1)
+            self.progress("Waiting for another load", 1, 1)
         with turn:
-            yield
+            shutil.rmtree(scratch, ignore_errors=True)
+            scratch.mkdir(parents=True)
+            try:
+                yield scratch
+            finally:
+                shutil.rmtree(scratch)
+                with suppress(OSError):  # It stays while there is a load to resume.
+                    self._home.rmdir()
 
     def _mark(self) -> str:
         """The data folder's own. Hosts that share a database do not take turns."""
-        if not (path := self._folder.with_name(f".{self._target}.mark")).exists():
+        if not (path := self._home.with_name(f".{self.name}.mark")).exists():
             with replacing(path) as file:
                 file.write(secrets.token_hex(4).encode())
         return path.read_text()
 
-    def _replace(
-        self, target: Target, files: Files, folder: Path, announce: Announce, train: bool
-    ) -> Loaded:
-        """Builds a collection beside the old one, which is searched until the new one is whole."""
-        if not self.checkpoint.uid:
+    @contextmanager
+    def _swapping(self, target: Target) -> Iterator[None]:
+        """A replacement is built beside the old collection, which is searched until it is whole."""
+        if self.mode == "replace" and not self.checkpoint.uid:
             self.checkpoint = Checkpoint(replaced_version=target.version)
             if self._existing():  # what a load of other files has left
-                self._database.drop(self._name)
-        loaded = self._load(target, files, folder, announce, train)
-        done, self.checkpoint = self.checkpoint, Checkpoint()
-        target.swap_in(self._name, done.replaced_version)
-        return loaded
-
-    def _stored_ids(self) -> set[str]:
-        with self._database.store.read() as transaction:
-            return transaction.set_ids(transaction.head(self._target))
+                self.database.drop(self._written)
+        yield
+        if self.mode == "replace":
+            done, self.checkpoint = self.checkpoint, Checkpoint()
+            target.swap_in(self._written, done.replaced_version)
 
     def _existing(self) -> LocalCollection | None:
-        exists = self._name in self._database.names()
-        return self._database.collection(self._name) if exists else None
+        exists = self._written in self.database.names()
+        return self.database.collection(self._written) if exists else None
 
     @contextmanager
-    def _staging(self, files: Files) -> Iterator[Path]:
-        """The folder for the files' pieces, which an earlier load of them may have begun to fill.
+    def _staging(self, folder: Path) -> Iterator[None]:
+        """Keeps the files' pieces in `folder`, which an earlier load may have begun to fill.
 
         That load's checkpoint is followed only if the collection still holds the sets it stored.
         """
-        folder = self._folder / files.fingerprint()
-        for other in self._folder.iterdir():
+        self._folder = folder
+        for other in self._home.iterdir():
             if other.name not in (folder.name, _UNPACKED):
                 shutil.rmtree(other)
         folder.mkdir(exist_ok=True)
@@ -312,112 +306,92 @@ class Load:
             if is_held and saved.asked == self._asked:
                 self.checkpoint = saved
         try:
-            yield folder
+            yield
         except InvalidInput:
             shutil.rmtree(folder)
             raise
         shutil.rmtree(folder)
 
-    def _reach(self, folder: Path, **changes: Any) -> None:
+    def _reach(self, **changes: Any) -> None:
         self.checkpoint = self.checkpoint.model_copy(update=changes)
-        with replacing(folder / "checkpoint") as file:
+        with replacing(self._folder / "checkpoint") as file:
             file.write(self.checkpoint.model_dump_json().encode())
 
-    def _load(
-        self, target: Target, files: Files, folder: Path, announce: Announce, train: bool
-    ) -> Loaded:
+    def _load(self, target: Target, files: Files, announce: Announce, train: bool) -> Loaded:
         existing, resumed_after = self._existing(), self.checkpoint.stored
         head = existing.snapshot().head if existing else None
         if head and files.dump and head.version and not self.checkpoint.uid:
             raise InvalidInput(
-                f"the collection {self._name} exists; a dump is restored into a new one, so pass "
-                "--collection with another name, or --replace"
+                f"the collection {self._written} exists; a dump is restored into a new one, so "
+                "pass --collection with another name, or --replace"
             )
-        given = self._given if files.dump else target.settings
+        given = self.given if files.dump else target.settings
         settings = None if head and not files.dump else parse(Settings, settings_for(files, given))
-        staged = files.stage(folder, self._workers, self._progress)
-        seen = staged.preview()
-        resumed = self.checkpoint.numbering if self.checkpoint.uid else None
-        effects = target.effects(files.record(folder.name), staged, seen, self._stored_ids, resumed)
-        if not self._force:
-            effects.refuse_doubts()
-        self.checkpoint.numbering = effects.numbering
-        announce(seen)
+        staged = files.stage(self._folder, self.workers, self.progress)
+        effects = self._decide(target, files, staged, announce)
+        resumes = bool(self.checkpoint.uid)
 
-        if settings is None or (existing and self.checkpoint.uid):
-            collection = self._database.collection(self._name)
+        if settings is None or (existing and resumes):
+            collection = self.database.collection(self._written)
         else:
             dumped_model = files.dump.model_for(settings) if files.dump else None
-            collection = self._database.create(self._name, settings, dumped_model)
-        collection.follower.encode = self._workers.encode
+            collection = self.database.create(self._written, settings, dumped_model)
+        collection.follower.encode = self.workers.encode
         try:
-            self._prepare(collection, files, staged, folder, made=existing is None)
+            self._prepare(collection, files, staged, made=existing is None)
             if target.lexicon and not files.dump:
                 collection.set_lexicon(target.lexicon)
             train = train and (not files.dump or files.dump.embeds_again)
             before_training = train and not collection.snapshot().trained
             with effects.storing(collection):
-                self._store(collection, staged, folder, before_training, resumed is not None)
-            prunes = self._mode == "prune" and effects.stale
+                self._store(collection, staged, before_training, resumes)
+            prunes = self.mode == "prune" and effects.stale
             pruned = collection.delete(effects.stale, target.version) if prunes else 0
-            training = train_if_due(collection, self._progress) if train else None
+            training = train_if_due(collection, self.progress) if train else None
             collection.tidy()
             collection.reclaim_soon()
         finally:
             collection.follower.encode = encode_here
         done = self.checkpoint
-        return Loaded(seen, done.inserted, done.updated, resumed_after, training, pruned)
+        return Loaded(effects.preview, done.inserted, done.updated, resumed_after, training, pruned)
 
     def _prepare(
-        self, collection: LocalCollection, files: Files, staged: Staged, folder: Path, made: bool
+        self, collection: LocalCollection, files: Files, staged: Staged, made: bool
     ) -> None:
         """Stores what the sets will refer to."""
         head = collection.snapshot().head
-        self._reach(folder, uid=head.uid, asked=self._asked)
+        self._reach(uid=head.uid, asked=self._asked)
         try:
             if files.dump and not head.version:
                 files.dump.begin(collection)
-            store_terms(collection, staged.spellings, self._workers, self._progress)
+            store_terms(collection, staged.spellings, self.workers, self.progress)
         except (RefusedKey, Conflict) as error:
             if made:
-                self._database.drop(self._name, only_if_unwritten=True)
+                self.database.drop(self._written, only_if_unwritten=True)
             if not isinstance(error, RefusedKey):
                 raise
             text = next(text for text in staged.spellings if error.key in (text, fold_case(text)))
             raise InvalidInput(f"{staged.where_is(text)}: {shown(text)} {error}") from None
 
-    def _batches(
-        self, collection: LocalCollection, staged: Staged, writer: BulkWriter
-    ) -> Iterator[Prepared]:
-        def prepared(sets: CleanSets) -> Prepared:
-            return writer.prepared(numbered_after(self.checkpoint.numbering.after, sets))
-
-        start, kind = self.checkpoint.stored, collection.kind
-        if not isinstance(kind, DocumentKind):
-            return staged.prepared(prepared, start)
-        embed = partial(embedded, kind, collection.snapshot().head.settings.dim)
-        return map(prepared, self._workers.map(embed, staged.batches(start), "device"))
-
     def _store(
-        self,
-        collection: LocalCollection,
-        staged: Staged,
-        folder: Path,
-        before_training: bool,
-        resumes: bool,
+        self, collection: LocalCollection, staged: Staged, before_training: bool, resumes: bool
     ) -> None:
-        writer = BulkWriter(
-            collection, self._database.store, self.checkpoint.numbering.overwrites, resumes
-        )
-        self._progress("Storing", self.checkpoint.stored, staged.count)
+        start, overwrites = self.checkpoint.stored, self.checkpoint.numbering.overwrites
+        writer = BulkWriter(collection, self.database.store, overwrites, resumes)
+        self.progress("Storing", start, staged.count)
+        if not isinstance(kind := collection.kind, DocumentKind):
+            batches = staged.prepared(writer.prepared, start)
+        else:
+            embed = partial(embedded, kind, collection.snapshot().head.settings.dim)
+            batches = map(writer.prepared, self.workers.map(embed, staged.batches(start), "device"))
         with ThreadPoolExecutor(1) as beside:
-            for batch in self._batches(collection, staged, writer):
+            for batch in batches:
                 reply, before = writer.write(batch), self.checkpoint
                 inserted, updated = before.inserted + reply.inserted, before.updated + reply.updated
-                self._reach(folder, version=writer.version, inserted=inserted, updated=updated)
-                self._progress("Storing", self.checkpoint.stored, staged.count)
+                self._reach(version=writer.version, inserted=inserted, updated=updated)
+                self.progress("Storing", self.checkpoint.stored, staged.count)
                 beside.submit(start_numba)  # SQL leaves the interpreter free for it.
-        self._progress("Encoding", 0, None)
+        self.progress("Encoding", 0, None)
         writer.index(before_training)
         writer.finish()
-        self._progress("Encoding", 1, 1)
+        self.progress("Encoding", 1, 1)

@@ -5,19 +5,18 @@ The command line, with or without a service, and the page all decide that here.
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import xxhash
 
-from enfold.backend import Backend, CollectionBackend
+from enfold.backend import Backend, CollectionBackend, pages
 from enfold.corpus.plans import FilePlan
 from enfold.corpus.reading import Preview, Understood, spelt
 from enfold.corpus.staging import Staged
-from enfold.engine.collection.bulk import CleanSets
-from enfold.engine.database import refuse_other_settings
+from enfold.engine.database import LocalDatabase, refuse_other_settings
 from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Conflict, InvalidInput, NotFound
@@ -35,11 +34,6 @@ def incoming_name(name: str, mark: str) -> str:
     if len(name) > _LONGEST_STEM:
         name = name[: _LONGEST_STEM - 8] + xxhash.xxh32_hexdigest(name.encode())
     return f"{name}.enfold-incoming-{mark}"
-
-
-def numbered_after(last: int, sets: CleanSets) -> CleanSets:
-    """Of sets that were numbered from 1."""
-    return sets._replace(ids=[str(last + int(id)) for id in sets.ids]) if last else sets
 
 
 def _shape_of(file: Understood) -> str:
@@ -91,12 +85,12 @@ def _inherited(old: Settings, new: Settings, given: dict[str, Any]) -> dict[str,
     return kept | {"kind": new.kind} | given
 
 
-def _refuse_if_incomplete(seen: Preview) -> None:
-    if not seen.sets:
+def _refuse_if_incomplete(staged: Staged) -> None:
+    if not staged.count:
         raise InvalidInput("the files have no sets; to delete them all, drop the collection")
-    if seen.bad_rows:
+    if staged.bad_rows:
         advice = "The stored sets of these rows would be deleted; mend the rows."
-        raise InvalidInput("\n".join([*seen.faults, advice]))
+        raise InvalidInput("\n".join([*staged.faults, advice]))
 
 
 def _is_unread(id: str, unread: frozenset[str]) -> bool:
@@ -113,6 +107,7 @@ class Numbering(NamedTuple):
 class Effects(NamedTuple):
     """What a load will do besides storing its sets."""
 
+    preview: Preview
     record: LastLoad  # for the next load to compare its files with
     numbering: Numbering
     stale: list[str]  # the ids that it deletes
@@ -174,20 +169,24 @@ class Target:
             lists["lexicon"] = lexicon.concepts
             self._lost_rules = [name for name, held in lists.items() if held]
 
+    def stored_ids(self) -> set[str]:
+        if self._database is None or self.version is None:
+            return set()
+        if isinstance(self._database, LocalDatabase):
+            with self._database.store.read() as transaction:
+                return transaction.set_ids(transaction.head(self._name))
+        listing = pages(self._database.collection(self._name).list_sets)
+        return {stored.id for page in listing for stored in page.sets}
+
     def effects(
-        self,
-        record: LastLoad | None,
-        staged: Staged,
-        seen: Preview,
-        stored_ids: Callable[[], Iterable[str]],
-        numbering: Numbering | None = None,
+        self, record: LastLoad | None, staged: Staged, numbering: Numbering | None = None
     ) -> Effects:
-        """A dump has no `record`. A load that is resumed gives its earlier `numbering`."""
+        """Also numbers the sets. A dump has no `record`; a resumed load gives its `numbering`."""
         stale, doubts = set[str](), list[str]()
         record = record and record.model_copy(update={"mean_size": staged.mean_size})
         if self._mode in ("replace", "prune"):
-            _refuse_if_incomplete(seen)
-            stored = len(stale := set(() if self.version is None else stored_ids()))
+            _refuse_if_incomplete(staged)
+            stored = len(stale := self.stored_ids())
             for sets in staged.batches() if stored else ():
                 stale.difference_update(sets.ids)
             if 2 * len(stale) > stored:
@@ -200,8 +199,8 @@ class Target:
             doubts += self._doubts(record, stored > 0) if record else ()
         elif record:
             if record.numbered and not numbering:
-                numbering = self._numbering(record, seen.sets, stored_ids)
-            record, doubts = self._beside_other_folders(record, staged, stored_ids)
+                numbering = self._numbering(record, staged.count)
+            record, doubts = self._beside_other_folders(record, staged)
             if (last := self._last).shapes:  # A few sets by day say little of the night's export.
                 shapes = tuple(dict.fromkeys(last.shapes + record.shapes))
                 usual = last.model_dump(include={"ended_lines", "mean_size"})
@@ -210,17 +209,14 @@ class Target:
         if record is None or numbering.after:
             # A dump is not what the next load will look like, and neither numbers its sets from 1.
             record = (record or self._last).model_copy(update={"numbered": None})
-        for first in seen.first if numbering.after else ():
-            first.id = str(numbering.after + int(first.id))
-        return Effects(record, numbering, sorted(stale), doubts)
+        staged.numbered_after = numbering.after
+        return Effects(staged.preview(), record, numbering, sorted(stale), doubts)
 
-    def _beside_other_folders(
-        self, record: LastLoad, staged: Staged, stored_ids: Callable[[], Iterable[str]]
-    ) -> tuple[LastLoad, list[str]]:
+    def _beside_other_folders(self, record: LastLoad, staged: Staged) -> tuple[LastLoad, list[str]]:
         """A document must not replace one of the same name that came from another folder."""
         known, own, doubts = set(self._last.folders), set(record.folders), []
         if own and (rivals := known - own):
-            taken = {id for sets in staged.batches() for id in sets.ids}.intersection(stored_ids())
+            taken = {id for sets in staged.batches() for id in sets.ids} & self.stored_ids()
             if own <= known:  # Most are then its own, from an earlier load.
                 taken = {
                     id for id in taken if any(os.access(Path(at, id), os.F_OK) for at in rivals)
@@ -234,14 +230,11 @@ class Target:
                 )
         return record.model_copy(update={"folders": tuple(sorted(known | own))}), doubts
 
-    def _numbering(
-        self, record: LastLoad, count: int, stored_ids: Callable[[], Iterable[str]]
-    ) -> Numbering:
+    def _numbering(self, record: LastLoad, count: int) -> Numbering:
         """Sets without ids replace only those that the very same files brought."""
         if self._mode is None and record.numbered == self._last.numbered:
             return Numbering()
-        ids = () if self.version is None else stored_ids()
-        numbers = map(int, filter(_NUMBER.fullmatch, ids))
+        numbers = map(int, filter(_NUMBER.fullmatch, self.stored_ids()))
         if self._mode == "append":
             return Numbering(max(numbers, default=0), overwrites=False)
         if any(1 <= number <= count for number in numbers):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
+from enfold.corpus.advice import blaming
 from enfold.corpus.formats.opening import open_tables
 from enfold.corpus.formats.pieces import records_of
 from enfold.corpus.formats.sources import InputFile, read_each
@@ -31,10 +32,8 @@ def _pairs(source: InputFile) -> Iterator[LabelledPair]:
         cells = {plain(name): cell for name, cell in record.items()}
         if not cells.keys() >= set(COLUMNS):
             raise InvalidInput("needs the columns asked, stored and match")
-        try:
+        with blaming(place, ValueError):
             yield _pair(*(cells[name] for name in COLUMNS))
-        except ValueError as error:
-            raise InvalidInput(f"{place}: {error}") from None
 
 
 def read_pairs(path: Path) -> list[LabelledPair]:

@@ -1,10 +1,9 @@
 """How each file is to be read, decided from its first rows."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from enfold.corpus.advice import option, use
+from enfold.corpus.advice import blaming, option, use
 from enfold.corpus.formats.opening import open_tables
 from enfold.corpus.formats.pieces import ELEMENTS, Tables
 from enfold.corpus.formats.sources import InputFile
@@ -39,18 +38,10 @@ class FilePlan(NamedTuple):
         )
 
 
-@contextmanager
-def blaming(source: InputFile) -> Iterator[None]:
-    try:
-        yield
-    except InvalidInput as error:
-        raise InvalidInput(f"{source.name}: {error}") from None
-
-
 def _plan(source: InputFile, reading: Reading, kind: str | None) -> FilePlan:
     # Documents come only in tables with a header, which is found by a column's name.
     expected = {"headings": (TEXT,)} if kind == "document" else {"phrases": kind == "text"}
-    with blaming(source):
+    with blaming(source.name):
         tables = open_tables(source, reading.model_copy(update=expected))
         warnings = list(tables.warnings)
         if kind == "document":

@@ -39,17 +39,11 @@ class PieceTask(NamedTuple):
     room: int | None  # bytes that its sets may take, written out
 
 
-class Stray(NamedTuple):
-    """A cell that stays a text, in a column of numbers or dates."""
-
-    line: int
-    text: str
-
-
 class Parsed(NamedTuple):
     sets: Any  # an Arrow table: line, id unless they are numbered, elements, and fields
     faults: Faults  # of the rows that it leaves out
-    texts: dict[str, Stray]  # the first of each column
+    # By column of numbers or dates: the line and the text of its first cell that stays a text.
+    strays: dict[str, tuple[int, str]]
     size: int  # of its ids, tokens and metadata, written out
 
 
@@ -60,7 +54,7 @@ class _Conversion:
         self._key = fold_case if settings.ignore_case else str
         self._skip = {self._key(cells.as_seen(token)) for token in skip}
         self._faults = dict(self._table.faults)
-        self._texts: dict[str, Stray] = {}
+        self._strays: dict[str, tuple[int, str]] = {}
 
     def _column(self, name: str) -> Column:
         return self._table.columns.get(name, [ABSENT] * len(self._table.lines))
@@ -268,9 +262,9 @@ class _Conversion:
         if form is not None and text:
             if (typed := form.read(text)) is not None:
                 return typed
-            if name not in self._texts:
+            if name not in self._strays:
                 row = values_of(self._column(name)).index(value)
-                self._texts[name] = Stray(int(self._table.lines[row]), text)
+                self._strays[name] = (int(self._table.lines[row]), text)
         if untyped and (text in ("[]", "character(0)") or text.startswith(("['", '["', 'c("'))):
             with suppress(ValueError):
                 return lists.bracketed_list(text)
@@ -317,8 +311,9 @@ class _Conversion:
         table = pa.table(sets)
         if self._faults:
             table = table.filter(~np.isin(lines, list(self._faults)))
-        return Parsed(table, dict(sorted(self._faults.items())), self._texts, self._size)
+        return Parsed(table, dict(sorted(self._faults.items())), self._strays, self._size)
 
 
-def read_piece(settings: Settings, skip: frozenset[str], task: PieceTask) -> Parsed:
-    return _Conversion(task, settings, skip).run()
+def read_piece(settings: Settings, skip: frozenset[str], task: PieceTask | None) -> Parsed | None:
+    """There is no task for a piece that an earlier load has read."""
+    return _Conversion(task, settings, skip).run() if task else None

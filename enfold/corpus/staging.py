@@ -2,10 +2,9 @@
 
 import json
 import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate, islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,11 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from enfold.corpus.advice import option, use
+from enfold.corpus.advice import blaming, option, use
 from enfold.corpus.formats import pieces
 from enfold.corpus.formats.pieces import flattened
 from enfold.corpus.grouping import Grouper, buckets_for, field_names, first_repeat
-from enfold.corpus.plans import FilePlan, blaming
+from enfold.corpus.plans import FilePlan
 from enfold.corpus.reading import Preview, Reading, ShownSet
 from enfold.corpus.rows import Parsed, PieceTask, read_piece
 from enfold.corpus.sizes.room import check_size
@@ -56,11 +55,6 @@ class _Span(NamedTuple):
     end: int
 
 
-class _Elements(NamedTuple):
-    rows: Ragged  # vectors, or places in `spellings`
-    spellings: list[str]
-
-
 def _save(path: Path, table: Any) -> None:
     with replacing(path) as file, pa.ipc.new_stream(file, table.schema) as writer:
         writer.write_table(table)
@@ -71,18 +65,19 @@ def _load(path: Path) -> Any:
         return pa.ipc.open_stream(file).read_all()
 
 
-def _elements(table: Any) -> _Elements:
+def _elements(table: Any) -> tuple[Ragged, list[str]]:
+    """Vectors; or places in a list of spellings, and that list."""
     offsets, values = flattened(table["elements"].combine_chunks())
     if pa.types.is_fixed_size_list(values.type):
         vectors = values.flatten().to_numpy().reshape(-1, values.type.list_size)
-        return _Elements(Ragged(offsets, vectors), [])
+        return Ragged(offsets, vectors), []
     if pa.types.is_dictionary(values.type):  # It may list tokens that these rows do not use.
         used = values.indices.dictionary_encode()
         spellings = values.dictionary.take(used.dictionary)
     else:
         used = values.dictionary_encode()
         spellings = used.dictionary
-    return _Elements(Ragged(offsets, used.indices.to_numpy()), spellings.to_pylist())
+    return Ragged(offsets, used.indices.to_numpy()), spellings.to_pylist()
 
 
 def _metadata(table: Any) -> list[str | None]:
@@ -93,15 +88,11 @@ def _metadata(table: Any) -> list[str | None]:
     return [f"{{{text[1:]}}}" if text else None for text in joined]
 
 
-def spelt_out(sets: CleanSets, row: int) -> list[Any]:
-    values = sets.elements.row(row).tolist()
-    return [sets.spellings[place] for place in values] if sets.spellings else list(values)
-
-
 def as_inserted(sets: CleanSets) -> Iterator[dict[str, Any]]:
     for row, id in enumerate(sets.ids):
         metadata = json.loads(sets.metadata[row] or "{}")
-        elements = spelt_out(sets, row)
+        values = sets.elements.row(row).tolist()
+        elements = [sets.spellings[place] for place in values] if sets.spellings else values
         content = {"text": elements[0]} if sets.are_texts else {"elements": elements}
         yield {"id": id, **content, "metadata": metadata}
 
@@ -120,8 +111,9 @@ class Staged:
     ) -> None:
         self._plans, self._reading, self._settings, self._folder = plans, reading, settings, folder
         self._warnings = [f"{plan.source.name}: {text}" for plan in plans for text in plan.warnings]
-        self._faults: list[str] = []
-        self._bad_rows = 0
+        self.faults: list[str] = []
+        self.bad_rows = 0
+        self.numbered_after = 0  # Sets without ids get the numbers that follow this.
         self._fields: dict[str, None] = {}
         self.unread = plans[0].unread
         self._paths = self._read(workers, progress)
@@ -129,16 +121,13 @@ class Staged:
         self.count = self._empty = self.largest = self._element_count = 0
         spellings: dict[str, None] = {}
         self._are_texts = plans[0].shape.is_text
-        self._cuts: list[int] = []  # the numbers of the documents that start a batch
-        self._counts: list[int] = []  # of the sets in each file
-        for elements, used in map_prefetching(
-            lambda path: _elements(_load(path)), self._paths, THREADS
-        ):
-            if self._are_texts:
-                self._note_texts(elements, used)
-            else:
-                spellings.update(dict.fromkeys(used))
-            self._counts.append(elements.rows)
+        self._spans: list[_Span] = []  # one for each batch
+        read = map_prefetching(lambda path: _elements(_load(path)), self._paths, THREADS)
+        for path, (elements, used) in zip(self._paths, read, strict=True):
+            cuts = self._note_texts(elements, used) if self._are_texts else []
+            spellings.update(dict.fromkeys(() if self._are_texts else used))
+            bounds = pairwise(self.count + row for row in (0, *cuts, elements.rows))
+            self._spans += [_Span(path, self.count, *ends) for ends in bounds]
             self.count += elements.rows
             self._element_count += int(elements.sizes.sum())
             self._empty += int((elements.sizes == 0).sum())
@@ -150,12 +139,12 @@ class Staged:
         """A document counts as one element, unless it is empty."""
         return (self._element_count - self._empty * self._are_texts) / max(1, self.count)
 
-    def _note_texts(self, elements: Ragged, texts: list[str]) -> None:
-        """Where batches start depends on the files alone, so a resumed load embeds the same."""
+    def _note_texts(self, elements: Ragged, texts: list[str]) -> list[int]:
+        """The rows that start a batch. The files alone decide, so a resumed load embeds alike."""
         in_rows = [texts[place] for place in elements.values[elements.offsets[:-1]]]
         self._empty += sum(not text.strip() for text in in_rows)
         batches = offsets_of(list(map(len, in_rows)))[:-1] // TEXT_BYTES
-        self._cuts += (self.count + 1 + np.flatnonzero(np.diff(batches))).tolist()
+        return [int(row) + 1 for row in np.flatnonzero(np.diff(batches))]
 
     def _where(self, place: int) -> str:
         plan = self._plans[place >> _LINE_BITS]
@@ -166,7 +155,7 @@ class Staged:
         faults = [
             (start + line, fault) for line, fault in islice(parsed.faults.items(), SHOWN_FAULTS)
         ]
-        notes = {"faults": faults, "bad_rows": len(parsed.faults), "texts": parsed.texts}
+        notes = {"faults": faults, "bad_rows": len(parsed.faults), "texts": parsed.strays}
         table = parsed.sets.set_column(0, "place", pc.add(parsed.sets["line"], start))
         _save(piece.path, table.replace_schema_metadata({"notes": json.dumps(notes)}))
 
@@ -174,9 +163,9 @@ class Staged:
         table = _load(path)
         notes = json.loads(table.schema.metadata[b"notes"])
         self._fields.update(dict.fromkeys(field_names(table)))
-        self._bad_rows += notes["bad_rows"]
-        self._faults += [f"{self._where(place)}: {fault}" for place, fault in notes["faults"]]
-        del self._faults[SHOWN_FAULTS:]
+        self.bad_rows += notes["bad_rows"]
+        self.faults += [f"{self._where(place)}: {fault}" for place, fault in notes["faults"]]
+        del self.faults[SHOWN_FAULTS:]
         for name in [name for name in notes["texts"] if name not in texts]:
             line, text = notes["texts"][name]
             texts.add(name)
@@ -185,11 +174,11 @@ class Staged:
                 f"{plan.source.name}: {plan.tables.unit} {line}: {shown(text)} stays a text among "
                 f"the {kind} of {shown(name)}, and so do others like it."
             )
-        if self._faults and not self._reading.skip_bad_rows:
-            more = self._bad_rows - len(self._faults)
+        if self.faults and not self._reading.skip_bad_rows:
+            more = self.bad_rows - len(self.faults)
             advice = f"And {more:,} more. " * bool(more)
             advice += f"Mend such rows, or {use('skip_bad_rows')}"
-            raise InvalidInput("\n".join([*self._faults, advice]))
+            raise InvalidInput("\n".join([*self.faults, advice]))
 
     def _room(self) -> int | None:
         """For all the sets, written out. Their metadata repeats the names of its columns."""
@@ -201,37 +190,27 @@ class Staged:
     def _read(self, workers: Workers, progress: Progress) -> list[Path]:
         total = sum(plan.source.size for plan in self._plans)
         found: list[_Piece] = []
-        room, size = self._room(), 0
-        wanted: list[_Piece] = []  # those that no earlier load has left
+        room, size, texts = self._room(), 0, set[str]()
 
-        def tasks() -> Iterator[PieceTask]:
+        def tasks() -> Iterator[PieceTask | None]:
             done = 0
             for file, plan in enumerate(self._plans):
-                with blaming(plan.source):
+                with blaming(plan.source.name):
                     for piece in plan.tables.pieces():
                         path = self._folder / f"piece-{len(found)}"
                         found.append(_Piece(path, file, done + piece.share * plan.source.size))
-                        if not path.exists():
-                            wanted.append(found[-1])
-                            yield PieceTask(piece.parse, plan.shape, room)
+                        yield None if path.exists() else PieceTask(piece.parse, plan.shape, room)
                 done += plan.source.size
 
         progress("Reading", 0, total)
         work = partial(read_piece, self._settings, frozenset(self._reading.skip))
-        noted, texts = 0, set[str]()
-
-        def note_what_is_kept() -> None:
-            nonlocal noted
-            while noted < len(found) and found[noted].path.exists():
-                self._note(found[noted].path, self._plans[found[noted].file], texts)
-                noted += 1
-
         for number, parsed in enumerate(workers.map(work, tasks())):
-            check_size(size := size + parsed.size, room)
-            self._keep(wanted[number], parsed)
-            note_what_is_kept()
-            progress("Reading", wanted[number].done, total)
-        note_what_is_kept()
+            piece = found[number]
+            if parsed:
+                check_size(size := size + parsed.size, room)
+                self._keep(piece, parsed)
+            self._note(piece.path, self._plans[piece.file], texts)
+            progress("Reading", piece.done, total)
         progress("Reading", total, total)
         return [piece.path for piece in found]
 
@@ -271,34 +250,25 @@ class Staged:
 
     def _batch(self, span: _Span, most: int | None = None) -> CleanSets:
         table = _load(span.path)[span.first - span.start : span.end - span.start][:most]
-        numbers = np.arange(span.first, span.end)[:most] + 1
+        numbers = np.arange(span.first, span.end)[:most] + self.numbered_after + 1
         ids = table["id"] if "id" in table.column_names else pa.array(numbers)
         named = ids.cast(pa.string()).to_pylist()
         return CleanSets(named, _metadata(table), *_elements(table), self._are_texts)
 
-    def _spans(self, start: int) -> list[_Span]:
-        bounds, spans = pairwise(accumulate(self._counts, initial=0)), list[_Span]()
-        for path, (first, end) in zip(self._paths, bounds, strict=True):
-            inner = self._cuts[bisect_right(self._cuts, first) : bisect_right(self._cuts, end)]
-            cuts = pairwise(max(start, cut) for cut in (first, *inner, end))
-            spans += [_Span(path, first, *ends) for ends in cuts]
+    def _spans_after(self, start: int) -> list[_Span]:
+        spans = (span._replace(first=max(start, span.first)) for span in self._spans)
         return [span for span in spans if span.first < span.end]
 
     def prepared(self, prepare: Callable[[CleanSets], Result], start: int = 0) -> Iterator[Result]:
         """For each batch of the sets after the first `start`, in order, and one batch ahead."""
-        return map_prefetching(lambda span: prepare(self._batch(span)), self._spans(start), 1)
+        return map_prefetching(lambda span: prepare(self._batch(span)), self._spans_after(start), 1)
 
     def batches(self, start: int = 0) -> Iterator[CleanSets]:
         return self.prepared(lambda sets: sets, start)
 
-    def _first_sets(self) -> Iterator[dict[str, Any]]:
-        for span in self._spans(0):
-            yield from as_inserted(self._batch(span, SHOWN_SETS))
-
     def sets(self) -> Iterator[dict[str, Any]]:
         """As `insert` takes them."""
-        for sets in self.batches():
-            yield from as_inserted(sets)
+        return chain.from_iterable(map(as_inserted, self.batches()))
 
     def where_is(self, spelling: str) -> str:
         """The first set that holds it."""
@@ -350,12 +320,14 @@ class Staged:
         return ShownSet.model_validate(fields | first)
 
     def preview(self) -> Preview:
+        batches = (self._batch(span, SHOWN_SETS) for span in self._spans_after(0))
+        first = islice(chain.from_iterable(map(as_inserted, batches)), SHOWN_SETS)
         return Preview(
             files=[plan.understood for plan in self._plans],
             kind=self._settings.kind,
             sets=self.count,
-            first=list(map(self._shown, islice(self._first_sets(), SHOWN_SETS))),
+            first=list(map(self._shown, first)),
             warnings=[*self._warnings, *self._doubts()],
-            bad_rows=self._bad_rows,
-            faults=self._faults,
+            bad_rows=self.bad_rows,
+            faults=self.faults,
         )

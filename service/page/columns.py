@@ -8,7 +8,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from enfold.corpus.formats.opening import open_tables
+from enfold.corpus.formats.sources import unpacked
 from enfold.corpus.reading import Reading
+from enfold.corpus.values.cells import is_blank, values_of
 from enfold.schema.errors import InvalidInput
 
 MOST_COLUMNS = 500
@@ -33,10 +36,6 @@ def _is_prose(cell: object) -> bool:
 
 
 def _sample(path: Path, reading: Reading) -> dict[str, Any]:
-    # The readers take long to import, and most services never see an upload.
-    from enfold.corpus.formats.opening import open_tables
-    from enfold.corpus.formats.sources import unpacked
-
     with tempfile.TemporaryDirectory(prefix="enfold-") as scratch:
         source = unpacked([path], Path(scratch), reading.most_bytes)[0]
         if reading.header:
@@ -49,8 +48,6 @@ def _sample(path: Path, reading: Reading) -> dict[str, Any]:
 
 def columns_of(path: Path, reading: Reading) -> list[ShownColumn]:
     """None if the file cannot be opened as a table, for which the preview gives the reason."""
-    from enfold.corpus.values.cells import is_blank, values_of
-
     try:
         columns = _sample(path, reading)
     except InvalidInput:

@@ -1,20 +1,21 @@
 """What the page shows of a set beyond a search's reply. The routes are not part of the API."""
 
 from contextlib import suppress
+from itertools import zip_longest
 from typing import Annotated, Any
 
 from fastapi import FastAPI, Response
 from fastapi import Request as HttpRequest
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from enfold.engine.collection import LocalCollection
 from enfold.schema.base import CollectionName, Request, SetId, parse
 from enfold.schema.errors import NotFound
 from enfold.schema.search import SearchRequest
-from enfold.schema.sets import OneSet, StoredSet
-from enfold.service.bodies import body_of, read
+from enfold.schema.sets import OneSet
+from enfold.service.bodies import Reply, body_of, read
 from enfold.service.guard.limits import check_search
-from enfold.service.page.picture import Picture, pictures
+from enfold.service.page.picture import pictures
 from enfold.service.runtime import Runtime
 
 MOST_HITS = 20
@@ -28,25 +29,11 @@ class DetailsRequest(Request):
     ids: Annotated[list[SetId], Field(max_length=MOST_HITS)]
 
 
-class Detail(BaseModel):
-    id: str
-    elements: list[Any]  # the first of them
-    picture: Picture | None
-
-
-class DetailsReply(BaseModel):
-    details: list[Detail]
-
-
-class WholeSet(BaseModel):
-    stored: StoredSet | None
-
-
-def _whole(collection: LocalCollection, id: str) -> WholeSet:
+def _whole(collection: LocalCollection, id: str) -> Reply:
     try:
-        return WholeSet(stored=collection.get(parse(OneSet, {"id": id}).id))
+        return {"stored": collection.get(parse(OneSet, {"id": id}).id)}
     except NotFound:
-        return WholeSet(stored=None)
+        return {"stored": None}
 
 
 def _first(elements: list[Any]) -> list[Any]:
@@ -55,20 +42,17 @@ def _first(elements: list[Any]) -> list[Any]:
     return elements[:MOST_TERMS]
 
 
-def _details(collection: LocalCollection, asked: DetailsRequest) -> DetailsReply:
+def _details(collection: LocalCollection, asked: DetailsRequest) -> Reply:
     stored = []
     for id in asked.ids:
         with suppress(NotFound):  # deleted since the search
             stored.append(collection.get(id))
     drawn = pictures(collection, asked.search, [found.elements for found in stored])
-    return DetailsReply(
-        details=[
-            Detail(
-                id=found.id, elements=_first(found.elements), picture=drawn[at] if drawn else None
-            )
-            for at, found in enumerate(stored)
-        ]
-    )
+    details = [
+        {"id": found.id, "elements": _first(found.elements), "picture": picture}
+        for found, picture in zip_longest(stored, drawn or ())
+    ]
+    return {"details": details}
 
 
 def add_routes(app: FastAPI, runtime: Runtime) -> None:
@@ -76,7 +60,7 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
     async def details(request: HttpRequest) -> Response:
         body = await body_of(request)
 
-        def work() -> DetailsReply:
+        def work() -> Reply:
             asked = read(DetailsRequest, body)
             check_search(runtime.policy, asked.search, "search.")
             return _details(runtime.database.collection(asked.search.collection), asked)

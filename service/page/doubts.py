@@ -31,34 +31,11 @@ MOST_DOUBTS = 8  # of each sort
 LEAST_LIKENESS = 60  # out of 100
 
 
-class AbsentField(BaseModel):
-    field: str
-    fields: list[str]
-
-
-class AbsentValue(BaseModel):
-    field: str
-    value: Any
-    values: list[Any]
-
-
-class UnmetBound(BaseModel):
-    field: str
-    operator: str
-    value: Any
-    least: Any
-    greatest: Any
-
-
 class Doubts(BaseModel):
     exclusions: list[Unknown] = []
-    fields: list[AbsentField] = []
-    values: list[AbsentValue] = []
-    bounds: list[UnmetBound] = []
-
-
-class FieldNames(BaseModel):
-    fields: list[str]
+    fields: list[dict[str, Any]] = []  # that no set has, each with fields to offer
+    values: list[dict[str, Any]] = []  # that no set has in their field, each with values to offer
+    bounds: list[dict[str, Any]] = []  # that no set meets, each with the field's least and greatest
 
 
 def _is_met(snapshot: Snapshot, field: str, condition: dict[str, Any]) -> bool:
@@ -89,19 +66,19 @@ def _offered(typed: object, held: Iterable[Any]) -> list[Any]:
 def _doubt(doubts: Doubts, snapshot: Snapshot, field: str, condition: dict[str, Any]) -> None:
     if not _is_met(snapshot, field, {"exists": True}):
         others = (name for name in snapshot.field_names() if name != field)
-        doubts.fields.append(AbsentField(field=field, fields=_offered(field, others)))
+        doubts.fields.append({"field": field, "fields": _offered(field, others)})
         return
     for value in (*condition.get("in", ()), *condition.get("nin", ())):
         if len(doubts.values) < MOST_DOUBTS and not _is_met(snapshot, field, {"in": [value]}):
             values = _offered(value, _values_of(snapshot, field))
-            doubts.values.append(AbsentValue(field=field, value=value, values=values))
+            doubts.values.append({"field": field, "value": value, "values": values})
     for operator in condition.keys() & BOUNDS:
         value = condition[operator]
         if not _is_met(snapshot, field, {operator: value}) and (
             held := _values_of(snapshot, field)
         ):
             ends = {"least": min(held, key=key_of), "greatest": max(held, key=key_of)}
-            doubts.bounds.append(UnmetBound(field=field, operator=operator, value=value, **ends))
+            doubts.bounds.append({"field": field, "operator": operator, "value": value} | ends)
 
 
 def doubts_about(request: SearchRequest, snapshot: Snapshot) -> Doubts:
@@ -132,5 +109,5 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
     @app.get("/page/fields", include_in_schema=False)
     async def fields(collection: CollectionName) -> Response:
         return await runtime.reading(
-            lambda: FieldNames(fields=snapshot_of(collection).field_names()[:MOST_FIELDS])
+            lambda: {"fields": snapshot_of(collection).field_names()[:MOST_FIELDS]}
         )

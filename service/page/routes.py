@@ -1,15 +1,17 @@
 """The search page: its files, and the routes that it needs beyond searching."""
 
+import asyncio
 import json
 from pathlib import Path
 
 import fastapi_offline
-from fastapi import FastAPI, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 
 from enfold.corpus.known_formats import DOCUMENT_SUFFIXES, FORMATS
-from enfold.service.page import details, doubts, rules, uploads
+from enfold.service.bodies import Reply
+from enfold.service.page import details, doubts, rules
 from enfold.service.runtime import Runtime
 
 _TYPES = {
@@ -61,7 +63,22 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
     async def docs() -> Response:
         return FileResponse(files["docs.html"], headers=_DOCS_HEADERS)
 
+    turn = asyncio.Lock()  # A file can take many times its size in memory.
+
+    @app.post("/page/preview", include_in_schema=False)
+    @app.post("/page/index", include_in_schema=False)
+    async def upload(request: Request, asked: str) -> Response:
+        content, stores = await request.body(), request.url.path.endswith("/index")
+
+        def work() -> Reply:
+            # The readers take long to import, and most services never see an upload.
+            from enfold.service.page import uploads
+
+            return uploads.answer(runtime, asked, content, stores)
+
+        async with turn:
+            return await runtime.writing(work)
+
     details.add_routes(app, runtime)
     doubts.add_routes(app, runtime)
     rules.add_routes(app, runtime)
-    uploads.add_routes(app, runtime)

@@ -9,7 +9,7 @@ from typing import Annotated, Literal, Self
 
 from fastapi import FastAPI, Response
 from fastapi import Request as HttpRequest
-from pydantic import BaseModel, Field, model_validator
+from pydantic import Field, model_validator
 
 from enfold.engine import budget
 from enfold.engine.collection import LocalCollection
@@ -18,7 +18,7 @@ from enfold.schema.base import CollectionName, Request, Token, fold_case, parse,
 from enfold.schema.collections import Rules, Settings
 from enfold.schema.errors import Conflict, InvalidInput
 from enfold.schema.lexicons import Concept, Lexicon
-from enfold.service.bodies import body_of, read
+from enfold.service.bodies import Reply, body_of, read
 from enfold.service.runtime import Runtime
 
 MOST_ENTRIES = 100  # in one edit
@@ -49,13 +49,6 @@ class RuleEdit(Request):
     collection: CollectionName
     remove: RuleEntries
     add: RuleEntries
-
-
-class RuleChanges(BaseModel):
-    """All that an edit did, so that the reverse edit undoes it."""
-
-    added: list[RuleEntry]
-    removed: list[RuleEntry]
 
 
 class _Entries:
@@ -105,7 +98,8 @@ class _Entries:
         return parse(Rules, lists)
 
 
-def _edit_rules(collection: LocalCollection, edit: RuleEdit) -> RuleChanges:
+def _edit_rules(collection: LocalCollection, edit: RuleEdit) -> Reply:
+    """Replies with all that the edit did, so that the reverse edit undoes it."""
     with collection.follower.write() as (transaction, head):
         entries = _Entries(head.settings)
         before = entries.held.copy()
@@ -114,10 +108,10 @@ def _edit_rules(collection: LocalCollection, edit: RuleEdit) -> RuleChanges:
         for entry in edit.add:
             entries.add(entry)
         transaction.update(head, settings=head.settings.with_rules(entries.as_rules()))
-    return RuleChanges(
-        added=[entry for key, entry in entries.held.items() if key not in before],
-        removed=[entry for key, entry in before.items() if key not in entries.held],
-    )
+    return {
+        "added": [entry for key, entry in entries.held.items() if key not in before],
+        "removed": [entry for key, entry in before.items() if key not in entries.held],
+    }
 
 
 class ConceptEdit(Request):
@@ -126,15 +120,6 @@ class ConceptEdit(Request):
     collection: CollectionName
     old: Concept | None = None
     concept: Concept | None = None
-
-
-class SavedConcept(BaseModel):
-    saved: Concept | None
-
-
-class FoundConcepts(BaseModel):
-    concepts: list[Concept]  # the newest of them
-    total: int
 
 
 def _edited(concepts: list[Concept], edit: ConceptEdit) -> list[Concept]:
@@ -149,7 +134,7 @@ def _edited(concepts: list[Concept], edit: ConceptEdit) -> list[Concept]:
     return [*concepts[:place], *([new] if new else []), *concepts[place:]]
 
 
-def _edit_lexicon(collection: LocalCollection, edit: ConceptEdit) -> SavedConcept:
+def _edit_lexicon(collection: LocalCollection, edit: ConceptEdit) -> Reply:
     with collection.follower.write() as (transaction, head):
         if head.settings.metric:
             kind = head.settings.kind
@@ -157,17 +142,18 @@ def _edit_lexicon(collection: LocalCollection, edit: ConceptEdit) -> SavedConcep
         concepts = _edited(list(transaction.lexicon(head).concepts), edit)
         lexicon = CustomLexicon.of(parse(Lexicon, {"concepts": concepts}))
         transaction.put_lexicon(head, lexicon if concepts else NO_LEXICON)
-    return SavedConcept(saved=edit.concept)
+    return {"saved": edit.concept}
 
 
-def _concepts_like(collection: LocalCollection, like: str) -> FoundConcepts:
+def _concepts_like(collection: LocalCollection, like: str) -> Reply:
+    """The newest of them, and their number."""
     wanted, found = fold_case(like), []
     for concept in reversed(collection.lexicon().concepts):
         budget.current().check_time()
         if any(wanted in fold_case(name) for name in (concept.name, *concept.synonyms)):
             found.append(concept)
     found.sort(key=lambda concept: fold_case(concept.name) != wanted)
-    return FoundConcepts(concepts=found[:MOST_CONCEPTS], total=len(found))
+    return {"concepts": found[:MOST_CONCEPTS], "total": len(found)}
 
 
 def add_routes(app: FastAPI, runtime: Runtime) -> None:

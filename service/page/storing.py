@@ -7,10 +7,12 @@ nothing, since its tab may be old.
 import secrets
 from collections.abc import Set
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
 
+from enfold.corpus.load import Files
+from enfold.corpus.modes import Effects
 from enfold.engine.collection import LocalCollection
 from enfold.engine.database import LocalDatabase
 from enfold.engine.progress import silent
@@ -20,9 +22,6 @@ from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Conflict, InvalidInput, NotFound
 from enfold.service.runtime import Runtime
-
-if TYPE_CHECKING:
-    from enfold.corpus.modes import Effects
 
 Mode = Literal["new", "add", "replace"]
 LONGEST_NEW_NAME = 100  # which leaves room for the ending that it has while it loads
@@ -38,7 +37,9 @@ class Outcome(BaseModel):
 
 class Incoming(NamedTuple):
     sets: list[dict[str, Any]]
-    effects: "Effects"
+    effects: Effects
+    files: Files
+    spellings: list[str]  # of the distinct elements
 
 
 def _taken(name: str) -> Conflict:
@@ -72,7 +73,7 @@ def store_anew(runtime: Runtime, name: str, settings: Settings, incoming: Incomi
 
 
 def forecast(incoming: Incoming, stored: Set[str]) -> Outcome:
-    sets, effects = incoming
+    sets, effects = incoming.sets, incoming.effects
     replaced = sum(fields["id"] in stored for fields in sets)
     follows = sets and not effects.numbering.overwrites
     return Outcome(
@@ -86,13 +87,13 @@ def forecast(incoming: Incoming, stored: Set[str]) -> Outcome:
 
 def merge(collection: LocalCollection, incoming: Incoming, version: int | None) -> Outcome:
     """Into a collection that exists. A set that was written after `version` is not removed."""
-    (sets, effects), removed = incoming, 0
+    effects, removed = incoming.effects, 0
 
     def remove_stale(transaction: Transaction, head: Head) -> None:
         nonlocal removed
         removed = transaction.delete_sets(head, effects.stale, version)
 
-    batch = checked_batch(sets, collection.packer(), in_request, silent)
+    batch = checked_batch(incoming.sets, collection.packer(), in_request, silent)
     written = collection.write(batch, silent, effects.numbering.overwrites, remove_stale)
     collection.note_load(effects.record)
     if removed:

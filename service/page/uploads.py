@@ -3,42 +3,30 @@
 The body is the file. The query parameter `asked` holds an `Upload` as JSON.
 """
 
-import asyncio
 import os
 import re
 import tempfile
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
-from fastapi import FastAPI, Response
-from fastapi import Request as HttpRequest
 from pydantic import BaseModel, Field
 
 from enfold.corpus.advice import worded
+from enfold.corpus.load import settings_for, staged_files
+from enfold.corpus.modes import Target
 from enfold.corpus.reading import Preview, Reading
 from enfold.schema.base import CollectionName, Request, Token, parse
 from enfold.schema.collections import DEFAULT_TEXT_MODEL, Distance, KindName, Preset, Settings
 from enfold.schema.errors import InvalidInput, TooLarge
 from enfold.service.bodies import read
 from enfold.service.guard.limits import check_sets
+from enfold.service.page import storing
 from enfold.service.page.columns import ShownColumn, columns_of
-from enfold.service.page.storing import (
-    Incoming,
-    Mode,
-    Outcome,
-    check_new_name,
-    forecast,
-    merge,
-    store_anew,
-)
+from enfold.service.page.storing import Incoming, Mode, Outcome, check_new_name
 from enfold.service.page.wording import DialogWording
 from enfold.service.runtime import Runtime
-
-if TYPE_CHECKING:
-    from enfold.corpus.load import Files
-    from enfold.corpus.modes import Target
 
 LONGEST_NAME = 60  # characters, which is within any file system's limit in bytes
 PHRASES_IN_TEXTS = 0.3  # Above this share of the distinct elements, texts are suggested.
@@ -87,13 +75,6 @@ def _are_phrases(spellings: Collection[str]) -> bool:
     return phrases > PHRASES_IN_TEXTS * len(spellings)
 
 
-class _Contents(NamedTuple):
-    files: "Files"
-    preview: Preview
-    incoming: Incoming
-    has_phrases: bool
-
-
 class _Saved:
     """One file, saved in `folder` for the reader, whose messages must not show that folder."""
 
@@ -117,9 +98,7 @@ class _Saved:
         return self._asked.collection
 
     @cached_property
-    def _target(self) -> "Target":
-        from enfold.corpus.modes import Target
-
+    def _target(self) -> Target:
         database = self._runtime.database
         if self._asked.mode == "new":
             return Target(None, "", self._given)
@@ -127,15 +106,7 @@ class _Saved:
         adds = self._asked.mode == "add"
         return Target(database, self._name, self._given, "append" if adds else "prune")
 
-    @cached_property
-    def _stored_ids(self) -> set[str]:
-        with self._runtime.database.store.read() as transaction:
-            return transaction.set_ids(transaction.head(self._name))
-
-    def _read(self, settings: dict[str, Any]) -> _Contents:
-        # The readers take long to import, and most services never see an upload.
-        from enfold.corpus.load import staged_files
-
+    def _read(self, settings: dict[str, Any]) -> Incoming:
         policy, reading = self._runtime.policy, self._reading
         if settings.get("kind") == "document":  # The dialog has one column to pick for both.
             reading = reading.model_copy(update={"text": reading.elements, "elements": None})
@@ -147,16 +118,13 @@ class _Saved:
                     f"{self._path}: has {staged.count:,} sets, and the page takes at most "
                     f"{policy.max_sets:,} (ENFOLD_MAX_SETS); load it with `enfold index`"
                 )
+            effects = self._target.effects(files.record, staged)
             try:
                 check_sets(policy, sets := list(staged.sets()))
             except TooLarge as error:
                 cause = str(error).removeprefix("sets: ")
                 raise InvalidInput(f"{self._path}: {cause}; load it with `enfold index`") from None
-            seen = staged.preview()
-            effects = self._target.effects(files.record(), staged, seen, lambda: self._stored_ids)
-            for fields in sets if effects.numbering.after else ():
-                fields["id"] = str(effects.numbering.after + int(fields["id"]))
-            return _Contents(files, seen, Incoming(sets, effects), _are_phrases(staged.spellings))
+            return Incoming(sets, effects, files, staged.spellings)
 
     def _holds_documents(self) -> bool:
         if self._path.suffix.lower() in (".md", ".markdown"):
@@ -165,14 +133,14 @@ class _Saved:
         picked = columns.get(self._reading.elements or ("" if "elements" in columns else "text"))
         return picked is not None and picked.is_prose
 
-    def _read_as_suggested(self) -> _Contents:
+    def _read_as_suggested(self) -> Incoming:
         """As the kind that the elements suggest, unless the kind is settled."""
         settings = self._target.settings
         if "kind" not in settings and self._holds_documents():
             settings = settings | {"kind": "document"}
-        contents = self._read(settings)
-        if "kind" in settings or not contents.has_phrases:
-            return contents
+        incoming = self._read(settings)
+        if "kind" in settings or not _are_phrases(incoming.spellings):
+            return incoming
         self.wording.named.clear()
         return self._read(settings | {"kind": "text"})
 
@@ -183,11 +151,11 @@ class _Saved:
 
     def preview(self) -> PreviewReply:
         try:
-            contents = self._read_as_suggested()
+            incoming = self._read_as_suggested()
         except InvalidInput as error:
             options = list(self.wording.named)
             return PreviewReply(problem=self._told(error), columns=self._columns, options=options)
-        seen = contents.preview
+        seen = incoming.effects.preview
         seen.warnings = list(map(self._told, seen.warnings))
         seen.faults = list(map(self._told, seen.faults))
         for file in seen.files:
@@ -195,52 +163,31 @@ class _Saved:
         used, is_new = seen.files[0].columns, self._asked.mode == "new"
         return PreviewReply(
             preview=seen,
-            forecast=None if is_new else forecast(contents.incoming, self._stored_ids),
+            forecast=None if is_new else storing.forecast(incoming, self._target.stored_ids()),
             columns=[one for one in self._columns if one.name in used or not self._reading.header],
             options=list(self.wording.named),
         )
 
     def index(self) -> Outcome:
-        from enfold.corpus.load import settings_for
-
         if self._asked.mode == "new":
             check_new_name(self._runtime.database, self._name)
         try:
-            contents = self._read(self._target.settings)
+            incoming = self._read(self._target.settings)
         except InvalidInput as error:
             raise InvalidInput(self._told(error)) from None
         if self._asked.mode != "new":
-            if contents.incoming.effects.doubts != list(self._asked.agreed):
-                contents.incoming.effects.refuse_doubts("Choose the file again to agree to that.")
+            if incoming.effects.doubts != list(self._asked.agreed):
+                incoming.effects.refuse_doubts("Choose the file again to agree to that.")
             collection = self._runtime.database.collection(self._name)
-            return merge(collection, contents.incoming, self._target.version)
-        settings, policy = settings_for(contents.files, self._given), self._runtime.policy
+            return storing.merge(collection, incoming, self._target.version)
+        settings, policy = settings_for(incoming.files, self._given), self._runtime.policy
         if settings["kind"] in ("text", "document") and not policy.allows_model(DEFAULT_TEXT_MODEL):
             settings["text_model"], settings["text_revision"] = policy.models[0]
-        return store_anew(self._runtime, self._name, parse(Settings, settings), contents.incoming)
+        return storing.store_anew(self._runtime, self._name, parse(Settings, settings), incoming)
 
 
-def add_routes(app: FastAPI, runtime: Runtime) -> None:
-    turn = asyncio.Lock()  # A file can take many times its size in memory.
-
-    async def handle(
-        request: HttpRequest, asked: str, step: Callable[[_Saved], BaseModel]
-    ) -> Response:
-        upload, content = read(Upload, asked.encode()), await request.body()
-
-        def work() -> BaseModel:
-            with tempfile.TemporaryDirectory(prefix="enfold-upload-") as folder:
-                saved = _Saved(runtime, upload, content, folder)
-                with worded(saved.wording):
-                    return step(saved)
-
-        async with turn:
-            return await runtime.writing(work)
-
-    @app.post("/page/preview", include_in_schema=False)
-    async def preview(request: HttpRequest, asked: str) -> Response:
-        return await handle(request, asked, _Saved.preview)
-
-    @app.post("/page/index", include_in_schema=False)
-    async def index(request: HttpRequest, asked: str) -> Response:
-        return await handle(request, asked, _Saved.index)
+def answer(runtime: Runtime, asked: str, content: bytes, stores: bool) -> Outcome | PreviewReply:
+    with tempfile.TemporaryDirectory(prefix="enfold-upload-") as folder:
+        saved = _Saved(runtime, read(Upload, asked.encode()), content, folder)
+        with worded(saved.wording):
+            return saved.index() if stores else saved.preview()

@@ -2,7 +2,6 @@
 
 import math
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -24,7 +23,7 @@ from enfold.corpus.formats.pieces import (
     listed,
     lists_of,
 )
-from enfold.corpus.formats.sources import InputFile, check_archive
+from enfold.corpus.formats.sources import DAMAGED, InputFile, check_archive
 from enfold.corpus.reading import Reading
 from enfold.corpus.sizes.room import check_size, try_reading
 from enfold.corpus.sizes.trial import CELL_BYTES
@@ -41,15 +40,7 @@ def _read_as(format: str) -> Iterator[None]:
         yield
     except InvalidInput:
         raise
-    except (
-        pa.ArrowException,
-        OSError,
-        ValueError,
-        KeyError,
-        EOFError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except (pa.ArrowException, OSError, ValueError, KeyError, *DAMAGED) as error:
         raise InvalidInput(f"cannot be read as {format} ({error})") from None
 
 

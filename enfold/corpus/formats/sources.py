@@ -15,7 +15,7 @@ from typing import IO, Any, NamedTuple, TypeVar
 
 import xxhash
 
-from enfold.corpus.advice import use
+from enfold.corpus.advice import blaming, use
 from enfold.corpus.formats.pieces import listed
 from enfold.corpus.known_formats import format_of
 from enfold.corpus.sizes.room import check_size, room_for
@@ -30,7 +30,7 @@ _COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
     b"BZh91AY&SY": bz2.open,
     b"\xfd7zXZ\0": lzma.open,
 }
-_DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile)
+DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile)
 _MOST_NESTED = 3
 _MEMBER_BYTES = 1 << 14  # that each file of an archive counts for, however short
 _MOST_TRIED = 4  # Parquet files or workbooks in an archive, where each has to be tried first
@@ -138,10 +138,8 @@ def read_each(
     results = []
     with TemporaryDirectory(prefix="enfold-") as scratch:
         for source in unpacked([path], Path(scratch), most_bytes):
-            try:
+            with blaming(source.name):
                 results.append(read(source))
-            except InvalidInput as error:
-                raise InvalidInput(f"{source.name}: {error}") from None
     return results
 
 
@@ -168,7 +166,7 @@ def unpacked(
                 with path.open("rb") as file:
                     plain = path if path.is_file() else unpacker.copy(file)
             sources += unpacker.unpack(name, path, plain)
-        except _DAMAGED as error:
+        except DAMAGED as error:
             raise InvalidInput(f"{name}: is damaged or cut short ({error})") from None
         except (OSError, InvalidInput) as error:
             raise InvalidInput(f"{name}: {getattr(error, 'strerror', None) or error}") from None

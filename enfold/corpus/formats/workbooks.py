@@ -13,7 +13,7 @@ from enfold.corpus.formats.grids import Cells, Grid
 from enfold.corpus.formats.headers import HEADER_WITHIN, find_header, find_layout
 from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS, Piece, Table, Tables, listed
 from enfold.corpus.formats.sources import InputFile
-from enfold.corpus.formats.zeros import Padded, has_formats, padded_cells
+from enfold.corpus.formats.zeros import Padded, padded_cells
 from enfold.corpus.reading import Reading
 from enfold.corpus.sizes.room import try_reading
 from enfold.corpus.values.cells import plain
@@ -85,8 +85,8 @@ def open_workbook(source: InputFile, reading: Reading) -> Tables:
             sheet = _sheet(CalamineWorkbook.from_filelike(file), reading)
     except CalamineError as error:
         raise InvalidInput(f"cannot be read as a workbook ({error})") from None
-    formatted = has_formats(source.path)
-    padded = padded_cells(source.path, sheet.name) if formatted else {}
+    formats = padded_cells(source.path, sheet.name)
+    padded, warnings = formats or {}, [_FORMATS_UNSEEN] if formats is None else []
     after = reading.skip_lines or 0
     grid = _grid(list(islice(_rows(sheet, after, padded), SAMPLE_ROWS)))
     layout = find_layout(grid, reading, after)
@@ -101,5 +101,4 @@ def open_workbook(source: InputFile, reading: Reading) -> Tables:
     description = f"the sheet {shown(sheet.name)}, with {layout.description}"
     sample = layout.cells.table(grid.after(layout.after))
     description = description.replace(" on line ", " in row ")
-    warnings = [] if formatted else [_FORMATS_UNSEEN]
     return Tables(description, "row", sample, pieces, untyped=True, warnings=warnings)

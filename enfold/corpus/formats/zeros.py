@@ -52,16 +52,13 @@ def _is_count(value: object) -> TypeGuard[float]:
     return (type(value) is int or (type(value) is float and value.is_integer())) and value >= 0
 
 
-def has_formats(path: Path) -> bool:
-    """Only those of an xlsx can be seen."""
+def padded_cells(path: Path, sheet: str) -> Padded | None:
+    """None unless it is an xlsx, since only the formats of those can be seen."""
     if not zipfile.is_zipfile(path):
-        return False
+        return None
     with zipfile.ZipFile(path) as archive:
-        return "xl/workbook.xml" in archive.namelist()
-
-
-def padded_cells(path: Path, sheet: str) -> Padded:
-    with zipfile.ZipFile(path) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return None
         styles = archive.read(_STYLES) if _STYLES in archive.namelist() else b""
     codes = (unescape(found[2]) for found in _FORMAT_CODE.finditer(styles.decode(errors="replace")))
     templates = {code: template for code in codes if (template := _template(code))}

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
+from enfold.corpus.advice import blaming
 from enfold.corpus.lexicons.options import FileConcepts
 from enfold.corpus.lexicons.taxonomy import TaxonomyEntry, concepts_of, fit, refuse_language
-from enfold.schema.base import describe, fold_case, shown
-from enfold.schema.errors import InvalidInput
+from enfold.schema.base import fold_case, parse, shown
 
 _ANY_LANGUAGE = "xx"
 
@@ -46,10 +46,8 @@ def is_food_facts(document: Mapping[str, Any]) -> bool:
 def read_food_facts(document: Mapping[str, Any], language: str) -> FileConcepts:
     entries, tags = {}, list[str]()
     for id, fields in document.items():
-        try:
-            published = _Published.model_validate(fields)
-        except ValidationError as error:
-            raise InvalidInput(f"{shown(id)}: {describe(error.errors())}") from None
+        with blaming(shown(id)):
+            published = parse(_Published, fields)
         entries[id] = published.entry(language)
         tags += published.name
     if all(fit(tag, language) is None for tag in set(tags)):

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_core import from_json
 from pyoxigraph import RdfFormat
 
+from enfold.corpus.advice import blaming
 from enfold.corpus.formats.sources import InputFile, read_each
 from enfold.corpus.formats.text import start_of
 from enfold.corpus.lexicons.food_facts import is_food_facts, read_food_facts
@@ -83,7 +84,5 @@ def read_lexicon(path: Path, reading: LexiconReading) -> Imported:
         [concept for part in parts for concept in part.concepts],
         [note for part in parts for note in part.notes],
     )
-    try:
+    with blaming(path):
         return tidied(whole, reading.cut_cycles)
-    except InvalidInput as error:
-        raise InvalidInput(f"{path}: {error}") from None

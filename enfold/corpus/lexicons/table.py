@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any, NamedTuple
 
-from enfold.corpus.advice import option, use
+from enfold.corpus.advice import blaming, option, use
 from enfold.corpus.formats.opening import open_tables
 from enfold.corpus.formats.pieces import find_column, listed, records_of
 from enfold.corpus.formats.sources import InputFile
@@ -73,7 +73,7 @@ def _items(cell: Any, separator: str | None, names: Mapping[str, Any]) -> list[A
 def _concepts(rows: list[_ConceptRow], separators: Mapping[str, str | None]) -> Iterator[Concept]:
     names = _names(rows)
     for place, cells in rows:
-        try:
+        with blaming(place, ValueError):
             if "name" not in cells:
                 raise ValueError("has no name; fill it in, or remove the row")
             fields = {"name": as_written(cells["name"]), "replace": flag(cells.get("replace"))}
@@ -82,8 +82,6 @@ def _concepts(rows: list[_ConceptRow], separators: Mapping[str, str | None]) -> 
                 linked = field in RELATIONS
                 fields[field] = [names.get(str(item), item) for item in items] if linked else items
             yield parse(Concept, fields)
-        except ValueError as error:
-            raise InvalidInput(f"{place}: {error}") from None
 
 
 def _names(rows: list[_ConceptRow]) -> dict[str, Any]:

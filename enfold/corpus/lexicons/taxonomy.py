@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from enfold.corpus.advice import use
+from enfold.corpus.advice import blaming, use
 from enfold.corpus.formats.pieces import listed
 from enfold.corpus.lexicons.options import FileConcepts, noted
 from enfold.schema.base import parse, shown
@@ -55,10 +55,8 @@ def concepts_of(
             # A parent that shares its child's name becomes one concept with it.
             broader = [parent for parent in _nearest_named(entry, entries) if parent != name]
             fields = {"synonyms": synonyms, "broader": broader, "made_from": entry.made_from}
-            try:
+            with blaming(shown(id)):
                 concepts.append(parse(Concept, {"name": name, **fields}))
-            except InvalidInput as error:
-                raise InvalidInput(f"{shown(id)}: {error}") from None
     parents = dict.fromkeys(parent for entry in entries.values() for parent in entry.parents)
     unnamed = [id for id, entry in entries.items() if not entry.labels]
     absent = [parent for parent in parents if parent not in entries]

@@ -141,7 +141,7 @@ def test_the_mode_is_enforced_whatever_the_tab_believes(http, monkeypatch):
     monkeypatch.setattr("enfold.service.page.uploads.check_new_name", lambda *_: None)
     assert send(http, "index", b'["z"]').status_code == 409
     with monkeypatch.context() as patch:
-        patch.setattr("enfold.service.page.uploads._Saved._stored_ids", set())
+        patch.setattr("enfold.corpus.modes.Target.stored_ids", lambda _: set())
         assert send(http, "index", b'["z"]', mode="add").status_code == 409
     assert send(http, "index", b'["z"]\n[true]', mode="replace").status_code == 422
     assert stored(http) == before and len(http.get("/collections").json()["collections"]) == 1
