@@ -8,10 +8,9 @@ from typer import Argument, Option
 
 from enfold.cli import options
 from enfold.cli.flags import Flags, Given, from_json, read_elements
-from enfold.cli.options import given
 from enfold.cli.terminal import print_json, print_table, say, shortened
 from enfold.schema.base import parse
-from enfold.schema.changes import DeleteRequest, RenameRequest
+from enfold.schema.changes import DeleteRequest, RenameRequest, SetEdit
 from enfold.schema.errors import InvalidInput
 from enfold.schema.saved import MatchRequest
 from enfold.schema.sets import ListRequest, OneSet
@@ -20,11 +19,7 @@ from enfold.schema.sets import ListRequest, OneSet
 def update(
     collection: options.Collection,
     ids: Annotated[list[str], Argument(metavar="ID", help="The ids of the sets.")],
-    add: Annotated[list[str] | None, Option(help="An element to add.")] = None,
-    remove: Annotated[list[str] | None, Option(help="An element to remove.")] = None,
-    metadata: Annotated[
-        str | None, Option(help='Fields to set, as JSON; null removes one: {"year": null}.')
-    ] = None,
+    flags: Annotated[Given, Flags(SetEdit)],
 ) -> None:
     """Edit stored sets in place: all of them, or none.
 
@@ -32,11 +27,8 @@ def update(
 
     Example: enfold update recipes 412 --add basil --remove parsley --metadata '{"tested": true}'
     """
-    if not (add or remove or metadata):
+    if not (edit := flags.fields(collection.describe().kind)):
         raise InvalidInput("--add: give it, --remove or --metadata, to say what should change")
-    patch = None if metadata is None else from_json(metadata, "--metadata takes an object")
-    kind = collection.describe().kind
-    edit = given(add=read_elements(add, kind), remove=read_elements(remove, kind), metadata=patch)
     reply = collection.update_sets([{"id": id} | edit for id in ids])
     say(f"{collection.name}: {reply.updated:,} of {len(ids):,} sets changed.")
 
@@ -44,12 +36,8 @@ def update(
 def delete(
     collection: options.Collection,
     ids: Annotated[list[str] | None, Argument(metavar="ID", help="The ids of the sets.")] = None,
-    filter: Annotated[
-        str | None, Option(help='In place of ids, a filter on metadata: {"year": 2001}.')
-    ] = None,
-    unchanged_since: Annotated[
-        int | None, Option(metavar="VERSION", help="Keep the sets that were written after it.")
-    ] = None,
+    *,
+    flags: Annotated[Given, Flags(DeleteRequest)],
 ) -> None:
     """Delete sets by id, or those that match a filter.
 
@@ -57,14 +45,13 @@ def delete(
 
     Example: enfold delete recipes --filter '{"year": {"lt": 2000}}'
     """
-    conditions = None if filter is None else from_json(filter, "--filter takes an object")
-    fields = given(ids=ids or None, filter=conditions, unchanged_since=unchanged_since)
-    request = parse(DeleteRequest, fields | {"collection": collection.name})
+    fields = flags.fields() | {"collection": collection.name, "ids": ids or None}
+    request = parse(DeleteRequest, fields)
     if request.filter:
-        deleted = collection.delete_where(request.filter, unchanged_since)
+        deleted = collection.delete_where(request.filter, request.unchanged_since)
         say(f"{collection.name}: {deleted:,} sets deleted.")
     elif request.ids:
-        deleted = collection.delete(request.ids, unchanged_since)
+        deleted = collection.delete(request.ids, request.unchanged_since)
         say(f"{collection.name}: {deleted:,} of {len(request.ids):,} sets deleted.")
 
 

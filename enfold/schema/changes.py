@@ -17,9 +17,9 @@ Version = Annotated[int, Field(ge=0)]
 class SetEdit(OneSet):
     """`remove` applies before `add`. `metadata` is a JSON merge patch."""
 
-    add: Elements = ()
-    remove: Elements = ()
-    metadata: Metadata = None
+    add: Elements = option((), "Elements to add.", holds="elements")
+    remove: Elements = option((), "Elements to remove.", holds="elements")
+    metadata: Metadata = option(None, "Fields to set; null removes one.")
 
 
 def checked_edits(given: Iterable[Any]) -> list[SetEdit]:
@@ -59,8 +59,8 @@ def _has_empty_part(conditions: Conditions) -> bool:
 class DeleteRequest(Request):
     collection: CollectionName
     ids: list[SetId] | None = None
-    filter: Filter | None = None
-    unchanged_since: Version | None = None  # Sets that were written after it stay.
+    filter: Filter | None = option(None, 'In place of ids, a filter on metadata: {"year": 2001}.')
+    unchanged_since: Version | None = option(None, "Sets written after this version stay.")
 
     @field_validator("filter")
     @classmethod

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from enfold.corpus.advice import use
-from enfold.corpus.formats.dialects import find_dialect
+from enfold.corpus.formats.dialects import find_delimiter
 from enfold.corpus.formats.grids import Cells, split, whole_rows
 from enfold.corpus.formats.headers import find_layout
 from enfold.corpus.formats.pieces import SAMPLE_BYTES, SAMPLE_ROWS, Piece, Table, Tables
@@ -15,6 +15,7 @@ from enfold.corpus.reading import Reading, spelt
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
 
+_EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?\W*?\n')  # a line that only names the delimiter
 _MINING_FORMATS = {
     "SPMF's utilities": re.compile(r"\d[\d ]*: ?-?[\d.]+ ?: ?[-\d. ]+(:\d+)?"),
     "SPMF's marks of a sequence": re.compile(r"\d.* -1 -2"),
@@ -45,8 +46,10 @@ def open_delimited(source: InputFile, reading: Reading) -> Tables:
     sample = next(blocks(source, reading.encoding, after, SAMPLE_BYTES), Block(1, "", 1))
     if not (reading.shape or reading.wanted):
         _refuse_mining_formats(sample)
-    delimiter, hint_lines = find_dialect(sample, source.format, reading)
-    after += hint_lines
+    hint = _EXCEL_HINT.match(sample.text)
+    stated = reading.delimiter or (hint and hint[1])
+    delimiter = stated or find_delimiter(sample, source.format, reading)
+    after += bool(hint)
     grid = split(sample.after(after), delimiter)
     layout = find_layout(grid, reading, after, may_be_table=delimiter != " ")
     body = split(sample.after(layout.after), delimiter, layout.cells)

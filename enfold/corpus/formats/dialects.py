@@ -1,4 +1,4 @@
-"""Which character is between the cells of a text file. Nothing else decides that.
+"""Which character is between the cells of a text file. Nothing else guesses that.
 
 Unless the user or the file says, it is the one of tab, bar, semicolon and comma that passes the
 first of these tests:
@@ -13,7 +13,6 @@ If two pass, the reading stops. If none is in the file, spaces are between the c
 import re
 from collections import Counter
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from enfold.corpus.advice import use
 from enfold.corpus.formats.grids import EVEN_ROWS, Grid, split
@@ -26,13 +25,6 @@ from enfold.schema.errors import InvalidInput
 
 MARKS = "\t|;,"  # the least likely inside an element first
 TRIED_LINES = 500  # that are split by each mark
-
-_EXCEL_HINT = re.compile(r'"?sep=([^"\n])"?\W*?\n')
-
-
-class Dialect(NamedTuple):
-    delimiter: str
-    hint_lines: int = 0  # at the top, which only name the delimiter
 
 
 def _by_header(top: Block, grids: dict[str, Grid], reading: Reading) -> list[str]:
@@ -80,10 +72,7 @@ def _by_lines(lines: list[str], format: str | None, reading: Reading) -> str:
     return mark
 
 
-def find_dialect(sample: Block, format: str | None, reading: Reading) -> Dialect:
-    hint = _EXCEL_HINT.match(sample.text)
-    if stated := reading.delimiter or (hint and hint[1]):
-        return Dialect(stated, int(bool(hint)))
+def find_delimiter(sample: Block, format: str | None, reading: Reading) -> str:
     top = sample.first(TRIED_LINES)
     grids = {mark: split(top, mark) for mark in MARKS}
     marks = _by_header(top, grids, reading) if reading.header else []
@@ -95,10 +84,10 @@ def find_dialect(sample: Block, format: str | None, reading: Reading) -> Dialect
     if len(marks) != 1 and not are_sets:
         marks = _by_width(grids, marks or MARKS) or marks
     if asked and asked != "\n" and (asked in marks or not marks):
-        return Dialect(asked)
+        return asked
     if len(marks) > 1:
         raise unclear_mark(marks[0], marks[1], "delimiter")
     margin = " \t" if format == "lines" else " "
     unquoted = re.sub(r'"[^"]*"', "_", sample.first(SAMPLE_ROWS).text).split("\n")
     filled = [line.strip(margin) for line in unquoted if line.strip()]
-    return Dialect(marks[0] if marks else _by_lines(filled, format, reading))
+    return marks[0] if marks else _by_lines(filled, format, reading)
