@@ -12,6 +12,7 @@ import safetensors.numpy
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json, to_json
 
+from enfold.corpus.advice import blaming
 from enfold.corpus.formats.pieces import ELEMENTS
 from enfold.corpus.formats.records import open_lines
 from enfold.corpus.formats.sources import InputFile
@@ -193,70 +194,67 @@ class Dump(NamedTuple):
 
     def check(self, sets: int, spellings: list[str]) -> None:
         """That it is whole, given what was read after its terms."""
-        if sets != self.header.sets:
-            raise InvalidInput(
-                f"{self.source.name}: the dump should have {self.header.sets:,} sets and has "
-                f"{sets:,}; it was cut short or changed"
-            )
-        key = Vocabulary(bool(self.header.settings.ignore_case)).key
-        keys = {key(term["spelling"]) for term in self._terms()}
-        if len(keys) != self.header.terms or not keys.issuperset(map(key, spellings)):
-            raise InvalidInput(f"{self.source.name}: the dump lacks terms; it was cut or changed")
-        self._lexicon()
-        self._searches()
+        with blaming(self.source.name):
+            if sets != self.header.sets:
+                raise InvalidInput(
+                    f"the dump should have {self.header.sets:,} sets and has {sets:,}; it was cut "
+                    "short or changed"
+                )
+            key = Vocabulary(bool(self.header.settings.ignore_case)).key
+            keys = {key(term["spelling"]) for term in self._terms()}
+            if len(keys) != self.header.terms or not keys.issuperset(map(key, spellings)):
+                raise InvalidInput("the dump lacks terms; it was cut or changed")
+            self._lexicon()
+            self._searches()
+
+    def _lines(self, skipped: int, count: int) -> Iterator[bytes]:
+        """Of those that follow the header."""
+        with self.source.path.open("rb") as file:
+            yield from islice(file, 1 + skipped, 1 + skipped + count)
 
     def _searches(self) -> dict[str, str]:
-        before, bodies = 1 + self.header.terms + self.header.concepts, {}
-        with self.source.path.open("rb") as file:
-            for line in islice(file, before, before + self.header.searches):
-                with suppress(ValidationError):
-                    saved = _Search.model_validate_json(line)
-                    if self.header.enfold_dump <= 2:
-                        saved.search = without_removed_rules(saved.search)
-                    SearchToSave.model_validate(saved.search)
-                    bodies[saved.id] = to_json(saved.search).decode()
+        bodies = {}
+        for line in self._lines(self.header.terms + self.header.concepts, self.header.searches):
+            with suppress(ValidationError):
+                saved = _Search.model_validate_json(line)
+                if self.header.enfold_dump <= 2:
+                    saved.search = without_removed_rules(saved.search)
+                SearchToSave.model_validate(saved.search)
+                bodies[saved.id] = to_json(saved.search).decode()
         if len(bodies) != self.header.searches:
-            raise InvalidInput(f"{self.source.name}: the dump's saved searches are damaged")
+            raise InvalidInput("the dump's saved searches are damaged")
         return bodies
 
     def _lexicon(self) -> Lexicon:
-        before = 1 + self.header.terms
-        with self.source.path.open("rb") as file:
-            lines = list(islice(file, before, before + self.header.concepts))
+        lines = list(self._lines(self.header.terms, self.header.concepts))
         if len(lines) < self.header.concepts:
-            raise InvalidInput(f"{self.source.name}: the dump lacks concepts; it was cut short")
+            raise InvalidInput("the dump lacks concepts; it was cut short")
         try:
             return Lexicon.model_validate_json(b'{"concepts":[%s]}' % b",".join(lines))
         except ValidationError as error:
             cause = describe(error.errors())
-            raise InvalidInput(
-                f"{self.source.name}: the dump's lexicon is damaged ({cause})"
-            ) from None
+            raise InvalidInput(f"the dump's lexicon is damaged ({cause})") from None
 
     def _terms(self) -> Iterator[dict[str, Any]]:
         lengths = set()
-        with self.source.path.open("rb") as file:
-            for number, line in enumerate(islice(file, 1, 1 + self.header.terms), 2):
-                try:
-                    term = _Term.model_validate_json(line)
-                    vector = term.vector and base64.b64decode(term.vector, validate=True)
-                    lengths.add(len(vector or ""))
-                    if len(lengths) > 1 or bool(vector) != bool(self.header.settings.text_model):
-                        raise ValueError
-                except ValueError:
-                    where = f"{self.source.name}: line {number}"
-                    raise InvalidInput(f"{where}: the dump is damaged: this is no term") from None
-                yield {"spelling": term.term, "readable": term.readable, "vector": vector}
+        for number, line in enumerate(self._lines(0, self.header.terms), 2):
+            try:
+                term = _Term.model_validate_json(line)
+                vector = term.vector and base64.b64decode(term.vector, validate=True)
+                lengths.add(len(vector or ""))
+                if len(lengths) > 1 or bool(vector) != bool(self.header.settings.text_model):
+                    raise ValueError
+            except ValueError:
+                raise InvalidInput(f"line {number}: the dump is damaged: this is no term") from None
+            yield {"spelling": term.term, "readable": term.readable, "vector": vector}
 
     def model_for(self, settings: Settings) -> str | None:
         """The model that the restored collection must have. A commit holds only under its name."""
         dumped, recorded = self.header.settings, self.header.model_digest
         if recorded is None or self.embeds_again:
             return None
-        if (settings.text_model, settings.text_revision) == (
-            dumped.text_model,
-            dumped.text_revision,
-        ):
+        named = (settings.text_model, settings.text_revision)
+        if named == (dumped.text_model, dumped.text_revision):
             return recorded
         return str(ModelIdentity.read(recorded)._replace(commit=None))
 
