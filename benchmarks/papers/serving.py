@@ -20,6 +20,7 @@ from enfold.engine.collection import LocalCollection
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
 from enfold.engine.training.study import Entrant, Study
+from enfold.index import bitmaps
 from enfold.index.jit import frozen
 from enfold.model.nn.pairs import score
 from enfold.schema.arrays import Ragged
@@ -45,12 +46,13 @@ def _least_levels(
 ) -> tuple[Tensor, Tensor]:
     """For each pair, the least level of the tolerance at which T's code dominates S's floor."""
     snapshot = collection.snapshot()
-    study = Study(snapshot, collection.kind, seed=0)
+    study = Study(snapshot, seed=0)
     tolerances = np.unique(np.linspace(0, widest, LEVELS))
 
     def least(query: Any, entrant: Entrant, row: int) -> int:
         def passes(tolerance: float) -> bool:
-            return row in study.passing(entrant, query.widened(tolerance))
+            [passing] = study.holders(entrant, [query.widened(tolerance)], verifies=False)
+            return row in bitmaps.to_rows(passing)
 
         return bisect_left(tolerances, True, key=passes) if passes(tolerances[-1]) else LEVELS
 
