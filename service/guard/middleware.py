@@ -24,6 +24,7 @@ READING_POSTS = frozenset(
     }
 )
 _COMPARING = re.compile(r"/collections/[^/]+/compare")
+_LOADING = re.compile(r"/collections/[^/]+/load")  # It shows the folders of a writer's files.
 LARGEST_BODIES = 4  # whose bytes may be in flight at once
 SMALL_BODY = 1 << 16  # Requests up to this size are not turned away for others' bytes.
 _BEHIND_A_PROXY = "set ENFOLD_API_KEY, or pass --allow-keyless if a proxy guards the service"
@@ -48,7 +49,7 @@ def route_path(scope: Scope) -> str:
 def _only_reads(method: str, path: str) -> bool:
     if method == "POST":
         return path in READING_POSTS or _COMPARING.fullmatch(path) is not None
-    return method in ("GET", "HEAD")
+    return method in ("GET", "HEAD") and not _LOADING.fullmatch(path)
 
 
 class Guard:

@@ -18,7 +18,7 @@ from live import command
 from support import ids
 
 FORMATS = Path(__file__).parent
-REVISIONS = {"1.zip": "0001", "2.zip": "0004"}
+REVISIONS = {"1.zip": "0001", "2.zip": "0004", "3.zip": "0005"}
 STORED = {
     "tokens": (["a", "a"], ["a", "a", "b"]),
     "texts": (["tomatos"], ["Tomatoes", "rice"]),
@@ -132,6 +132,15 @@ def test_what_format_2_added_opens(tmp_path):
         assert [found.id for found in baskets.match(["aubergine"]).searches] == ["veg"]
         assert notes.get("n").text == "Cats purr. Ships sail."
         assert ids(notes.search(["boats"])) == ["n"]
+
+
+def test_what_format_3_added_opens(tmp_path):
+    shutil.unpack_archive(FORMATS / "3.zip", tmp_path)
+    with enfold.open(tmp_path) as db:
+        assert ids(db.collection("nightly").search(["b"], changed_since=1798711698655590)) == ["3"]
+    (export := tmp_path / "export.csv").write_text("id,elements\n1,a;b\n2,b;c\n3,b;d\n")
+    load = command("index", export, "--collection", "nightly", "--prune", "--data", tmp_path)
+    assert load.returncode == 1 and "split by bar" in " ".join(load.stderr.split())
 
 
 def test_a_walk_goes_on_from_a_cursor_of_the_first_release(tmp_path):

@@ -63,6 +63,7 @@ def test_every_route_but_the_probes_and_the_page_needs_a_key(keyed):
         ("POST", "/containment/insert", {"collection": "c", "sets": numbered([["a"]])}, 403),
         ("POST", "/containment/delete", {"collection": "c", "ids": [1]}, 403),
         ("POST", "/collections/c/train", None, 403),
+        ("GET", "/collections/c/load", None, 403),
         ("PUT", "/collections/d", {}, 403),
         ("PATCH", "/collections/c", {}, 403),
         ("DELETE", "/collections/c", None, 403),
