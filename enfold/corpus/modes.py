@@ -17,6 +17,7 @@ from enfold.corpus.plans import FilePlan
 from enfold.corpus.reading import Preview, Understood, spelt
 from enfold.corpus.staging import Staged
 from enfold.engine.database import LocalDatabase, refuse_other_settings
+from enfold.schema.base import parse
 from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Conflict, InvalidInput, NotFound
@@ -150,12 +151,13 @@ class Target:
             state = database.collection(name).load_state()
         except NotFound:
             return
+        settings = parse(Settings, state.settings)
         self.version, self._last = state.version, state.last_load
         if mode == "replace":
-            self._inherit(state.settings, database.collection(name).lexicon(), given)
+            self._inherit(settings, database.collection(name).lexicon(), given)
         else:
-            refuse_other_settings(name, state.settings, given)
-            self.settings = state.settings.model_dump()
+            refuse_other_settings(name, settings, given)
+            self.settings = settings.model_dump()
 
     def _inherit(self, old: Settings, lexicon: Lexicon, given: dict[str, Any]) -> None:
         kind = given.get("kind", old.kind)

@@ -1,11 +1,10 @@
 """What a collection remembers of its last load, so that the next can tell a failed export."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
 from enfold.schema.base import Request
-from enfold.schema.collections import Settings
 
 
 class LastLoad(Request):
@@ -22,5 +21,5 @@ class LoadState(BaseModel):
     """A collection as a load finds it."""
 
     version: int
-    settings: Settings
+    settings: dict[str, Any]
     last_load: LastLoad

@@ -106,6 +106,8 @@ def test_all_give_the_same_reply(emptied, options, expected):
         filled(db).search(["milk", "eggs"], **options) for db in emptied.values()
     )
     here.stats.took_ms = there.stats.took_ms = awaited.stats.took_ms = 0
+    assert min(here.version, there.version, awaited.version) > 0  # Each database has its own.
+    here.version = there.version = awaited.version = 0
     assert here == there == awaited and ids(there) == expected
 
 

@@ -141,7 +141,8 @@ class Writes(Maintenance, Reads):
         with self._store.read() as transaction:
             head = self.follower.head(transaction)
             last_load = transaction.last_load(head)
-        return LoadState(version=head.seen_version, settings=head.settings, last_load=last_load)
+        settings = head.settings.model_dump()
+        return LoadState(version=head.seen_version, settings=settings, last_load=last_load)
 
     def note_load(self, load: LastLoad) -> LoadState:
         with self._store.write() as transaction:
