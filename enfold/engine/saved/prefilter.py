@@ -33,17 +33,12 @@ class _Clauses:
             self._with_probe[probe.number].append(len(self._search_of))
         self._search_of.append(search)
 
-    def count_met(self, matched: Iterable[set[int]], searches: int) -> Array:
-        """For each search, how many times one of these sets of probes meets one of its clauses."""
-        times = np.zeros(len(self._search_of))
-        for probes in matched:
-            budget.current().check_time()
-            if clauses := [
-                self._with_probe[probe] for probe in probes if probe in self._with_probe
-            ]:
-                times[np.concatenate(clauses)] += 1  # A clause that is listed twice counts once.
-        met = np.flatnonzero(times)
-        return np.bincount(np.take(self._search_of, met), times[met], searches)
+    def met_by(self, matched: set[int]) -> Array:
+        """The search of each clause that has one of these probes."""
+        is_met = np.zeros(len(self._search_of), np.bool_)
+        if clauses := [self._with_probe[probe] for probe in matched if probe in self._with_probe]:
+            is_met[np.concatenate(clauses)] = True
+        return np.take(self._search_of, np.flatnonzero(is_met))
 
 
 def is_decided_by_counting(plan: Plan, snapshot: Snapshot) -> bool:
@@ -60,14 +55,15 @@ def is_decided_by_counting(plan: Plan, snapshot: Snapshot) -> bool:
 
 class Prefilter:
     def __init__(self, probes: ProbeMaker) -> None:
-        self._probes, self._count = probes, 0
+        self._probes = probes
         self._contains, self._within = _Clauses(), _Clauses()
         self._required, self._excluded = _Clauses(), _Clauses()
         self._goals: Array = np.zeros((0, 6), np.int64)  # a row for each search; see `add`
+        self._fewest_pairs = array("q")  # of each search, which rules most out at little cost
 
     def add(self, plan: Plan, snapshot: Snapshot) -> int:
         """Returns the search's number."""
-        question, goal, search = plan.question, plan.goal, self._count
+        question, goal, search = plan.question, plan.goal, len(self._fewest_pairs)
         wanted = plan.choices or [Wanted([element], 0) for element in question.elements]
         apart = question._replace(
             elements=[value for element in wanted for value in element.values],
@@ -89,20 +85,24 @@ class Prefilter:
             (self._within if goal.within else self._contains).add(search, clause)
         sizes = (len(clauses), sum(element.required for element in wanted))
         row = (goal.within, goal.max_missing, goal.min_overlap, goal.or_complete, *sizes)
-        self._goals, self._count = appended(self._goals, search, np.array([row])), search + 1
+        self._goals = appended(self._goals, search, np.array([row]))
+        self._fewest_pairs.append(0 if goal.within else len(clauses) - goal.max_missing)
         return search
 
     def candidates(self, scratch: Snapshot) -> list[int]:
         """The numbers of the searches that may find its one set."""
-        by_element, count = self._probes.matched(scratch), self._count
-        whole = [set[int]().union(*by_element)]
-        within, max_missing, min_overlap, or_complete, clauses, required = self._goals[:count].T
-        pairs = self._contains.count_met(whole, count) + self._within.count_met(by_element, count)
+        by_element, count = self._probes.matched(scratch), len(self._fewest_pairs)
+        matched = set[int]().union(*by_element)
+        pairs = np.bincount(self._contains.met_by(matched), minlength=count)
+        for probes in by_element:
+            budget.current().check_time()
+            pairs[self._within.met_by(probes)] += 1
+        near = np.flatnonzero(pairs >= self._fewest_pairs)
+        goals, pairs = self._goals.take(near, axis=0), pairs[near]
+        within, max_missing, min_overlap, or_complete, clauses, required = goals.T
         missing = np.where(within, len(by_element), clauses) - pairs
-        near = np.flatnonzero(missing <= max_missing)
-        passes = (pairs[near] >= min_overlap[near]) | (
-            (or_complete[near] > 0) & (missing[near] == 0)
-        )
-        passes &= self._required.count_met(whole, count)[near] == required[near]
-        passes &= self._excluded.count_met(whole, count)[near] == 0
+        passes = (pairs >= min_overlap) | ((or_complete > 0) & (missing == 0))
+        passes &= missing <= max_missing
+        passes &= np.bincount(self._required.met_by(matched), minlength=count)[near] == required
+        passes &= np.bincount(self._excluded.met_by(matched), minlength=count)[near] == 0
         return list(near[passes].tolist())
