@@ -24,7 +24,8 @@ def _of_columns(arrays: dict[str, Array]) -> tuple[Array, Array]:
     planes, starts = _blank(arrays["sums"], columns.sizes)
     for coordinate in range(columns.rows):
         for level, (population, bitmap, start) in enumerate(columns.row(coordinate).tolist(), 1):
-            listed = arrays["postings"][start : start + population]
+            # A read-only array would have the kernel compiled again.
+            listed = arrays["postings"][start : start + population].copy()
             held = (
                 arrays["bitmaps"][bitmap]
                 if bitmap >= 0

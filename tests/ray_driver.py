@@ -26,12 +26,10 @@ def watched(folder, work, task):
 
 def main():
     from enfold import cli
-    from enfold.corpus import cluster
+    from enfold.corpus import cluster, joins
     from enfold.corpus.formats import pieces
-    from enfold.corpus.joins import searching, sweeping
 
-    pieces.PIECE_BYTES, cluster.ENCODED_BYTES, searching.QUERIES_PER_TASK = 4000, 4000, 20
-    sweeping.QUERIES_PER_SWEEP = 20
+    pieces.PIECE_BYTES, cluster.ENCODED_BYTES, joins.QUERIES_PER_TASK = 4000, 4000, 20
     plain = cluster.RayWorkers.map
     cluster.RayWorkers.map = lambda self, work, *rest: plain(
         self, partial(watched, Path.cwd(), work), *rest

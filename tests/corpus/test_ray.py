@@ -36,17 +36,17 @@ KINDS = {
     "token": (
         [],
         [rng.integers(30, size=size).tolist() for size in rng.integers(9, size=300)],
-        {("read_piece", 0), ("encode", 0), ("_swept", 0)},
+        {("read_piece", 0), ("encode", 0), ("answer", 0)},
     ),
     "text": (
         ["--kind", "text", "--no-train"],
         [rng.choice(WORDS, 3).tolist() for _ in range(100)],
-        {("read_piece", 0), ("embed", 1), ("encode", 0), ("_answer_task", 1)},
+        {("read_piece", 0), ("embed", 1), ("encode", 0), ("answer", 1)},
     ),
     "vector": (
         ["--max-distance", 0.3, "--no-train"],
         rng.random((100, 4, 2)).tolist(),
-        {("read_piece", 0), ("encode", 1), ("_answer_task", 0)},
+        {("read_piece", 0), ("encode", 1), ("answer", 0)},
     ),
 }
 
