@@ -28,14 +28,14 @@ WORK: dict[str, Callable[[Report, Path], object]] = {
     "bulk": lambda *both: bulk.measure(*both, retail(1)),
     "options": lambda *both: options.measure(*both, retail(1)),
     "strain": lambda *both: strain.measure(*both, retail(1)),
-    "tokens-10m": lambda *both: tokens.ten_million(*both, retail(1), retail(10)),
     "multisets": lambda *both: tokens.multisets(*both, msnbc()),
     "texts": lambda *both: texts.measure(*both, 1),
     "fridges": texts.fridges,
     "starting": starting.measure,
-    "texts-10m": lambda *both: texts.measure(*both, 10),
     "shapes": vectors.shapes,
     "sift": vectors.sift,
+    "tokens-10m": lambda *both: tokens.ten_million(*both, retail(1), retail(10)),
+    "texts-10m": lambda *both: texts.measure(*both, 10),
 }
 
 

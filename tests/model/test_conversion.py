@@ -68,12 +68,12 @@ def test_the_default_model_gives_the_tokens_and_vectors_of_torch():
     assert_as_torch(locate(DEFAULT_TEXT_MODEL, None, True), texts=texts + TEXTS * 3)
 
 
-@pytest.mark.parametrize(
-    "family", ["Bert", "Roberta", "XLMRoberta", "Camembert", "MPNet", "DistilBert", "DebertaV2"]
-)
+# A conversion takes ten seconds. Other tests here convert BERT and DeBERTa, and XLM-RoBERTa and
+# CamemBERT have RoBERTa's network.
+@pytest.mark.parametrize("family", ["Roberta", "MPNet", "DistilBert"])
 def test_each_family_gives_the_vectors_of_torch(conversions, tmp_path, family):
     network = getattr(transformers, f"{family}Model")
-    sizes = SIZES | {"max_position_embeddings": 200} | (RELATIVE if "Deberta" in family else {})
+    sizes = SIZES | {"max_position_embeddings": 200}
     folder = tiny(tmp_path / "model", family=network, **sizes)
     # Fresh weights have biases of 0 and scales of 1, which would hide one that is left out.
     scrambled(network.from_pretrained(folder), seed=0, scale=0.5).save_pretrained(folder)
