@@ -16,12 +16,15 @@ import numpy as np
 
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
+from enfold.engine.kinds.vectors.kind import VectorKind
 from enfold.engine.protocols import Question
 from enfold.index import geometry
 from enfold.index.allowance import unlimited
 from enfold.index.dense import lists
+from enfold.index.jit import frozen
 from enfold.index.search.program import Program, pinned_collection
 from enfold.index.verify.pairing import Goal
+from enfold.schema.arrays import Ragged
 from enfold.schema.base import parse
 from enfold.schema.collections import Settings
 from enfold.schema.search import SearchRequest
@@ -34,7 +37,7 @@ _OPTIONS: list[dict[str, Any]] = [
 ]
 
 
-def _rehearse(sets: Sequence[Any], searches: bool = True, **settings: Any) -> None:
+def _rehearse(sets: Sequence[Any], **settings: Any) -> None:
     with tempfile.TemporaryDirectory() as folder:
         # With no time to descend, a training only tries its starts, and needs no torch.
         config = Config(data=Path(folder), database_url=None, device="cpu", train_seconds=1e-9)
@@ -44,15 +47,10 @@ def _rehearse(sets: Sequence[Any], searches: bool = True, **settings: Any) -> No
                 {"id": at, "elements": elements, "metadata": {"n": at}}
                 for at, elements in enumerate(sets)
             )
-            snapshot, [first, *others] = collection.snapshot(), sets[0]
-            if not searches:
-                question = Question(others, (), snapshot.head.settings, within=False)
-                query = snapshot.kind.query(question, snapshot.frequencies)
-                query.verify(snapshot.parts[0].segment.rows.elements, np.zeros(1, np.int32), Goal())
-                return
             if settings.get("kind") == "vector":
                 collection.train()
             collection.delete(["1"])
+            first, *others = sets[0]
             queries = (sets[0], [{"value": first, "required": True}, {"any_of": others}])
             for elements, relation, options in product(queries, ("contains", "within"), _OPTIONS):
                 fields = {"collection": "c", "elements": elements, "relation": relation, "limit": 1}
@@ -63,17 +61,26 @@ def _pass() -> None:
     Program().run(pinned_collection([], None), unlimited())
 
 
+def _verification() -> None:
+    for dtype in ("float32", "float64"):
+        fields = {"kind": "vector", "dim": 1, "dtype": dtype, "max_distance": 1}
+        settings, points = parse(Settings, fields).completed(), np.ones((1, 1), dtype)
+        question = Question(points.tolist(), (), settings, within=False)
+        query = VectorKind(settings, "cpu").query(question, np.zeros(0))
+        query.verify(Ragged(frozen(np.arange(2)), frozen(points)), np.zeros(1, np.int32), Goal())
+
+
 def quick_searches() -> None:
     """Those that a service runs on its event loop, where they must not wait for numba."""
     _rehearse([["a", "b", "c"]] * 4, aliases=[["a", "b"]])
     geometry.cosines(np.ones(2, np.float32), np.ones((1, 2), np.float32), np.zeros(1))  # for texts
 
 
-def _vectors(dtype: str, searches: bool) -> None:
+def _vectors(dtype: str) -> None:
     rng = np.random.default_rng(0)
     for dim, rules in ((3, {"max_distance": 0.5}), (64, {"metric": "cosine", "min_similarity": 0})):
         sets = rng.standard_normal((200, 4, dim)).tolist()
-        _rehearse(sets, searches, kind="vector", dtype=dtype, encoder={"width": 16}, **rules)
+        _rehearse(sets, kind="vector", dtype=dtype, encoder={"width": 16}, **rules)
 
 
 def _beside_models() -> None:
@@ -83,14 +90,12 @@ def _beside_models() -> None:
     lists.passing_pairs(codes, codes, 1)
 
 
-# The pass takes about as long as all the rest. So what does not need it comes next, and keeps the
-# other processes busy meanwhile.
+# The first two take longest. They share no kernel, so their processes do not wait for each other.
 REHEARSALS: tuple[Callable[[], None], ...] = (
     _pass,
-    partial(_vectors, "float32", searches=False),
-    partial(_vectors, "float64", searches=False),
-    _beside_models,
+    _verification,
+    partial(_vectors, "float32"),
     quick_searches,
-    partial(_vectors, "float32", searches=True),
-    partial(_vectors, "float64", searches=True),
+    _beside_models,
+    partial(_vectors, "float64"),
 )
