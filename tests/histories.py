@@ -123,7 +123,12 @@ def machine_for(world, open_database=enfold.open, end=lambda: None):
             if way == "drop":
                 database.drop_collection("c")
                 self.saved.clear()
-            database.rename_collection("next", "c", replace=way == "replace")
+            try:
+                database.rename_collection("next", "c", replace=way == "replace")
+            except enfold.Conflict as refusal:  # The new one lacks the rules that were changed.
+                assert "saved searches of c exclude by" in str(refusal)
+                assert any(search.get("exclude") for search in self.saved.values())
+                database.rename_collection("next", "c", replace=True, force=True)
             self.oracle.sets.clear()
             self.oracle.insert(sets)
 
