@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -31,8 +31,8 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
 class ErrorBody(BaseModel):
-    code: str
-    message: str
+    code: str = Field(description="The sort of error, for programs.")
+    message: str = Field(description="The cause and the remedy, for people.")
 
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {

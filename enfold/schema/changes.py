@@ -40,14 +40,13 @@ def checked_edits(given: Iterable[Any]) -> list[SetEdit]:
 
 
 class UpdateRequest(Request):
-    collection: CollectionName
-    sets: list[SkipValidation[SetEdit]]  # The engine checks each, as it does for an insert.
+    collection: CollectionName = Field(description="The name of the collection.")
+    # The engine checks each, as it does for an insert.
+    sets: list[SkipValidation[SetEdit]] = Field(description="One edit for each set.")
 
 
 class UpdateReply(BaseModel):
-    """How many sets the edits changed."""
-
-    updated: int
+    updated: int = Field(description="How many sets the edits changed.")
 
 
 def _has_empty_part(conditions: Conditions) -> bool:
@@ -57,8 +56,10 @@ def _has_empty_part(conditions: Conditions) -> bool:
 
 
 class DeleteRequest(Request):
-    collection: CollectionName
-    ids: list[SetId] | None = None
+    collection: CollectionName = Field(description="The name of the collection.")
+    ids: list[SetId] | None = Field(
+        default=None, description="The sets to delete. Unknown ids are ignored."
+    )
     filter: Filter | None = option(None, 'In place of ids, a filter on metadata: {"year": 2001}.')
     unchanged_since: Version | None = option(None, "Sets written after this version stay.")
 
@@ -82,7 +83,7 @@ class DeleteRequest(Request):
 class RenameRequest(Request):
     """By default, a replaced collection must be as it was when this one was made."""
 
-    to: CollectionName
+    to: CollectionName = Field(description="The new name.")
     replace: bool = option(False, "Drop a collection that has that name, in the same step.")
     unchanged_since: Version | None = option(
         None, "The last version of that one whose writes this one has.", metavar="VERSION"

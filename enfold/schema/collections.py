@@ -4,7 +4,7 @@ from base64 import b64decode
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self, TypedDict
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from enfold.schema.base import Request, Token
 from enfold.schema.errors import InvalidInput
@@ -236,26 +236,36 @@ _DEFAULTS = {name: one.defaults for name, one in options_of(Settings).items() if
 
 
 class EncoderInfo(BaseModel):
-    name: str
-    version: int
-    width: int
-    pooling: Literal["sum", "max"] | str
-    trained: bool
+    name: str = Field(description="The encoder's family.")
+    version: int = Field(description="Rises each time that the encoder is replaced.")
+    width: int = Field(description="The length of the codes.")
+    pooling: Literal["sum", "max"] | str = Field(
+        description="How a code joins those of its elements."
+    )
+    trained: bool = Field(description="False while it is the one that a collection starts with.")
+
+
+def _describe_settings(schema: dict[str, Any]) -> None:
+    for name, declared in options_of(Settings).items():
+        schema["properties"].get(name, {}).setdefault("description", declared.description)
 
 
 class CollectionInfo(BaseModel):
     """A collection's settings, with its size and its current encoder."""
 
-    name: str
-    count: int
-    encoder: EncoderInfo
+    model_config = ConfigDict(json_schema_extra=_describe_settings)
+    name: str = Field(description="The name of the collection.")
+    count: int = Field(description="How many sets it has.")
+    encoder: EncoderInfo = Field(description="The encoder that makes the collection's codes.")
     kind: KindName | str
     multiset: bool
     auto_train: bool
     ignore_case: bool | None
     text_model: str | None
     text_revision: str | None = None
-    text_commit: str | None = None
+    text_commit: str | None = Field(
+        default=None, description="The commit of the text model on the hub."
+    )
     text_prompt: str | None = None
     split: str | None = None
     dim: int | None
@@ -274,13 +284,13 @@ class CollectionInfo(BaseModel):
 
 
 class CollectionList(BaseModel):
-    collections: list[CollectionInfo]
+    collections: list[CollectionInfo] = Field(description="In the order of their names.")
 
 
 class TrainingRequest(Request):
     """With `weights`, a saved MASNet in base64, the collection serves that and trains nothing."""
 
-    weights: str | None = None
+    weights: str | None = Field(default=None, description="A saved MASNet, in base64.")
 
     def decoded(self) -> bytes | None:
         if self.weights is None:
@@ -294,12 +304,12 @@ class TrainingRequest(Request):
 class TrainingReport(BaseModel):
     """Mean leakage of the old and the serving encoder, on queries that training did not see."""
 
-    leakage_before: float
-    leakage_after: float
-    queries: int
-    replaced: bool
-    encoder: EncoderInfo
-    seconds: float
+    leakage_before: float = Field(description="Of the old encoder.")
+    leakage_after: float = Field(description="Of the encoder that serves now.")
+    queries: int = Field(description="How many queries they were measured on.")
+    replaced: bool = Field(description="Whether a new encoder took over.")
+    encoder: EncoderInfo = Field(description="The encoder that serves now.")
+    seconds: float = Field(description="How long it took.")
 
 
 class Evaluation(BaseModel):
@@ -318,10 +328,10 @@ class Evaluation(BaseModel):
 
 
 class StoredElement(BaseModel):
-    element: str
-    count: int
-    similarity: float | None
+    element: str = Field(description="A token or text, as it is stored.")
+    count: int = Field(description="How many sets hold it.")
+    similarity: float | None = Field(description="Of a text: its cosine with `like`.")
 
 
 class ElementList(BaseModel):
-    elements: list[StoredElement]
+    elements: list[StoredElement] = Field(description="The stored elements that fit best.")

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from enfold.schema.base import Token
 from enfold.schema.collections import Rules
@@ -12,8 +12,8 @@ from enfold.schema.options import option
 class CompareRequest(Rules):
     """Two elements, as a search would meet them. Rules override the collection's."""
 
-    asked: Token
-    stored: Token
+    asked: Token = Field(description="The element of the query.")
+    stored: Token = Field(description="The element of the set. It need not be stored.")
     relation: Literal["contains", "within"] = option(
         "contains", "As in a `within` search.", flag="--within"
     )
@@ -25,12 +25,12 @@ class CompareRequest(Rules):
 class Comparison(BaseModel):
     """If they match, `by` names the rule. If a rule was overruled, `veto` names what did it."""
 
-    match: bool
-    by: str | None
-    veto: str | None
-    similarity: float | None
-    distance: float | None
-    reason: str
+    match: bool = Field(description="Whether a search would pair them.")
+    by: str | None = Field(description="The rule that pairs them.")
+    veto: str | None = Field(description="What overruled a rule that would have paired them.")
+    similarity: float | None = Field(description="The cosine of two texts.")
+    distance: float | None = Field(description="The distance of the pair, if they match.")
+    reason: str = Field(description="The same in a sentence.")
 
 
 class Agreement(BaseModel):

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from operator import not_
-from typing import Annotated, Literal, NoReturn, Self
+from typing import Annotated, Any, Literal, NoReturn, Self
 
 from pydantic import BaseModel, Field, PlainValidator, model_validator
 
@@ -27,9 +27,11 @@ def clean_name(value: object) -> str:
 
 
 Name = Annotated[str, PlainValidator(clean_name, json_schema_input_type=str | int)]
-Names = Annotated[
-    list[Name], Field(default_factory=list, max_length=MAX_NAMES, strict=False, exclude_if=not_)
-]
+Names = Annotated[list[Name], Field(max_length=MAX_NAMES, strict=False)]
+
+
+def _names(description: str) -> Any:
+    return Field(default_factory=list, exclude_if=not_, description=description)
 
 
 class Concept(Request):
@@ -42,12 +44,16 @@ class Concept(Request):
     only these, and keeps what is narrower than it or made from it.
     """
 
-    name: Name
-    synonyms: Names
-    broader: Names
-    made_from: Names
-    counts_as: Names
-    replace: bool = Field(default=False, exclude_if=not_)
+    name: Name = Field(description="What the concept is called.")
+    synonyms: Names = _names("Its other names.")
+    broader: Names = _names("What it is a kind of. Asking for those finds it.")
+    made_from: Names = _names("What it contains. Excluding those drops it.")
+    counts_as: Names = _names("As `broader`, but it is not made from what those are.")
+    replace: bool = Field(
+        default=False,
+        exclude_if=not_,
+        description="Discard what a built-in lexicon says of this concept.",
+    )
 
     def links(self, relation: Relation) -> list[str]:
         names: list[str] = getattr(self, relation)
@@ -84,7 +90,9 @@ class Referents:
 class ConceptList(Request):
     """The body of a lexicon, without the checks of the whole."""
 
-    concepts: Annotated[list[Concept], Field(max_length=MAX_CONCEPTS, strict=False)]
+    concepts: Annotated[list[Concept], Field(max_length=MAX_CONCEPTS, strict=False)] = Field(
+        description="Links are transitive, and may not run in a cycle."
+    )
 
 
 class Lexicon(ConceptList):
@@ -120,11 +128,11 @@ class Lexicon(ConceptList):
 class LexiconInfo(BaseModel):
     """What was stored. `ambiguous` has the first 100 synonyms that another concept has too."""
 
-    concepts: int
-    synonyms: int
-    links: int
-    ambiguous_count: int
-    ambiguous: list[str]
+    concepts: int = Field(description="How many concepts were stored.")
+    synonyms: int = Field(description="How many synonyms they have.")
+    links: int = Field(description="How many links they have.")
+    ambiguous_count: int = Field(description="How many synonyms another concept has too.")
+    ambiguous: list[str] = Field(description="The first 100 of those.")
 
     @classmethod
     def of(cls, lexicon: Lexicon) -> Self:

@@ -8,18 +8,27 @@ from enfold.schema.base import Request
 
 
 class LastLoad(Request):
-    # Each way in which the files held their sets, in words.
-    shapes: Annotated[tuple[str, ...], Field(strict=False)] = ()
-    ended_lines: bool = False  # No text file stopped in the middle of a line.
-    mean_size: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0  # elements; 0 if unknown
-    numbered: str | None = None  # the files' fingerprint, if their sets were numbered from 1
-    # Those that the stored documents came from, in this load and in earlier ones.
-    folders: Annotated[tuple[str, ...], Field(strict=False)] = ()
+    shapes: Annotated[tuple[str, ...], Field(strict=False)] = Field(
+        default=(), description="Each way in which the files held their sets, in words."
+    )
+    ended_lines: bool = Field(
+        default=False, description="No text file stopped in the middle of a line."
+    )
+    mean_size: Annotated[float, Field(ge=0, allow_inf_nan=False)] = Field(
+        default=0, description="The elements in an average set; 0 if unknown."
+    )
+    numbered: str | None = Field(
+        default=None, description="The files' fingerprint, if their sets were numbered from 1."
+    )
+    folders: Annotated[tuple[str, ...], Field(strict=False)] = Field(
+        default=(),
+        description="Those that the stored documents came from, in this load and earlier ones.",
+    )
 
 
 class LoadState(BaseModel):
     """A collection as a load finds it."""
 
-    version: int
-    settings: dict[str, Any]
-    last_load: LastLoad
+    version: int = Field(description="The collection's latest version.")
+    settings: dict[str, Any] = Field(description="Its settings and rules.")
+    last_load: LastLoad = Field(description="What the last load noted.")

@@ -58,6 +58,11 @@ def setting(description: str, flag: str = "", omit_null: bool = False, **default
     return _field(declared, exclude_if=(lambda value: value is None) if omit_null else None)
 
 
+def if_any(description: str, **settings: Any) -> Any:
+    """A field of a reply that is left out when it is null."""
+    return Field(None, description=description, exclude_if=lambda value: value is None, **settings)
+
+
 def options_of(model: type[BaseModel]) -> dict[str, Option]:
     """The declared fields, in order."""
     return {

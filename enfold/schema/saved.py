@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from enfold.schema.base import CollectionName, Elements, Request
@@ -32,8 +32,8 @@ class SavedSearch(BaseModel):
     """Its `id`, and the fields that it was saved with."""
 
     model_config = ConfigDict(extra="allow")
-    id: str
-    elements: list[Any]
+    id: str = Field(description="The id that it was saved under.")
+    elements: list[Any] = Field(description="Its query.")
 
     @property
     def options(self) -> dict[str, Any]:
@@ -42,27 +42,31 @@ class SavedSearch(BaseModel):
 
 
 class SearchPage(BaseModel):
-    searches: list[SavedSearch]
-    next_cursor: str | None
+    searches: list[SavedSearch] = Field(description="In the order of their ids.")
+    next_cursor: str | None = Field(
+        description="Give it as `cursor` for the next page. Null on the last."
+    )
 
 
 class MatchRequest(Request):
     """A document has a `text`. Any other set has `elements`."""
 
-    collection: CollectionName
-    elements: Elements = None
-    text: Text = None
-    metadata: Metadata = None
+    collection: CollectionName = Field(description="The name of the collection.")
+    elements: Elements = Field(default=None, description="The set's tokens, texts or vectors.")
+    text: Text = Field(default=None, description="A document's text, in place of `elements`.")
+    metadata: Metadata = Field(
+        default=None, description="The set's metadata, for the searches' filters."
+    )
 
 
 class MatchedSearch(BaseModel):
-    id: str
+    id: str = Field(description="The id of a saved search.")
 
 
 class MatchReply(Tabular):
     """The saved searches that would find the set, in the order of their ids."""
 
-    searches: list[MatchedSearch]
+    searches: list[MatchedSearch] = Field(description="The saved searches that would find the set.")
 
     def _rows(self) -> tuple[list[MatchedSearch], type[MatchedSearch]]:
         return self.searches, MatchedSearch

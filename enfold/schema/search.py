@@ -173,4 +173,6 @@ class SearchKeywords(RuleKeywords, total=False):
 
 
 class BatchRequest(Request):
-    searches: Annotated[list[SearchRequest], Field(max_length=MAX_BATCH)]
+    searches: Annotated[list[SearchRequest], Field(max_length=MAX_BATCH)] = Field(
+        description="One bad search fails them all."
+    )

@@ -7,6 +7,7 @@ from pydantic import BaseModel, BeforeValidator, Field, JsonValue, SkipValidatio
 from enfold.schema.base import CollectionName, Elements, Request, SetId
 from enfold.schema.collections import EncoderInfo
 from enfold.schema.errors import InvalidInput
+from enfold.schema.options import if_any
 from enfold.schema.tabular import Tabular
 
 MAX_PAGE = 10_000
@@ -31,7 +32,7 @@ Metadata = Annotated[dict[str, JsonValue] | None, BeforeValidator(_storable)]
 
 
 class OneSet(Request):
-    id: SetId
+    id: SetId = Field(description="The set's id. An integer means its decimal string.")
 
 
 Text = Annotated[Any, WithJsonSchema({"type": "string"})]  # of a document; the engine checks it
@@ -50,58 +51,73 @@ def content_of(given: Request, field: str) -> Any:
 class NewSet(OneSet):
     """A document has a `text`. Any other set has `elements`."""
 
-    elements: Elements = None
-    text: Text = None
-    metadata: Metadata = None
+    elements: Elements = Field(
+        default=None, description="Tokens, texts or vectors. It may be empty."
+    )
+    text: Text = Field(default=None, description="A document's text, in place of `elements`.")
+    metadata: Metadata = Field(
+        default=None, description="Any JSON object, for filters, sorting and facets."
+    )
 
 
 class InsertRequest(Request):
-    collection: CollectionName
+    collection: CollectionName = Field(description="The name of the collection.")
     # The engine checks each set as it reads it, so that no one call holds the interpreter long.
-    sets: list[SkipValidation[NewSet]]
-    overwrite: bool = True
+    sets: list[SkipValidation[NewSet]] = Field(description="The sets to store, each id once.")
+    overwrite: bool = Field(
+        default=True, description="If false, an id that is stored already is a conflict."
+    )
 
 
 class InsertReply(BaseModel):
-    inserted: int
-    updated: int
+    inserted: int = Field(description="How many sets were new.")
+    updated: int = Field(description="How many replaced a stored set.")
 
 
 class DeleteReply(BaseModel):
-    deleted: int
+    deleted: int = Field(description="How many there were to delete.")
 
 
 class StoredSet(BaseModel):
-    id: str
-    elements: list[Any]
-    metadata: dict[str, Any]
-    # Only a document has one.
-    text: str | None = Field(default=None, repr=False, exclude_if=lambda text: text is None)
+    id: str = Field(description="The set's id.")
+    elements: list[Any] = Field(
+        description="Its tokens, texts or vectors, or a document's passages."
+    )
+    metadata: dict[str, Any] = Field(description="What was stored with it.")
+    text: str | None = if_any("Only a document has one: its whole text.", repr=False)
 
 
 class ListRequest(Request):
-    limit: Annotated[int, Field(ge=1, le=MAX_PAGE, strict=False)] = 100
-    cursor: str | None = None
+    limit: Annotated[int, Field(ge=1, le=MAX_PAGE, strict=False)] = Field(
+        default=100, description="How many a page has."
+    )
+    cursor: str | None = Field(default=None, description="Go on from a reply's next_cursor.")
 
 
 class SetPage(Tabular):
-    sets: list[StoredSet]
-    next_cursor: str | None
+    sets: list[StoredSet] = Field(description="In the order of insertion.")
+    next_cursor: str | None = Field(
+        description="Give it as `cursor` for the next page. Null on the last."
+    )
 
     def _rows(self) -> tuple[list[StoredSet], type[StoredSet]]:
         return self.sets, StoredSet
 
 
 class ElementsRequest(Request):
-    like: str = ""
-    limit: Annotated[int, Field(ge=1, le=1000, strict=False)] = 20
+    like: str = Field(default="", description="The start of a word, or a text to resemble.")
+    limit: Annotated[int, Field(ge=1, le=1000, strict=False)] = Field(
+        default=20, description="How many elements to list."
+    )
 
 
 class EmbedRequest(Request):
-    collection: CollectionName
-    sets: Annotated[list[Elements], Field(max_length=MAX_PAGE)]
+    collection: CollectionName = Field(description="The name of the collection.")
+    sets: Annotated[list[Elements], Field(max_length=MAX_PAGE)] = Field(
+        description="A list of elements for each set."
+    )
 
 
 class EmbedReply(BaseModel):
-    embeddings: list[list[int]]
-    encoder: EncoderInfo
+    embeddings: list[list[int]] = Field(description="Each set's code: integers from 0 to 255.")
+    encoder: EncoderInfo = Field(description="Codes compare only under one version of it.")

@@ -21,6 +21,7 @@ class Example(NamedTuple):
 
 
 IN_PATHS = {"name": "baskets", "id": "order-1"}
+_ABOUT_PATHS = {"name": "The name of the collection.", "id": "Its id, percent-encoded."}
 _OF = {"collection": "baskets"}
 _SETS = [
     {"id": "order-1", "elements": ["milk", "eggs", "flour"], "metadata": {"year": 2024}},
@@ -113,6 +114,8 @@ def describe(document: dict[str, Any]) -> None:
             operation["requestBody"]["content"]["application/json"]["example"] = example.body
         values = IN_PATHS | (example.parameters or {})
         for parameter in operation.get("parameters", ()):
+            if parameter["in"] == "path":
+                parameter["description"] = _ABOUT_PATHS[parameter["name"]]
             if parameter["name"] in values:
                 parameter["example"] = values[parameter["name"]]
     paths = document["paths"]

@@ -55,6 +55,23 @@ def _try(http, operation, mode, statuses):
     conforms()
 
 
+def _fields(node, path=""):
+    """Each property and parameter, at any depth, with where it is."""
+    if isinstance(node, dict):
+        named = node.get("properties", {}) | {at["name"]: at for at in node.get("parameters", ())}
+        yield from ((f"{path}/{name}", field) for name, field in named.items())
+    if isinstance(node, dict | list):
+        for key, inner in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from _fields(inner, f"{path}/{key}")
+
+
+def test_every_field_has_a_description(http):
+    fields = dict(_fields(http.get("/openapi.json").json()))
+    assert "/components/schemas/SearchRequest/exclude" in fields
+    assert "/paths//collections/{name}/sets/get/limit" in fields
+    assert [path for path, field in fields.items() if not field.get("description")] == []
+
+
 def test_the_service_keeps_to_its_document(tmp_path, brief_training):
     statuses = Counter()
     with service(tmp_path) as url, client_of(url) as http:
