@@ -7,29 +7,46 @@ from typing import NamedTuple
 import regex
 import sentencex
 
+from enfold.engine.kinds.documents.markup import (
+    CELL_END,
+    FILLER,
+    HARD_BREAK,
+    HIDDEN,
+    Boundary,
+    Role,
+    rendered,
+)
 from enfold.schema.collections import Split
 
 MOST_CHARACTERS = 2000  # of a passage, however many the model would read
 WRAPPED_FROM = 50  # characters. A shorter line was ended on purpose, if a capital follows.
+WRAPPED_UP_TO = 200  # characters. Where a line is longer, no editor has wrapped the lines.
 LONG_WORD = 5  # letters. Most shorter words in lower case only join the others.
 MOST_WORDS = 5  # of a phrase
 
-_LINE = regex.compile(r"[^\n\r\f\v\x85\u2028\u2029]*+(?:\r\n|.|\Z)", regex.DOTALL)
-_MARKER = regex.compile(
-    r"[\s>\ufeff]*+(?P<item>(?P<heading>#{1,6}\s++)|(?:[•◦‣▪●·]\s*+|(?:[-*+–]|\d{1,3}[.)])\s++)++"
-    r"(?:\[[ xX]\]\s++)?)?"
+_LINE = regex.compile(rf"[^\n{HARD_BREAK}]++")
+_LINE_OF_CODE = regex.compile(rf"[^\n\r{HARD_BREAK}]++")
+# The lists of plain text. Markdown knows none of these bullets, nor a list that starts at 2.
+_BULLET = regex.compile(
+    r"[\s\0]*+(?:[•◦‣▪●■□○·➢►✓✔\uf0a7\uf0b7]|(?:[-*+–]|\d{1,3}[.)])(?=\s))[\s\0]*+"
 )
-_FENCE = regex.compile(r"\s*+(?:```|~~~)")
-# The targets of links, HTML tags, and marks of emphasis. They say nothing to the model.
-_TAG = "a|b|br|code|div|em|h[1-6]|hr|i|img|li|ol|p|pre|span|strong|table|td|th|tr|ul"
-_MARKUP = regex.compile(
-    r"\]\([^()\s]{0,2000}+\)|!?\[(?=[^\[\]]{0,500}+\]\()|\*\*|`|\p{Cc}"
-    rf"|</?(?:{_TAG})(?: [^<>=]{{1,99}}+=[^<>]{{0,500}}+)? ?/?>"
+_MARKUP_IN_WORD = regex.compile(r"(?<=[^\s\0])\0++(?=[.,;:!?)\]'\u2019%])|(?<=\p{L})\0++(?=\p{Ll})")
+_WORD_WITH_FILLER = regex.compile(r"(?<!\S)[^\s\x01]*+\x01\S*+")
+_RUN_TOGETHER = regex.compile(r"\p{Ll}{2}\.(?!Net\b)\p{Lu}\p{Ll}")
+_SPOONS = {"tbsp.", "tbs.", "tsp."}  # A name may follow these: "2 tsp. Dijon mustard".
+_ABBREVIATION = regex.compile(
+    r"(?i)[(\d]*(?:approx|ca|cf|excl|incl|max|min|resp|ref|tel|art|para|sect?|cl|exp"
+    r"|appt|assoc|dept|esp|govt|misc|temp|tbsp?|tsp|oz|lbs?|pkg|qt|pt|doz|hrs?|yrs?|mos|wks?)\."
 )
+_WITHOUT_VOWELS = regex.compile(r"[(\d]*[b-df-hj-np-tv-xz]{1,5}\.")
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
-_WORD = regex.compile(rf"{_UNSPACED}{{1,3}}|\w(?:(?:(?!{_UNSPACED})\S)*[\w+#])?")
-_CLAUSE_END = regex.compile(r"[,;:](?=\s)|[()|\uff0c、\uff1b\uff1a—]|\s[-–]\s|\s(?:and|or|but)\s")
+_WORD = regex.compile(rf"{_UNSPACED}{{1,3}}|\w(?:(?:(?!{_UNSPACED})\S)*[\w+#{FILLER}])?")
+_CLAUSE_END = regex.compile(
+    rf"[,;:]{FILLER}*+(?=\s)|[()|{CELL_END}\uff0c、\uff1b\uff1a—]|\s[-–]\s|\s(?:and|or|but)\s"
+)
 _SAYS_SOMETHING = regex.compile(r"[\p{L}\p{N}\p{So}]")
+_AS_SPACES = str.maketrans(dict.fromkeys(f"{HIDDEN}{HARD_BREAK}\n\r\t", " "))
+_PLAIN = str.maketrans(dict.fromkeys(FILLER + CELL_END, " "))
 
 
 class Span(NamedTuple):
@@ -47,26 +64,99 @@ class Passage(NamedTuple):
     phrases: list[Span]  # in `read`. They are passages too, whose vectors come from this reading.
 
 
-def _blocks(text: str) -> Iterator[Span]:
-    """Paragraphs, headings, the items of lists, and the lines of tables and of code."""
-    block, in_code, runs_on, is_short = None, False, False, False
-    for line in _LINE.finditer(text):
-        marker = _MARKER.match(line[0])
-        assert marker is not None  # It may be empty.
-        content, is_fence = line[0][marker.end() :].strip(), bool(_FENCE.match(line[0]))
-        in_code ^= is_fence
-        has_text = bool(_SAYS_SOMETHING.search(content)) and not is_fence
-        is_alone = in_code or marker["heading"] or content.startswith("|")
-        starts_anew = is_alone or marker["item"] or (is_short and not content[:1].islower())
-        if block and has_text and runs_on and not starts_anew:
-            block = Span(block.start, line.end())
-        else:
-            if block:
-                yield block
-            block = Span(line.start() + marker.end(), line.end()) if has_text else None
-        runs_on, is_short = not is_alone, len(content) < WRAPPED_FROM
-    if block:
-        yield block
+class Block(NamedTuple):
+    start: int
+    end: int
+    role: Role
+    level: int  # of a heading, or the depth of an item; both from 1. Otherwise 0.
+
+
+class Outline(NamedTuple):
+    """`visible` is as long as the text, with spaces in place of all that a reader does not see.
+
+    Markup within a word does not divide it: `R&amp;D` gives "R&D" and then four spaces.
+    """
+
+    visible: str
+    blocks: list[Block]
+
+
+def _lines_apart(seen: str, boundary: Boundary, end: int) -> Iterator[Boundary]:
+    """The blocks within one of the markup's: lines of code, and lines that were not wrapped."""
+    if boundary.role in ("heading", "row"):
+        yield boundary
+        return
+    is_code = boundary.role == "code"
+    lines = list((_LINE_OF_CODE if is_code else _LINE).finditer(seen, boundary.start, end))
+    contents = [line[0].replace(HIDDEN, "").strip() for line in lines]
+    is_wrapped = max(map(len, contents), default=0) <= WRAPPED_UP_TO
+    for place, (line, content) in enumerate(zip(lines, contents, strict=True)):
+        is_ended = (
+            not is_wrapped
+            or len(lines[place - 1][0].strip()) < WRAPPED_FROM
+            or seen[line.start() - 1] == HARD_BREAK
+        )
+        if not is_code and (bullet := _BULLET.match(seen, *line.span())):
+            yield Boundary(line.start(), "item", -1)
+            yield Boundary(bullet.end(), "item", boundary.level)
+        elif not place or is_code or (is_ended and not content[:1].islower()):
+            is_after_list = place and boundary.role == "item" and not boundary.level
+            yield Boundary(
+                line.start(), "paragraph" if is_after_list else boundary.role, boundary.level
+            )
+
+
+def _indent(text: str, offset: int) -> int:
+    """Of the line that holds this offset. Only a list's marker can lie before it on that line."""
+    before = text[max(0, offset - 100) : offset] + "."
+    line = before.splitlines()[-1].expandtabs(4)
+    return len(line) - len(line.lstrip(" >"))
+
+
+def _closed_up(word: regex.Match[str]) -> str:
+    return word[0].replace(FILLER, "").ljust(len(word[0]), FILLER)
+
+
+def _outline(text: str) -> Outline:
+    """Fillers and the ends of cells are still in it, so that passages can end at them."""
+    seen, boundaries = rendered(text)
+    ends = [*(boundary.start for boundary in boundaries[1:]), len(text)]
+    found = [
+        Boundary(0),
+        *(
+            inner
+            for boundary, end in zip(boundaries, ends, strict=True)
+            for inner in (boundary, *_lines_apart(seen, boundary, end))
+        ),
+        Boundary(len(text)),
+    ]
+    pieces, blocks, indents = list[str](), list[Block](), list[int]()
+    for (start, role, level), (end, *_) in pairwise(found):
+        piece = " " * (end - start) if level < 0 else seen[start:end]  # A bullet has no level.
+        piece = _MARKUP_IN_WORD.sub(lambda markup: FILLER * len(markup[0]), piece)
+        piece = _WORD_WITH_FILLER.sub(_closed_up, piece.translate(_AS_SPACES))
+        pieces.append(piece)
+        for span in _trimmed(piece, Span(0, len(piece))):
+            if role == "item" and not level:
+                indent = _indent(text, start + span.start)
+                indents = [*(outer for outer in indents if outer < indent), indent]
+            elif role != "paragraph" or not _indent(text, start + span.start):
+                indents = []
+            blocks.append(
+                Block(
+                    start + span.start,
+                    start + span.end,
+                    role,
+                    level or (role == "item") * len(indents),
+                )
+            )
+    return Outline("".join(pieces), blocks)
+
+
+def outline(text: str) -> Outline:
+    """Headings, paragraphs, the items of lists, and the lines of tables and of code."""
+    read, blocks = _outline(text)
+    return Outline(read.translate(_PLAIN), blocks)
 
 
 def _trimmed(read: str, span: Span) -> Iterator[Span]:
@@ -76,11 +166,31 @@ def _trimmed(read: str, span: Span) -> Iterator[Span]:
         yield Span(span.end - len(piece.lstrip()), span.start + len(piece.rstrip()))
 
 
+def _runs_on(read: str, start: int, end: int) -> bool:
+    """Whether a dot that seems to end this sentence belongs to a name or an abbreviation."""
+    if read[end - 1] == "." and read[end].isalnum():  # ".NET", but not "is done.Next"
+        return not _RUN_TOGETHER.match(read, max(0, end - 3))
+    *_, last = "", *read[max(start, end - 20) : end].split()
+    following = read[end : end + 20].split(" ")[0]
+    if not last.endswith("."):
+        return False
+    is_listed = bool(_ABBREVIATION.fullmatch(last))
+    if following.islower():
+        return is_listed or bool(_WITHOUT_VOWELS.fullmatch(last))
+    return is_listed and (following[:1] in "0123456789$€£" or last.lower() in _SPOONS)
+
+
 def _sentences(read: str, block: Span) -> Iterator[Span]:
     # English has the longest list of abbreviations, and every script's full stops.
-    found = sentencex.get_sentence_boundaries("en", read[block.start : block.end])
-    ends = [block.start + sentence["end_index"] for sentence in found[:-1]]
-    return map(Span._make, pairwise([block.start, *ends, block.end]))
+    found = sentencex.get_sentence_boundaries("en", read[block.start : block.end].translate(_PLAIN))
+    start = block.start
+    for sentence in found[:-1]:
+        end = block.start + sentence["end_index"]
+        end -= read[end - 2 : end] in (' "', " '")  # That quote opens the next sentence.
+        if start < end < block.end and not _runs_on(read, start, end):
+            yield Span(start, end)
+            start = end
+    yield Span(start, block.end)
 
 
 def _fitting(read: str, whole: Span, fits: Callable[[str], bool]) -> Iterator[Span]:
@@ -117,11 +227,15 @@ def _phrases(read: str) -> list[Span]:
 
 def units_of(text: str, split: Split, fits: Callable[[str], bool]) -> Iterator[Passage]:
     """In the order of the text. `fits` says whether the model reads all of a passage."""
-    read = _MARKUP.sub(lambda markup: " " * len(markup[0]), text)
-    for block in _blocks(text):
+    read, blocks = _outline(text)
+
+    def plain(span: Span) -> str:
+        return read[span.start : span.end].translate(_PLAIN)
+
+    for block in (Span(block.start, block.end) for block in blocks):
         for whole in [block] if split == "paragraphs" else _sentences(read, block):
-            for span in _fitting(read, whole, fits):
-                passage = read[span.start : span.end]
-                yield Passage(span, passage, _phrases(passage) if split == "phrases" else [])
+            for span in _fitting(read, whole, lambda passage: fits(passage.translate(_PLAIN))):
+                phrases = _phrases(read[span.start : span.end]) if split == "phrases" else []
+                yield Passage(span, plain(span), phrases)
                 for clause in _clauses(read, span) if split == "clauses" else ():
-                    yield Passage(clause, read[clause.start : clause.end], [])
+                    yield Passage(clause, plain(clause), [])
