@@ -26,7 +26,7 @@ from enfold.schema.options import options_of
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.plain import plain
 from enfold.schema.saved import MatchReply, MatchRequest, SavedSearch, SearchPage, SearchToSave
-from enfold.schema.search import ELEMENT_LISTS, BatchRequest, SearchKeywords, SearchRequest
+from enfold.schema.search import ELEMENT_LISTS, Alike, SearchKeywords, SearchRequest
 from enfold.schema.search_reply import Hit, SearchReply
 from enfold.schema.sets import (
     MAX_PAGE,
@@ -215,11 +215,8 @@ class Collection:
         self, /, queries: Iterable[Iterable[Any]], **options: Unpack[SearchKeywords]
     ) -> list[SearchReply]:
         """One search for each query, all with the same options, which are those of `search`."""
-        # Parsed once, since `exclude` and `assume` may be iterators that one reading uses up.
-        shared = self._request([], options)
-        fields = {name: getattr(shared, name) for name in shared.model_fields_set}
-        searches = [fields | {"elements": query} for query in several(queries, "queries")]
-        return self._engine.search_batch(parse(BatchRequest, {"searches": searches}).searches)
+        searches = Alike.checked(self._request([], options), several(queries, "queries"))
+        return self._engine.search_batch(searches)
 
     def save_search(
         self, /, id: str | int | UUID, elements: Iterable[Any], **options: Unpack[SearchKeywords]

@@ -27,7 +27,7 @@ from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.loads import LastLoad, LoadState
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.saved import MatchReply, MatchRequest, SavedSearch, SearchPage
-from enfold.schema.search import SearchRequest
+from enfold.schema.search import Alike, SearchRequest
 from enfold.schema.search_reply import BatchReply, SearchReply
 from enfold.schema.sets import (
     DeleteReply,
@@ -252,8 +252,8 @@ class RemoteDatabase:
     def search(self, request: SearchRequest) -> SearchReply:
         return self._call("POST", "containment/search", SearchReply, request)
 
-    def search_batch(self, requests: Sequence[SearchRequest]) -> list[SearchReply]:
-        body = {"searches": requests}
+    def search_batch(self, searches: Alike) -> list[SearchReply]:
+        body = {"searches": searches.requests()}
         return self._call("POST", "containment/search/batch", BatchReply, body).results
 
     def backup(self, folder: Path) -> None:

@@ -14,7 +14,7 @@ from enfold.corpus.staging import as_inserted
 from enfold.schema.base import parse, shown
 from enfold.schema.collections import Settings, TrainingReport
 from enfold.schema.errors import Conflict, EnfoldError, InvalidInput, TooCostly, TooLarge
-from enfold.schema.search import SearchRequest
+from enfold.schema.search import MAX_BATCH, Alike
 from enfold.schema.search_reply import SearchReply
 
 HITS_PER_BATCH = 100_000  # what a service allows by default
@@ -96,11 +96,11 @@ def _train_once(collection: CollectionBackend) -> TrainingReport | str | None:
         return str(reason)
 
 
-def searched_by(service: Backend, requests: list[SearchRequest]) -> Iterator[SearchReply]:
-    step = HITS_PER_BATCH // max(1, *(request.limit for request in requests))
-    for start in range(0, len(requests), step):
-        some = requests[start : start + step]
+def searched_by(service: Backend, searches: Alike) -> Iterator[SearchReply]:
+    step = min(MAX_BATCH, HITS_PER_BATCH // max(1, searches.request.limit))
+    for start in range(0, len(searches.queries), step):
+        some = Alike(searches.request, searches.queries[start : start + step])
         try:
             yield from service.search_batch(some)
         except (InvalidInput, TooCostly):  # One at a time they may fit, or the bad one shows.
-            yield from map(service.search, some)
+            yield from map(service.search, some.requests())

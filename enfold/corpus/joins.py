@@ -12,7 +12,7 @@ from pydantic_core import from_json, to_json
 
 from enfold.corpus.staging import Staged
 from enfold.engine.config import Config
-from enfold.engine.parallel import Need
+from enfold.engine.parallel import Need, cores
 from enfold.engine.search.answer import results_of
 from enfold.engine.search.prepare import Search
 from enfold.engine.search.reply.hits import details_of, places_of
@@ -37,7 +37,7 @@ from enfold.model.gpu.driver import names_gpu
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
 from enfold.schema.errors import EnfoldError, InvalidInput
-from enfold.schema.search import MAX_QUERY_ELEMENTS, SearchRequest
+from enfold.schema.search import MAX_QUERY_ELEMENTS, Alike, SearchRequest
 from enfold.schema.search_reply import SearchReply
 
 QUERIES_PER_TASK = 2048
@@ -62,13 +62,15 @@ class Pages(NamedTuple):
     cursors: dict[int, str]  # by the number of a search that has more hits
 
 
-Searcher: TypeAlias = Callable[["Join", list[SearchRequest], bool], Pages]
+Searcher: TypeAlias = Callable[["Join", Alike, bool], Pages]
 """Gives cursors only if its last argument asks for them. `at_fault` tells whose an error is."""
 
 
-class JoinQuery(NamedTuple):
-    id: str
-    elements: list[Any]
+class Queries(NamedTuple):
+    """Some that have not begun; or one that goes on from a cursor."""
+
+    ids: Sequence[str]
+    elements: list[list[Any]]
     cursor: str | None = None
     given: int = 0  # hits so far
 
@@ -77,7 +79,7 @@ class Answers(NamedTuple):
     rows: Any  # an Arrow table
     finished: int  # queries
     unmatched: int  # queries with no hit
-    rest: Sequence[JoinQuery]
+    rest: list[Queries]
 
 
 class Join(NamedTuple):
@@ -111,63 +113,54 @@ class Join(NamedTuple):
 
         return {name: [cell(name, hit.get(name)) for hit in hits] for name in names}
 
-    def _pages(self, search: Searcher, queries: Sequence[JoinQuery]) -> tuple[Any, Pages]:
-        request, requests, continues = self.request, [], False
-        share = self.page if request.closest else min(self.page, ROWS_PER_TASK // len(queries) or 1)
-        for query in queries:
-            elements = query.elements + request.elements
-            if len(elements) > MAX_QUERY_ELEMENTS:
-                raise InvalidInput(
-                    f"query {shown(query.id)}: has over {MAX_QUERY_ELEMENTS:,} elements"
-                )
-            wanted = 0 if self.counting else self.limit - query.given if self.limit else share + 1
-            continues |= wanted > share
-            requests.append(request.asking(elements, min(share, wanted), query.cursor))
+    def _pages(self, search: Searcher, queries: Queries) -> tuple[Any, Pages]:
+        request, ids, asked = self.request, queries.ids, queries.elements
+        if request.elements:
+            asked = [elements + request.elements for elements in asked]
+        share = self.page if request.closest else min(self.page, ROWS_PER_TASK // len(ids) or 1)
+        wanted = 0 if self.counting else self.limit - queries.given if self.limit else share + 1
+        request = request.model_copy(update={"limit": min(share, wanted), "cursor": queries.cursor})
         try:
-            pages = search(self, requests, continues)
+            if (most := max(sizes := list(map(len, asked)))) > MAX_QUERY_ELEMENTS:
+                too_many = InvalidInput(f"has over {MAX_QUERY_ELEMENTS:,} elements")
+                raise blame(too_many, sizes.index(most))
+            pages = search(self, Alike(request, asked), wanted > share)
         except EnfoldError as error:
-            raise type(error)(f"query {shown(queries[at_fault(error)].id)}: {error}") from None
-        ids = pa.array([query.id for query in queries])
+            raise type(error)(f"query {shown(ids[at_fault(error)])}: {error}") from None
         if self.counting:
             return pa.table({"query": ids, "total": pages.totals}, self.schema), pages
-        ids = ids.take(np.repeat(np.arange(len(queries)), pages.sizes))
-        return pa.table({"query": ids} | pages.columns, self.schema), pages
+        repeated = pa.array(ids).take(np.repeat(np.arange(len(ids)), pages.sizes))
+        return pa.table({"query": repeated} | pages.columns, self.schema), pages
 
-    def answer(self, search: Searcher, queries: Sequence[JoinQuery]) -> Answers:
+    def answer(self, search: Searcher, queries: Queries) -> Answers:
         """First pages come together. A query that has more goes on alone."""
         table, pages = self._pages(search, queries)
         tables, start, ends = [], 0, list(accumulate(pages.sizes))
-        finished, rest = len(queries), list[JoinQuery]()
-        for number, cursor in pages.cursors.items():
-            tables.append(table[start : (start := ends[number])])
-            given = queries[number].given + pages.sizes[number]
-            query = queries[number]._replace(cursor=cursor, given=given)
-            while (
-                query.cursor and query.given != self.limit and sum(map(len, tables)) < ROWS_PER_TASK
-            ):
-                more, page = self._pages(search, [query])
+        finished, rest, (ids, elements, _, given) = len(ends), list[Queries](), queries
+        for at, cursor in pages.cursors.items():
+            tables.append(table[start : (start := ends[at])])
+            one = Queries([ids[at]], [elements[at]], cursor, given + pages.sizes[at])
+            while one.cursor and one.given != self.limit and sum(map(len, tables)) < ROWS_PER_TASK:
+                more, page = self._pages(search, one)
                 tables.append(more)
-                query = query._replace(cursor=page.cursors.get(0), given=query.given + len(more))
-            if query.cursor and query.given != self.limit:
-                finished, rest = number, [query, *queries[number + 1 :]]
+                one = one._replace(cursor=page.cursors.get(0), given=one.given + len(more))
+            if one.cursor and one.given != self.limit:
+                finished, rest = at, [one, Queries(ids[at + 1 :], elements[at + 1 :])]
                 break
         else:
             tables.append(table[start:])
-        found = zip(queries[:finished], pages.sizes, pages.totals, strict=False)
-        unmatched = sum(not (query.given or size or total) for query, size, total in found)
+        found = pages.totals if self.counting else pages.sizes
+        unmatched = 0 if given else found[:finished].count(0)
         return Answers(pa.concat_tables(tables), finished, unmatched, rest)
 
 
 def pages_of_replies(
-    replies: Callable[[list[SearchRequest]], Iterator[SearchReply]],
-    join: Join,
-    requests: list[SearchRequest],
-    continues: bool,
+    replies: Callable[[Alike], Iterator[SearchReply]], join: Join, searches: Alike, continues: bool
 ) -> Pages:
     """A `Searcher` for a service or a front."""
     read: list[SearchReply] = []
     try:
-        for reply in replies(requests):
+        for reply in replies(searches):
             read.append(reply)
     except EnfoldError as error:
         raise blame(error, len(read)) from None
@@ -204,7 +197,7 @@ def _columns(join: Join, hits: Array, snapshot: Snapshot) -> dict[str, Any]:
     return columns
 
 
-def _pages_here(batch: Batch, join: Join, requests: list[SearchRequest], continues: bool) -> Pages:
+def _pages_here(batch: Batch, join: Join, alike: Alike, continues: bool) -> Pages:
     snapshot = batch.snapshot
 
     def found(searches: list[Search], _: float) -> tuple[list[int], Array, list[Any], list[Any]]:
@@ -221,7 +214,7 @@ def _pages_here(batch: Batch, join: Join, requests: list[SearchRequest], continu
                 cursors[-1] = cursor_after(search, results, page[-1], snapshot).decode()
         return results.counts, results.hits, details, cursors
 
-    counts, hits, details, cursors = zip(*batch.map(found, requests), strict=True)
+    counts, hits, details, cursors = zip(*batch.map(found, [alike]), strict=True)
     counts, details, cursors = (
         list(chain.from_iterable(each)) for each in (counts, details, cursors)
     )
@@ -244,10 +237,12 @@ def one_moment(
     version, device = join.request.changed_since, config.device
     changed = partial(_known, None if version is None else written_since(store, snapshot, version))
     need: Need = "device" if snapshot.kind.vocabulary.runs_model or names_gpu(device) else "shared"
-    return partial(_pages_here, Batch(snapshot, changed, config.search_seconds, device)), need
+    threads = cores() if need == "device" else 1  # Otherwise the tasks run side by side.
+    batch = Batch(snapshot, changed, config.search_seconds, device, threads)
+    return partial(_pages_here, batch), need
 
 
-def _tasks(staged: Staged) -> Iterator[list[JoinQuery]]:
+def _tasks(staged: Staged) -> Iterator[Queries]:
     for sets in staged.batches():
         offsets, values = sets.elements
         spellings = np.array(sets.spellings, object)
@@ -255,8 +250,8 @@ def _tasks(staged: Staged) -> Iterator[list[JoinQuery]]:
             ends = offsets[start : start + QUERIES_PER_TASK + 1]
             held = values[ends[0] : ends[-1]]
             spelt = (spellings[held] if len(spellings) else held).tolist()
-            elements = (spelt[first:end] for first, end in pairwise((ends - ends[0]).tolist()))
-            yield list(map(JoinQuery, sets.ids[start : start + QUERIES_PER_TASK], elements))
+            elements = [spelt[first:end] for first, end in pairwise((ends - ends[0]).tolist())]
+            yield Queries(sets.ids[start : start + QUERIES_PER_TASK], elements)
 
 
 def search_all(
@@ -265,6 +260,7 @@ def search_all(
     """In the order of the queries, and for each in the order of its hits."""
     for answers in workers.map(partial(join.answer, search), _tasks(staged), need):
         yield answers
-        while answers.rest:  # Too many rows for one task to hold: stream them from here.
-            answers = join.answer(search, answers.rest)
-            yield answers
+        rest = answers.rest  # Too many rows for one task to hold: stream them from here.
+        while rest := [queries for queries in rest if queries.ids]:
+            yield (answers := join.answer(search, rest[0]))
+            rest = answers.rest + rest[1:]

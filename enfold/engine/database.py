@@ -4,7 +4,7 @@ import atexit
 import logging
 import shutil
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,7 @@ from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.kinds.terms.texts import TextKind
 from enfold.engine.kinds.terms.tokens import TokenKind
 from enfold.engine.kinds.vectors.kind import VectorKind
+from enfold.engine.parallel import cores
 from enfold.engine.progress import Progress, silent
 from enfold.engine.protocols import Kind, weights_of
 from enfold.engine.search.plan import plan_search
@@ -46,7 +47,7 @@ from enfold.schema.errors import (
     StorageError,
     TooCostly,
 )
-from enfold.schema.search import SearchRequest
+from enfold.schema.search import Alike, Searches, SearchRequest, runs_of
 from enfold.schema.search_reply import SearchReply
 
 QUICK_SECONDS = 0.002  # that a search may keep the event loop from other requests
@@ -250,10 +251,11 @@ class LocalDatabase:
     def _current(self, name: str) -> tuple[LocalCollection, Snapshot]:
         """All that a search needs. No later swap can take it away."""
         id, version = self._latest(name)
-        collection = self._collection(name, id)
-        if collection.id == id and (snapshot := collection.follower.ready(version)):
+        collection = self._open.get(name)
+        if collection and collection.id == id and (snapshot := collection.follower.ready(version)):
             return collection, snapshot
-        return _with_snapshot(collection, id, version)
+        budget.current().check_may_wait()
+        return _with_snapshot(self._collection(name, id), id, version)
 
     def _run(
         self, request: SearchRequest, collection: LocalCollection, snapshot: Snapshot
@@ -272,43 +274,43 @@ class LocalDatabase:
 
     def search_if_quick(self, request: SearchRequest, nbytes: float) -> bytes | None:
         """The reply's JSON; or None, as soon as the search would wait or has taken too long."""
-        collection = self._open.get(request.collection)
-        if collection is None or not self.store.is_local:
-            return None
-        id, version = self._latest(request.collection)
-        if collection.id != id or (snapshot := collection.follower.ready(version)) is None:
-            return None
-        if snapshot.head.settings.metric:  # Vectors are verified with no look at the clock.
+        if not self.store.is_local or request.collection not in self._open:
             return None
         hurried = budget.Budget(min(QUICK_SECONDS, self.config.search_seconds), nbytes)
         hurried.may_wait = False
         try:
             with hurried:
+                collection, snapshot = self._current(request.collection)
+                if snapshot.head.settings.metric:  # Vectors are verified with no look at the clock.
+                    return None
                 return self._run(request, collection, snapshot).replies[0]
         except (budget.WouldWait, TooCostly):
             return None
 
-    def search_batch_json(self, requests: Sequence[SearchRequest]) -> list[bytes]:
-        """`replies[i]` answers `requests[i]`."""
-        places: dict[str, list[int]] = {}
-        for place, request in enumerate(requests):
-            places.setdefault(request.collection, []).append(place)
-        replies, limits = [b""] * len(requests), (self.config.search_seconds, self.config.device)
-        for name, asked in places.items():
+    def search_batch_json(self, searches: Searches) -> list[bytes]:
+        """In the order of the searches."""
+        by_collection: dict[str, tuple[list[Alike], list[int]]] = {}
+        count = 0
+        for alike in runs_of(searches):
+            runs, places = by_collection.setdefault(alike.request.collection, ([], []))
+            runs.append(alike)
+            places += range(count, count := count + len(alike.queries))
+        replies, limits = [b""] * count, (self.config.search_seconds, self.config.device)
+        for name, (runs, places) in by_collection.items():
             collection, snapshot = self._current(name)
-            batch, answered = Batch(snapshot, self._written_since, *limits), iter(asked)
+            batch, answered = Batch(snapshot, self._written_since, *limits, cores()), iter(places)
             try:
                 with forks.busy:
-                    for trace in batch.run([requests[place] for place in asked]):
+                    for trace in batch.run(runs):
                         self._observe(trace, collection)
                         for reply, place in zip(trace.replies, answered, strict=False):
                             replies[place] = reply
             except EnfoldError as error:
-                raise type(error)(f"searches[{asked[at_fault(error)]}]: {error}") from None
+                raise type(error)(f"searches[{places[at_fault(error)]}]: {error}") from None
         return replies
 
-    def search_batch(self, requests: Sequence[SearchRequest]) -> list[SearchReply]:
-        replies = self.search_batch_json(requests)
+    def search_batch(self, searches: Searches) -> list[SearchReply]:
+        replies = self.search_batch_json(searches)
         with gc_paused():
             return list(map(_parsed, replies))
 

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -17,6 +18,8 @@ from enfold.schema.errors import Conflict
 
 Description: TypeAlias = dict[str, Any]
 """The columns that a term has in SQL besides its key and its spelling."""
+
+_ABSENT = repeat(-1)
 
 
 class RefusedKey(ValueError):
@@ -78,6 +81,13 @@ class Vocabulary:
 
     def key_of(self, value: object) -> str:
         return self.key(clean_token(value))
+
+    def terms_among(self, keys: Iterable[str], known: int) -> list[int]:
+        """-1 for a key that is not one of the first `known`."""
+        terms = list(map(self.term_of.get, keys, _ABSENT))
+        if len(self.keys) > known:
+            return [term if term < known else -1 for term in terms]
+        return terms
 
     def follow(self, transaction: Transaction, head: Head) -> None:
         """Reads the terms that were stored since the last call."""

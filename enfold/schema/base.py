@@ -72,7 +72,7 @@ def clean_id(value: object) -> str:
     return text
 
 
-def _as_elements(value: object) -> Any:
+def as_elements(value: object) -> Any:
     """A list, or an array as it is. The collection's kind checks each element."""
     if type(value) is list or getattr(value, "ndim", 0) > 0:
         return value
@@ -84,12 +84,12 @@ def _as_elements(value: object) -> Any:
 Token = Annotated[str, PlainValidator(clean_token, json_schema_input_type=str | int)]
 SetId = Annotated[str, PlainValidator(clean_id, json_schema_input_type=str | int)]
 Elements = Annotated[
-    Any, PlainValidator(_as_elements, json_schema_input_type=list[str | int | list[float]])
+    Any, PlainValidator(as_elements, json_schema_input_type=list[str | int | list[float]])
 ]
 QueryElements = Annotated[
     Any,
     PlainValidator(
-        _as_elements, json_schema_input_type=list[str | int | list[float] | dict[str, Any]]
+        as_elements, json_schema_input_type=list[str | int | list[float] | dict[str, Any]]
     ),
 ]
 CollectionName = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,127}$")]

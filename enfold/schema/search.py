@@ -1,12 +1,14 @@
 """A search and its options."""
 
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from enfold.schema.base import CollectionName, QueryElements, Request
+from enfold.schema.base import CollectionName, QueryElements, Request, as_elements, each
 from enfold.schema.collections import Distance, RuleKeywords, Rules, Similarity
+from enfold.schema.errors import InvalidInput
 from enfold.schema.filters import Filter
 from enfold.schema.options import Option, option, options_of
 from enfold.schema.sets import Limit
@@ -116,9 +118,19 @@ class SearchRequest(Rules):
         1.0, "Below 1, allows a shortcut that keeps this recall.", "recall", is_audited=True
     )
 
-    def asking(self, elements: list[Any], limit: int, cursor: str | None) -> Self:
+    def asking(self, elements: Sequence[Any]) -> Self:
         """The same options for other elements, which are not checked."""
-        return self.model_copy(update={"elements": elements, "limit": limit, "cursor": cursor})
+        return self.model_copy(update={"elements": elements})
+
+    def checked_query(self, given: object) -> Any:
+        """Elements that these options could be asked of. Raises ValueError."""
+        try:
+            elements = as_elements(given)
+        except ValueError as error:
+            raise ValueError(f"elements: {error}") from None
+        if len(elements) + len(self.assume) + len(self.exclude) > MAX_QUERY_ELEMENTS:
+            raise ValueError(f"elements: a search takes at most {MAX_QUERY_ELEMENTS:,} in all")
+        return elements
 
     def options_used(self) -> list[Option]:
         """The options and rules whose values are not the defaults, in the order of their names."""
@@ -127,8 +139,7 @@ class SearchRequest(Rules):
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
-        if len(self.elements) + len(self.assume) + len(self.exclude) > MAX_QUERY_ELEMENTS:
-            raise ValueError(f"elements: a search takes at most {MAX_QUERY_ELEMENTS:,} in all")
+        self.checked_query(self.elements)
         if len(self.assume) and self.relation != "within":
             raise ValueError('assume: applies only with relation "within"')
         if self.closest and self.cursor is not None:
@@ -176,3 +187,37 @@ class BatchRequest(Request):
     searches: Annotated[list[SearchRequest], Field(max_length=MAX_BATCH)] = Field(
         description="One bad search fails them all."
     )
+
+
+class Alike(NamedTuple):
+    """Searches that differ only in their elements, so that their options are read once."""
+
+    request: SearchRequest
+    queries: Sequence[Any]  # each in place of the request's elements
+
+    @classmethod
+    def checked(cls, request: SearchRequest, queries: Iterable[Any]) -> Self:
+        checked = each(queries, request.checked_query, "searches")
+        if len(checked) > MAX_BATCH:
+            raise InvalidInput(f"searches: a batch takes at most {MAX_BATCH:,}")
+        return cls(request, checked)
+
+    def requests(self) -> list[SearchRequest]:
+        return list(map(self.request.asking, self.queries))
+
+
+Searches: TypeAlias = Alike | list[SearchRequest]
+
+
+def _options_of(request: SearchRequest) -> str:
+    """As text, since 1 would equal True as a value. Of JSON's values, `repr` hides nothing."""
+    values = vars(request)
+    return repr([(name, values[name]) for name in request.model_fields_set if name != "elements"])
+
+
+def runs_of(searches: Searches) -> list[Alike]:
+    """Neighbours that have the same options are joined."""
+    if isinstance(searches, Alike):
+        return [searches] if searches.queries else []
+    runs = (list(run) for _, run in groupby(searches, _options_of))
+    return [Alike(run[0], [request.elements for request in run]) for run in runs]

@@ -26,6 +26,7 @@ ARENA_BYTES = 1 << 22  # enough for most searches of a full segment
 COUNTS = len(structs.Counts.fields)
 PREFILTERED, DOMINATED, MATCHED_SETS, HITS, HAS_MORE = range(COUNTS)
 _WORK = len(structs.Work.fields)
+_BEFORE_QUERY = len(structs.Search.fields) + list(structs.Test.fields).index("size")
 _CALLBACK = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 4)
 
 Verifier: TypeAlias = Callable[[int, Array], Matches]
@@ -131,11 +132,13 @@ class Filter:
 class Program:
     """Searches, written as the structs that `structs.Search` describes, and in their order."""
 
-    __slots__ = ("_arena", "_counted", "_failure", "_kept", "_searches", "_verifiers", "_words")
-
     def __init__(self) -> None:
         self._words: list[int] = []
-        self._searches = 0
+        self.searches = 0
+        self._start, self._query = (
+            0,
+            0,
+        )  # Of the last search: where it begins, and its query's words.
         self._kept: list[object] = []
         self._counted: list[Array] = []  # that the pass adds to
         self._verifiers: list[Verifier] = []
@@ -163,7 +166,7 @@ class Program:
         arrays: Sequence[Array | None] = (),
     ) -> None:
         """`arrays` are `after`, `term_counts`, `lacking` and `excluded`, if it has any."""
-        self._searches += 1
+        self.searches, self._start, self._query = self.searches + 1, len(self._words), 0
         tests = (has_required, has_exclusion, preferences)
         addresses = map(self._address, arrays) if arrays else (0, 0, 0, 0)
         self._words += (limit, by_overlap, verifies, *tests, has_inputs, *addresses)
@@ -172,7 +175,7 @@ class Program:
         self, goal: Goal, words: list[int], bounds: Pinned | None = None, weight: float = 0
     ) -> None:
         """The caller keeps alive what `words` point to."""
-        at = self._address(bounds) if bounds else 0
+        at, self._query = self._address(bounds) if bounds else 0, self._query or len(words)
         self._words += (*goal[:5], at, _bits(weight) if weight else 0, 0, *words)
 
     def add_verified_test(
@@ -201,6 +204,19 @@ class Program:
         for field, counts in field_counts:
             self._words += (self._address(field), self._address(counts))
 
+    def repeat_search(self, queries: Sequence[Any]) -> None:
+        """Adds the last search again for each query's words, in place of those of its first test.
+
+        It must have no counters, and that test no bounds of its own.
+        """
+        words, query = self._words, self._start + _BEFORE_QUERY
+        before, after = words[self._start : query], words[query + self._query :]
+        for one in queries:
+            words += before
+            words += one
+            words += after
+        self.searches += len(queries)
+
     def _verify(self, verifier: int, part: int, address: int) -> int:
         """Called by the pass, with a `Verified` to fill. No exception can cross C, so it waits."""
         try:
@@ -218,7 +234,7 @@ class Program:
     def run(self, collection: Pinned, allowance: Array) -> tuple[list[int], Array, float, float]:
         """The `Counts` of each search, end to end; their hits; and the seconds of filters and
         of verification. An exception has the number of the search at fault as `search`."""
-        words, searches, callback = array("q", self._words), self._searches, 0
+        words, searches, callback = array("q", self._words), self.searches, 0
         if self._verifiers:
             function = _CALLBACK(self._verify)
             callback = ctypes.cast(function, ctypes.c_void_p).value or 0

@@ -13,6 +13,7 @@ import enfold
 from enfold.engine import budget
 from enfold.engine.metadata import entries
 from enfold.engine.search import run as running
+from enfold.engine.search.reply import whole
 from enfold.index.allowance import check_deadline
 from live import service
 from support import numbered, wait_until
@@ -57,8 +58,8 @@ def test_a_request_past_its_bytes_is_refused_and_the_next_has_its_own(tight, nam
 
 @pytest.fixture
 def ten_seconds_a_search(monkeypatch):
-    """On the budget's clock. Gives the searches that began."""
-    began, run = [], running.search_for
+    """On the budget's clock. Gives the searches whose replies began."""
+    began, run = [], whole._remarks
 
     def slow(*arguments):
         began.append(1)
@@ -66,7 +67,7 @@ def ten_seconds_a_search(monkeypatch):
         budget.current().check_time()
         return run(*arguments)
 
-    monkeypatch.setattr(running, "search_for", slow)
+    monkeypatch.setattr(whole, "_remarks", slow)
     return began
 
 

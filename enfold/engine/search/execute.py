@@ -4,6 +4,8 @@ Searches, batches, joins, saved searches, shards, training and audits all find t
 """
 
 from collections.abc import Sequence
+from itertools import groupby
+from operator import attrgetter
 from time import perf_counter
 from typing import Any, NamedTuple, cast
 
@@ -26,6 +28,7 @@ from enfold.schema.arrays import Array
 from enfold.schema.filters import Conditions
 
 _HOLDS_ALL = Goal()
+_PLAN = attrgetter("plan")
 
 
 def _add_test(
@@ -122,9 +125,18 @@ def sort_values(sort: str | None, hits: Array, snapshot: Snapshot) -> list[Any]:
 
 
 def find(searches: Sequence[Search], snapshot: Snapshot) -> Results:
-    """In the segments of this process, with one call of the kernel."""
+    """In the segments of this process, with one call of the kernel.
+
+    Neighbours that share a plan must differ in nothing but their queries and scopes.
+    """
     started, program, collection = perf_counter(), Program(), snapshot.pinned
-    counters = [_add_search(program, search, snapshot) for search in searches]
+    counters: dict[int, Counters] = {}
+    for _, alike in groupby(searches, _PLAN):
+        for search in alike:
+            if counting := _add_search(program, search, snapshot):
+                counters[program.searches - 1] = counting
+            elif snapshot.table and not search.scope:  # Nothing else was written for its query.
+                program.repeat_search([other.query.words for other in alike])
     written, spent = perf_counter(), budget.current()
     try:
         counts, hits, filtering, verifying = program.run(collection, spent.allowance)
@@ -132,8 +144,8 @@ def find(searches: Sequence[Search], snapshot: Snapshot) -> Results:
         raise spent.too_costly(stop) from None
     screening = perf_counter() - written - filtering - verifying
     results = Results(counts, hits, (written - started, filtering, screening, verifying), {}, {})
-    if any(counters):
-        results.tallies = {number: one.tally() for number, one in enumerate(counters) if one}
+    for number, counting in counters.items():
+        results.tallies[number] = counting.tally()
     if len(snapshot.parts) > 1 and any(search.plan.request.sort for search in searches):
         pages = [hits[page.start : page.stop] for page in results.pages()]
         sorts = (search.plan.request.sort for search in searches)

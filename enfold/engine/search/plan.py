@@ -1,18 +1,21 @@
-"""What a search asks, as a frozen value. Making one embeds and reads nothing."""
+"""What a search asks. Making a plan embeds and reads nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from enfold.engine.kinds.choices import Wanted, has_choices, read_wanted
 from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.protocols import Question
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.verify.pairing import UNLIMITED, Goal
-from enfold.schema.search import SearchRequest
+from enfold.schema.search import Alike, SearchRequest
 
 
-class Plan(NamedTuple):
+@dataclass(slots=True, eq=False)
+class Plan:
+    """Searches of a batch that differ only in plain elements share the plan of the first."""
+
     request: SearchRequest
     question: Question
     exclusion: Question | None
@@ -73,3 +76,15 @@ def plan_search(request: SearchRequest, snapshot: Snapshot) -> Plan:
         read_wanted(request.prefer, "prefer", refused="required") if len(request.prefer) else (),
         has_pages,
     )
+
+
+def plans_of(searches: Alike, snapshot: Snapshot) -> Iterator[Plan]:
+    """One for each query."""
+    request, shared = searches.request, None
+    # A cursor and a ranking are of one query, and a document's points complete its request.
+    can_share = not (request.cursor or request.closest or isinstance(snapshot.kind, DocumentKind))
+    for elements in searches.queries:
+        if can_share and len(elements) and not has_choices(elements):
+            yield (shared := shared or plan_search(request.asking(elements), snapshot))
+        else:
+            yield plan_search(request.asking(elements), snapshot)

@@ -50,6 +50,13 @@ class Search:
     scope: Sequence[Array | None] | None = None  # for each part, a bitmap of the rows to search
     keeps_matches: bool = False
 
+    def asking(self, query: Query) -> "Search":
+        """Another search that shares its plan."""
+        plan, tests = self.plan, (None, self.exclusion, self.preferences)
+        return Search(
+            plan, query, query, plan.goal, self.limit, self.verifies, *tests, None, self.changed
+        )
+
 
 def _required(query: ChoiceQuery, plan: Plan, snapshot: Snapshot) -> Query | None:
     """A set must contain these elements, whichever way round the search is."""

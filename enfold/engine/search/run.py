@@ -3,17 +3,17 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from contextvars import copy_context
-from itertools import repeat
+from itertools import chain, groupby, islice
 from time import perf_counter
 from typing import NamedTuple, TypeAlias, TypeVar
 
 from enfold.engine import budget
-from enfold.engine.parallel import cores, map_prefetching
-from enfold.engine.protocols import Query
+from enfold.engine.parallel import map_prefetching
+from enfold.engine.protocols import Query, Question
 from enfold.engine.search import gpu
 from enfold.engine.search.answer import Answer, runs_alone
 from enfold.engine.search.closest import find_closest
-from enfold.engine.search.plan import Plan, plan_search
+from enfold.engine.search.plan import Plan, plan_search, plans_of
 from enfold.engine.search.prepare import Search, prepare
 from enfold.engine.search.reply.paging import page_start
 from enfold.engine.search.reply.whole import replies_to
@@ -23,7 +23,7 @@ from enfold.index.search.program import COUNTS, HITS
 from enfold.model.gpu.driver import names_gpu
 from enfold.schema.arrays import Array
 from enfold.schema.errors import EnfoldError, TooCostly
-from enfold.schema.search import SearchRequest
+from enfold.schema.search import Alike
 
 SEARCHES_PER_PASS = 128  # some milliseconds, which is worth handing to a thread
 STAGES = ("stand_ins", "floor", "filter", "dominance", "verification", "reply")
@@ -84,81 +84,81 @@ def run(searches: Sequence[Search], snapshot: Snapshot, preparing: float) -> Tra
     return Trace(snapshot, searches, results, replies, (preparing, *results.seconds, replying))
 
 
+def _in_passes(searches: Iterable[Search]) -> Iterator[list[Search]]:
+    for is_alone, some in groupby(searches, runs_alone):
+        while together := list(islice(some, 1 if is_alone else SEARCHES_PER_PASS)):
+            yield together
+
+
 class Batch(NamedTuple):
-    """Many searches of one snapshot. They share the work of embedding, and run in groups."""
+    """Many searches of one snapshot. They share the work of embedding, and run in passes."""
 
     snapshot: Snapshot
     written_since: WrittenSince
     seconds: float  # for each search
     device: str
+    threads: int
 
-    def _planned(self, requests: Sequence[SearchRequest]) -> Iterable[tuple[Plan, Query] | None]:
+    def _planned(self, runs: Sequence[Alike]) -> Iterable[tuple[Plan, Query | None]]:
         snapshot = self.snapshot
-        if snapshot.kind.vocabulary.runs_model:
-            with suppress(ValueError, TooCostly):  # The search at fault says so in its turn.
-                plans = [plan_search(request, snapshot) for request in requests]
-                # Elements with choices are made into a query when their search is prepared.
-                questions = [
-                    plan.question._replace(elements=()) if plan.choices else plan.question
-                    for plan in plans
-                ]
-                return zip(
-                    plans, snapshot.kind.queries(questions, snapshot.frequencies), strict=True
-                )
-        return repeat(None)
+        with suppress(ValueError, TooCostly):
+            plans = [plan for alike in runs for plan in plans_of(alike, snapshot)]
+            asked = chain.from_iterable(alike.queries for alike in runs)
+            # Elements with choices are made into a query when their search is prepared.
+            questions = [
+                Question(() if plan.choices else elements, *plan.question[1:])
+                for plan, elements in zip(plans, asked, strict=True)
+            ]
+            return zip(plans, snapshot.kind.queries(questions, snapshot.frequencies), strict=True)
+        # One at a time they may fit, or the search at fault says so in its turn.
+        requests = (request for alike in runs for request in alike.requests())
+        return ((plan_search(request, snapshot), None) for request in requests)
 
-    def _prepared(self, requests: Sequence[SearchRequest]) -> Iterator[Search]:
-        snapshot, number = self.snapshot, 0
+    def _prepared(self, runs: Sequence[Alike]) -> Iterator[Search]:
+        number, search = 0, None
         try:
-            for request, planned in zip(requests, self._planned(requests), strict=False):
-                plan, query = planned or (plan_search(request, snapshot), None)
-                budget.current().start_search()
-                yield search_for(plan, snapshot, self.written_since, query)
+            for plan, query in self._planned(runs):
+                if search and query and plan is search.plan:
+                    yield search.asking(query)
+                else:
+                    budget.current().start_search()
+                    yield (search := search_for(plan, self.snapshot, self.written_since, query))
                 number += 1
         except EnfoldError as error:
             raise blame(error, number) from None
 
-    def _groups(
-        self, requests: Sequence[SearchRequest]
-    ) -> Iterator[tuple[int, list[Search], float]]:
+    def _passes(self, runs: Sequence[Alike]) -> Iterator[tuple[int, list[Search], float]]:
         """Each with the number of its first search, and the seconds that preparing it took."""
-        searches = self._prepared(requests)
+        searches = self._prepared(runs)
         if names_gpu(self.device) and self.snapshot.holds_parts:
             searches = gpu.screened(searches, self.snapshot, self.device)
-        first, waiting = 0, None
-        while first < len(requests):
-            started, group = perf_counter(), list[Search]()
+        first, passes = 0, _in_passes(searches)
+        while True:
+            started = perf_counter()
             with budget.limited(self.seconds):
-                while len(group) < SEARCHES_PER_PASS and (
-                    search := waiting or next(searches, None)
-                ):
-                    is_alone = runs_alone(search)
-                    if waiting := search if is_alone and group else None:
-                        break
-                    group.append(search)
-                    if is_alone:
-                        break
-            yield first, group, perf_counter() - started
-            first += len(group)
+                if (together := next(passes, None)) is None:
+                    return
+            yield first, together, perf_counter() - started
+            first += len(together)
 
     def map(
-        self, work: Callable[[list[Search], float], Result], requests: Sequence[SearchRequest]
+        self, work: Callable[[list[Search], float], Result], runs: Sequence[Alike]
     ) -> Iterator[Result]:
-        """What `work` gives for each group, in order. `at_fault` tells whose an error is."""
+        """What `work` gives for each pass, in order. `at_fault` tells whose an error is."""
         context = copy_context()  # It has the request's budget, which a new thread would lack.
 
-        def within_budget(group: tuple[int, list[Search], float]) -> Result:
-            first, searches, preparing = group
+        def within_budget(one: tuple[int, list[Search], float]) -> Result:
+            first, searches, preparing = one
             try:
                 with budget.limited(self.seconds, len(searches)):
                     return work(searches, preparing)
             except EnfoldError as error:
                 raise blame(error, first) from None
 
-        groups = self._groups(requests)
-        if len(requests) <= SEARCHES_PER_PASS:
-            return map(within_budget, groups)
-        return map_prefetching(lambda one: context.copy().run(within_budget, one), groups, cores())
+        passes, threads = self._passes(runs), self.threads
+        if threads == 1 or sum(len(alike.queries) for alike in runs) <= SEARCHES_PER_PASS:
+            return map(within_budget, passes)
+        return map_prefetching(lambda one: context.copy().run(within_budget, one), passes, threads)
 
-    def run(self, requests: Sequence[SearchRequest]) -> Iterator[Trace]:
-        return self.map(lambda searches, spent: run(searches, self.snapshot, spent), requests)
+    def run(self, runs: Sequence[Alike]) -> Iterator[Trace]:
+        return self.map(lambda searches, spent: run(searches, self.snapshot, spent), runs)

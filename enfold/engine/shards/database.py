@@ -16,7 +16,7 @@ from enfold.engine.shards.fleet import Fleet, Replica, ReplicaConnection
 from enfold.engine.shards.front import FrontFollower
 from enfold.engine.shards.shard import Check, Holding
 from enfold.engine.swaps import retried
-from enfold.schema.search import SearchRequest
+from enfold.schema.search import Searches, SearchRequest
 
 
 class Health(NamedTuple):
@@ -75,8 +75,8 @@ class Front(LocalDatabase):
     def search_if_quick(self, request: SearchRequest, nbytes: float) -> None:
         """Every search waits for the shards."""
 
-    def search_batch_json(self, requests: Sequence[SearchRequest]) -> list[bytes]:
-        return retried(partial(super().search_batch_json, requests))
+    def search_batch_json(self, searches: Searches) -> list[bytes]:
+        return retried(partial(super().search_batch_json, searches))
 
     def check(self, name: str, progress: Progress = silent) -> Findings:
         """Every replica compares its own index with SQL, and repairs it."""

@@ -156,3 +156,40 @@ def test_an_audit_sees_all_the_matches_of_a_search(db, small, seen):
     table = snapshot.table.fields["rows"]
     table[:2] = table[1::-1].copy()  # Each term now looks for the other's coordinates.
     assert verdict() == (2, 2, 0)
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_searches_that_share_their_options_are_planned_once(db, seen, options):
+    collection = db.create_collection("c", auto_train=False)
+    collection.insert(new | {"metadata": {"n": new["id"] % 7}} for new in numbered(SETS[:300]))
+    odd = [[], [" t1", "t1", 5, "new"], [{"any_of": ["t1", "t4"]}], [{"value": "t2"}]]
+    queries = QUERIES[:9] + odd + QUERIES[9:12]
+    alone = [without_time(collection.search(query, **options)) for query in queries]
+    requests = [SearchRequest(collection="c", elements=query, **options) for query in queries]
+    for batch in (
+        lambda: collection.search_batch(queries, **options),
+        lambda: db._engine.search_batch(requests),
+    ):
+        seen.clear()
+        assert list(map(without_time, batch())) == alone
+        # The empty query and the one with choices have their own.
+        assert len({search.plan for trace in seen for search in trace.searches}) == 3
+
+
+def test_options_that_only_compare_equal_are_not_shared(db):
+    db.create_collection("c").insert(
+        {"id": id, "elements": ["a"], "metadata": {"n": n}} for id, n in (("one", 1), ("yes", True))
+    )
+    requests = [SearchRequest(collection="c", elements=["a"], filter={"n": n}) for n in (1, True)]
+    assert list(map(ids, db._engine.search_batch(requests))) == [["one"], ["yes"]]
+
+
+def test_a_batch_refuses_what_a_search_would(small):
+    for queries, problem in (
+        ([["a"], "a"], r"searches\[1\]: elements: must be a list"),
+        ([["a"] * 10_000], r"searches\[0\]: elements: a search takes at most 10,000 in all"),
+        ([["a"]] * 1001, "searches: a batch takes at most 1,000"),
+    ):
+        with pytest.raises(enfold.InvalidInput, match=problem):
+            small.search_batch(queries, exclude=["b"])
+    assert small.search_batch([]) == []

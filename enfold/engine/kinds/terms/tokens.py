@@ -3,8 +3,8 @@
 import re
 import threading
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import chain, islice
+from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
@@ -30,25 +30,42 @@ from enfold.engine.protocols import Encoder, Question, value_and_threshold
 from enfold.engine.storage.transaction import Weights
 from enfold.engine.vocabulary import RefusedKey, Vocabulary
 from enfold.schema.arrays import Array, Ragged, offsets_of
-from enfold.schema.base import clean_token, each, fold_case, shown
+from enfold.schema.base import clean_token, each, shown
 from enfold.schema.collections import Settings, StoredElement
 from enfold.schema.errors import InvalidInput
 
 LEAST_LIKENESS = 60  # of a suggested spelling, out of 100
 _SHORT = 100  # characters of an element that is worth remembering
+_REMEMBERED = 1 << 15  # elements
+_KEY = attrgetter("key")
 
 
-@lru_cache(1 << 14)
-def _as_it_stands(token: str) -> Element:
-    return Element(str(token), str(token), 0.0)
+class _Cleaner(dict[str, Element]):
+    """Makes the elements of queries, and remembers those of short strings."""
 
+    def __init__(self, vocabulary: Vocabulary, rule: str | None, threshold: float) -> None:
+        self._vocabulary, self._rule, self.threshold = vocabulary, rule, threshold
 
-def _cleaned(value: object, threshold: float, ignore_case: bool) -> Element:
-    spelling = clean_token(value)
-    return Element(spelling, fold_case(spelling) if ignore_case else spelling, threshold)
+    def _clean(self, value: Any) -> Element:
+        own = None
+        if type(value) is dict:
+            value, own = value_and_threshold(value, self._rule)
+        spelling, threshold = clean_token(value), self.threshold if own is None else own
+        return Element(spelling, self._vocabulary.key(spelling), threshold)
 
+    def __missing__(self, value: Any) -> Element:
+        element = self._clean(value)
+        if type(value) is str and len(value) <= _SHORT:
+            if len(self) >= _REMEMBERED:
+                self.clear()
+            self[value] = element
+        return element
 
-_cleaned_before = lru_cache(1 << 14)(_cleaned)
+    def elements(self, values: Iterable[Any], field: str) -> list[Element]:
+        try:
+            return list(map(self.__getitem__, values))
+        except (TypeError, ValueError):  # One has its own threshold, or an error must name it.
+            return each(values, self._clean, field)
 
 
 class TokenKind:
@@ -63,6 +80,7 @@ class TokenKind:
         self._suggestions: LRUCache[tuple[str, int], list[int]] = LRUCache(4096)
         self._spellings = Suggestions(self.vocabulary.keys)
         self._stand_ins = StandIns(self.vocabulary)
+        self._cleaner = _Cleaner(self.vocabulary, self.threshold_rule, 0.0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TokenKind, (self._settings, self.vocabulary)
@@ -86,57 +104,31 @@ class TokenKind:
 
     def elements(self, question: Question) -> tuple[list[Element], int]:
         """The query's elements and then its staples, and how many are the query's."""
-        default, ignore_case = question.rules.min_similarity or 0.0, self.vocabulary.ignore_case
-
-        def clean(value: Any) -> Element:
-            if type(value) is str and len(value) <= _SHORT:
-                return _cleaned_before(value, default, ignore_case)
-            threshold = None
-            if type(value) is dict:
-                value, threshold = value_and_threshold(value, self.threshold_rule)
-            return _cleaned(value, default if threshold is None else threshold, ignore_case)
-
-        elements = each(question.elements, clean, question.field)
-        if not question.rules.multiset and len({one.key for one in elements}) < len(elements):
+        cleaner, threshold = self._cleaner, question.rules.min_similarity or 0.0
+        if cleaner.threshold != threshold:
+            cleaner = self._cleaner = _Cleaner(self.vocabulary, self.threshold_rule, threshold)
+        elements = cleaner.elements(question.elements, question.field)
+        if len(set(map(_KEY, elements))) < len(elements) and not question.rules.multiset:
             strictest: dict[str, Element] = {}
             for element in elements:
                 if element.threshold > strictest.setdefault(element.key, element).threshold:
                     strictest[element.key] = element
             elements = list(strictest.values())
-        staples = each(question.staples, clean, "assume") if len(question.staples) else []
+        staples = cleaner.elements(question.staples, "assume") if len(question.staples) else []
         return elements + staples, len(elements)
 
     def query(self, question: Question, frequencies: Array) -> TermQuery:
-        if query := self._of_stored_tokens(question, frequencies):
-            return query
-        return self._linked(
-            *self.elements(question), question, frequencies, purpose_of(question.field)
-        )
+        elements, size = self.elements(question)
+        return self._linked(elements, size, question, frequencies, purpose_of(question.field))
 
-    def _match_only_equals(self, question: Question, keys: Iterable[str]) -> bool:
+    def _match_only_equals(self, question: Question, elements: list[Element]) -> bool:
         rules = question.rules
         if self.has_distances or rules.aliases or rules.lexicons or question.lexicon.digest:
             return False
         if not rules.ignore_case:
             return True
         dotted = self._stand_ins.dotted()
-        return not any(DOTTED_I in key or key in dotted for key in keys)
-
-    def _of_stored_tokens(self, question: Question, frequencies: Array) -> TermQuery | None:
-        """The usual query: distinct strings that are keys as they stand, so need no cleaning."""
-        given = question.elements
-        if len(question.staples) or self.has_distances:
-            return None
-        try:
-            terms = list(map(self.vocabulary.term_of.__getitem__, given))
-        except (KeyError, TypeError):
-            return None
-        size = len(terms)
-        if not size or len(set(terms)) < size or max(terms) >= len(frequencies):
-            return None
-        if not self._match_only_equals(question, given):
-            return None
-        return TermQuery(self, question, frequencies, list(map(_as_it_stands, given)), size, terms)
+        return not any(DOTTED_I in key or key in dotted for key in map(_KEY, elements))
 
     def widened(
         self, elements: list[Element], size: int, question: Question, frequencies: Array
@@ -152,11 +144,8 @@ class TokenKind:
         frequencies: Array,
         purpose: Purpose,
     ) -> TermQuery:
-        keys = (element.key for element in elements)
-        if self._match_only_equals(question, keys):
-            known, term_of = len(frequencies), self.vocabulary.term_of
-            terms = (term_of.get(element.key, known) for element in elements)
-            equals = [term if term < known else -1 for term in terms]
+        if self._match_only_equals(question, elements):
+            equals = self.vocabulary.terms_among(map(_KEY, elements), len(frequencies))
             return TermQuery(self, question, frequencies, elements, size, equals)
         found = self._links_of(elements[:size], question, len(frequencies), purpose)
         if staples := elements[size:]:
