@@ -115,12 +115,14 @@ class Collection:
         elements: str = "elements",
         text: str = "text",
         overwrite: bool = True,
+        skip_unchanged: bool = False,
     ) -> InsertReply:
         """Adds or replaces sets, each `{"id", "elements", "metadata"}`: all of them, or none.
 
         A document has `text` in place of `elements`. It also takes `StoredSet`s, or a pandas,
         Polars or Arrow table. In a table, `id` and `elements` or `text` name two columns, and the
         others are metadata. Without `overwrite`, an id that is stored already is a `Conflict`.
+        With `skip_unchanged`, a set that is stored just so is neither written nor counted.
 
         Over HTTP a large insert goes in batches, and that holds for each batch. An error then
         says how many sets were stored.
@@ -138,7 +140,7 @@ class Collection:
             )
         else:
             sets = plain_sets(sets)
-        return self._backend.insert(sets, overwrite=overwrite)
+        return self._backend.insert(sets, overwrite=overwrite, skip_unchanged=skip_unchanged)
 
     def update_sets(self, edits: Iterable[dict[str, Any]]) -> UpdateReply:
         """Edits sets in place, each by `{"id", "add", "remove", "metadata"}`: all, or none.

@@ -76,7 +76,7 @@ class _Insertion:
     ) -> None:
         self._post, self._where, self._progress = post, where, progress
         self._most_sets = BATCH_SETS
-        self._sent = self._updated = 0
+        self._sent = self._inserted = self._updated = 0
 
     def run(self, sets: Iterable[Any]) -> InsertReply:
         batch: list[bytes] = []
@@ -93,7 +93,7 @@ class _Insertion:
             if self._sent:
                 raise type(error)(f"{error}. The first {self._sent:,} sets were stored") from None
             raise
-        return InsertReply(inserted=self._sent - self._updated, updated=self._updated)
+        return InsertReply(inserted=self._inserted, updated=self._updated)
 
     def _send(self, batch: list[bytes]) -> None:
         try:
@@ -110,6 +110,7 @@ class _Insertion:
         except InvalidInput as error:
             raise InvalidInput(re.sub(r"^sets\[(\d+)\]\.", self._placed, str(error))) from None
         self._sent += len(batch)
+        self._inserted += reply.inserted
         self._updated += reply.updated
         self._progress("Sending", self._sent, None)
 
@@ -154,9 +155,12 @@ class RemoteCollection:
         where: Callable[[int], str] = "sets[{}].".format,
         progress: Progress = silent,
         overwrite: bool = True,
+        skip_unchanged: bool = False,
     ) -> InsertReply:
         """`where` names the set at a place for an error message, up to its field."""
-        fields = encoded({"collection": self.name} | ({} if overwrite else {"overwrite": False}))
+        options = {} if overwrite else {"overwrite": False}
+        options |= {"skip_unchanged": True} if skip_unchanged else {}
+        fields = encoded({"collection": self.name, **options})
 
         def post(batch: bytes) -> InsertReply:
             body = b'%s,"sets":[%s]}' % (fields[:-1], batch)

@@ -19,10 +19,10 @@ from support import wait_until
 
 
 @contextmanager
-def listening(app, **options):
+def listening(app, port=0, **options):
     """The address of an ASGI application on a real loopback socket."""
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", **options))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", port)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         thread = threading.Thread(target=server.run, args=([listener],))
@@ -35,9 +35,9 @@ def listening(app, **options):
             thread.join()
 
 
-def service(folder, **policy):
+def service(folder, port=0, **policy):
     chosen = Policy(**{"audit_share": 0} | policy)
-    return listening(create_app(Config(data=folder), chosen), **server_options(chosen))
+    return listening(create_app(Config(data=folder), chosen), port, **server_options(chosen))
 
 
 def command(*arguments):

@@ -76,6 +76,13 @@ groups:
         annotations:
           summary: Replica {{ $labels.replica }} of shard {{ $labels.shard }} cannot answer.
 
+      - alert: EnfoldSyncBehind
+        expr: min by (collection) (enfold_sync_lag_seconds) > 3600
+        labels:
+          severity: warning
+        annotations:
+          summary: The sync of {{ $labels.collection }} is over an hour behind. See what it prints.
+
       - alert: EnfoldRequestsFailing
         expr: |
           sum(rate(enfold_errors_total{status=~"5..", route!="/readyz"}[5m]))

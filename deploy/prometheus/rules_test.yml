@@ -126,3 +126,19 @@ tests:
         exp_alerts:
           - exp_labels: { shard: "2", replica: "1", severity: warning }
             exp_annotations: { summary: Replica 1 of shard 2 cannot answer. }
+
+  - name: a sync that has stopped
+    interval: 1m
+    input_series:
+      - series: enfold_sync_lag_seconds{collection="stopped"}
+        values: 0+60x70
+      - series: enfold_sync_lag_seconds{collection="running"}
+        values: 5x70
+    alert_rule_test:
+      - { alertname: EnfoldSyncBehind, eval_time: 59m }
+      - alertname: EnfoldSyncBehind
+        eval_time: 62m
+        exp_alerts:
+          - exp_labels: { collection: stopped, severity: warning }
+            exp_annotations:
+              summary: The sync of stopped is over an hour behind. See what it prints.

@@ -11,7 +11,16 @@ from typing import Annotated
 
 import typer
 
-from enfold.cli import changing, comparing, indexing, lexicons, managing, searching, serving
+from enfold.cli import (
+    changing,
+    comparing,
+    indexing,
+    lexicons,
+    managing,
+    searching,
+    serving,
+    syncing,
+)
 from enfold.cli.flags import with_flags
 from enfold.cli.terminal import complain, message_for, say
 from enfold.schema.errors import EnfoldError
@@ -55,6 +64,7 @@ app.callback(help=_help(_before_any_command))(_before_any_command)
 for command in (
     *serving.COMMANDS,
     *indexing.COMMANDS,
+    *syncing.COMMANDS,
     *searching.COMMANDS,
     *comparing.COMMANDS,
     *managing.COMMANDS,

@@ -2,7 +2,7 @@
 
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -29,6 +29,16 @@ def say_trained(outcome: TrainingReport | str | None) -> None:
             f"{report.leakage_after:.1e} after {report.seconds:g} s of training. "
             f"{verdict} encoder {report.encoder.version}, {report.encoder.width} wide."
         )
+
+
+def settings_of(chosen: Given, reading: Reading, url: str | None) -> dict[str, Any]:
+    settings = given(kind="document" if reading.text else None) | chosen.fields()
+    if (model := settings.get("text_model")) and not url and Path(model).is_dir():
+        settings["text_model"] = str(Path(model).absolute())
+    if preset := settings.pop("preset", None):
+        filled = parse(Settings, {"kind": settings.get("kind", "text"), "preset": preset})
+        settings = filled.with_preset().model_dump(exclude_unset=True) | settings
+    return settings
 
 
 def _mode(asked: "dict[Mode, bool]") -> "Mode | None":
@@ -111,12 +121,7 @@ def index(
     """
     mode = _mode({"replace": replace, "append": append, "prune": prune})
     paths, reading = files.or_standard_input(paths), files.reading_of(how_to_read)
-    settings = given(kind="document" if reading.text else None) | chosen.fields()
-    if (model := settings.get("text_model")) and not url and Path(model).is_dir():
-        settings["text_model"] = str(Path(model).absolute())
-    if preset := settings.pop("preset", None):
-        filled = parse(Settings, {"kind": settings.get("kind", "text"), "preset": preset})
-        settings = filled.with_preset().model_dump(exclude_unset=True) | settings
+    settings = settings_of(chosen, reading, url)
 
     from enfold.cli.sending import Sending
     from enfold.corpus.load import Load

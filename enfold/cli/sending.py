@@ -1,21 +1,20 @@
 """What `index` and `join` do with `--url`. Files are read here; sets and queries go over HTTP."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 from enfold.backend import Backend, CollectionBackend
-from enfold.corpus.load import Announce, BaseLoad, Loaded, settings_for, staged_files
-from enfold.corpus.modes import Target, incoming_name
-from enfold.corpus.reading import Reading
+from enfold.corpus.load import Announce, BaseLoad, Loaded, Opener, settings_for, staged_from
+from enfold.corpus.modes import Target, delete_all, incoming_name
 from enfold.corpus.staging import as_inserted
 from enfold.schema.base import parse, shown
 from enfold.schema.collections import Settings, TrainingReport
-from enfold.schema.errors import Conflict, EnfoldError, InvalidInput, TooCostly, TooLarge
+from enfold.schema.errors import Conflict, EnfoldError, InvalidInput, TooCostly
 from enfold.schema.search import MAX_BATCH, Alike
 from enfold.schema.search_reply import SearchReply
+from enfold.schema.sets import InsertReply
 
 HITS_PER_BATCH = 100_000  # what a service allows by default
 
@@ -23,11 +22,9 @@ HITS_PER_BATCH = 100_000  # what a service allows by default
 class Sending(BaseLoad[Backend]):
     """A load into a service. It cannot resume: run again, it sends every set again."""
 
-    def run(
-        self, paths: Sequence[Path], reading: Reading, announce: Announce, train: bool
-    ) -> Loaded:
+    def run_on(self, opener: Opener, announce: Announce, train: bool) -> Loaded:
         target = Target(self.database, self.name, self.given, self.mode)
-        staging = staged_files(paths, reading, target.settings, self.workers, self.progress)
+        staging = staged_from(opener, target.settings, self.workers, self.progress)
         with staging as (files, staged), self._written(target) as collection:
             if files.dump:
                 raise InvalidInput("--url: a dump is restored where the data is; use --data there")
@@ -43,7 +40,7 @@ class Sending(BaseLoad[Backend]):
                 for sets in staged.batches():
                     self._send(collection, list(as_inserted(sets)), staged.count)
             prunes, done = self.mode == "prune" and effects.stale, self.checkpoint
-            pruned = _delete(collection, effects.stale, target.version) if prunes else 0
+            pruned = delete_all(collection, effects.stale, target.version) if prunes else 0
             training = _train_once(collection) if train else None
         return Loaded(effects.preview, done.inserted, done.updated, 0, training, pruned)
 
@@ -63,29 +60,20 @@ class Sending(BaseLoad[Backend]):
             raise
 
     def _send(self, collection: CollectionBackend, sets: list[dict[str, Any]], total: int) -> None:
-        done, overwrite = self.checkpoint, self.checkpoint.numbering.overwrites
-        before = done.inserted
+        before, overwrite = self.checkpoint, self.checkpoint.numbering.overwrites
 
         def sent(_: str, count: float, __: float | None) -> None:
-            done.inserted = before + int(count)
-            self.progress("Storing", done.stored, total)
+            self.checkpoint = before.after(int(count), InsertReply(inserted=0, updated=0))
+            self.progress("Storing", self.checkpoint.stored, total)
+
+        def where(place: int) -> str:
+            return f"the set {shown(sets[place]['id'])}: "
 
         try:
-            reply = collection.insert(
-                sets, lambda place: f"the set {shown(sets[place]['id'])}: ", sent, overwrite
-            )
+            reply = collection.insert(sets, where, sent, overwrite, self.skips_unchanged)
         except InvalidInput as error:  # Its count of stored sets is of this batch alone.
             raise InvalidInput(str(error).partition(". The first ")[0]) from None
-        done.inserted, done.updated = before + reply.inserted, done.updated + reply.updated
-
-
-def _delete(collection: CollectionBackend, ids: list[str], since: int | None) -> int:
-    try:
-        return collection.delete(ids, since)
-    except TooLarge:
-        if (half := len(ids) // 2) == 0:
-            raise
-        return _delete(collection, ids[:half], since) + _delete(collection, ids[half:], since)
+        self.checkpoint = before.after(len(sets), reply)
 
 
 def _train_once(collection: CollectionBackend) -> TrainingReport | str | None:

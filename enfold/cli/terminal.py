@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 UNITS = {
+    "Fetching": "rows",
     "Reading": "bytes",
     "Checking": "sets",
     "Embedding": "texts",
@@ -112,7 +113,7 @@ class _Pace(progress.ProgressColumn):
 
 
 @contextmanager
-def progress_bars() -> Iterator["Progress"]:
+def progress_bars(shown: bool = True) -> Iterator["Progress"]:
     """One bar for each task, on standard error if that is a terminal."""
     console = _console(stderr=True)
     bars = progress.Progress(
@@ -121,7 +122,7 @@ def progress_bars() -> Iterator["Progress"]:
         progress.TaskProgressColumn("{task.percentage:>3.0f}%", "{task.completed:,.0f}"),
         _Pace(),
         console=console,
-        disable=not console.is_terminal,
+        disable=not (shown and console.is_terminal),
         redirect_stdout=sys.stdout.isatty(),
     )
     tasks: dict[str, progress.TaskID] = {}

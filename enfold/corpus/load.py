@@ -4,9 +4,10 @@ import json
 import secrets
 import shutil
 import tempfile
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib.metadata import version
@@ -41,6 +42,7 @@ from enfold.schema.collections import Settings, TrainingReport
 from enfold.schema.errors import Conflict, InvalidInput
 from enfold.schema.files import replacing
 from enfold.schema.loads import LastLoad
+from enfold.schema.sets import InsertReply
 
 STAGING_FORMAT = 1
 _UNPACKED = "unpacked"
@@ -116,18 +118,28 @@ class Files:
         return xxhash.xxh3_128_hexdigest(json.dumps([code, checks, files]).encode())
 
 
+Opener = Callable[[dict[str, Any], Path], Files]
+"""Takes the last two arguments of `Files.open`."""
+
+
 @contextmanager
+def staged_from(
+    opener: Opener, known: dict[str, Any], workers: Workers = HERE, progress: Progress = silent
+) -> Iterator[tuple[Files, Staged]]:
+    """In a temporary folder."""
+    with tempfile.TemporaryDirectory(prefix="enfold-") as folder:
+        files = opener(known, Path(folder))
+        yield files, files.stage(Path(folder), workers, progress)
+
+
 def staged_files(
     paths: Sequence[Path],
     reading: Reading,
     known: dict[str, Any],
     workers: Workers = HERE,
     progress: Progress = silent,
-) -> Iterator[tuple[Files, Staged]]:
-    """In a temporary folder."""
-    with tempfile.TemporaryDirectory(prefix="enfold-") as folder:
-        files = Files.open(paths, reading, known, Path(folder))
-        yield files, files.stage(Path(folder), workers, progress)
+) -> AbstractContextManager[tuple[Files, Staged]]:
+    return staged_from(partial(Files.open, paths, reading), known, workers, progress)
 
 
 def preview(
@@ -148,10 +160,20 @@ class Checkpoint(BaseModel):
     replaced_version: int | None = None  # of the collection to replace, when the load began
     inserted: int = 0
     updated: int = 0
+    unchanged: int = 0
 
     @property
     def stored(self) -> int:
-        return self.inserted + self.updated
+        return self.inserted + self.updated + self.unchanged
+
+    def after(self, count: int, reply: InsertReply) -> "Checkpoint":
+        """With a batch of `count` sets more."""
+        counts = {
+            "inserted": self.inserted + reply.inserted,
+            "updated": self.updated + reply.updated,
+            "unchanged": self.unchanged + count - reply.inserted - reply.updated,
+        }
+        return self.model_copy(update=counts)
 
 
 class Loaded(NamedTuple):
@@ -197,7 +219,7 @@ def settings_for(files: Files, given: dict[str, Any]) -> dict[str, Any]:
 
 
 @dataclass
-class BaseLoad(Generic[Database]):
+class BaseLoad(ABC, Generic[Database]):
     """Makes the collection if need be. If it exists, only the settings given must agree."""
 
     database: Database
@@ -208,6 +230,24 @@ class BaseLoad(Generic[Database]):
     mode: Mode | None = None
     force: bool = False
     checkpoint: Checkpoint = field(default_factory=Checkpoint)
+    is_sync: bool = False
+
+    @property
+    def skips_unchanged(self) -> bool:
+        return self.is_sync or self.mode == "prune"
+
+    def run(
+        self,
+        paths: Sequence[Path],
+        reading: Reading,
+        announce: Announce = lambda preview: None,
+        train: bool = True,
+    ) -> Loaded:
+        return self.run_on(partial(Files.open, paths, reading), announce, train)
+
+    @abstractmethod
+    def run_on(self, opener: Opener, announce: Announce, train: bool) -> Loaded:
+        """`announce` is called before the first set is stored."""
 
     def _decide(self, target: Target, files: Files, staged: Staged, announce: Announce) -> Effects:
         resumed = self.checkpoint.numbering if self.checkpoint.uid else None
@@ -228,19 +268,12 @@ class Load(BaseLoad[LocalDatabase]):
         self._asked = json.dumps([self.mode, self.given], sort_keys=True) if self.mode else ""
         self._home = self.database.config.data.expanduser().absolute() / "loads" / self.name
 
-    def run(
-        self,
-        paths: Sequence[Path],
-        reading: Reading,
-        announce: Announce = lambda preview: None,
-        train: bool = True,
-    ) -> Loaded:
-        """`announce` is called before the first set is stored."""
+    def run_on(self, opener: Opener, announce: Announce, train: bool) -> Loaded:
         with self._turn() as scratch:
             if self.mode == "replace":
                 self._written = incoming_name(self.name, self._mark())
             target = Target(self.database, self.name, self.given, self.mode)
-            files = Files.open(paths, reading, target.settings, scratch)
+            files = opener(target.settings, scratch)
             files = files.under(self.given, self.database.config.device)
             with self._staging(self._home / files.fingerprint), self._swapping(target):
                 return self._load(target, files, announce, train)
@@ -377,18 +410,19 @@ class Load(BaseLoad[LocalDatabase]):
         self, collection: LocalCollection, staged: Staged, before_training: bool, resumes: bool
     ) -> None:
         start, overwrites = self.checkpoint.stored, self.checkpoint.numbering.overwrites
-        writer = BulkWriter(collection, self.database.store, overwrites, resumes)
+        skips = self.skips_unchanged
+        writer = BulkWriter(collection, self.database.store, overwrites, resumes, skips)
         self.progress("Storing", start, staged.count)
         if not isinstance(kind := collection.kind, DocumentKind):
             batches = staged.prepared(writer.prepared, start)
         else:
             embed = partial(embedded, kind, collection.snapshot().head.settings.dim)
-            batches = map(writer.prepared, self.workers.map(embed, staged.batches(start), "device"))
+            documents = map(writer.with_stored_vectors, staged.batches(start))
+            batches = map(writer.prepared, self.workers.map(embed, documents, "device"))
         with ThreadPoolExecutor(1) as beside:
             for batch in batches:
-                reply, before = writer.write(batch), self.checkpoint
-                inserted, updated = before.inserted + reply.inserted, before.updated + reply.updated
-                self._reach(version=writer.version, inserted=inserted, updated=updated)
+                self.checkpoint = self.checkpoint.after(len(batch.batch), writer.write(batch))
+                self._reach(version=max(writer.version, self.checkpoint.version))
                 self.progress("Storing", self.checkpoint.stored, staged.count)
                 beside.submit(start_numba)  # SQL leaves the interpreter free for it.
         self.progress("Encoding", 0, None)

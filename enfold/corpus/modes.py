@@ -20,7 +20,7 @@ from enfold.engine.database import LocalDatabase, refuse_other_settings
 from enfold.schema.base import parse
 from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import Settings
-from enfold.schema.errors import Conflict, InvalidInput, NotFound
+from enfold.schema.errors import Conflict, InvalidInput, NotFound, TooLarge
 from enfold.schema.lexicons import Lexicon
 from enfold.schema.loads import LastLoad
 
@@ -98,6 +98,16 @@ def _is_unread(id: str, unread: frozenset[str]) -> bool:
     """Its file has another or a further ending now, or its folder has become a link."""
     paths = (path := PurePosixPath(id)), *path.parents
     return id in unread or any(str(one.parent / one.stem) in unread for one in paths)
+
+
+def delete_all(collection: CollectionBackend, ids: list[str], since: int | None) -> int:
+    """Those not written after `since`: in one step, if a service's limits allow that."""
+    try:
+        return collection.delete(ids, since)
+    except TooLarge:
+        if (half := len(ids) // 2) == 0:
+            raise
+        return delete_all(collection, ids[:half], since) + delete_all(collection, ids[half:], since)
 
 
 class Numbering(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 
 from enfold.schema.base import Request
+from enfold.schema.options import if_any
 
 
 class LastLoad(Request):
@@ -24,6 +25,8 @@ class LastLoad(Request):
         default=(),
         description="Those that the stored documents came from, in this load and earlier ones.",
     )
+    synced_at: float | None = if_any("When the last finished sync began, in seconds since 1970.")
+    sync_state: str | None = if_any("What `enfold sync --changed` needs to know of its last pass.")
 
 
 class LoadState(BaseModel):

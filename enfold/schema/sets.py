@@ -67,6 +67,9 @@ class InsertRequest(Request):
     overwrite: bool = Field(
         default=True, description="If false, an id that is stored already is a conflict."
     )
+    skip_unchanged: bool = Field(
+        default=False, description="A set that is stored just so is neither written nor counted."
+    )
 
 
 class InsertReply(BaseModel):

@@ -1,5 +1,6 @@
 """The metrics that are worked out at each scrape."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -26,6 +27,7 @@ _STATES = {
     "training_seconds": "How long the last training took",
     "training_leakage_before": "Held-out leakage before the last training",
     "training_leakage_after": "Held-out leakage after the last training",
+    "sync_lag_seconds": "Since the last finished pass of `enfold sync` began",
 }
 _OF_REPLICAS = {
     "lag": "Writes that the replica has yet to apply",
@@ -77,6 +79,9 @@ def _state(database: LocalDatabase, collection: LocalCollection) -> dict[str, fl
     }
     for figure in ("seconds", "leakage_before", "leakage_after") if trainings.last else ():
         state[f"training_{figure}"] = getattr(trainings.last, figure)
+    with database.store.read() as transaction:
+        if synced_at := transaction.last_load(transaction.head(collection.name)).synced_at:
+            state["sync_lag_seconds"] = max(0, time.time() - synced_at)
     return state
 
 

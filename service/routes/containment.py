@@ -87,7 +87,9 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
             asked = read(InsertRequest, body)
             limits.check_sets(policy, asked.sets)
             collection = database.collection(asked.collection)
-            return collection.insert(asked.sets, overwrite=asked.overwrite)
+            return collection.insert(
+                asked.sets, overwrite=asked.overwrite, skip_unchanged=asked.skip_unchanged
+            )
 
         return await runtime.writing(work)
 

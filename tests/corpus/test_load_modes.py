@@ -101,8 +101,19 @@ def test_prune_keeps_a_collection_in_step_with_a_file(index, db, meanwhile):
     index(table(*"pqrs"), name="sets.jsonl")
     meanwhile(lambda: db.collection("c").insert({"id": id, "elements": []} for id in "sx"))
     pruned = index(table(*"pqz"), "--prune", name="sets.jsonl")
-    assert "1 sets added, 2 replaced, 1 deleted" in pruned.stdout
+    assert "1 sets added, 0 replaced, 1 deleted" in pruned.stdout
     assert list(held(db)) == list("pqsxz")
+
+
+def test_prune_writes_only_what_has_changed(index, db):
+    index(table(*"pqrs"), name="sets.jsonl")
+    live = db.collection("c")
+    before = live.search([]).version
+    assert "0 sets added, 0 replaced" in index(table(*"pqrs"), "--prune", name="s.jsonl").stdout
+    assert live.search([]).version == before
+    edited = table(*"pqrs").replace('"name": "p"', '"name": 1').replace('"q"]', '"new"]')
+    assert "0 sets added, 2 replaced" in index(edited, "--prune", name="s.jsonl").stdout
+    assert [hit.id for hit in live.search([], changed_since=before).hits] == ["p", "q"]
 
 
 EXPORT = "id,elements\n" + "".join(f"{id},tea|jam {id}\n" for id in range(1, 21))

@@ -2,7 +2,10 @@
 
 import time
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
+
+import numpy as np
 
 from enfold.engine.collection import LocalCollection
 from enfold.engine.kinds.documents.kind import DocumentKind
@@ -11,8 +14,9 @@ from enfold.engine.segments.segment import MAX_BYTES, MAX_ROWS, Rows
 from enfold.engine.segments.snapshot import Added
 from enfold.engine.storage.store import Store
 from enfold.engine.writing.batch import Batch
+from enfold.engine.writing.unchanged import NothingChanged, stored_documents
 from enfold.engine.writing.workers import Workers
-from enfold.schema.arrays import Ragged
+from enfold.schema.arrays import Ragged, offsets_of
 from enfold.schema.sets import InsertReply
 
 LOADING_SECONDS = 24 * 3600  # for which terms wait for the sets of a load that was interrupted
@@ -56,11 +60,15 @@ def store_terms(
             vocabulary.store(transaction, head, by_key, spelling_of)
 
 
+def _documents_of(sets: CleanSets) -> list[list[str]]:
+    """Each is its text, and then `Document.dumped` if it is embedded already."""
+    rows = map(sets.elements.row, range(sets.elements.rows))
+    return [[sets.spellings[place] for place in row] for row in rows]
+
+
 def embedded(kind: DocumentKind, dim: int | None, sets: CleanSets) -> CleanSets:
     """Needs no collection, so it may run on another machine."""
-    rows = map(sets.elements.row, range(sets.elements.rows))
-    given = [[sets.spellings[place] for place in row] for row in rows]
-    return CleanSets(sets.ids, sets.metadata, *kind.embedded(given, dim))
+    return CleanSets(sets.ids, sets.metadata, *kind.embedded(_documents_of(sets), dim))
 
 
 class BulkWriter:
@@ -72,15 +80,26 @@ class BulkWriter:
         store: Store,
         overwrites: bool = True,
         resumes: bool = False,
+        skips_unchanged: bool = False,
     ) -> None:
         """If it `resumes` a load, its first batch may be stored already."""
         self._overwrites, self._may_repeat = overwrites, resumes
         self._collection, self._for_sqlite = collection, store.is_local
-        self._store = store
+        self._store, self._skips_unchanged = store, skips_unchanged
         self._settings = collection.snapshot().head.settings
         self._sets = self._bytes = 0  # that are not indexed yet
         self._added: dict[int, Rows] = {}  # by version: those of them that need not be read back
         self.version = 0  # of the last write
+
+    def with_stored_vectors(self, sets: CleanSets) -> CleanSets:
+        """Of documents. `embedded` then runs the model only for texts that have changed."""
+        given = dict(zip(sets.ids, _documents_of(sets), strict=True))
+        texts = {id: document[0] for id, document in given.items() if len(document) == 1}
+        for id, held in stored_documents(self._store, self._collection.follower, texts).items():
+            given[id].append(held.dumped())
+        spellings = list(chain.from_iterable(given.values()))
+        places = Ragged(offsets_of(list(map(len, given.values()))), np.arange(len(spellings)))
+        return sets._replace(elements=places, spellings=spellings)
 
     def prepared(self, sets: CleanSets) -> Prepared:
         """Needs no transaction, so it may run beside the writing of an earlier batch."""
@@ -95,14 +114,21 @@ class BulkWriter:
         batch, nbytes = prepared
         if self._sets + len(batch) > MAX_ROWS or self._bytes + nbytes > 0.75 * MAX_BYTES:
             self.index()
-        with self._collection.follower.write_unindexed() as (transaction, head):
-            repeats = self._may_repeat and len(transaction.get_sets(head, batch.ids)) == len(batch)
-            reply = batch.write(transaction, head, self._overwrites or repeats)
-            seqs = transaction.seq_span(head)
+        may_repeat, self._may_repeat = self._may_repeat, False
+        try:
+            with self._collection.follower.write_unindexed() as (transaction, head):
+                repeats = may_repeat and len(transaction.get_sets(head, batch.ids)) == len(batch)
+                overwrites = self._overwrites or repeats
+                reply = batch.write(transaction, head, overwrites, self._skips_unchanged)
+                if not transaction.has_changes:
+                    raise NothingChanged
+                seqs = transaction.seq_span(head)
+        except NothingChanged:
+            return reply
         # New sets are numbered in their order, and another collection's may come between them.
         if len(seqs) == reply.inserted == len(batch):
             self._added[head.version] = batch.rows(seqs)
-        self.version, self._may_repeat = head.version, False
+        self.version = head.version
         self._sets, self._bytes = self._sets + len(batch), self._bytes + nbytes
         return reply
 

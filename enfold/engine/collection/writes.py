@@ -13,6 +13,7 @@ from enfold.engine.swaps import across_swaps
 from enfold.engine.writing.batch import Batch, checked_batch, in_request
 from enfold.engine.writing.deletions import Doomed
 from enfold.engine.writing.edits import edited_batch
+from enfold.engine.writing.unchanged import NothingChanged, with_stored_vectors
 from enfold.schema.changes import SetEdit, UpdateReply, checked_edits
 from enfold.schema.collections import CollectionInfo, Rules
 from enfold.schema.errors import InvalidInput
@@ -55,10 +56,14 @@ class Writes(Maintenance, Reads):
         where: Where = in_request,
         progress: Progress = silent,
         overwrite: bool = True,
+        skip_unchanged: bool = False,
     ) -> InsertReply:
         def insert(into: Writes) -> InsertReply:
-            batch = checked_batch(sets, into.packer(), where, progress)
-            return into.write(batch, progress, overwrite)
+            packer, given = into.packer(), sets
+            if packer.field == "text":
+                given = with_stored_vectors(into._store, into.follower, sets)
+            batch = checked_batch(given, packer, where, progress)
+            return into.write(batch, progress, overwrite, skip_unchanged=skip_unchanged)
 
         # An iterator cannot be read again for a collection that is swapped in meanwhile.
         return across_swaps(insert)(self) if isinstance(sets, list) else insert(self)
@@ -73,15 +78,21 @@ class Writes(Maintenance, Reads):
         progress: Progress = silent,
         overwrite: bool = True,
         settle: Callable[[Transaction, Head], None] | None = None,
+        skip_unchanged: bool = False,
     ) -> InsertReply:
         """`settle` runs in the same transaction, after the batch. If it raises, nothing is kept."""
         if not len(batch):
             return InsertReply(inserted=0, updated=0)
-        with self.follower.write() as (transaction, head):
-            reply = batch.write(transaction, head, overwrite)
-            if settle:
-                settle(transaction, head)
-            progress("Encoding", 0, None)
+        try:
+            with self.follower.write() as (transaction, head):
+                reply = batch.write(transaction, head, overwrite, skip_unchanged)
+                if settle:
+                    settle(transaction, head)
+                if not transaction.has_changes:
+                    raise NothingChanged
+                progress("Encoding", 0, None)
+        except NothingChanged:
+            return reply
         progress("Encoding", 1, 1)
         self._after_write(reply.updated)
         self.train_soon()

@@ -40,14 +40,14 @@ def _as_libpq_reads(text: str) -> dict[str, Any] | None:
     return None
 
 
-def parameters_of(address: str) -> dict[str, Any]:
+def parameters_of(address: str, setting: str = "ENFOLD_DATABASE_URL") -> dict[str, Any]:
     text = re.sub(r"^postgresql\+psycopg:", "postgresql:", address)
     given = _as_sqlalchemy_reads(text)
     if given is None and (given := _as_libpq_reads(text)) is None:
         # The parsers' messages could quote the password.
         raise InvalidInput(
-            "ENFOLD_DATABASE_URL: write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE or in "
-            "another form that libpq takes, or leave it unset for SQLite"
+            f"{setting}: write it as postgresql://USER:PASSWORD@HOST:PORT/DATABASE or in another "
+            "form that libpq takes" + ", or leave it unset for SQLite" * (setting != "URL")
         )
     if "," in f"{given.get('host')}{given.get('hostaddr')}":
         given.setdefault("target_session_attrs", "primary")  # A standby's answers may be stale.

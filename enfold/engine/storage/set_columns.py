@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pydantic_core import to_json
 
-from enfold.schema.arrays import Ragged
+from enfold.schema.arrays import Array, Ragged
 
 MOST_BYTES = 1 << 23  # of the elements in a piece that holds several sets
 _SETS_PER_VALUES = 512
@@ -44,6 +44,13 @@ class SetColumns:
                 yield from piece.pieces(-(-len(piece.ids) // 2))
             else:
                 yield piece
+
+    def take(self, rows: Array) -> "SetColumns":
+        ids, metadata, spellings = (
+            [column[row] for row in rows.tolist()]
+            for column in (self.ids, self.metadata, self.spellings)
+        )
+        return SetColumns(cast(list[str], ids), metadata, spellings, self.elements.take(rows))
 
     def blobs(self) -> list[bytearray]:
         packed = bytearray(self.elements.values.data)

@@ -12,6 +12,7 @@ from enfold.engine.protocols import Packed, Packer, Where
 from enfold.engine.segments.segment import Rows, records_of
 from enfold.engine.storage.set_columns import SetColumns
 from enfold.engine.storage.transaction import Head, Transaction
+from enfold.engine.writing.unchanged import only_changed
 from enfold.schema.arrays import Ragged
 from enfold.schema.base import parse, shown
 from enfold.schema.errors import Conflict, InvalidInput
@@ -73,14 +74,21 @@ class Batch:
         if self._ready:
             _ = self._records, [piece.for_sqlite for piece in self._ready if for_sqlite]
 
-    def write(self, transaction: Transaction, head: Head, overwrite: bool = True) -> InsertReply:
+    def write(
+        self,
+        transaction: Transaction,
+        head: Head,
+        overwrite: bool = True,
+        skip_unchanged: bool = False,
+    ) -> InsertReply:
         stored = updated = 0
-        transaction.has_changes = True
         if self._packer.generation != head.generation:
             self._ready = None
             vars(self).pop("_records", None)
         for piece in self._ready or self._pieces(self._packer.pack(transaction, head)):
-            updated += transaction.put_sets(head, piece)
+            if skip_unchanged:
+                piece = only_changed(piece, transaction.get_sets(head, piece.ids))
+            updated += transaction.put_sets(head, piece) if piece.ids else 0
             if updated and not overwrite:
                 raise Conflict(
                     f"sets: {head.name} has some of these ids already, and they may not be replaced"
@@ -88,6 +96,7 @@ class Batch:
             vars(piece).pop("for_sqlite", None)  # a copy of its elements
             stored += len(piece.ids)
             self._progress("Storing", stored, len(self))
+        transaction.has_changes |= stored > 0
         return InsertReply(inserted=stored - updated, updated=updated)
 
     @cached_property

@@ -87,8 +87,8 @@ class DocumentKind(VectorKind):
 
     def embedded(self, given: Sequence[Sequence[str]], dim: int | None) -> tuple[Ragged, list[str]]:
         """What `Packer.fill` takes. Each set is its text, and then `Document.dumped`, if any."""
-        if dim and len(given[0]) == 2:
-            documents = [Document.restored(text, dumped, dim) for text, dumped in given]
-        else:
-            documents = self._embed([text for text, *_ in given])
-        return as_stored(documents)
+        held = [
+            Document.restored(one[0], one[1], dim) if dim and one[1:] else None for one in given
+        ]
+        new = iter(self._embed([one[0] for one, old in zip(given, held, strict=True) if not old]))
+        return as_stored([document or next(new) for document in held])
