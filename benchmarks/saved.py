@@ -19,6 +19,7 @@ from benchmarks import corpora
 from enfold.engine.config import Config
 from enfold.engine.database import LocalDatabase
 from enfold.engine.kinds.terms.tokens import TokenKind
+from enfold.engine.saved.owners import Owner
 from enfold.engine.saved.scratch import finds, scratch_of
 from enfold.engine.saved.searches import checked_body
 from enfold.facade import Collection
@@ -81,7 +82,9 @@ def measure(database: LocalDatabase, count: int) -> None:
     inside = database.create("baskets", Settings(auto_train=False))
     inside.insert([{"id": number, "elements": items} for number, items in enumerate(stored)])
     searches, snapshot = drawn_searches(stored, count), inside.snapshot()
-    bodies = {id: checked_body(fields, snapshot) for id, fields in searches.items()}
+    bodies = {
+        id: checked_body(fields, snapshot, Owner.current()) for id, fields in searches.items()
+    }
     with inside.follower.write() as (transaction, head):
         transaction.searches(head).put(bodies, head.version)
     inside.tidy()

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         Unavailable,
         Unreachable,
     )
+    from enfold.schema.keys import KeyInfo, NewKey
     from enfold.schema.lexicons import Concept, LexiconInfo
     from enfold.schema.overlap import OverlapReply
     from enfold.schema.saved import MatchReply, SavedSearch, SearchPage
@@ -54,9 +55,11 @@ __all__ = [
     "Hit",
     "InsertReply",
     "InvalidInput",
+    "KeyInfo",
     "LexiconInfo",
     "MatchReply",
     "ModelUnavailable",
+    "NewKey",
     "NotFound",
     "OverlapReply",
     "Overloaded",

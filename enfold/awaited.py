@@ -150,6 +150,9 @@ class AsyncDatabase:
     collections = _awaited(Database.collections)
     drop_collection = _awaited(Database.drop_collection)
     backup = _awaited(Database.backup)
+    create_key = _awaited(Database.create_key)
+    keys = _awaited(Database.keys)
+    delete_key = _awaited(Database.delete_key)
     close = _awaited(Database.close)
 
 

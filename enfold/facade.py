@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import date
 from inspect import getdoc
 from pathlib import Path
-from typing import Any, Self, TypeVar, Unpack
+from typing import Any, Literal, Self, TypeVar, Unpack
 from uuid import UUID
 
 from enfold.backend import Backend, CollectionBackend, pages
@@ -21,6 +22,7 @@ from enfold.schema.collections import (
 )
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import InvalidInput
+from enfold.schema.keys import KeyInfo, KeyRequest, NewKey, OneKey
 from enfold.schema.lexicons import Concept, Lexicon, LexiconInfo
 from enfold.schema.options import options_of
 from enfold.schema.overlap import OverlapReply, OverlapRequest
@@ -180,10 +182,12 @@ class Collection:
         for page in pages(self._backend.list_sets, _checked_page_size(page_size)):
             yield from page.sets
 
-    def elements(self, like: str = "", *, limit: int = 20) -> list[StoredElement]:
+    def elements(
+        self, like: str = "", *, limit: int = 20, filter: Mapping[str, Any] | None = None
+    ) -> list[StoredElement]:
         """Stored elements that start with `like` or resemble it, with counts and similarities."""
-        request = parse(ElementsRequest, {"like": like, "limit": limit})
-        return self._backend.list_elements(request).elements
+        fields = with_plain_filter({"like": like, "limit": limit, "filter": filter})
+        return self._backend.list_elements(parse(ElementsRequest, fields)).elements
 
     @_documenting(SearchRequest)
     def search(self, /, elements: Iterable[Any], **options: Unpack[SearchKeywords]) -> SearchReply:
@@ -339,6 +343,32 @@ class Database:
         request = parse(RenameRequest, {"to": to} | fields)
         self._engine.rename(parse(Named, {"name": name}).name, request)
         return Collection(self._engine, to)
+
+    def create_key(
+        self,
+        name: str,
+        *,
+        access: Literal["read", "write"] = "read",
+        collections: Iterable[str] | None = None,
+        filter: Mapping[str, Any] | None = None,
+        expires: date | str | None = None,
+        id: str | None = None,
+    ) -> NewKey:
+        """A key that sees only these collections, and in them only the sets that pass the filter.
+
+        The reply's `key` is the secret, which cannot be read again.
+        """
+        patterns = None if collections is None else list(several(collections, "collections"))
+        scope = {"access": access, "collections": patterns, "filter": filter, "expires": expires}
+        request = parse(KeyRequest, with_plain_filter({"name": name, "id": id} | scope))
+        return self._engine.create_key(request)
+
+    def keys(self) -> list[KeyInfo]:
+        return self._engine.keys()
+
+    def delete_key(self, id: str) -> None:
+        """Once this returns, no service takes the key. Raises `NotFound` if there is none."""
+        self._engine.delete_key(parse(OneKey, {"id": id}).id)
 
     def close(self) -> None:
         """Writes are on disk without it. It also happens when the process ends."""

@@ -23,6 +23,7 @@ from enfold.schema.collections import (
 )
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import EnfoldError, InvalidInput, TooLarge
+from enfold.schema.keys import KeyInfo, KeyList, KeyRequest, NewKey
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.loads import LastLoad, LoadState
 from enfold.schema.overlap import OverlapReply, OverlapRequest
@@ -128,7 +129,10 @@ class RemoteCollection:
         return f"{self._path}/{things}/{quote(id, safe='').replace('.', '%2E')}"
 
     def _list(self, what: str, reply: type[Model], asked: ListRequest | ElementsRequest) -> Model:
-        query = urlencode(asked.model_dump(exclude_none=True))
+        fields = {name: value for name, value in vars(asked).items() if value is not None}
+        query = urlencode(
+            fields | {name: encoded(fields[name]) for name in fields.keys() & {"filter"}}
+        )
         return self._call("GET", f"{self._path}/{what}?{query}", reply)
 
     def describe(self) -> CollectionInfo:
@@ -259,6 +263,15 @@ class RemoteDatabase:
     def search_batch(self, searches: Alike) -> list[SearchReply]:
         body = {"searches": searches.requests()}
         return self._call("POST", "containment/search/batch", BatchReply, body).results
+
+    def create_key(self, request: KeyRequest) -> NewKey:
+        return self._call("POST", "keys", NewKey, request.model_dump(mode="json"), writes=True)
+
+    def keys(self) -> list[KeyInfo]:
+        return self._call("GET", "keys", KeyList).keys
+
+    def delete_key(self, id: str) -> None:
+        self._call("DELETE", f"keys/{id}", DeleteReply, writes=True)
 
     def backup(self, folder: Path) -> None:
         raise InvalidInput(

@@ -22,12 +22,13 @@ from enfold.engine.opening import open_database
 from enfold.engine.shards.database import Front
 from enfold.service.bodies import schemas_of
 from enfold.service.errors import DOCUMENTED, error_response, handle_errors
+from enfold.service.guard.callers import Callers
 from enfold.service.guard.connections import WatchedConnection
 from enfold.service.guard.middleware import Guard
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Timed
 from enfold.service.page import routes as page
-from enfold.service.routes import collections, containment, examples, overlap, saved
+from enfold.service.routes import collections, containment, examples, keys, overlap, saved
 from enfold.service.runtime import Runtime
 
 # The event loop waits this long for the GIL each time it wakes while a thread is busy.
@@ -94,14 +95,14 @@ def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
     overlap.add_routes(app, runtime)
     collections.add_routes(app, runtime)
     saved.add_routes(app, runtime)
+    keys.add_routes(app, runtime)
     page.add_routes(app, runtime)
     _add_probes(app, runtime)
     handle_errors(app)
-    app.add_middleware(Guard, policy=policy)
+    app.add_middleware(Guard, policy=policy, callers=Callers(policy, runtime.database.store))
     app.add_middleware(Timed, metrics=runtime.metrics)
-    app.openapi()["components"]["schemas"].update(
-        schemas_of(containment.BODIES + overlap.BODIES + collections.BODIES + saved.BODIES)
-    )
+    bodies = containment.BODIES + overlap.BODIES + collections.BODIES + saved.BODIES + keys.BODIES
+    app.openapi()["components"]["schemas"].update(schemas_of(bodies))
     app.openapi()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     app.openapi()["security"] = [{"key": []}, {}]
     examples.describe(app.openapi())

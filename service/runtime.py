@@ -5,10 +5,11 @@ import logging
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 
 from fastapi import Request, Response
 
-from enfold.engine import lookups
+from enfold.engine import access, lookups
 from enfold.engine.audit.auditor import Auditor
 from enfold.engine.budget import Budget
 from enfold.engine.collection import LocalCollection
@@ -29,7 +30,9 @@ log = logging.getLogger("enfold")
 
 
 async def _answer_on(threads: ThreadPoolExecutor, work: Callable[[], Reply]) -> Response:
-    return await asyncio.get_running_loop().run_in_executor(threads, lambda: written(work()))
+    access.opened.get()  # Raises for work that has come round the guard, and would see all.
+    loop, context = asyncio.get_running_loop(), copy_context()
+    return await loop.run_in_executor(threads, context.run, lambda: written(work()))
 
 
 async def _cancel_if_left(request: Request, budget: Budget) -> None:

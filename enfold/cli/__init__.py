@@ -15,6 +15,7 @@ from enfold.cli import (
     changing,
     comparing,
     indexing,
+    keys,
     lexicons,
     managing,
     searching,
@@ -70,6 +71,7 @@ for command in (
     *managing.COMMANDS,
     *changing.COMMANDS,
     *lexicons.COMMANDS,
+    *keys.COMMANDS,
 ):
     app.command(command.__name__.rstrip("_"), help=_help(command))(with_flags(command))
 

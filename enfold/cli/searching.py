@@ -120,6 +120,8 @@ def elements(
         str, Argument(metavar="LIKE", help="Default: the commonest.", show_default=False)
     ] = "",
     limit: options.Limit = 20,
+    *,
+    among: Annotated[Given, Flags(ElementsRequest)],
     as_json: options.AsJson = False,
 ) -> None:
     """List stored elements that resemble a text.
@@ -128,7 +130,8 @@ def elements(
 
     Example: enfold elements recipes scallion
     """
-    reply = collection.list_elements(parse(ElementsRequest, {"like": like, "limit": limit}))
+    fields = among.fields() | {"like": like, "limit": limit}
+    reply = collection.list_elements(parse(ElementsRequest, fields))
     if as_json:
         print_json(reply)
         return
@@ -138,7 +141,8 @@ def elements(
     )
     print_table(("element", "sets", "similarity"), rows)
     if not reply.elements:
-        say(f"{collection.name} " + (f"has no element like {like!r}." if like else "is empty."))
+        such = f"has no element like {like!r}" if like else "has no elements"
+        say(f"{collection.name} {such}{' under that filter' if among.values else ''}.")
 
 
 COMMANDS = (search, elements)

@@ -11,7 +11,7 @@ from enfold.corpus.modes import Target, delete_all, incoming_name
 from enfold.corpus.staging import as_inserted
 from enfold.schema.base import parse, shown
 from enfold.schema.collections import Settings, TrainingReport
-from enfold.schema.errors import Conflict, EnfoldError, InvalidInput, TooCostly
+from enfold.schema.errors import Conflict, EnfoldError, Forbidden, InvalidInput, TooCostly
 from enfold.schema.search import MAX_BATCH, Alike
 from enfold.schema.search_reply import SearchReply
 from enfold.schema.sets import InsertReply
@@ -80,6 +80,8 @@ def _train_once(collection: CollectionBackend) -> TrainingReport | str | None:
     """Later the service retrains by itself."""
     try:
         return None if collection.describe().encoder.trained else collection.train()
+    except Forbidden:  # A key with a filter leaves the shared encoder to the service.
+        return None
     except (Conflict, InvalidInput) as reason:
         return str(reason)
 

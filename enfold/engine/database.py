@@ -11,7 +11,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from enfold.engine import budget, forks
+from enfold.engine import access, budget, forks, keys
 from enfold.engine.collection import LocalCollection, reembedding, repair
 from enfold.engine.config import Config
 from enfold.engine.kinds.documents.kind import DocumentKind
@@ -25,13 +25,14 @@ from enfold.engine.search.plan import plan_search
 from enfold.engine.search.results import at_fault
 from enfold.engine.search.run import Batch, Trace, run, search_for
 from enfold.engine.search.scope import written_since
+from enfold.engine.search.views import view_of
 from enfold.engine.segments.generations import Generations
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.backup import back_up
 from enfold.engine.storage.scans import Reclaimed
 from enfold.engine.storage.sqlite import SQLiteStore
 from enfold.engine.storage.store import Store
-from enfold.engine.storage.transaction import Head
+from enfold.engine.storage.transaction import Head, no_such_collection
 from enfold.engine.swaps import across_swaps, retried
 from enfold.engine.upkeep import Upkeep
 from enfold.engine.writing.replacing import check_swap
@@ -47,6 +48,7 @@ from enfold.schema.errors import (
     StorageError,
     TooCostly,
 )
+from enfold.schema.keys import KeyInfo, KeyRequest, NewKey
 from enfold.schema.search import Alike, Searches, SearchRequest, runs_of
 from enfold.schema.search_reply import SearchReply
 
@@ -131,6 +133,8 @@ class LocalDatabase:
     def _latest(self, name: str) -> tuple[int, int]:
         if self._closed:
             raise StorageError("the database is closed; open it again")
+        if not access.current().sees_collection(name):
+            raise no_such_collection(name)
         try:
             return self.store.latest(name)
         except NotFound:
@@ -220,6 +224,15 @@ class LocalDatabase:
         renamed.train_soon()
         return renamed.describe()
 
+    def create_key(self, request: KeyRequest) -> NewKey:
+        return keys.create_key(self.store, request)
+
+    def keys(self) -> list[KeyInfo]:
+        return keys.list_keys(self.store)
+
+    def delete_key(self, id: str) -> None:
+        keys.delete_key(self.store, id)
+
     def remove_orphaned_indexes(self) -> None:
         """Removes this host's indexes of collections that another host has dropped."""
         folders = set(self._indexes.glob("*"))
@@ -253,7 +266,7 @@ class LocalDatabase:
         id, version = self._latest(name)
         collection = self._open.get(name)
         if collection and collection.id == id and (snapshot := collection.follower.ready(version)):
-            return collection, snapshot
+            return collection, view_of(snapshot, access.current().filter)
         budget.current().check_may_wait()
         return _with_snapshot(self._collection(name, id), id, version)
 

@@ -210,6 +210,10 @@ class Kind(Protocol):
     def vocabulary(self) -> Vocabulary:
         """It stays empty if the elements have no names."""
 
+    @property
+    def spellings(self) -> Sequence[str]:
+        """How a reply spells each term. In a view that may differ from the vocabulary's."""
+
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
         """A new collection's seeded encoder, and the digest of the model that embeds for it."""
 

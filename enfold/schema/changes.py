@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, SkipValidation, field_validator, model_va
 
 from enfold.schema.base import CollectionName, Elements, Request, SetId, parse, shown
 from enfold.schema.errors import InvalidInput
-from enfold.schema.filters import Conditions, Filter, inner_filters, joins_filters
+from enfold.schema.filters import Filter, has_empty_part
 from enfold.schema.options import option
 from enfold.schema.sets import Metadata, OneSet
 
@@ -49,12 +49,6 @@ class UpdateReply(BaseModel):
     updated: int = Field(description="How many sets the edits changed.")
 
 
-def _has_empty_part(conditions: Conditions) -> bool:
-    """An empty filter, or an empty `$and`, holds for every set."""
-    joined = [inner_filters(part) for name, part in conditions.items() if joins_filters(name, part)]
-    return not conditions or any(not parts or any(map(_has_empty_part, parts)) for parts in joined)
-
-
 class DeleteRequest(Request):
     collection: CollectionName = Field(description="The name of the collection.")
     ids: list[SetId] | None = Field(
@@ -66,7 +60,7 @@ class DeleteRequest(Request):
     @field_validator("filter")
     @classmethod
     def _has_conditions(cls, conditions: Any) -> Any:
-        if conditions is not None and _has_empty_part(conditions):
+        if conditions is not None and has_empty_part(conditions):
             raise ValueError(
                 "is empty or has an empty part, which could match every set; "
                 "to delete them all, drop the collection"

@@ -1,5 +1,6 @@
 """Filters on metadata."""
 
+import json
 from collections.abc import Iterator
 from typing import Annotated, Any, TypeAlias
 
@@ -88,11 +89,31 @@ def _as_filter(value: object, path: tuple[str | int, ...], depth: int) -> Condit
     return conditions
 
 
-def _validated(value: object) -> Conditions:
-    return _as_filter(value, (), 0)
+def long_form(value: object, depth: int = 0) -> Conditions:
+    """`depth` is how deep it will lie in another filter."""
+    return _as_filter(value, (), depth)
 
 
-Filter = Annotated[Conditions, PlainValidator(_validated, json_schema_input_type=dict[str, Any])]
+def _from_address(value: object) -> Conditions:
+    try:
+        value = json.loads(value) if isinstance(value, str) else value
+    except (ValueError, RecursionError):
+        raise ValueError('must be JSON, such as {"cuisine": "thai"}') from None
+    return long_form(value)
+
+
+Filter = Annotated[Conditions, PlainValidator(long_form, json_schema_input_type=dict[str, Any])]
+FilterAsText = Annotated[Conditions, PlainValidator(_from_address, json_schema_input_type=str)]
+
+
+def both(first: Conditions | None, second: Conditions | None) -> Conditions | None:
+    return {"$and": [first, second]} if first and second else first or second
+
+
+def has_empty_part(conditions: Conditions) -> bool:
+    """An empty filter, or an empty `$and`, holds for every set."""
+    joined = [inner_filters(part) for name, part in conditions.items() if joins_filters(name, part)]
+    return not conditions or any(not parts or any(map(has_empty_part, parts)) for parts in joined)
 
 
 def fields_in(conditions: Conditions) -> list[str]:

@@ -7,7 +7,8 @@ from pydantic import BaseModel, BeforeValidator, Field, JsonValue, SkipValidatio
 from enfold.schema.base import CollectionName, Elements, Request, SetId
 from enfold.schema.collections import EncoderInfo
 from enfold.schema.errors import InvalidInput
-from enfold.schema.options import if_any
+from enfold.schema.filters import FilterAsText
+from enfold.schema.options import if_any, option
 from enfold.schema.tabular import Tabular
 
 MAX_PAGE = 10_000
@@ -112,6 +113,7 @@ class ElementsRequest(Request):
     limit: Annotated[int, Field(ge=1, le=1000, strict=False)] = Field(
         default=20, description="How many elements to list."
     )
+    filter: FilterAsText | None = option(None, "Count only the sets whose metadata matches.")
 
 
 class EmbedRequest(Request):

@@ -1,30 +1,18 @@
 """Middleware for keys, the origin check, and limits on requests and bytes in flight."""
 
-import re
-from hmac import compare_digest
 from urllib.parse import urlsplit
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from enfold.schema.errors import EnfoldError, Forbidden, Overloaded, TooLarge, Unauthorized
+from enfold.engine import access
+from enfold.schema.errors import EnfoldError, Forbidden, Overloaded, TooLarge
 from enfold.service.errors import response_to
+from enfold.service.guard import permissions
+from enfold.service.guard.callers import Callers
 from enfold.service.guard.policy import Policy, is_loopback
 
 PROBES = frozenset({"/livez", "/readyz"})
 PUBLIC = frozenset({"/", "/docs", "/openapi.json"})
-READING_POSTS = frozenset(
-    {
-        "/containment/search",
-        "/containment/search/batch",
-        "/containment/embed",
-        "/containment/match",
-        "/overlap/embed",
-        "/page/details",
-        "/page/doubts",
-    }
-)
-_COMPARING = re.compile(r"/collections/[^/]+/compare")
-_LOADING = re.compile(r"/collections/[^/]+/load")  # It shows the folders of a writer's files.
 LARGEST_BODIES = 4  # whose bytes may be in flight at once
 SMALL_BODY = 1 << 16  # Requests up to this size are not turned away for others' bytes.
 _BEHIND_A_PROXY = "set ENFOLD_API_KEY, or pass --allow-keyless if a proxy guards the service"
@@ -46,21 +34,12 @@ def route_path(scope: Scope) -> str:
     return path
 
 
-def _only_reads(method: str, path: str) -> bool:
-    if method == "POST":
-        return path in READING_POSTS or _COMPARING.fullmatch(path) is not None
-    return method in ("GET", "HEAD") and not _LOADING.fullmatch(path)
-
-
 class Guard:
     """Middleware. It runs on the event loop alone, so its counts need no lock."""
 
-    def __init__(self, app: ASGIApp, policy: Policy) -> None:
+    def __init__(self, app: ASGIApp, policy: Policy, callers: Callers) -> None:
         self._app, self._policy, self._keyless = app, policy, policy.keyless
-        self._full, self._reading = (
-            key.get_secret_value().encode() if key else None
-            for key in (policy.api_key, policy.read_key)
-        )
+        self._callers = callers
         self._local_host: bytes | None = None  # the last one found to be loopback
         self._requests = self._bytes = 0
 
@@ -89,16 +68,6 @@ class Guard:
                 f"for its own page, {_BEHIND_A_PROXY}"
             )
 
-    def _check_key(self, headers: dict[bytes, bytes], method: str, path: str) -> None:
-        scheme, _, key = headers.get(b"authorization", b"").partition(b" ")
-        key = key.strip() if scheme.lower() == b"bearer" else b""
-        if self._full and compare_digest(key, self._full):
-            return
-        if not (self._reading and compare_digest(key, self._reading)):
-            raise Unauthorized("Authorization: send a valid key, as `Authorization: Bearer KEY`")
-        if not _only_reads(method, path):
-            raise Forbidden("Authorization: this key only reads; writing needs ENFOLD_API_KEY")
-
     def _check_size(self, size: int, more: int) -> None:
         """For a body of `size` bytes, of which `more` are not counted yet."""
         limit = self._policy.max_body_bytes
@@ -115,16 +84,21 @@ class Guard:
                 f"{self._requests} requests are under way (ENFOLD_MAX_IN_FLIGHT); try again shortly"
             )
 
-    def _admit(self, scope: Scope, path: str) -> None:
+    async def _admit(self, scope: Scope, path: str) -> access.Access:
         headers = dict(scope["headers"])
         if self._keyless:
             self._check_origin(headers, path)
-        elif path not in PUBLIC and not path.startswith("/static/"):
-            self._check_key(headers, scope["method"], path)
+        allowed = access.NOTHING
+        if path not in PUBLIC and not path.startswith("/static/"):
+            caller = scope["caller"] = await self._callers.find(headers.get(b"authorization", b""))
+            if not caller.is_operator:
+                permissions.check(caller, permissions.need_of(scope, path))
+            allowed = caller.access
         if path != "/metrics":
             self._check_in_flight()
         if (declared := headers.get(b"content-length", b"")).isdigit():
             self._check_size(int(declared), int(declared))
+        return allowed
 
     async def _send_large(self, start: Message, body: Message, send: Send) -> None:
         """Its bytes count until the client has read them, which is when the last `send` returns."""
@@ -142,7 +116,7 @@ class Guard:
         if scope["type"] != "http" or (path := route_path(scope)) in PROBES:
             return await self._app(scope, receive, send)
         try:
-            self._admit(scope, path)
+            allowed = await self._admit(scope, path)
         except EnfoldError as refusal:
             return await response_to(refusal)(scope, receive, send)
         received, arrived, working = 0, False, False
@@ -182,14 +156,16 @@ class Guard:
                 await send(headers)
                 return await send(message)
             full = self._bytes - received >= LARGEST_BODIES * self._policy.max_body_bytes
-            if full and path != "/metrics" and _only_reads(scope["method"], path):
+            if full and permissions.need_of(scope, path) in permissions.READS:
                 refusal = Overloaded("too many large replies wait to be read; try again shortly")
                 return await response_to(refusal)(scope, receive, send)
             await self._send_large(headers, message, send)
 
         set_working(True)
+        token = access.opened.set(allowed)
         try:
             await self._app(scope, receiving, sending)
         finally:
+            access.opened.reset(token)
             set_working(False)
             self._bytes -= received

@@ -68,6 +68,8 @@ def pictures(
     snapshot = collection.snapshot()
     if snapshot.head.settings.kind == "document":  # The passages alone do not give their codes.
         return None
+    if snapshot.filter:  # The encoder's weights tell what hidden sets hold.
+        return None
     coder, settings = snapshot.coder, snapshot.head.settings
     plan = plan_search(request, snapshot)
     query = prepare(plan, snapshot).query

@@ -36,6 +36,7 @@ _CONCEPTS = [
     {"name": "flour", "made_from": ["wheat"]},
 ]
 _EDIT = {"id": "order-2", "add": ["butter"], "remove": ["milk"], "metadata": {"paid": True}}
+_KEY = {"id": "this-year", "name": "shop", "collections": ["baskets"], "filter": {"year": 2025}}
 _SAVED, _ALERT = "/collections/{name}/searches/{id}", {"id": "pancakes"}
 _ONE, _SET = "/collections/{name}", "/collections/{name}/sets/{id}"
 
@@ -99,6 +100,9 @@ EXAMPLES = (
     Example("Delete", "post", "/containment/delete", "Delete sets", _OF | {"ids": ["order-2"]}),
     Example("Drop", "post", f"{_ONE}/rename", "Rename a collection", {"to": "old-baskets"}),
     Example("Drop", "delete", _ONE, "Drop a collection", parameters={"name": "old-baskets"}),
+    Example("Keys", "post", "/keys", "Make a key", _KEY),
+    Example("Keys", "get", "/keys", "List the keys"),
+    Example("Keys", "delete", "/keys/{id}", "Delete a key", parameters={"id": _KEY["id"]}),
     Example("Monitor", "get", "/livez", "Is the process up?"),
     Example("Monitor", "get", "/readyz", "Can it answer searches?"),
     Example("Monitor", "get", "/metrics", "Prometheus metrics"),

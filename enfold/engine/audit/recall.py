@@ -24,6 +24,7 @@ from enfold.index.search.program import HAS_MORE
 from enfold.index.search.structs import DISTANCE, MISSING, SEQ
 from enfold.index.verify.pairing import HOLDS_ANY, Goal, Matches
 from enfold.schema.arrays import Array, Ragged
+from enfold.schema.filters import Conditions, both
 
 
 class Answer(NamedTuple):
@@ -35,6 +36,7 @@ class Answer(NamedTuple):
     seqs: Array  # of all its matches, not only the page's
     # The missing, distance and seq of a ranking's last hit. It claims nothing of later sets.
     last: tuple[float, ...] | None
+    filter: Conditions | None  # the request's and the key's together
 
     @classmethod
     def of(cls, trace: Trace, number: int) -> "Answer":
@@ -47,7 +49,8 @@ class Answer(NamedTuple):
                 last = tuple(results.hits[-1, [MISSING, DISTANCE, SEQ]].tolist())
         else:
             query, seqs = search.asked, np.concatenate(trace.snapshot.across(AllMatches(search)))
-        return cls(replace(search, query=query), trace.snapshot.head, results.guarantee, seqs, last)
+        head, filter = trace.snapshot.head, both(trace.snapshot.filter, search.plan.request.filter)
+        return cls(replace(search, query=query), head, results.guarantee, seqs, last, filter)
 
 
 class AuditCounts(NamedTuple):
@@ -105,7 +108,7 @@ def audit(
                 rows = search.required.verify(sets, rows, Goal(one_to_one=goal.one_to_one)).rows
             if search.exclusion:
                 rows = np.setdiff1d(rows, search.exclusion.verify(sets, rows, HOLDS_ANY).rows)
-            if conditions := search.plan.request.filter:
+            if conditions := answer.filter:
                 metadata = (from_json(page[row].metadata or "{}") for row in rows.tolist())
                 rows = rows[np.array([satisfies(fields, conditions) for fields in metadata], bool)]
             truth.append(seqs[rows])

@@ -5,9 +5,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from enfold.engine import budget
+from enfold.engine import access, budget
 from enfold.engine.config import Config
 from enfold.engine.protocols import Kind
+from enfold.engine.search.views import view_of
 from enfold.engine.segments.follower import Follower
 from enfold.engine.segments.generations import Generations
 from enfold.engine.segments.snapshot import Snapshot
@@ -55,7 +56,11 @@ class OpenCollection:
         return None if named.id == self.id else named
 
     def snapshot(self, version: int | None = None) -> Snapshot:
-        """A snapshot with every acknowledged write. `version` saves asking the database."""
+        """The sets that the caller sees, with every acknowledged write."""
+        return view_of(self.whole_snapshot(version), access.current().filter)
+
+    def whole_snapshot(self, version: int | None = None) -> Snapshot:
+        """No reply may show its sets. `version` saves asking the database."""
         if version is None:
             latest = self._store.latest(self.name)
             if latest.id != self.id:

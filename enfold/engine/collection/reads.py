@@ -1,17 +1,19 @@
 """Reading a collection's settings, sets and codes. Searches go through the database."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from enfold.engine import replies
+from enfold.engine import access, replies
 from enfold.engine.collection.core import OpenCollection
 from enfold.engine.comparing import compare
 from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.kinds.documents.passages import Passages
 from enfold.engine.kinds.terms.text_model import ModelIdentity
 from enfold.engine.overlap import embed_overlap
-from enfold.engine.protocols import Kind
+from enfold.engine.protocols import Kind, weights_of
 from enfold.engine.search.reply.cursors import Cursor, read_cursor, write_cursor
+from enfold.engine.search.views import view_of
 from enfold.engine.segments.segment import Record
 from enfold.engine.swaps import across_swaps
 from enfold.schema.arrays import Array
@@ -19,6 +21,7 @@ from enfold.schema.base import shown
 from enfold.schema.collections import CollectionInfo, ElementList
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import InvalidInput, NotFound
+from enfold.schema.filters import both
 from enfold.schema.lexicons import Lexicon
 from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.sets import ElementsRequest, EmbedReply, ListRequest, SetPage, StoredSet
@@ -80,7 +83,7 @@ class Reads(OpenCollection):
         return compare(request, self.snapshot())
 
     def list_elements(self, request: ElementsRequest) -> ElementList:
-        snapshot = self.snapshot()
+        snapshot = view_of(self.whole_snapshot(), both(access.current().filter, request.filter))
         try:
             return ElementList(
                 elements=snapshot.kind.like(request.like, request.limit, snapshot.frequencies)
@@ -93,6 +96,10 @@ class Reads(OpenCollection):
     @across_swaps
     def embed(self, sets: Sequence[Any]) -> EmbedReply:
         snapshot = self.snapshot()
+        if snapshot.filter and snapshot.trained:  # Trained weights tell what hidden sets hold.
+            weights = weights_of(snapshot.kind.start(snapshot.head.settings)[0], trained=False)
+            head, coder = snapshot.head._replace(encoder_version=1), snapshot.kind.coder(weights)
+            snapshot = replace(snapshot, head=head, coder=coder, trained=False)
         if len(sets) > (most := MAX_EMBEDDED_NUMBERS // snapshot.coder.encoder.width):
             raise InvalidInput(f"sets: at this width, embed at most {most:,} at a time")
         if isinstance(kind := snapshot.kind, DocumentKind):

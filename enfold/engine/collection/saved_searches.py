@@ -6,6 +6,7 @@ from typing import Any
 
 from enfold.engine import budget, forks
 from enfold.engine.collection.core import OpenCollection
+from enfold.engine.saved.owners import Owner
 from enfold.engine.saved.searches import Percolator, checked_body, shown_search
 from enfold.engine.swaps import across_swaps
 from enfold.schema.base import clean_id, shown
@@ -21,27 +22,29 @@ class SavedSearches(OpenCollection):
 
     @across_swaps
     def save_search(self, id: str, fields: Mapping[str, Any]) -> SavedSearch:
+        owner = Owner.current()
         with forks.busy, budget.limited(self._config.search_seconds):
-            body = checked_body(fields, self.snapshot())
+            body = checked_body(fields, self.snapshot(), owner)
         with self.follower.write() as (transaction, head):
-            transaction.searches(head).put({id: body}, head.version)
-        return shown_search(id, body)
+            transaction.searches(head).put({owner.new_id(id): body}, head.version)
+        return shown_search(id, body, owner)
 
     def _no_such_search(self, id: str) -> NotFound:
         return NotFound(f"id: {self.name} has no saved search {shown(id)}")
 
     @across_swaps
     def get_search(self, id: str) -> SavedSearch:
+        owner = Owner.current()
         with self._store.read() as transaction:
-            body = transaction.searches(self.follower.head(transaction)).get(id)
+            body = transaction.searches(self.follower.head(transaction)).get(owner.prefix + id)
         if body is None:
             raise self._no_such_search(id)
-        return shown_search(id, body)
+        return shown_search(id, body, owner)
 
     @across_swaps
     def delete_search(self, id: str) -> None:
         with self.follower.write() as (transaction, head):
-            if not transaction.searches(head).delete(id, head.version):
+            if not transaction.searches(head).delete(Owner.current().prefix + id, head.version):
                 raise self._no_such_search(id)
 
     @across_swaps
@@ -51,10 +54,12 @@ class SavedSearches(OpenCollection):
             after = clean_id(urlsafe_b64decode(request.cursor).decode()) if request.cursor else ""
         except ValueError:
             raise InvalidInput("cursor: pass a reply's next_cursor unchanged") from None
+        owner = Owner.current()
         with self._store.read() as transaction:
             rows = transaction.searches(self.follower.head(transaction))
-            bodies = rows.page(after, request.limit + 1)
-        page = [shown_search(id, body) for id, body in bodies.items()][: request.limit]
+            bodies = rows.page(owner.prefix, owner.prefix + after, request.limit + 1)
+        page = [shown_search(id.removeprefix(owner.prefix), bodies[id], owner) for id in bodies]
+        del page[request.limit :]
         cursor = (
             urlsafe_b64encode(page[-1].id.encode()).decode() if len(page) < len(bodies) else None
         )
@@ -67,7 +72,7 @@ class SavedSearches(OpenCollection):
 
     @across_swaps
     def match(self, request: MatchRequest) -> MatchReply:
-        snapshot = self.snapshot()
+        snapshot = self.whole_snapshot()  # Only its rules are read.
         with forks.busy, budget.limited(self._config.search_seconds):
-            found = self._percolator.match(request, snapshot)
+            found = self._percolator.match(request, snapshot, Owner.current())
         return MatchReply(searches=[MatchedSearch(id=id) for id in found])

@@ -69,7 +69,7 @@ class Writes(Maintenance, Reads):
         return across_swaps(insert)(self) if isinstance(sets, list) else insert(self)
 
     def packer(self) -> Packer:
-        snapshot = self.snapshot()
+        snapshot = self.whole_snapshot()
         return snapshot.kind.packer(snapshot.head.settings)
 
     def write(
@@ -157,5 +157,5 @@ class Writes(Maintenance, Reads):
 
     def note_load(self, load: LastLoad) -> LoadState:
         with self._store.write() as transaction:
-            transaction.update(self.follower.head(transaction), last_load=load.model_dump_json())
+            transaction.note_load(self.follower.head(transaction), load)
         return self.load_state()

@@ -30,6 +30,14 @@ class Links:
         """Addresses mean nothing in another process."""
         return Links, (self.terms, self.distances, self.rules)
 
+    def among(self, frequencies: Array) -> "Links":
+        """Those that some set holds."""
+        counts = frequencies.take(self.terms)
+        if np.count_nonzero(counts) == len(counts):
+            return self
+        held = counts.nonzero()
+        return Links(self.terms[held], self.distances[held], self.rules[held])
+
     @classmethod
     def at_zero(cls, terms: Sequence[int] | Array, rule: int) -> "Links":
         return cls(np.array(terms, np.int32), np.zeros(len(terms)), np.full(len(terms), rule, "u1"))

@@ -1,7 +1,6 @@
 """All the metadata of a segment, read once into one flat table."""
 
 from array import array
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +10,7 @@ from pydantic_core import from_json
 from enfold.engine import budget
 from enfold.engine.metadata.plain import items_of, values_at
 from enfold.engine.metadata.values import Scalar
+from enfold.index import bitmaps
 from enfold.schema.arrays import Array, Ragged, offsets_of
 
 LONG_TEXT = 200  # characters. Longer ones are not kept, but read again if a search names them.
@@ -79,8 +79,13 @@ class Entries:
             self._read = end
         self._code_of = {}
 
-    def top_level_names(self) -> Iterator[str]:
-        return (step for parent, step in self._path_of if parent == _ROOT)
+    def top_level_names(self, rows: Array | None) -> list[str]:
+        """Those in a bitmap of rows, or in all, in the order of their first use."""
+        names = {path: step for (parent, step), path in self._path_of.items() if parent == _ROOT}
+        if rows is None:
+            return list(names.values())
+        paths = np.asarray(self._paths)[bitmaps.holds(rows, np.asarray(self._rows))]
+        return [names[path] for path in dict.fromkeys(paths.tolist()) if path in names]
 
     @cached_property
     def _by_path(self) -> Ragged:

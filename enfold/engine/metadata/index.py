@@ -12,7 +12,7 @@ from enfold.engine.metadata.entries import Entries
 from enfold.engine.metadata.field import Bound, Field, Order
 from enfold.index.search.program import Filter
 from enfold.index.search.structs import AND, NOT, OR, PUSH
-from enfold.schema.arrays import Ragged
+from enfold.schema.arrays import Array, Ragged
 from enfold.schema.filters import BOUNDS, Conditions, inner_filters, joins_filters
 
 CACHED_FIELDS = 32  # that every set has; more of those that few have
@@ -94,9 +94,9 @@ class MetadataIndex:
     def order(self, sort: str) -> Order:
         return self.field(sort.removeprefix("-")).order(sort.startswith("-"))
 
-    def top_level_names(self) -> list[str]:
+    def top_level_names(self, rows: Array | None) -> list[str]:
         with self._read_entries() as entries:
-            return list(entries.top_level_names())
+            return entries.top_level_names(rows)
 
     def _write_each(self, conditions: Conditions, filter: Filter) -> Iterator[None]:
         for name, value in conditions.items():

@@ -12,6 +12,7 @@ from enfold.engine import budget
 from enfold.engine.kinds.documents.query import with_threshold
 from enfold.engine.metadata.plain import satisfies
 from enfold.engine.protocols import Kind
+from enfold.engine.saved.owners import Owner
 from enfold.engine.saved.prefilter import Prefilter, is_decided_by_counting
 from enfold.engine.saved.probes import probes_for
 from enfold.engine.saved.scratch import finds, scratch_of
@@ -36,10 +37,11 @@ def _as_list(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else list(value)
 
 
-def checked_body(fields: Mapping[str, Any], snapshot: Snapshot) -> str:
+def checked_body(fields: Mapping[str, Any], snapshot: Snapshot, owner: Owner) -> str:
     """The JSON to store. It refuses whatever a search would."""
     plan = plan_search(parse(SearchToSave, fields), snapshot)
     prepare(plan, snapshot)
+    fields = owner.stored_fields(fields)
     try:
         body = to_json(fields, fallback=_as_list)
         from_json(body, allow_inf_nan=False)
@@ -48,8 +50,8 @@ def checked_body(fields: Mapping[str, Any], snapshot: Snapshot) -> str:
     return body.decode()
 
 
-def shown_search(id: str, body: str) -> SavedSearch:
-    return SavedSearch.model_validate({"id": id} | from_json(body))
+def shown_search(id: str, body: str, owner: Owner) -> SavedSearch:
+    return SavedSearch.model_validate({"id": id} | owner.own_fields(from_json(body)))
 
 
 class _Group(NamedTuple):
@@ -124,7 +126,7 @@ class Percolator:
             index.version = head.searches_version
         return index
 
-    def match(self, request: MatchRequest, snapshot: Snapshot) -> list[str]:
+    def match(self, request: MatchRequest, snapshot: Snapshot, owner: Owner) -> list[str]:
         head, metadata = snapshot.head, request.metadata or {}
         if is_document := head.settings.kind == "document":
             # A ranking would find every document, so it matches those that cover its points.
@@ -136,7 +138,7 @@ class Percolator:
                 held.enter_context(self._lock)
                 index = self._caught_up(snapshot)
             groups = filter(None, map(index.groups.get, index.prefilter.candidates(scratch)))
-            candidates = [(group, group.filters.copy()) for group in groups]
+            candidates = [(group, owner.own_filters(group.filters)) for group in groups]
         found: list[str] = []
         for group, filters in candidates:
             passed = []

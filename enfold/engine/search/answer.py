@@ -25,7 +25,7 @@ def runs_alone(search: Search) -> bool:
 def _narrowed(search: Search, snapshot: Snapshot) -> Search | None:
     """With a floor that fewer sets pass, if `min_recall` allows one."""
     plan = search.plan
-    if plan.request.min_recall == 1 or not search.verifies or plan.choices:
+    if plan.request.min_recall == 1 or not search.verifies or plan.choices or snapshot.filter:
         return None
     query = shortcuts.narrowed(search.query, snapshot, search.goal, plan.request.min_recall)
     return replace(search, query=query) if query else None

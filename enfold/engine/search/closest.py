@@ -116,7 +116,7 @@ def find_closest(search: Search, snapshot: Snapshot) -> Widened:
         hits = _widen(replace(search, query=query, scope=scope), snapshot)[1].hits
         return [hits[hits[:, PART] == part, ROW].astype(int) for part in range(len(scope))]
 
-    if request.min_recall < 1 and not (plan.is_narrowed or request.cursor):
+    if request.min_recall < 1 and not (plan.is_narrowed or request.cursor or snapshot.filter):
         ranking = Ranking(search.goal, request.min_recall, search.limit, nearest)
         search.scope = shortlist = shortlist_for(search.query, ranking, snapshot)
     widened, results = _widen(search, snapshot)

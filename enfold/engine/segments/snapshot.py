@@ -30,6 +30,7 @@ from enfold.index.pointers import Pinned
 from enfold.index.search.program import pinned_collection
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.collections import EncoderInfo
+from enfold.schema.filters import Conditions
 
 GROWTH = 4  # a segment is merged into newer ones unless it is this much larger than they are
 MOST_DEAD = 0.2  # the share of replaced or deleted rows at which a segment is rewritten
@@ -131,6 +132,7 @@ class Snapshot:
     # How many live sets hold each term.
     frequencies: Array = field(default_factory=lambda: np.zeros(0, np.int64))
     lexicon: CustomLexicon = NO_LEXICON
+    filter: Conditions | None = None  # of a view, in which only the sets that pass it are live
 
     @cached_property
     def count(self) -> int:
@@ -168,8 +170,10 @@ class Snapshot:
         return ("field", name) in self.memo
 
     def field_names(self) -> list[str]:
-        """The top-level ones, also those of sets that have gone."""
-        return list(dict.fromkeys(chain.from_iterable(self.across(FieldNames()))))
+        """The top-level ones of the live sets."""
+        if "fields" not in self.memo:
+            self.memo["fields"] = dict.fromkeys(chain.from_iterable(self.across(FieldNames())))
+        return list(self.memo["fields"])
 
     def sets_after(self, seq: int, limit: int) -> list[Listed]:
         """The next live sets, in the order of insertion."""
@@ -275,7 +279,11 @@ class HasField(NamedTuple):
 
 class FieldNames(NamedTuple):
     def answer(self, snapshot: Snapshot) -> list[str]:
-        return [name for part in snapshot.parts for name in part.segment.metadata.top_level_names()]
+        return [
+            name
+            for part in snapshot.parts
+            for name in part.segment.metadata.top_level_names(part.live if part.alive < 1 else None)
+        ]
 
 
 class SetsAfter(NamedTuple):

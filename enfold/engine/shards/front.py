@@ -46,7 +46,7 @@ class FrontSnapshot(Snapshot):
         if not self.version:  # Nothing was ever written, so no shard need be asked.
             return [message.answer(Snapshot(self.head, self.kind, self.coder, self.trained))]
         wanted = CollectionVersion(self.head.name, self.head.id, self.version)
-        return self.fleet.ask(Read(wanted, wire.pack(message, wire.shared_by(self))))
+        return self.fleet.ask(Read(wanted, wire.pack(message, wire.shared_by(self)), self.filter))
 
     def advanced(
         self,

@@ -14,6 +14,7 @@ from cachetools import LRUCache, TTLCache
 from enfold.engine.budget import Budget, Remainder
 from enfold.engine.collection.repair import Findings
 from enfold.engine.config import Config
+from enfold.engine.search.views import view_of
 from enfold.engine.segments.snapshot import Sizes, Snapshot
 from enfold.engine.shards import wire
 from enfold.engine.shards.share import ReplicaId, Share
@@ -21,6 +22,7 @@ from enfold.engine.shards.sockets import Address, Server
 from enfold.engine.swaps import Overtaken
 from enfold.schema.arrays import Array
 from enfold.schema.errors import EnfoldError, NotFound, Unavailable
+from enfold.schema.filters import Conditions
 
 FOLLOW_SECONDS = 1.0  # between two polls of the database; a front's request does not wait for one
 # Old snapshots stay this long after their last use, for fronts that still search those versions.
@@ -40,6 +42,7 @@ class Read(NamedTuple):
 
     wanted: CollectionVersion
     message: bytes  # pickled
+    filter: Conditions | None  # of the view that is to answer
 
 
 class Count(NamedTuple):
@@ -183,8 +186,8 @@ class Shard:
 
     def _do(self, work: Work) -> Any:
         match work:
-            case Read(wanted, message):
-                snapshot = self._snapshot(wanted)
+            case Read(wanted, message, conditions):
+                snapshot = view_of(self._snapshot(wanted), conditions)
                 return wire.unpack(message, wire.shared_by(snapshot)).answer(snapshot)
             case Count(wanted, since):
                 return self._totals(wanted, since)

@@ -57,11 +57,8 @@ class _Reading(Transaction):
 
 
 class _Writing(Transaction):
-    def find(self, name: str) -> Head | None:
-        # A collection's writers take turns from here until they commit, so its versions, terms
-        # and sequence numbers become visible in order. Locking the name also covers creating it.
-        _lock(self._connection, name)
-        return super().find(name)
+    def lock(self, name: str) -> None:
+        _lock(self._connection, name)  # Unlike a row's lock, it also covers creating the row.
 
     def create(self, name: str, settings: Settings, model_digest: str | None) -> Head:
         self._execute(sa.select(sa.func.pg_advisory_xact_lock(_MAKING_LOCK)))

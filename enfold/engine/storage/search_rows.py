@@ -24,9 +24,10 @@ class SearchRows:
     def get(self, id: str) -> str | None:
         return self._bodies(searches.c.search_id == id).get(id)
 
-    def page(self, after: str, limit: int) -> dict[str, str]:
-        """In the database's order of ids."""
-        return self._bodies(searches.c.search_id > after, limit=limit)
+    def page(self, prefix: str, after: str, limit: int) -> dict[str, str]:
+        """Those whose ids start with the prefix, in the database's order of ids."""
+        ids = searches.c.search_id
+        return self._bodies(ids > after, sa.func.substr(ids, 1, len(prefix)) == prefix, limit=limit)
 
     def saved_since(self, version: int) -> dict[str, str]:
         later = sa.select(searches.c.search_id, searches.c.body).where(searches.c.version > version)

@@ -45,7 +45,6 @@ collections = sa.Table(
     # A collection with an id up to that existed already, and so may have been filled without it.
     sa.Column("changed_version", sa.BigInteger, nullable=False, server_default="0"),
     sa.Column("changed_after_id", sa.Integer, nullable=False, server_default="0"),
-    sa.Column("last_load", sa.Text),  # JSON: how the files of the last load read
     sqlite_autoincrement=True,
 )
 
@@ -109,6 +108,28 @@ eras = sa.Table(
     _part_of_collection(),
     sa.Column("first_version", sa.BigInteger, primary_key=True),
     sa.Column("version_offset", sa.BigInteger, nullable=False),
+)
+
+loads = sa.Table(
+    "loads",
+    schema,
+    _part_of_collection(),
+    sa.Column("owner", sa.Text, primary_key=True),  # the digest of a key's filter, or empty
+    sa.Column("body", sa.Text, nullable=False),  # JSON: how the files of its last load read
+)
+
+keys = sa.Table(
+    "keys",
+    schema,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False, unique=True),  # SHA-256 of the secret
+    sa.Column("body", sa.Text, nullable=False),  # JSON, as the API lists it
+)
+
+deleted_keys = sa.Table(
+    "deleted_keys",  # When their number has risen, a service forgets the keys that it has read.
+    schema,
+    sa.Column("digest", sa.Text, primary_key=True),
 )
 
 past_names = sa.Table(

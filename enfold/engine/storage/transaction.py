@@ -1,4 +1,8 @@
-"""Every statement that Enfold runs on its tables."""
+"""Every statement that Enfold runs on its tables.
+
+Whatever finds a collection by its name or a set by its id obeys the caller's `Access`. The log of
+changes does not, since the index that follows it serves every caller.
+"""
 
 import time
 import uuid
@@ -9,7 +13,9 @@ import numpy as np
 import safetensors.numpy
 import sqlalchemy as sa
 
+from enfold.engine import access
 from enfold.engine.custom_lexicon import NO_LEXICON, CustomLexicon
+from enfold.engine.storage.key_rows import KeyRows
 from enfold.engine.storage.search_rows import SearchRows
 from enfold.engine.storage.set_columns import SetColumns
 from enfold.engine.storage.tables import (
@@ -17,6 +23,7 @@ from enfold.engine.storage.tables import (
     encoders,
     eras,
     lexicons,
+    loads,
     searches,
     sets,
     terms,
@@ -25,7 +32,7 @@ from enfold.engine.storage.versions import VersionRows
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
 from enfold.schema.collections import Settings
-from enfold.schema.errors import NotFound, StorageError
+from enfold.schema.errors import Forbidden, NotFound, StorageError
 from enfold.schema.loads import LastLoad
 
 ENCODER_FORMAT = 1
@@ -92,9 +99,16 @@ class Transaction:
         self._execute = connection.execute
 
     def names(self) -> list[str]:
-        return list(self._execute(sa.select(collections.c.name).order_by("name")).scalars())
+        names = self._execute(sa.select(collections.c.name).order_by("name")).scalars()
+        return list(filter(access.current().sees_collection, names))
+
+    def lock(self, name: str) -> None:
+        """Writers who lock the same name take turns. In SQLite all writers do."""
 
     def find(self, name: str) -> Head | None:
+        if not access.current().sees_collection(name):
+            return None
+        self.lock(name)  # So its versions, terms and sequence numbers become visible in order.
         columns = (collections.c[field] for field in Head._fields)
         row = self._execute(sa.select(*columns).where(collections.c.name == name)).first()
         if row is None:
@@ -109,6 +123,7 @@ class Transaction:
         return head
 
     def create(self, name: str, settings: Settings, model_digest: str | None) -> Head:
+        access.current().check_new_name(name)
         counters = {"version": 0, "term_count": 0, "encoder_version": 0, "trained_on": 0}
         self._execute(
             collections.insert().values(
@@ -125,7 +140,7 @@ class Transaction:
 
     def drop(self, head: Head) -> None:
         self.versions(head).give_up(head.name, head.seen_version)
-        for table in (searches, sets, terms, encoders, lexicons, eras):
+        for table in (searches, sets, terms, encoders, lexicons, eras, loads):
             self._execute(table.delete().where(table.c.collection_id == head.id))
         self._execute(collections.delete().where(collections.c.id == head.id))
 
@@ -151,11 +166,18 @@ class Transaction:
         return versions.inner(seen) if seen > versions.last_under(head.name) else None
 
     def last_load(self, head: Head) -> LastLoad:
-        noted = sa.select(collections.c.last_load).where(collections.c.id == head.id)
-        return LastLoad.model_validate_json(self._execute(noted).scalar_one() or "{}")
+        own = {"collection_id": head.id, "owner": access.current().owner}
+        noted = self._execute(sa.select(loads.c.body).filter_by(**own)).scalar()
+        return LastLoad.model_validate_json(noted or "{}")
+
+    def note_load(self, head: Head, load: LastLoad) -> None:
+        own = {"collection_id": head.id, "owner": access.current().owner}
+        self._execute(loads.delete().filter_by(**own))
+        self._execute(loads.insert().values(**own, body=load.model_dump_json()))
 
     def rename(self, head: Head, name: str, replaced: Head | None) -> None:
         """A write of its own. `replaced`, which has that name, leaves it its saved searches."""
+        access.current().check_new_name(name)
         versions = self.versions(head)
         if replaced:
             self.searches(head).take_over(replaced.id, head.version + 1)
@@ -167,6 +189,9 @@ class Transaction:
 
     def searches(self, head: Head) -> SearchRows:
         return SearchRows(self._connection, head.id)
+
+    def keys(self) -> KeyRows:
+        return KeyRows(self._connection)
 
     def update(self, head: Head, **changes: Any) -> None:
         if "settings" in changes:
@@ -278,6 +303,9 @@ class Transaction:
         self, head: Head, ids: Sequence[str], unchanged_since: int | None = None
     ) -> int:
         """`unchanged_since` is a version as users see it. Sets that were written after it stay."""
+        if access.current().filter:
+            rows = self._named(head, ids, sets.c.set_id, sets.c.metadata)
+            ids = [id for id, metadata in rows if access.current().sees_set(metadata)]
         tombstone = dict.fromkeys((field.name for field in _SET_FIELDS), None)
         deleting = sets.update().values(version=head.version, **tombstone)
         if unchanged_since is not None:
@@ -293,21 +321,36 @@ class Transaction:
         self.has_changes |= deleted > 0
         return deleted
 
+    def _named(self, head: Head, ids: Sequence[str], *fields: sa.Column[Any]) -> Iterator[Any]:
+        """Hidden sets too."""
+        held = sa.select(*fields).where(sets.c.collection_id == head.id)
+        for at in range(0, len(ids), _IDS_PER_STATEMENT):
+            some = sets.c.set_id.in_(ids[at : at + _IDS_PER_STATEMENT])
+            yield from self._execute(held.where(some)).all()
+
     def get_sets(self, head: Head, ids: Sequence[str]) -> dict[str, Any]:
         """(set_id, metadata, spellings, elements) of those that exist, by id."""
-        held = sa.select(*_SET_FIELDS).where(sets.c.collection_id == head.id)
-        return {
-            row.set_id: row
-            for at in range(0, len(ids), _IDS_PER_STATEMENT)
-            for row in self._execute(
-                held.where(sets.c.set_id.in_(ids[at : at + _IDS_PER_STATEMENT]))
-            )
-        }
+        rows, sees = self._named(head, ids, *_SET_FIELDS), access.current().sees_set
+        return {row.set_id: row for row in rows if sees(row.metadata)}
+
+    def check_writable(self, head: Head, new: SetColumns) -> None:
+        """Before `put_sets`. One refusal serves a set outside the filter and a hidden set's id."""
+        if (caller := access.current()).filter:
+            rows = self._named(head, new.ids, sets.c.set_id, sets.c.metadata)
+            stored = {id: metadata or "{}" for id, metadata in rows}
+            for id, metadata in zip(new.ids, new.metadata, strict=True):
+                if not caller.may_write(metadata, stored.get(id)):
+                    raise Forbidden(
+                        f"sets: this key cannot write {shown(id)}; its metadata must pass the "
+                        "key's filter, by each item of a list, and its id be free for this key"
+                    )
 
     def set_ids(self, head: Head) -> set[str]:
         held = (sets.c.collection_id == head.id, sets.c.set_id.is_not(None))
-        runs = self._runs(sa.select(sets.c.set_id).where(*held), _IDS_PER_STATEMENT)
-        return {id for run in runs for (id,) in run}
+        caller = access.current()
+        metadata = sets.c.metadata if caller.filter else sa.null()
+        runs = self._runs(sa.select(sets.c.set_id, metadata).where(*held), _IDS_PER_STATEMENT)
+        return {id for run in runs for id, json in run if caller.sees_set(json)}
 
     def changes(self, head: Head, since: int) -> Iterator[Sequence[Any]]:
         """Runs of (seq, id, metadata, spellings, elements), written after version `since`."""

@@ -86,6 +86,7 @@ class Batch:
             self._ready = None
             vars(self).pop("_records", None)
         for piece in self._ready or self._pieces(self._packer.pack(transaction, head)):
+            transaction.check_writable(head, piece)
             if skip_unchanged:
                 piece = only_changed(piece, transaction.get_sets(head, piece.ids))
             updated += transaction.put_sets(head, piece) if piece.ids else 0

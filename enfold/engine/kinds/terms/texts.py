@@ -1,6 +1,6 @@
 """Texts: tokens that also match by meaning and by their words."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import attrgetter
 from typing import Any, ClassVar
@@ -59,19 +59,25 @@ class TextKind(TokenKind):
             )
         return super().queries(questions, frequencies)
 
+    def _most_similar(self, asked: Array, count: int, known: int) -> Iterable[Array]:
+        vectors = self.vocabulary.vectors
+        if not self._visible:
+            return list(neighbours.most_similar(asked, vectors[:known], count)[1])
+        terms = self._visible.terms
+        orders = (np.argsort(-cosines(one, vectors, terms), kind="stable") for one in asked)
+        return (terms[order[:count]] for order in orders)
+
     def _resembling(self, keys: Sequence[str], count: int, known: int) -> list[list[int]]:
         """Close spellings come first, since the model does not see through most typos."""
-        found = [self._spellings.like(key, count, known, TYPO_LIKENESS) for key in keys]
-        meanings, stored = self.vocabulary.meanings(keys), self.vocabulary.vectors[:known]
+        found = [self._spelt.like(key, count, known, TYPO_LIKENESS) for key in keys]
+        meanings = self.vocabulary.meanings(keys)
         step = max(1, PRODUCTS_AT_ONCE // max(1, known))
         readable = [at for at, meaning in enumerate(meanings) if meaning.readable and known]
         for start in range(0, len(readable), step):
             budget.current().check_time()
             places = readable[start : start + step]
             asked = np.stack([meanings[at].vector for at in places])
-            for at, terms in zip(
-                places, neighbours.most_similar(asked, stored, count)[1], strict=True
-            ):
+            for at, terms in zip(places, self._most_similar(asked, count, known), strict=True):
                 alike = terms[self.vocabulary.readable[terms]].tolist()
                 found[at] = list(dict.fromkeys(found[at] + alike))[:count]
         return found

@@ -2,10 +2,10 @@
 
 import re
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import chain, islice
 from operator import attrgetter
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from cachetools import LRUCache
@@ -21,6 +21,7 @@ from enfold.engine.kinds.terms.coders import (
 )
 from enfold.engine.kinds.terms.packer import TermPacker
 from enfold.engine.kinds.terms.query import Element, TermQuery
+from enfold.engine.kinds.terms.visible import FirstUses, VisibleTerms
 from enfold.engine.matching.criteria import Purpose, criteria_of, purpose_of
 from enfold.engine.matching.links import Links
 from enfold.engine.matching.stand_ins import Asked, StandIns
@@ -78,12 +79,25 @@ class TokenKind:
         self._settings = settings
         self._lock = threading.Lock()
         self._suggestions: LRUCache[tuple[str, int], list[int]] = LRUCache(4096)
-        self._spellings = Suggestions(self.vocabulary.keys)
+        self._spelt: Suggestions | VisibleTerms = Suggestions(self.vocabulary.keys)
+        self._visible: VisibleTerms | None = None
         self._stand_ins = StandIns(self.vocabulary)
         self._cleaner = _Cleaner(self.vocabulary, self.threshold_rule, 0.0)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TokenKind, (self._settings, self.vocabulary)
+
+    def narrowed(self, first_uses: Callable[[], FirstUses]) -> Self:
+        """For a view. To it, a term whose frequency is 0 is not stored at all."""
+        kind = object.__new__(type(self))
+        vars(kind).update(vars(self))
+        kind._spelt = kind._visible = VisibleTerms(self.vocabulary, first_uses)
+        kind._suggestions = LRUCache(256)
+        return kind
+
+    @property
+    def spellings(self) -> Sequence[str]:
+        return (self._visible or self.vocabulary).spellings
 
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
         return untrained_table(settings, DEFAULT_WIDTH, self.fan), None
@@ -146,10 +160,14 @@ class TokenKind:
     ) -> TermQuery:
         if self._match_only_equals(question, elements):
             equals = self.vocabulary.terms_among(map(_KEY, elements), len(frequencies))
+            if self._visible:
+                equals = [term if term >= 0 and frequencies[term] else -1 for term in equals]
             return TermQuery(self, question, frequencies, elements, size, equals)
         found = self._links_of(elements[:size], question, len(frequencies), purpose)
         if staples := elements[size:]:
             found += self._links_of(staples, question, len(frequencies), "staples")
+        if self._visible:  # A hidden stand-in would widen the floor, and so show in the counts.
+            found = [links.among(frequencies) for links in found]
         least = min((element.threshold for element in elements[:size]), default=1)
         tolerance = 1 - least if self.has_distances else None
         return TermQuery(self, question, frequencies, elements, size, None, found, tolerance)
@@ -169,10 +187,10 @@ class TokenKind:
 
     def _resembling(self, keys: Sequence[str], count: int, known: int) -> list[list[int]]:
         """The terms most like each key, the best first."""
-        return [self._spellings.like(key, count, known, LEAST_LIKENESS) for key in keys]
+        return [self._spelt.like(key, count, known, LEAST_LIKENESS) for key in keys]
 
     def nearest(self, keys: Sequence[str], frequencies: Array) -> list[str | None]:
-        known, spellings = len(frequencies), self.vocabulary.spellings
+        known = len(frequencies)
         with self._lock:
             found = {key: self._suggestions.get((key, known)) for key in keys}
         if new := [key for key, terms in found.items() if terms is None]:
@@ -182,7 +200,7 @@ class TokenKind:
                 for key, terms in zip(new, resembling, strict=True):
                     found[key] = self._suggestions[key, known] = terms
         held = ((term for term in found[key] or () if frequencies[term]) for key in keys)
-        return [next(map(spellings.__getitem__, terms), None) for terms in held]
+        return [next(map(self.spellings.__getitem__, terms), None) for terms in held]
 
     def _similarities(self, key: str, terms: list[int]) -> Sequence[float | None]:
         return [None] * len(terms)
@@ -203,13 +221,13 @@ class TokenKind:
 
     def like(self, text: str, limit: int, frequencies: Array) -> list[StoredElement]:
         """The commonest elements that start with the text, and those that most resemble it."""
-        live = np.flatnonzero(frequencies)
+        live = self._visible.terms if self._visible else np.flatnonzero(frequencies)
         by_count: list[int] = live[np.argsort(-frequencies[live], kind="stable")].tolist()
         key = self.vocabulary.key_of(text) if text.strip() else ""
         starting = self._starting(key, by_count, limit)
         resembling: list[int] = []
         if key and len(live):
-            wanted = limit + len(frequencies) - len(live)
+            wanted = limit if self._visible else limit + len(frequencies) - len(live)
             [resembling] = self._resembling([key], wanted, len(frequencies))
         others = [term for term in resembling if frequencies[term] and term not in starting]
         # Each source is sure of half of the list, and takes what the other leaves.
@@ -217,7 +235,7 @@ class TokenKind:
         similarities = self._similarities(key, terms) if key else [None] * len(terms)
         listed = [
             StoredElement(
-                element=self.vocabulary.spellings[term],
+                element=self.spellings[term],
                 count=frequencies[term],
                 similarity=similarity,
             )

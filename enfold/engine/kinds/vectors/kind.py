@@ -25,6 +25,7 @@ UNTRAINED_WIDTH = 256
 
 class VectorKind:
     has_distances: ClassVar[bool] = True
+    spellings: Sequence[str] = ()
 
     def __init__(self, settings: Settings, device: str) -> None:
         self._cosine, self._device = settings.metric == "cosine", device

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from enfold.engine import access
 from enfold.engine.progress import Progress
 from enfold.engine.protocols import Encoder, Packed, Where, weights_of
 from enfold.engine.storage.transaction import Head, Transaction
@@ -115,6 +116,8 @@ class VectorPacker:
     def pack(self, transaction: Transaction, head: Head) -> Packed:
         dim = self._dim
         if dim and head.settings.dim is None:
+            if head.settings.kind == "vector":  # A document's comes from the model.
+                access.current().check_unfiltered("choose the dim of a collection that has none")
             settings = head.settings.model_copy(update={"dim": dim})
             transaction.update(head, settings=settings)
             transaction.add_encoder(head, weights_of(self._start(settings), trained=False))

@@ -1,14 +1,21 @@
-"""Cursors. One holds a place in an order and no state, so any process can go on from it."""
+"""Cursors. One holds a place in an order and no state, so any process can go on from it.
+
+A scoped key's cursors are encrypted, since a set's number tells how many others came before it.
+"""
 
 import base64
-import binascii
+import hashlib
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated, Literal, NamedTuple
 
 import xxhash
-from pydantic import Field, TypeAdapter, ValidationError
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+from pydantic import Field, TypeAdapter
 from pydantic_core import to_json
 
+from enfold.engine import access
 from enfold.engine.metadata.values import Scalar
 from enfold.schema.errors import InvalidInput
 
@@ -33,26 +40,50 @@ FORMAT = 2  # Version 1 has no `score` and no `sorted_by`.
 _WRITTEN: TypeAdapter[tuple[Literal[1, 2], str, Cursor]] = TypeAdapter(
     tuple[Literal[1, 2], str, Cursor], config={"allow_inf_nan": False}
 )
+_ENCRYPTED = b"siv"
+_OF_ANOTHER_QUERY = (
+    "cursor: it belongs to another query, or the collection's rules have changed; "
+    "repeat the same request, or start again without a cursor"
+)
 
 
 def _fingerprint(question: str) -> str:
     return xxhash.xxh3_64_hexdigest(question.encode())
 
 
+def _cipher(question: str) -> AESSIV:
+    """Every question has the collection's random `uid`, which no scoped key can learn."""
+    return AESSIV(hashlib.sha256((access.current().owner + question).encode()).digest())
+
+
+def _decrypted(written: bytes, questions: Sequence[str]) -> bytes:
+    if not written.startswith(_ENCRYPTED):
+        raise ValueError
+    for question in questions:
+        with suppress(InvalidTag):
+            return _cipher(question).decrypt(written.removeprefix(_ENCRYPTED), None)
+    raise InvalidInput(_OF_ANOTHER_QUERY)
+
+
 def write_cursor(question: str, cursor: tuple[object, ...]) -> bytes:
     """`question` is all that decides the answer. `cursor` has the fields of a `Cursor`."""
-    return base64.urlsafe_b64encode(to_json((FORMAT, _fingerprint(question), cursor)))
+    written = to_json((FORMAT, _fingerprint(question), cursor))
+    if access.current().is_scoped:
+        written = _ENCRYPTED + _cipher(question).encrypt(written, None)
+    return base64.urlsafe_b64encode(written)
 
 
 def read_cursor(text: str, *questions: str) -> Cursor:
     """It must have been written for one of the questions."""
     try:
-        _, fingerprint, cursor = _WRITTEN.validate_json(base64.urlsafe_b64decode(text.encode()))
-    except (binascii.Error, UnicodeError, ValidationError):
+        written = base64.urlsafe_b64decode(text.encode())
+        if access.current().is_scoped:
+            written = _decrypted(written, questions)
+        _, fingerprint, cursor = _WRITTEN.validate_json(written)
+    except InvalidInput:
+        raise
+    except ValueError:
         raise InvalidInput("cursor: pass a reply's next_cursor unchanged") from None
     if fingerprint not in map(_fingerprint, questions):
-        raise InvalidInput(
-            "cursor: it belongs to another query, or the collection's rules have changed; "
-            "repeat the same request, or start again without a cursor"
-        )
+        raise InvalidInput(_OF_ANOTHER_QUERY)
     return cursor

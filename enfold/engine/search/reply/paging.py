@@ -68,11 +68,12 @@ def _question(search: Search, snapshot: Snapshot, removed_rule: str = "") -> str
 
 
 def _terms_of(anchor: Sequence[str | int], snapshot: Snapshot) -> list[int]:
-    """Without those that have been reclaimed since."""
+    """Without those that have been reclaimed since, or that a view no longer holds."""
     term_of = snapshot.kind.vocabulary.term_of
     by_key = [term_of[key] for key in anchor if isinstance(key, str) and key in term_of]
     by_number = [term for term in anchor if isinstance(term, int) and not snapshot.head.generation]
-    return by_key + by_number
+    terms, held = by_key + by_number, snapshot.frequencies
+    return [term for term in terms if not snapshot.filter or (term < len(held) and held[term])]
 
 
 def _distance_now(last: Cursor, query: Query, goal: Goal, snapshot: Snapshot) -> float:

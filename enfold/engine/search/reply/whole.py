@@ -23,14 +23,14 @@ _REPLY = (
 
 def _remarks(search: Search, results: Results, number: int, snapshot: Snapshot) -> bytes:
     """The fields from `unknown` to `warnings`."""
-    request, names, vocabulary = search.plan.request, search.query.names, snapshot.kind.vocabulary
+    request, names, kind = search.plan.request, search.query.names, snapshot.kind
     visible = partial(visible_frequencies, search, snapshot) if request.filter else None
     unknown, warnings, others = names and names.unknown(visible), None, b""
     if search.exclusion:
-        excluded = {vocabulary.spellings[term] for term in results.tallies[number].excluded}
+        excluded = {kind.spellings[term] for term in results.tallies[number].excluded}
         others = b'"excluded":%b,' % to_json(sorted(excluded))
     if request.facets:
-        facets = shown_facets(request.facets, search, results.tallies[number], vocabulary.spellings)
+        facets = shown_facets(request.facets, search, results.tallies[number], kind.spellings)
         others += b'"facets":%b,' % to_json(facets)
     if others or visible or request.sort or search.preferences:
         warnings = warnings_of(search, snapshot, visible)
@@ -65,7 +65,7 @@ def replies_to(
                     _remarks(search, results, number, snapshot),
                     version,
                     sets,
-                    prefiltered,
+                    dominated if snapshot.filter else prefiltered,  # That counts hidden rows too.
                     dominated,
                     took_ms,
                 )
