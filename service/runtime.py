@@ -11,7 +11,7 @@ from fastapi import Request, Response
 
 from enfold.engine import access, lookups
 from enfold.engine.audit.auditor import Auditor
-from enfold.engine.budget import Budget
+from enfold.engine.budget import Budget, WriteBudget
 from enfold.engine.collection import LocalCollection
 from enfold.engine.compiling import rehearsals
 from enfold.engine.compiling.ahead import compile_when_needed
@@ -129,6 +129,15 @@ class Runtime:
 
     async def writing(self, work: Callable[[], Reply]) -> Response:
         return await _answer_on(self._writers, work)
+
+    async def writing_sets(self, work: Callable[[], Reply]) -> Response:
+        """Within a budget, whose time runs once the request has a thread."""
+
+        def within_budget() -> Reply:
+            with WriteBudget(self.policy.write_seconds, self.policy.max_write_bytes):
+                return work()
+
+        return await self.writing(within_budget)
 
     async def training(self, work: Callable[[], Reply]) -> Response:
         return await _answer_on(self._trainer, work)

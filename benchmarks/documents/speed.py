@@ -30,6 +30,7 @@ def _stored(collection: enfold.Collection) -> tuple[list[str], Ragged]:
     segments = [part.segment for part in collection._backend.snapshot().parts]
     ids = [segment.record(row).id for segment in segments for row in range(len(segment.seq))]
     sets = Ragged.join([segment.rows.elements for segment in segments])
+    sets = sets._replace(values=sets.values.astype(np.float32, copy=False))
     for start in range(0, len(sets.values), 1 << 16):
         some = sets.values[start : start + (1 << 16)]
         some /= np.linalg.norm(some, axis=1, keepdims=True)
@@ -130,7 +131,8 @@ def _grown(sentences: Sequence[Document], passages: int) -> Iterator[Document]:
             starts += [len(text) + start for start in sentence.starts]
             ends += [len(text) + end for end in sentence.ends]
             text += f"{sentence.text}\n\n"
-        vectors = np.concatenate([sentence.vectors for sentence in chosen])
+        vectors = np.concatenate([sentence.vectors for sentence in chosen], dtype=np.float32)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         vectors += NOISE / vectors.shape[1] ** 0.5 * rng.standard_normal(vectors.shape, np.float32)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         passages -= len(vectors)

@@ -37,7 +37,9 @@ from enfold.schema.errors import Conflict, InvalidInput
 from enfold.schema.lexicons import Lexicon
 from enfold.schema.saved import SearchToSave
 
-FORMAT = 2  # Format 1 has no lexicon or saved searches, and its model only ever takes the mean.
+# Format 1 has no lexicon or saved searches, and its model only ever takes the mean.
+# Up to format 2, the vectors of passages are always float32.
+FORMAT = 3
 _MARK = b'{"enfold_dump":'
 _PASSAGES = "passages"
 _SETS_AT_ONCE = 256

@@ -248,7 +248,7 @@ class _Conversion:
         pairs = list(zip(texts, map(str, values_of(self._column(dumped))), strict=True))
         for line, (text, passages) in zip(self._table.lines.tolist(), pairs, strict=True):
             try:
-                Document.restored(text, passages, self._settings.dim or 0)
+                Document.restored(text, passages, self._settings)
             except ValueError as error:
                 self._faults.setdefault(line, f"{dumped}: {error}")
         return lists_of(2 * np.arange(rows + 1), pa.array(chain(*pairs), pa.large_string()))

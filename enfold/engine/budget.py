@@ -52,6 +52,11 @@ class Budget:
     _is_cancelled = _is_for_each = False
     may_wait = True
     _pauses, _paused_at = 0, 0.0
+    _time_setting, _bytes_setting, _sooner = (
+        "ENFOLD_SEARCH_SECONDS",
+        "ENFOLD_MAX_WORK_BYTES",
+        _CHEAPER,
+    )
 
     def __init__(self, seconds: float = math.inf, nbytes: float = math.inf) -> None:
         self._seconds, self._deadline = seconds, clock() + seconds
@@ -104,17 +109,17 @@ class Budget:
         if self._is_cancelled:
             return TooCostly("the request was given up, because its client has left")
         return TooCostly(
-            f"the request passed its limit of {self._seconds:g} s (ENFOLD_SEARCH_SECONDS); "
-            f"{_CHEAPER}"
+            f"the request passed its limit of {self._seconds:g} s ({self._time_setting}); "
+            f"{self._sooner}"
         )
 
     def _too_many_pairs(self) -> TooCostly:
-        limit = "memory" if self._nbytes == math.inf else "ENFOLD_MAX_WORK_BYTES"
+        limit = "memory" if self._nbytes == math.inf else self._bytes_setting
         return TooCostly(f"too many pairs of elements match for {limit}; {_CHEAPER}")
 
     def _too_large(self, remedy: str) -> TooCostly:
         return TooCostly(
-            f"the request needs over {self._nbytes:,.0f} bytes (ENFOLD_MAX_WORK_BYTES); {remedy}"
+            f"the request needs over {self._nbytes:,.0f} bytes ({self._bytes_setting}); {remedy}"
         )
 
     @property
@@ -178,6 +183,13 @@ class Budget:
             yield
         finally:
             self.start_clock()
+
+
+class WriteBudget(Budget):
+    """It is drawn on only before the commit, so a write that runs out has changed nothing."""
+
+    _time_setting, _bytes_setting = "ENFOLD_WRITE_SECONDS", "ENFOLD_MAX_WRITE_BYTES"
+    _sooner = "send fewer or shorter sets at a time"
 
 
 _current: ContextVar[Budget | None] = ContextVar("budget", default=None)

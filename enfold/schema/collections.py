@@ -153,8 +153,8 @@ class Settings(Rules):
     metric: Literal["l2", "cosine"] | None = setting(
         "How vectors are compared.", l2="l2", cosine="cosine", document="cosine"
     )
-    dtype: Literal["float32", "float64"] | None = setting(
-        "How vectors are stored.", l2="float32", cosine="float32", document="float32"
+    dtype: Literal["float32", "float64", "int8"] | None = setting(
+        "How vectors are stored.", l2="float32", cosine="float32", document="int8"
     )
     split: Split | None = setting(
         "How documents are cut into passages.", omit_null=True, document="phrases"
@@ -192,9 +192,11 @@ class Settings(Rules):
             )
         if self.preset and self.kind in ("vector", "document"):
             raise ValueError(f"preset: does not apply to {self.kind}s; leave it out")
-        for name in ("metric", "dtype") if self.kind == "document" else ():
-            if getattr(self, name) not in (None, fixed := _DEFAULTS[name]["document"]):
-                raise ValueError(f"{name}: is always {fixed} for documents; leave it out")
+        if self.kind == "document" and self.metric == "l2":
+            raise ValueError("metric: is always cosine for documents; leave it out")
+        if self.dtype == ("float64" if self.kind == "document" else "int8"):
+            others = "int8 or float32" if self.kind == "document" else "float32 or float64"
+            raise ValueError(f"dtype: must be {others} for {self.kind}s")
         self.encoder.check(self.kind)
         return self
 
@@ -221,6 +223,8 @@ class Settings(Rules):
         """What an existing collection must agree with. A rule that is left out may differ."""
         given = self.with_preset()
         left_out = {name for name in RULE_NAMES if getattr(given, name) is None}
+        if self.kind == "document" and self.dtype is None:  # Older collections have float32.
+            left_out.add("dtype")
         return self.completed().model_dump(exclude=left_out)
 
     def with_rules(self, rules: Rules) -> Self:

@@ -1,14 +1,15 @@
-"""Unit vectors in FAISS lists, at one bit a coordinate: a rough score for each set, very soon."""
+"""Directions in FAISS lists, at one bit a coordinate: a rough score for each set, very soon."""
 
 import faiss
 import numpy as np
 
+from enfold.index.geometry import unit
 from enfold.schema.arrays import Array, Ragged
 
 AXES_PER_CODE = 4  # and a code has 4 bits
 _TRAINING_VECTORS = 4096
 _LISTS, _PROBED = 128, 12
-_CHUNK = 1 << 15
+_CHUNK = 1 << 13
 _LISTED_SHARE = 0.005  # of the vectors, for each query point
 _LEAST_LISTED = 256
 
@@ -24,9 +25,9 @@ class Proposer:
         self._index.nprobe = _PROBED
         for clustering in (self._index.cp, self._index.pq.cp):
             clustering.niter, clustering.min_points_per_centroid = 8, 1
-        self._index.train(vectors[:: len(vectors) // _TRAINING_VECTORS + 1])
+        self._index.train(unit(vectors[:: len(vectors) // _TRAINING_VECTORS + 1]))
         for start in range(0, len(vectors), _CHUNK):
-            self._index.add(vectors[start : start + _CHUNK])
+            self._index.add(unit(vectors[start : start + _CHUNK]))
 
     def scores(self, points: Array) -> Array:
         """For each set, roughly the sum over the points of its greatest product with each.

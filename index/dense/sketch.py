@@ -105,6 +105,23 @@ def _rounded(points: Array, origin: Array, cosine: bool, dtype: type[Any]) -> Ro
     return out
 
 
+@summing_kernel
+def _squared_lengths(codes: Array) -> Array:
+    squares = np.zeros(len(codes))
+    for place in range(len(codes)):
+        total = 0
+        for axis in range(codes.shape[1]):
+            total += np.int32(codes[place, axis]) * np.int32(codes[place, axis])
+        squares[place] = total
+    return squares
+
+
+def _as_they_are(codes: Array) -> Rounded:
+    """Directions that are stored in int8 need no copy, and have no rounding error."""
+    steps = 1 / np.sqrt(_squared_lengths(codes))
+    return Rounded(codes, steps, np.full(len(codes), 1 - _MARGIN), np.full(len(codes), 2 * _MARGIN))
+
+
 @kernel
 def _distance(apart: float, cosine: bool) -> float:
     return max(0.0, apart) ** 2 / 2 if cosine else max(0.0, apart)
@@ -213,15 +230,27 @@ class Sketch:
     def saved(cls, sets: Ragged, arrays: dict[str, Array]) -> "Sketch":
         """From what `arrays` gave."""
         sketch = cls(sets, bool(arrays["cosine"][0]))
-        sketch._made = arrays["origin"], Rounded(*(frozen(arrays[at]) for at in Rounded._fields))
+        if "codes" in arrays:
+            stored = Rounded(*(frozen(arrays[name]) for name in Rounded._fields))
+            sketch._made = arrays["origin"], stored
         return sketch
 
+    @property
+    def _needs_copy(self) -> bool:
+        return self._vectors.dtype != np.int8 or self._vectors.shape[1] % LANES > 0
+
     def arrays(self) -> dict[str, Array]:
-        origin, stored = self.made()
-        return stored._asdict() | {"origin": origin, "cosine": np.array([self.cosine], np.uint8)}
+        arrays = {"cosine": np.array([self.cosine], np.uint8)}
+        if self._needs_copy:
+            origin, stored = self.made()
+            arrays |= stored._asdict() | {"origin": origin}
+        return arrays
 
     def made(self) -> tuple[Array, Rounded]:
         """The origin, and the stored vectors as they are rounded from it."""
+        if self._made is None and not self._needs_copy:
+            stored = _as_they_are(frozen(self._vectors))
+            self._made = frozen(np.zeros(self._vectors.shape[1])), Rounded(*map(frozen, stored))
         if self._made is None:
             vectors = self._vectors
             sample = vectors[:: len(vectors) // _ORIGIN_SAMPLE + 1].astype(np.float64)

@@ -91,9 +91,18 @@ def pair(
     The partner is -1 for a missing element and -2 for a staple. Both arrays are empty as soon
     as too many are missing or the distances are too great.
     """
-    points, thresholds, size, cosine = probes
-    contained, others = (stored, points) if goal.within else (points[:size], stored)
-    count = len(stored) if goal.within else len(groups.required)
+    if goal.within:
+        return _pair(stored, probes.points, probes, groups, goal, allowance)
+    return _pair(probes.points[: probes.size], stored, probes, groups, goal, allowance)
+
+
+@kernel
+def _pair(
+    contained: Array, others: Array, probes: Probes, groups: Groups, goal: Goal, allowance: Array
+) -> tuple[Array, Array]:
+    """The two sides differ in dtype where the stored one is int8."""
+    _, thresholds, size, cosine = probes
+    count = len(contained) if goal.within else len(groups.required)
     squares = _squares(others, cosine)
     partner, distance = np.full(count, -1, np.int64), np.zeros(count)
     measured, near, nearby = np.empty(len(others)), np.arange(len(others)), len(others)

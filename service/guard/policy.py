@@ -62,6 +62,8 @@ class Policy(Environment):
     max_nesting: int = Field(default=MAX_NESTING, ge=1, le=MAX_NESTING)
     max_hits: PositiveInt = 100_000
     max_work_bytes: PositiveInt = 160 << 20
+    write_seconds: float = Field(default=600, gt=0)
+    max_write_bytes: PositiveInt = 1 << 30
     max_in_flight: PositiveInt = 256
     max_header_bytes: PositiveInt = 1 << 20
     client_seconds: float = Field(default=20, ge=0.1, allow_inf_nan=False)

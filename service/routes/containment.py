@@ -91,7 +91,7 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
                 asked.sets, overwrite=asked.overwrite, skip_unchanged=asked.skip_unchanged
             )
 
-        return await runtime.writing(work)
+        return await runtime.writing_sets(work)
 
     @app.post("/containment/update", response_model=UpdateReply, openapi_extra=takes(UpdateRequest))
     async def update(request: Request) -> Response:
@@ -103,7 +103,7 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
             limits.check_sets(policy, asked.sets)
             return database.collection(asked.collection).update_sets(asked.sets)
 
-        return await runtime.writing(work)
+        return await runtime.writing_sets(work)
 
     @app.post("/containment/delete", response_model=DeleteReply, openapi_extra=takes(DeleteRequest))
     async def delete(request: Request) -> Response:
@@ -118,7 +118,7 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
                 return DeleteReply(deleted=collection.delete_where(asked.filter, since))
             return DeleteReply(deleted=collection.delete(asked.ids or (), since))
 
-        return await runtime.writing(work)
+        return await runtime.writing_sets(work)
 
     @app.post("/containment/embed", response_model=EmbedReply, openapi_extra=takes(EmbedRequest))
     async def embed(request: Request) -> Response:

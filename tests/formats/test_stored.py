@@ -132,6 +132,7 @@ def test_what_format_2_added_opens(tmp_path):
         assert [found.id for found in baskets.match(["aubergine"]).searches] == ["veg"]
         assert notes.get("n").text == "Cats purr. Ships sail."
         assert ids(notes.search(["boats"])) == ["n"]
+        assert notes.info().dtype == "float32"
 
 
 def test_what_format_3_added_opens(tmp_path):

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from enfold.engine.collection import LocalCollection
-from enfold.engine.kinds.documents.passages import Document, Passages, as_stored, embed_documents
+from enfold.engine.kinds.documents.embedding import embed_documents
+from enfold.engine.kinds.documents.passages import Document, Passages, as_stored
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.progress import Progress
 from enfold.engine.segments.snapshot import Snapshot
@@ -16,9 +17,13 @@ from enfold.engine.writing.batch import Batch
 from enfold.schema.arrays import Array
 
 ROUNDING = 1e-4  # distance. Another batch or runtime moves a unit vector by about 1e-6.
+MOST_TIPPED = 4
 
 
 def _agree(stored: Array, fresh: Array) -> bool:
+    if fresh.dtype == np.int8:  # Those last digits can tip the rounding of a few coordinates.
+        gaps = np.abs(stored.astype(np.int16) - fresh)
+        return bool(gaps.max(initial=0) <= 1 and gaps.sum(axis=1).max(initial=0) <= MOST_TIPPED)
     with np.errstate(all="ignore"):  # Damaged numbers may overflow. NaN agrees with nothing.
         return stored.shape == fresh.shape and bool(
             (np.linalg.norm(stored - fresh, axis=-1) <= ROUNDING).all()
@@ -53,7 +58,7 @@ def _spans(passages: Passages) -> Array:
 def _is_wrong(row: Any, fresh: Document) -> bool:
     """Only passages that both have are compared, since another release may cut elsewhere."""
     stored = Passages.read(row.spellings)
-    vectors = np.frombuffer(row.elements, "<f4").reshape(-1, fresh.vectors.shape[1])
+    vectors = np.frombuffer(row.elements, fresh.vectors.dtype).reshape(-1, fresh.vectors.shape[1])
     if len(vectors) != len(stored.starts):
         return True
     _, of_stored, of_fresh = np.intersect1d(
@@ -81,10 +86,9 @@ def _mend_documents(
     store: Store, collection: LocalCollection, was: Snapshot, model: TextModel, progress: Progress
 ) -> int:
     done = mended = 0
-    assert was.head.settings.split
     for page in scans.set_pages(store, was.head):
         texts = [Passages.read(row.spellings).text for row in page]
-        pairs = zip(page, embed_documents(model, was.head.settings.split, texts), strict=True)
+        pairs = zip(page, embed_documents(model, was.head.settings, texts), strict=True)
         if wrong := [pair for pair in pairs if _is_wrong(*pair)]:
             _replace(collection, wrong)
         done, mended = done + len(page), mended + len(wrong)

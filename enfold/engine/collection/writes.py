@@ -12,7 +12,7 @@ from enfold.engine.storage.transaction import Head, Transaction
 from enfold.engine.swaps import across_swaps
 from enfold.engine.writing.batch import Batch, checked_batch, in_request
 from enfold.engine.writing.deletions import Doomed
-from enfold.engine.writing.edits import edited_batch
+from enfold.engine.writing.edits import edited_sets, rows_to_edit
 from enfold.engine.writing.unchanged import NothingChanged, with_stored_vectors
 from enfold.schema.changes import SetEdit, UpdateReply, checked_edits
 from enfold.schema.collections import CollectionInfo, Rules
@@ -110,21 +110,19 @@ class Writes(Maintenance, Reads):
     @across_swaps
     def _edit(self, edits: Sequence[SetEdit]) -> int:
         """Embeds before it locks. If the sets change meanwhile, it edits them anew, locked."""
-        ids = [edit.id for edit in edits]
         with self._store.read() as transaction:
             head = self.follower.head(transaction)
-            rows = transaction.get_sets(head, ids)
+            rows = rows_to_edit(transaction, head, edits)
             kind = self.follower.kind_at(transaction, head)
-        batch = edited_batch(edits, rows, kind, head.settings)
+        batch = edited_sets(edits, rows, kind, head.settings)
         if not len(batch):
             return 0
         with self.follower.write() as (transaction, head):
-            latest = transaction.get_sets(head, ids)
+            latest = rows_to_edit(transaction, head, edits)
             if latest != rows or self.kind is not kind:
                 kind = self.follower.kind_at(transaction, head)
-                batch = edited_batch(edits, latest, kind, head.settings)
-            if len(batch):
-                batch.write(transaction, head)
+                batch = edited_sets(edits, latest, kind, head.settings)
+            batch.write(transaction, head)
         self._after_write(len(batch))
         self.train_soon()
         return len(batch)

@@ -21,9 +21,10 @@ from enfold.engine.protocols import Question
 from enfold.index import geometry
 from enfold.index.allowance import unlimited
 from enfold.index.dense import lists
+from enfold.index.dense.sketch import LANES, Sketch
 from enfold.index.jit import frozen
 from enfold.index.search.program import Program, pinned_collection
-from enfold.index.verify.pairing import Goal
+from enfold.index.verify.pairing import Goal, Groups
 from enfold.schema.arrays import Ragged
 from enfold.schema.base import parse
 from enfold.schema.collections import Settings
@@ -83,6 +84,20 @@ def _vectors(dtype: str) -> None:
         _rehearse(sets, kind="vector", dtype=dtype, encoder={"width": 16}, **rules)
 
 
+def _passages() -> None:
+    """Vectors in int8, which only documents have."""
+    settings = Settings(kind="vector", metric="cosine", dim=LANES).completed()
+    query = VectorKind(settings, "cpu").query(
+        Question([[1] * LANES], (), settings, within=False), np.zeros(0)
+    )
+    sets = Ragged(frozen(np.arange(2)), frozen(np.ones((1, LANES), np.int8)))
+    rows, groups = np.zeros(1, np.int32), Groups.singles(1)
+    query.least_totals(Sketch(sets, cosine=True), rows, Goal(), groups)
+    query.verify(sets, rows, Goal())
+    query.pairs(sets.values, Goal(), groups)
+    geometry.cosines(sets.values[0], query.probes.points, rows)
+
+
 def _beside_models() -> None:
     """What only texts, documents and training call."""
     geometry.cosines(np.ones(2, np.float32), np.ones((1, 2)), np.zeros(1))
@@ -96,6 +111,7 @@ REHEARSALS: tuple[Callable[[], None], ...] = (
     _verification,
     partial(_vectors, "float32"),
     quick_searches,
+    _passages,
     _beside_models,
     partial(_vectors, "float64"),
 )

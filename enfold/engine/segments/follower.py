@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from enfold.engine import forks
+from enfold.engine import budget, forks
 from enfold.engine.protocols import Kind
 from enfold.engine.segments.cache import Cache, Pointer
 from enfold.engine.segments.generations import Generations
@@ -107,7 +107,8 @@ class Follower:
         """Searches keep the old snapshot until the write inside is indexed, and so never wait."""
         with self._writing_turn():
             yield
-            with suppress(NotFound):  # Renamed or dropped since, but the write was made.
+            # The write was made, even if its budget is spent or its collection has gone since.
+            with budget.Budget(), suppress(NotFound):
                 self.follow()
 
     @contextmanager

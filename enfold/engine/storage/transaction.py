@@ -6,7 +6,7 @@ changes does not, since the index that follows it serves every caller.
 
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -321,6 +321,14 @@ class Transaction:
         self.has_changes |= deleted > 0
         return deleted
 
+    def put_metadata(self, head: Head, by_id: dict[str, str | None]) -> None:
+        """Of sets that exist, at `head.version`. Their elements stay where they are."""
+        self.check_writable(head, list(by_id), by_id.values())
+        self.has_changes = True
+        one = (sets.c.collection_id == head.id, sets.c.set_id == sa.bindparam("id"))
+        rows = [{"id": id, "metadata": metadata} for id, metadata in by_id.items()]
+        self._execute(sets.update().where(*one).values(version=head.version), rows)
+
     def _named(self, head: Head, ids: Sequence[str], *fields: sa.Column[Any]) -> Iterator[Any]:
         """Hidden sets too."""
         held = sa.select(*fields).where(sets.c.collection_id == head.id)
@@ -328,17 +336,20 @@ class Transaction:
             some = sets.c.set_id.in_(ids[at : at + _IDS_PER_STATEMENT])
             yield from self._execute(held.where(some)).all()
 
-    def get_sets(self, head: Head, ids: Sequence[str]) -> dict[str, Any]:
-        """(set_id, metadata, spellings, elements) of those that exist, by id."""
-        rows, sees = self._named(head, ids, *_SET_FIELDS), access.current().sees_set
+    def get_sets(self, head: Head, ids: Sequence[str], whole: bool = True) -> dict[str, Any]:
+        """(set_id, metadata, spellings, elements) of those that exist, by id; or the first two."""
+        fields = _SET_FIELDS if whole else _SET_FIELDS[:2]
+        rows, sees = self._named(head, ids, *fields), access.current().sees_set
         return {row.set_id: row for row in rows if sees(row.metadata)}
 
-    def check_writable(self, head: Head, new: SetColumns) -> None:
+    def check_writable(
+        self, head: Head, ids: Sequence[str], new_metadata: Iterable[str | None]
+    ) -> None:
         """Before `put_sets`. One refusal serves a set outside the filter and a hidden set's id."""
         if (caller := access.current()).filter:
-            rows = self._named(head, new.ids, sets.c.set_id, sets.c.metadata)
+            rows = self._named(head, ids, sets.c.set_id, sets.c.metadata)
             stored = {id: metadata or "{}" for id, metadata in rows}
-            for id, metadata in zip(new.ids, new.metadata, strict=True):
+            for id, metadata in zip(ids, new_metadata, strict=True):
                 if not caller.may_write(metadata, stored.get(id)):
                     raise Forbidden(
                         f"sets: this key cannot write {shown(id)}; its metadata must pass the "

@@ -49,6 +49,7 @@ class Study:
         self.snapshot, self.kind, self.rng = snapshot, snapshot.kind, np.random.default_rng(seed)
         self.settings = settings = snapshot.head.settings
         most_bytes = min(MOST_BYTES, MOST_BYTES_PER_AXIS * (settings.dim or MOST_BYTES))
+        most_bytes //= 4 if settings.dtype == "int8" else 1  # as many vectors as in float32
         sample = snapshot.sample(MOST_SETS, most_bytes, self.rng) if snapshot.count else None
         if sample is None or not len(sample.values):
             raise InvalidInput(

@@ -25,7 +25,7 @@ def in_request(place: int) -> str:
     return f"sets[{place}]."
 
 
-def _checked(fields: Any) -> tuple[NewSet, str | None]:
+def checked_set(fields: Any) -> tuple[NewSet, str | None]:
     """The set, and its metadata as JSON that is sure to be readable."""
     if not isinstance(fields, dict):
         raise ValueError(f"id: a set is an object with id and elements, not {shown(fields)}")
@@ -86,7 +86,7 @@ class Batch:
             self._ready = None
             vars(self).pop("_records", None)
         for piece in self._ready or self._pieces(self._packer.pack(transaction, head)):
-            transaction.check_writable(head, piece)
+            transaction.check_writable(head, piece.ids, piece.metadata)
             if skip_unchanged:
                 piece = only_changed(piece, transaction.get_sets(head, piece.ids))
             updated += transaction.put_sets(head, piece) if piece.ids else 0
@@ -114,7 +114,7 @@ def checked_batch(sets: Iterable[Any], packer: Packer, where: Where, progress: P
     by_id: dict[str, str | None] = {}
     for place, fields in enumerate(sets):
         try:
-            new, metadata = _checked(fields)
+            new, metadata = checked_set(fields)
             if new.id in by_id:
                 earlier = where(list(by_id).index(new.id)).rstrip(".: ")
                 raise ValueError(f"id: {earlier} has {shown(new.id)} too; give each set its own")

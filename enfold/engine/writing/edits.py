@@ -1,19 +1,22 @@
-"""Edits of stored sets, worked out as the whole sets that take their places."""
+"""Edits of stored sets: new metadata, or the whole sets that take their places."""
 
 import re
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import to_json
 
 from enfold.engine import budget, replies
 from enfold.engine.kinds.documents.editing import edited_text
+from enfold.engine.kinds.documents.embedding import Revision
 from enfold.engine.kinds.documents.passages import Document, Passages
 from enfold.engine.kinds.vectors.packer import read_points
 from enfold.engine.progress import silent
 from enfold.engine.protocols import Kind
-from enfold.engine.writing.batch import Batch, checked_batch, in_request
+from enfold.engine.storage.transaction import Head, Transaction
+from enfold.engine.writing.batch import Batch, checked_batch, checked_set, in_request
 from enfold.schema.base import as_text, each, shown
 from enfold.schema.changes import SetEdit
 from enfold.schema.collections import Settings
@@ -59,47 +62,75 @@ def _edited_elements(
     return [*kept, *edit.add], gains or len(kept) < len(old_keys)
 
 
-def _edited(
+def _edited_content(
     row: Any, edit: SetEdit, kind: Kind, settings: Settings, where: str
-) -> dict[str, Any] | None:
-    """The new set. None if it would be the old one."""
+) -> dict[str, Any]:
+    """The new elements or text. Empty if they would be the old ones."""
+    if not _has_content(edit):
+        return {}
     elements, spellings = kind.unpack([row.elements], settings).values, row.spellings or ""
-    if settings.kind == "document":
-        add = each(edit.add, as_text, f"{where}add")
-        remove = each(edit.remove, as_text, f"{where}remove")
-        passages = Passages.read(spellings)
-        try:
-            text = edited_text(passages, add, remove, bool(settings.multiset))
-        except ValueError as error:
-            raise InvalidInput(f"{where}{error}") from None
-        differs = text != passages.text  # An unchanged text keeps its vectors.
-        content: dict[str, Any] = {"text": text if differs else Document(passages, elements)}
-    else:
+    if settings.kind != "document":
         stored = replies.elements_of(kind, elements, spellings)
         edited, differs = _edited_elements(stored, edit, kind, settings, where)
-        content = {"elements": edited}
-    old_metadata = replies.metadata_of(row.metadata or "{}")
-    metadata = merge_patch(old_metadata, edit.metadata or {})
+        return {"elements": edited} if differs else {}
+    add = each(edit.add, as_text, f"{where}add")
+    remove = each(edit.remove, as_text, f"{where}remove")
+    passages = Passages.read(spellings)
     try:
-        same_metadata = to_json(metadata) == to_json(old_metadata)  # In Python, True == 1.
-    except ValueError:
-        same_metadata = False  # The batch says what is wrong with it.
-    if same_metadata and not differs:
-        return None
-    return {"id": edit.id, **content, "metadata": metadata}
+        text = edited_text(passages, add, remove, bool(settings.multiset))
+    except ValueError as error:
+        raise InvalidInput(f"{where}{error}") from None
+    return {"text": Revision(text, Document(passages, elements))} if text != passages.text else {}
 
 
-def edited_batch(
+def _has_content(edit: SetEdit) -> bool:
+    return len(edit.add) + len(edit.remove) > 0
+
+
+def rows_to_edit(transaction: Transaction, head: Head, edits: Sequence[SetEdit]) -> dict[str, Any]:
+    """By id. For an edit of metadata alone, nothing else is read."""
+    whole = [edit.id for edit in edits if _has_content(edit)]
+    others = [edit.id for edit in edits if not _has_content(edit)]
+    return transaction.get_sets(head, whole) | transaction.get_sets(head, others, whole=False)
+
+
+@dataclass
+class Edited:
+    """The sets that edits change."""
+
+    batch: Batch
+    metadata: dict[str, str | None]  # by id, of those in which nothing else changes
+
+    def __len__(self) -> int:
+        return len(self.batch) + len(self.metadata)
+
+    def write(self, transaction: Transaction, head: Head) -> None:
+        if len(self.batch):
+            self.batch.write(transaction, head)
+        if self.metadata:
+            transaction.put_metadata(head, self.metadata)
+
+
+def edited_sets(
     edits: Sequence[SetEdit], stored: Mapping[str, Any], kind: Kind, settings: Settings
-) -> Batch:
-    """Of the sets that the edits change. `stored` is what `Transaction.get_sets` gave."""
-    changed: dict[int, dict[str, Any]] = {}
+) -> Edited:
+    """`stored` is what `rows_to_edit` gave."""
+    changed, relabelled = dict[int, dict[str, Any]](), dict[str, str | None]()
     for place, edit in enumerate(edits):
         budget.current().check_time()
         if edit.id not in stored:
             raise NotFound(f"{in_request(place)}id: there is no set {shown(edit.id)} to edit")
-        if new := _edited(stored[edit.id], edit, kind, settings, in_request(place)):
-            changed[place] = new
+        old = replies.metadata_of(stored[edit.id].metadata or "{}")
+        new = {"id": edit.id, "metadata": merge_patch(old, edit.metadata or {})}
+        if content := _edited_content(stored[edit.id], edit, kind, settings, in_request(place)):
+            changed[place] = new | content
+            continue
+        try:
+            _, written = checked_set(new)
+        except ValueError as error:
+            raise InvalidInput(f"{in_request(place)}{error}") from None
+        if (written or "{}") != to_json(old).decode():  # As JSON, since in Python True == 1.
+            relabelled[edit.id] = written
     places = list(changed)
 
     def among_added(fault: re.Match[str]) -> str:
@@ -109,7 +140,8 @@ def edited_batch(
 
     try:
         packer = kind.packer(settings)
-        return checked_batch(changed.values(), packer, lambda at: in_request(places[at]), silent)
+        batch = checked_batch(changed.values(), packer, lambda at: in_request(places[at]), silent)
     except InvalidInput as error:
         message = re.sub(r"^sets\[(\d+)\]\.elements\[(\d+)\]", among_added, str(error))
         raise InvalidInput(message) from None
+    return Edited(batch, relabelled)

@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import Any
 
 from enfold.engine.kinds.choices import has_choices, read_wanted
+from enfold.engine.kinds.documents.embedding import Revision, embed_documents
 from enfold.engine.kinds.documents.packer import DocumentPacker
-from enfold.engine.kinds.documents.passages import Document, Passages, as_stored, embed_documents
+from enfold.engine.kinds.documents.passages import Document, Passages, as_stored
 from enfold.engine.kinds.documents.query import DocumentQuery, points_of
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
@@ -34,7 +35,7 @@ class DocumentKind(VectorKind):
 
     def __init__(self, settings: Settings, model_digest: str | None, device: str) -> None:
         super().__init__(settings, device)
-        self._model, self._split = TextModel.of(settings, model_digest, device), settings.split
+        self._model, self._settings = TextModel.of(settings, model_digest, device), settings
         self.vocabulary = TextVocabulary(False, self._model)  # It only caches the points' vectors.
 
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
@@ -53,10 +54,9 @@ class DocumentKind(VectorKind):
             raise InvalidInput(f"{field}: a passage {error}") from None
 
     def _embed(
-        self, texts: Sequence[str], advance: Callable[[int, int], None] | None = None
+        self, texts: Sequence[str | Revision], advance: Callable[[int, int], None] | None = None
     ) -> list[Document]:
-        assert self._split is not None
-        return embed_documents(self._model, self._split, texts, advance) if texts else []
+        return embed_documents(self._model, self._settings, texts, advance) if texts else []
 
     def packer(self, settings: Settings) -> DocumentPacker:
         return DocumentPacker(settings, self._untrained, self._embed)
@@ -87,8 +87,10 @@ class DocumentKind(VectorKind):
 
     def embedded(self, given: Sequence[Sequence[str]], dim: int | None) -> tuple[Ragged, list[str]]:
         """What `Packer.fill` takes. Each set is its text, and then `Document.dumped`, if any."""
+        settings = self._settings.model_copy(update={"dim": dim})
         held = [
-            Document.restored(one[0], one[1], dim) if dim and one[1:] else None for one in given
+            Document.restored(one[0], one[1], settings) if dim and one[1:] else None
+            for one in given
         ]
         new = iter(self._embed([one[0] for one, old in zip(given, held, strict=True) if not old]))
         return as_stored([document or next(new) for document in held])

@@ -1,21 +1,20 @@
 """A document as it is stored: its text, where its passages lie, and a vector for each."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 from pydantic_core import from_json, to_json
 
-from enfold.engine import budget
-from enfold.engine.kinds.documents.splitting import Passage, Span, units_of
-from enfold.engine.kinds.terms.text_model import TextModel
+from enfold.engine.kinds.vectors.packer import stored_dtype
 from enfold.schema.arrays import Array, Ragged
 from enfold.schema.base import shown
-from enfold.schema.collections import Split
+from enfold.schema.collections import Settings
 
 MAX_CHARACTERS = 2_000_000  # of a document
-_COPIES = 4  # of a vector, at most, between the model and the index
+_GREATEST = 127  # of the coordinates of a vector in int8
 
 
 def checked_text(text: object) -> str:
@@ -54,26 +53,40 @@ class Passages(NamedTuple):
         return next(at for at in range(place + 1) if self.ends[at] >= end)
 
 
+def rounded(vectors: Array, dtype: DTypeLike) -> Array:
+    """As they are stored, which is what every search compares.
+
+    Only a vector's direction counts, so in int8 each is scaled to use the whole range.
+    """
+    if vectors.dtype != dtype and np.dtype(dtype) == np.int8:
+        vectors = np.rint(vectors * (_GREATEST / np.abs(vectors).max(axis=1, keepdims=True)))
+    return vectors.astype(dtype, copy=False)
+
+
 class Document(NamedTuple):
     passages: Passages
-    vectors: Array  # float32 [passages, dim], of unit length
+    vectors: Array  # [passages, dim]: int8, or float32 of unit length
 
     def dumped(self) -> str:
         """All but the text, in base64: int32 starts, then ends, then the vectors."""
         spans = np.array([self.passages.starts, self.passages.ends], "<i4")
-        return base64.b64encode(spans.tobytes() + self.vectors.astype("<f4").tobytes()).decode()
+        return base64.b64encode(spans.tobytes() + self.vectors.tobytes()).decode()
 
     @classmethod
-    def restored(cls, text: str, dumped: object, dim: int) -> Self:
+    def restored(cls, text: str, dumped: object, settings: Settings) -> Self:
         """Raises ValueError unless the passages lie in the text and their vectors are whole."""
+        dim, dtype = settings.dim or 1, np.dtype(stored_dtype(settings))
         try:
-            numbers = np.frombuffer(base64.b64decode(str(dumped), validate=True), "<i4")
-            count = len(numbers) // (2 + dim)
-            starts, ends = numbers[: 2 * count].reshape(2, count)
-            vectors = numbers[2 * count :].view("<f4").reshape(count, dim)
-            lengths = np.linalg.norm(vectors.clip(-2, 2), axis=1)
+            packed = base64.b64decode(str(dumped), validate=True)
+            count = len(packed) // (8 + dim * dtype.itemsize)
+            starts, ends = np.frombuffer(packed, "<i4", 2 * count).reshape(2, count)
+            vectors = np.frombuffer(packed[8 * count :], dtype).reshape(count, dim)
+            if dtype == np.int8:
+                is_whole = np.abs(vectors).max(axis=1) == _GREATEST
+            else:
+                is_whole = abs(np.linalg.norm(vectors.clip(-2, 2), axis=1) - 1) < 1e-3
             is_sound = (starts >= 0) & (starts < ends) & (ends <= len(text))
-            if (is_sound & (abs(lengths - 1) < 1e-3)).all():
+            if (is_sound & is_whole).all():
                 return cls(Passages(text, starts.tolist(), ends.tolist()), vectors)
         except ValueError:
             pass
@@ -84,41 +97,3 @@ def as_stored(documents: Sequence[Document]) -> tuple[Ragged, list[str]]:
     """Their vectors, and their passages in the place of spellings."""
     written = [document.passages.written() for document in documents]
     return Ragged.of([document.vectors for document in documents]), written
-
-
-def _spans(unit: Passage) -> list[Span]:
-    start = unit.span.start
-    return [unit.span, *(Span(start + part.start, start + part.end) for part in unit.phrases)]
-
-
-def embed_documents(
-    model: TextModel,
-    split: Split,
-    texts: Sequence[str],
-    advance: Callable[[int, int], None] | None = None,
-) -> list[Document]:
-    """A sentence that several of the texts have is read once."""
-    spent = budget.current()
-    with model.loaded() as embedder:
-        documents, phrases = [], dict[str, list[Span]]()
-        for text in texts:
-            spent.check_time()
-            documents.append(units := list(units_of(text, split, embedder.reads_whole)))
-            phrases.update((unit.read, unit.phrases) for unit in units)
-            count = sum(1 + len(unit.phrases) for unit in units)
-            spent.take(_COPIES * 4 * embedder.dim * count, "insert less text at a time")
-
-        def report(done: int) -> None:
-            spent.check_time()
-            if advance:
-                advance(done, len(phrases))
-
-        vectors = embedder.embed_with_spans(list(phrases), list(phrases.values()), report)
-    vectors_of, none = dict(zip(phrases, vectors, strict=True)), np.zeros((0, embedder.dim), "<f4")
-    embedded = []
-    for text, units in zip(texts, documents, strict=True):
-        spans = [span for unit in units for span in _spans(unit)]
-        passages = Passages(text, [span.start for span in spans], [span.end for span in spans])
-        stacked = np.concatenate([none, *(vectors_of[unit.read] for unit in units)])
-        embedded.append(Document(passages, stacked))
-    return embedded

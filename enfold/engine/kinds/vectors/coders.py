@@ -21,7 +21,7 @@ from enfold.model.encoders.cells import CellEncoder
 from enfold.model.encoders.fixed_point import NetworkEncoder
 from enfold.model.encoders.hats import HatEncoder
 from enfold.model.gpu.driver import gpu_of
-from enfold.schema.arrays import Array, Ceiling, Codes, Floor, Ragged
+from enfold.schema.arrays import SATURATED, Array, Ceiling, Codes, Floor, Ragged
 from enfold.schema.collections import Settings
 from enfold.schema.errors import InvalidInput
 
@@ -40,6 +40,25 @@ def _runs(sets: Ragged) -> list[Ragged]:
     cuts = np.unique([*np.searchsorted(sets.offsets, marks), sets.rows])
     ends = [sets.offsets[first : last + 1] for first, last in pairwise(cuts)]
     return [Ragged(offsets - offsets[0], sets.values[offsets[0] : offsets[-1]]) for offsets in ends]
+
+
+def _in_pieces(sets: Ragged) -> Ragged:
+    """The same values, with a long set cut into several."""
+    step = max(1, NUMBERS_AT_ONCE // sets.values.shape[1])
+    long = np.flatnonzero(sets.sizes > step)
+    cuts = [np.arange(sets.offsets[row] + step, sets.offsets[row + 1], step) for row in long]
+    return Ragged(np.sort(np.concatenate([sets.offsets, *cuts])), sets.values)
+
+
+def _pooled(codes: Codes, set_of_piece: Array, sets: int, summed: bool) -> Codes:
+    """The codes of whole sets, from those of their pieces."""
+    owners = set_of_piece[Ragged(codes.offsets, codes.coordinates).row_of_value]
+    lit, places = np.unique(owners * codes.width + codes.coordinates, return_inverse=True)
+    values = np.zeros(len(lit), np.int64)
+    (np.add if summed else np.maximum).at(values, places, codes.values)
+    offsets = np.searchsorted(lit, codes.width * np.arange(sets + 1))
+    coordinates = (lit % codes.width).astype(np.int32)
+    return Codes(offsets, coordinates, values.clip(max=SATURATED).astype(np.uint8), codes.width)
 
 
 class VectorCoder(ABC, Generic[Family]):
@@ -71,12 +90,16 @@ class VectorCoder(ABC, Generic[Family]):
 
         if sets.values.size <= NUMBERS_AT_ONCE or self._accelerator(sets.values):
             return encoded(sets)
-        runs = _runs(sets)
+        runs = _runs(pieces := _in_pieces(sets))
         codes = list(
             map_prefetching(encoded, runs, cores()) if self._is_serial else map(encoded, runs)
         )
         lit = Ragged.join([Ragged(some.offsets, some.coordinates) for some in codes])
-        return Codes(*lit, np.concatenate([some.values for some in codes]), codes[0].width)
+        joined = Codes(*lit, np.concatenate([some.values for some in codes]), codes[0].width)
+        if pieces.rows == sets.rows:
+            return joined
+        set_of_piece = np.searchsorted(sets.offsets, pieces.offsets[:-1], "right") - 1
+        return _pooled(joined, set_of_piece, sets.rows, self.encoder.summed)
 
     def sketch(self, sets: Ragged) -> Sketch | None:
         return Sketch(sets, self._cosine) if sets.values.shape[1] >= LANES else None

@@ -21,6 +21,11 @@ MIN_MAGNITUDE = 1e-60  # under cosine; the product of two smaller squared length
 
 
 def stored_dtype(settings: Settings) -> str:
+    return "i1" if settings.dtype == "int8" else _given_dtype(settings)
+
+
+def _given_dtype(settings: Settings) -> str:
+    """Only the passages of documents are stored in int8. A query keeps its precision."""
     return "<f8" if settings.dtype == "float64" else "<f4"
 
 
@@ -53,7 +58,7 @@ def read_points(
 ) -> Array:
     """[elements, dim], rounded as stored vectors are. `label` names an element's place."""
     if not len(elements):
-        return np.zeros((0, dim or 0), stored_dtype(settings))
+        return np.zeros((0, dim or 0), _given_dtype(settings))
     try:
         # NumPy would read True as 1 and "1" as a number.
         plain = hasattr(elements, "dtype") or _hold_numbers(elements)
@@ -67,7 +72,7 @@ def read_points(
     if not magnitudes.max() <= MAX_MAGNITUDE:
         first = int((magnitudes <= MAX_MAGNITUDE).all(axis=1).argmin())
         raise InvalidInput(f"{label(first)}: numbers must be finite, and at most 1e15 in magnitude")
-    points = np.ascontiguousarray(points, stored_dtype(settings))
+    points = np.ascontiguousarray(points, _given_dtype(settings))
     if settings.metric == "cosine":
         for place in np.flatnonzero(np.abs(points).max(axis=1).astype(float) < MIN_MAGNITUDE):
             raise InvalidInput(

@@ -51,7 +51,10 @@ def stored_vectors(collection):
     engine, listed = inside(collection), [stored.id for stored in collection.iter_sets()]
     with engine._store.read() as transaction:
         rows = transaction.get_sets(engine.follower.head(transaction), listed)
-    return {id: np.frombuffer(rows[id].elements, "<f4").reshape(-1, 384) for id in listed}
+    return {
+        id: np.frombuffer(rows[id].elements, collection.info().dtype).reshape(-1, 384)
+        for id in listed
+    }
 
 
 def brute_force(collection, points, least=-1, max_missing=0, exclude=(), prefer=(), shelf=None):
