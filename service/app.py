@@ -28,7 +28,7 @@ from enfold.service.guard.middleware import Guard
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Timed
 from enfold.service.page import routes as page
-from enfold.service.routes import collections, containment, examples, keys, overlap, saved
+from enfold.service.routes import agents, collections, containment, examples, keys, overlap, saved
 from enfold.service.runtime import Runtime
 
 # The event loop waits this long for the GIL each time it wakes while a thread is busy.
@@ -96,6 +96,7 @@ def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
     collections.add_routes(app, runtime)
     saved.add_routes(app, runtime)
     keys.add_routes(app, runtime)
+    agents.add_routes(app)
     page.add_routes(app, runtime)
     _add_probes(app, runtime)
     handle_errors(app)

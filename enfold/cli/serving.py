@@ -53,6 +53,20 @@ def serve(
     app.serve(config, policy, host, port, workers)
 
 
+def mcp(database: options.Database) -> None:
+    """Serve agents the Model Context Protocol, on standard input and output.
+
+    Its tools only read. A running service offers the same ones at /mcp.
+
+    Example: enfold mcp --data /srv/enfold-data
+
+    Example: ENFOLD_API_KEY=KEY enfold mcp --url https://search.example.com
+    """
+    from enfold.agents.server import serve_standard_input
+
+    serve_standard_input(database)
+
+
 def _dishes() -> Iterator[dict[str, Any]]:
     for line in files("enfold.cli").joinpath("dishes.txt").read_text("utf-8").splitlines():
         if not line.startswith("#"):
@@ -112,4 +126,4 @@ def demo(
         serve(port=port, data=data)
 
 
-COMMANDS = (demo, serve, *operating.COMMANDS)
+COMMANDS = (demo, serve, mcp, *operating.COMMANDS)

@@ -23,7 +23,7 @@ _BEHIND = "The collection may lack some changes; the next sync brings them all."
 
 def _run_once(sync: "Sync", force: bool, is_first: bool) -> None:
     """A later pass that finds nothing says nothing."""
-    is_new = is_first and sync.name not in (info.name for info in sync.database.describe_all())
+    is_new = is_first and sync.last_load() is None
 
     def announce(preview: Preview) -> None:
         if is_new:

@@ -60,7 +60,7 @@ class SearchRequest(Rules):
     elements: QueryElements = Field(description="The query: tokens, texts or vectors.")
     relation: Literal["contains", "within"] = option(
         "contains",
-        "Find the sets that lie within the query, instead of those that contain it.",
+        "`within` finds the sets that lie within the query, instead of those that contain it.",
         is_audited=True,
         flag="--within",
     )
@@ -79,7 +79,11 @@ class SearchRequest(Rules):
         (), "Rank the sets that hold these first.", "order", is_audited=True, holds="choices"
     )
     filter: Filter | None = option(
-        None, 'Conditions on metadata, such as {"year": 2001}.', "scope", is_audited=True
+        None,
+        'Conditions on metadata: {"shop": "north", "year": {"gte": 2001}}. The operators '
+        "are in, nin, ne, exists, gt, gte, lt and lte; $and, $or and $not join filters.",
+        "scope",
+        is_audited=True,
     )
     changed_since: Annotated[int, Field(ge=0, lt=2**62)] | None = option(
         None,

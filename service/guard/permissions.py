@@ -43,6 +43,7 @@ _OPENED = {
         "GET /page/fields",
         "GET /page/concepts",
         "GET /page/key",
+        "POST /mcp",  # Each read that a tool makes comes through the guard again.
     ),
     Need.READ_WHOLE: ("POST /overlap/embed",),
     Need.MONITOR: ("GET /metrics",),

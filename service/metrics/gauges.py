@@ -80,7 +80,7 @@ def _state(database: LocalDatabase, collection: LocalCollection) -> dict[str, fl
     for figure in ("seconds", "leakage_before", "leakage_after") if trainings.last else ():
         state[f"training_{figure}"] = getattr(trainings.last, figure)
     with database.store.read() as transaction:
-        if synced_at := transaction.last_load(transaction.head(collection.name)).synced_at:
+        if synced_at := transaction.oldest_sync(snapshot.head):
             state["sync_lag_seconds"] = max(0, time.time() - synced_at)
     return state
 

@@ -219,6 +219,24 @@ def test_it_mends_what_others_did_to_the_collection_or_the_columns(sql, sync, db
     assert "20 replaced" in sync(*FOLLOWING) and held(db) == rows(sql)
 
 
+def test_a_key_with_a_filter_follows_only_its_own_sets(sql, source, tmp_path, monkeypatch):
+    with service(tmp_path, api_key="full") as url, enfold.connect(url, key="full") as db:
+        db.create_collection("c")
+        for parity, tenant in enumerate(["acme", "rival"]):
+            made = db.create_key(tenant, access="write", filter={"tenant": tenant})
+            monkeypatch.setenv("ENFOLD_API_KEY", made.key)
+            query = f"SELECT *, '{tenant}' AS tenant FROM recipes WHERE id % 2 = {parity}"
+            flags = "--query", query, *FOLLOWING[2:], "--collection", "c", "--url", url
+            done = command("sync", source, *flags)
+            assert "10 sets added, 0 replaced, 0 deleted" in done.stdout, done.stderr
+        sql("DELETE FROM recipes WHERE id = 1")
+        assert "1 deleted; 0 rows read" in command("sync", source, *flags).stdout
+        assert held(db) == rows(sql)
+        with client_of(url) as http:
+            http.headers["Authorization"] = "Bearer full"
+            assert metric(http, "enfold_sync_lag_seconds", collection="c") > 0
+
+
 MISTAKES = {
     'relation "nowhere" does not exist': ["--table", "nowhere"],
     "either --table or --query": [],

@@ -128,7 +128,7 @@ def operations(http):
 
 def test_the_reference_has_exactly_the_routes(http):
     listed = set(re.findall(r"`(GET|PUT|POST|PATCH|DELETE) (/\S*)`", REFERENCE))
-    unlisted = {("GET", "/"), ("GET", "/docs"), ("GET", "/openapi.json")}
+    unlisted = {("GET", "/"), ("GET", "/docs"), ("GET", "/openapi.json"), ("POST", "/mcp")}
     assert listed == {(method.upper(), path) for method, path in operations(http)} | unlisted
 
 

@@ -26,6 +26,7 @@ OPERATOR = {"Authorization": "Bearer operator"}
 SCOPE = {"access": "write", "collections": ["c"], "filter": {"tenant": "acme"}}
 # These differ between any two databases, or count what the index happened to read.
 OPAQUE = {"took_ms", "version", "prefiltered", "picture"}
+OPAQUE |= {"content"}  # A tool's `structuredContent` as one text, with a version in it.
 OF_TRAINING = {"dominated", "encoder"}
 
 WORDS = ["milk", "Milk", "oat milk", "eggs", "EGGS", "tomato", "tomatoes", "basil", "rice", "salt"]
@@ -169,6 +170,15 @@ class World:
         yield "GET /page/set", of | {"id": self.any_id()}, None
         yield "GET /page/fields", of, None
         yield "GET /page/concepts", of, None
+        for tool, arguments in self.tool_calls(name):
+            call = {"method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+            yield "POST /mcp", {}, {"jsonrpc": "2.0", "id": 1} | call
+
+    def tool_calls(self, name):
+        yield "list_collections", {}
+        yield "search", self.search(name)
+        yield "get", {"collection": name, "id": self.any_id()}
+        yield "elements", {"collection": name}
 
 
 def send(http, headers, route, parameters, body):

@@ -94,7 +94,8 @@ class Sync:
     def _ids(self, view: SourceView) -> list[sa.ColumnClause[Any]]:
         return [view.column(name, "id") for name in self.reading.id or ["id"]]
 
-    def _last_load(self) -> LastLoad | None:
+    def last_load(self) -> LastLoad | None:
+        """None if there is no such collection yet."""
         try:
             return self.database.collection(self.name).load_state().last_load
         except NotFound:
@@ -105,7 +106,7 @@ class Sync:
 
     def run(self, progress: Progress, announce: Announce, force: bool = False) -> Synced:
         """With `force`, it also forgets what earlier passes have noted."""
-        began, last = time.time(), self._last_load()
+        began, last = time.time(), self.last_load()
         memory = Memory.read(last.sync_state, self._key) if last and not force else None
         # The collection's rules may be changed while a sync keeps running.
         given = {} if last and self._has_run else self.given

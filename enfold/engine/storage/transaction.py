@@ -170,6 +170,12 @@ class Transaction:
         noted = self._execute(sa.select(loads.c.body).filter_by(**own)).scalar()
         return LastLoad.model_validate_json(noted or "{}")
 
+    def oldest_sync(self, head: Head) -> float | None:
+        """The earliest `synced_at`. Each key with a filter may follow a table of its own."""
+        noted = self._execute(sa.select(loads.c.body).filter_by(collection_id=head.id)).scalars()
+        times = (LastLoad.model_validate_json(body).synced_at for body in noted)
+        return min(filter(None, times), default=None)
+
     def note_load(self, head: Head, load: LastLoad) -> None:
         own = {"collection_id": head.id, "owner": access.current().owner}
         self._execute(loads.delete().filter_by(**own))

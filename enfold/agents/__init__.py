@@ -1,0 +1,1 @@
+"""The tools that Enfold offers to agents, over the Model Context Protocol."""
