@@ -1,13 +1,51 @@
-// The dialog that asks for a key.
+// The key in use, and the dialog that asks for one.
 
-import { call, key } from "./api.js";
-import { $, fill, problem } from "./dom.js";
+import { call, get, key } from "./api.js";
+import { $, fill, problem, quoted, shortened, text, written } from "./dom.js";
 
 const REASONS = {
-  none: "Use the value of ENFOLD_API_KEY, or of ENFOLD_READ_KEY to search only.",
+  none: "Use a key that was made for you, or the value of ENFOLD_API_KEY or ENFOLD_READ_KEY.",
   wrong: "The service did not accept that key. Ask whoever runs it for the current one.",
-  forbidden: "Your key only reads. Changing anything needs the value of ENFOLD_API_KEY.",
+  reads: "Your key only reads. Changing anything needs one that writes.",
+  forbidden: "Your key may not do that. Ask whoever runs the service for one that may.",
 };
+const FIXED = {
+  operator: ["Operator's key", "You are using the operator's key, which may do everything."],
+  read: ["Read key", "You are using the read key, which reads every collection."],
+};
+
+/** Its `kind` is keyless, operator, read or stored. A stored one has its `key`. */
+export let caller = {};
+
+export function scopeOf({ access, collections, filter, expires }) {
+  const when = expires && new Date(expires);
+  const day = when?.toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+  return [
+    access === "write" ? "Reads and writes " : "Reads ",
+    filter && ["the sets that pass ", text(written(filter)), " in "],
+    collections?.join(", ") ?? "every collection",
+    ".",
+    when && ` ${when > Date.now() ? "Expires" : "Expired"} on ${day}.`,
+  ];
+}
+
+function described({ kind, key: stored }) {
+  if (!stored) return FIXED[kind] ?? ["Key"];
+  const sort = stored.filter || stored.collections ? "Scoped" : "Stored";
+  return [
+    [`${sort} ${stored.access} key: `, text(shortened(stored.name, 20))],
+    ["You are using the key ", quoted(stored.name), ". ", scopeOf(stored)],
+  ];
+}
+
+export async function showCaller() {
+  caller = await get("page/key").catch(() => ({}));
+  const [label, detail] = described(caller);
+  fill($("open-key"), label);
+  fill($("key-in-use"), detail);
+  $("key-in-use").hidden = !detail;
+  $("open-keys").hidden = !["operator", "keyless"].includes(caller.kind);
+}
 
 export const wantsKey = ({ code, message }) =>
   code === "unauthorized" || (code === "forbidden" && message.startsWith("Authorization"));
@@ -15,7 +53,8 @@ export const wantsKey = ({ code, message }) =>
 /** Resolves to whether the key changed. */
 export function askForKey(failure) {
   const dialog = $("key-dialog");
-  const refused = failure?.code === "forbidden" ? "forbidden" : "wrong";
+  const lacking = failure?.message.includes("only reads") ? "reads" : "forbidden";
+  const refused = failure?.code === "forbidden" ? lacking : "wrong";
   $("key-reason").textContent = REASONS[failure && key.get() ? refused : "none"];
   fill($("key-problem"));
   $("key").value = dialog.returnValue = "";
@@ -40,6 +79,7 @@ export async function withKey(work) {
 
 function use(value) {
   key.set(value);
+  showCaller();
   $("key-dialog").close("changed");
 }
 

@@ -5,7 +5,8 @@ import { editRules } from "./collection/rule-edits.js";
 import { saveSearch } from "./collection/searches.js";
 import { CollectionView } from "./collection/view.js";
 import { $, counted, fill, h, latest, same, text } from "./dom.js";
-import { askForKey, withKey } from "./key.js";
+import { askForKey, showCaller, withKey } from "./key.js";
+import { showKeys } from "./keys.js";
 import { announce, attempt, dismiss } from "./prompts.js";
 import { Form } from "./query/form.js";
 import { hintsFor } from "./query/hints.js";
@@ -226,6 +227,7 @@ $("collection").addEventListener("change", ({ target }) =>
 );
 $("open-upload").addEventListener("click", () => app.upload());
 $("open-key").addEventListener("click", async () => (await askForKey()) && app.load());
+$("open-keys").addEventListener("click", showKeys);
 $("save-search").addEventListener("click", () => saveSearch(app));
 addEventListener("popstate", () => app.follow());
 addEventListener("keydown", (event) => {
@@ -234,6 +236,7 @@ addEventListener("keydown", (event) => {
   app.focus();
 });
 
+showCaller();
 await app.load();
 // On a phone, the keyboard would cover the results.
 if (matchMedia("(pointer: fine)").matches) app.focus();

@@ -62,6 +62,11 @@ def enter(field, text):
     field.press("Enter")
 
 
+def enter_key(page, key):
+    page.get_by_role("dialog").get_by_label("Key", exact=True).fill(key)
+    page.keyboard.press("Enter")
+
+
 def press(page, name):
     page.get_by_role("button", name=name).first.click()
 

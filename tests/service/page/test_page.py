@@ -12,7 +12,19 @@ import enfold
 from live import service
 from support import numbered
 
-from .browsing import DISHES, HTML, ODD, add, add_filter, chips, enter, press, says, shows
+from .browsing import (
+    DISHES,
+    HTML,
+    ODD,
+    add,
+    add_filter,
+    chips,
+    enter,
+    enter_key,
+    press,
+    says,
+    shows,
+)
 
 
 def test_a_forgiving_search_shows_its_pairings_and_its_stages(page, url, db):
@@ -213,11 +225,6 @@ def test_on_a_phone(page, url):
     press(page, "Show the code of ..")
     expect(page.locator(".hit figure")).to_be_visible()
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
-
-
-def enter_key(page, key):
-    page.get_by_role("dialog").get_by_label("Key", exact=True).fill(key)
-    page.keyboard.press("Enter")
 
 
 def test_with_keys(page, tmp_path):
