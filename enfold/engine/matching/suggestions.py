@@ -30,22 +30,25 @@ class Suggestions:
     def _backwards(self, term: int) -> str:
         return self._keys[term][::-1]
 
+    def _is_outgrown(self, known: int) -> bool:
+        done = len(self._orders.forwards)
+        return known - done > max(UNSORTED_KEYS, done // 64)
+
     def _sorted(self, known: int) -> _Orders:
         """The orders of all keys but the newest few."""
-        with self._lock:
-            done = len(self._orders.forwards)
-            if known - done > max(UNSORTED_KEYS, done // 64):
-                with budget.current().paused():  # It serves every request after this one.
+        if self._is_outgrown(known):
+            with budget.current().paused(), self._lock:  # It serves every request after this one.
+                if self._is_outgrown(known):
                     by_start = sorted(range(known), key=self._keys.__getitem__)
                     by_end = sorted(range(known), key=self._backwards)
-                self._orders = _Orders(np.array(by_start, np.int32), np.array(by_end, np.int32))
-            return self._orders
+                    self._orders = _Orders(np.array(by_start, np.int32), np.array(by_end, np.int32))
+        return self._orders
 
     def like(self, key: str, count: int, known: int, least: int) -> list[int]:
         """Terms below `known` whose likeness is `least` or more out of 100, the best first."""
         budget.current().check_time()
         forwards, backwards = self._sorted(known)
-        near = set(range(len(forwards), known))
+        near, unsorted = set[int](), len(forwards)
         for order, place in (
             (forwards, bisect_left(forwards.data, key, key=self._keys.__getitem__)),
             (backwards, bisect_left(backwards.data, key[::-1], key=self._backwards)),
@@ -53,6 +56,7 @@ class Suggestions:
             reach = max(NEIGHBOURS, count)
             near.update(order[max(0, place - reach) : place + reach].tolist())
         terms = sorted(term for term in near if term < known)
-        keys = [self._keys[term] for term in terms]
+        keys = [*map(self._keys.__getitem__, terms), *self._keys[unsorted:known]]
         found = process.extract(key, keys, scorer=fuzz.ratio, limit=count, score_cutoff=least)
-        return [terms[place] for _, _, place in found]
+        offset = unsorted - len(terms)
+        return [terms[place] if place < len(terms) else offset + place for _, _, place in found]

@@ -69,6 +69,7 @@ class TextKind(TokenKind):
 
     def _resembling(self, keys: Sequence[str], count: int, known: int) -> list[list[int]]:
         """Close spellings come first, since the model does not see through most typos."""
+        budget.current().check_may_wait()
         found = [self._spelt.like(key, count, known, TYPO_LIKENESS) for key in keys]
         meanings = self.vocabulary.meanings(keys)
         step = max(1, PRODUCTS_AT_ONCE // max(1, known))

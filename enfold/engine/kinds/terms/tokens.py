@@ -10,7 +10,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from cachetools import LRUCache
 
-from enfold.engine import budget
 from enfold.engine.kinds.terms.coders import (
     DEFAULT_WIDTH,
     TOKEN_FAN,
@@ -92,7 +91,7 @@ class TokenKind:
         kind = object.__new__(type(self))
         vars(kind).update(vars(self))
         kind._spelt = kind._visible = VisibleTerms(self.vocabulary, first_uses)
-        kind._suggestions = LRUCache(256)
+        kind._suggestions = LRUCache(self._suggestions.maxsize)
         return kind
 
     @property
@@ -194,7 +193,6 @@ class TokenKind:
         with self._lock:
             found = {key: self._suggestions.get((key, known)) for key in keys}
         if new := [key for key, terms in found.items() if terms is None]:
-            budget.current().check_may_wait()
             resembling = self._resembling(new, 32, known)
             with self._lock:
                 for key, terms in zip(new, resembling, strict=True):
