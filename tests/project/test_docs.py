@@ -3,7 +3,10 @@
 import doctest
 import re
 import shlex
+import shutil
 import subprocess
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -16,7 +19,7 @@ from enfold.schema import collections, search, sets
 from enfold.service.guard.policy import Policy
 from enfold.service.routes.examples import EXAMPLES
 from live import command, service
-from support import ENFOLD
+from support import ENFOLD, require
 
 ROOT = Path(__file__).parents[2]
 PAGES = {
@@ -24,6 +27,7 @@ PAGES = {
     for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 }
 REFERENCE = PAGES["docs/reference.md"]
+LIVE_GUIDE = "docs/customers.md"
 COMMANDS = typer.main.get_command(app).commands
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
@@ -48,15 +52,19 @@ def output_of(line):
     return done.returncode, done.stdout + done.stderr
 
 
-def run_console(block):
+def run_console(block, patience=0):
+    """For `patience` seconds, a `curl` that prints something else is run again."""
     steps = _STEP.findall(block)
     assert steps
     for line, _, expected in steps:
-        status, printed = output_of(line)
-        assert status == 0 or "enfold: " in expected, f"{line}\n{printed}"
-        assert doctest.OutputChecker().check_output(expected, printed, LOOSELY), (
-            f"{line}\n{printed}"
-        )
+        deadline = time.monotonic() + patience * line.startswith("curl ")
+        while True:
+            status, printed = output_of(line)
+            fits = doctest.OutputChecker().check_output(expected, printed, LOOSELY)
+            if fits or time.monotonic() >= deadline:
+                break
+            time.sleep(0.2)
+        assert fits and (status == 0 or "enfold: " in expected), f"{line}\n{printed}"
 
 
 def run_pycon(block, names, page):
@@ -67,7 +75,8 @@ def run_pycon(block, names, page):
 
 
 @pytest.mark.parametrize(
-    "page", [name for name in PAGES if blocks(PAGES[name], "pycon", "console")]
+    "page",
+    [name for name in PAGES if blocks(PAGES[name], "pycon", "console") and name != LIVE_GUIDE],
 )
 def test_the_examples_run(page, tmp_path, monkeypatch, brief_training):
     monkeypatch.chdir(tmp_path)
@@ -79,6 +88,23 @@ def test_the_examples_run(page, tmp_path, monkeypatch, brief_training):
                 names = run_pycon(block, names, page)
             else:
                 run_console(block)
+
+
+def test_the_guide_follows_a_live_table(postgres, tmp_path, monkeypatch, brief_training):
+    require(shutil.which("psql"), "psql")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ENFOLD_SOURCE_URL", postgres.new_database())
+    monkeypatch.setenv("ENFOLD_API_KEY", "operator")
+    with service(tmp_path / "enfold-data") as url, ExitStack() as running:
+        text, syncs = PAGES[LIVE_GUIDE].replace("http://127.0.0.1:8000", url), []
+        for language, block in blocks(text, "sh", "console"):
+            if language == "console":
+                run_console(block, patience=120)
+            elif block.startswith("enfold sync"):
+                arguments = shlex.split(block.replace("\\\n", ""))[1:]
+                syncs.append(running.enter_context(subprocess.Popen([ENFOLD, *arguments])))
+                running.callback(syncs[-1].kill)
+        assert [sync.poll() for sync in syncs] == [None]
 
 
 def flags_of(name):
