@@ -39,6 +39,7 @@ if TYPE_CHECKING:
     from enfold.schema.saved import MatchReply, SavedSearch, SearchPage
     from enfold.schema.search_reply import Hit, SearchReply
     from enfold.schema.sets import EmbedReply, InsertReply, SetPage, StoredSet
+    from enfold.schema.verdicts import Correction, ReviewReply, ReviewRow
 
 __all__ = [
     "AsyncCollection",
@@ -48,6 +49,7 @@ __all__ = [
     "Comparison",
     "Concept",
     "Conflict",
+    "Correction",
     "Database",
     "EmbedReply",
     "EnfoldError",
@@ -63,6 +65,8 @@ __all__ = [
     "NotFound",
     "OverlapReply",
     "Overloaded",
+    "ReviewReply",
+    "ReviewRow",
     "SavedSearch",
     "SearchPage",
     "SearchReply",

@@ -41,6 +41,14 @@ from enfold.schema.sets import (
     SetPage,
     StoredSet,
 )
+from enfold.schema.verdicts import (
+    CorrectedPoint,
+    Correction,
+    ReviewReply,
+    ReviewRequest,
+    ReviewRow,
+    Verdict,
+)
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -262,6 +270,43 @@ class Collection:
         fields = {name: value for name, value in content.items() if value is not None}
         fields |= {"collection": self._name, "metadata": plain(metadata)}
         return self._backend.match(parse(MatchRequest, fields))
+
+    def review(
+        self,
+        points: Iterable[str],
+        *,
+        filter: Mapping[str, Any] | None = None,
+        limit: int = 100,
+        cursor: str | None = None,
+    ) -> ReviewReply:
+        """A page of the documents, in the order of insertion, with their verdicts on the points."""
+        fields = {"collection": self._name, "points": list(several(points, "points"))}
+        options = with_plain_filter({"filter": filter, "limit": limit, "cursor": cursor})
+        return self._backend.review(parse(ReviewRequest, fields | options))
+
+    def iter_review(
+        self,
+        points: Iterable[str],
+        *,
+        filter: Mapping[str, Any] | None = None,
+        page_size: int = 100,
+    ) -> Iterator[ReviewRow]:
+        """Every document's verdicts on the points, fetched a page at a time."""
+        points, cursor = list(several(points, "points")), None
+        while True:
+            page = self.review(points, filter=filter, limit=page_size, cursor=cursor)
+            yield from page.rows
+            if (cursor := page.next_cursor) is None:
+                return
+
+    def set_verdict(self, id: str | int | UUID, point: str, verdict: Verdict) -> Correction:
+        """Corrects a document's verdict on a point, until the document's text changes."""
+        fields = {"id": id, "point": point, "verdict": verdict}
+        return self._backend.set_verdict(parse(Correction, fields))
+
+    def delete_verdict(self, id: str | int | UUID, point: str) -> None:
+        """Takes a correction back. Raises `NotFound` if there is none."""
+        self._backend.delete_verdict(parse(CorrectedPoint, {"id": id, "point": point}))
 
     def embed(self, sets: Iterable[Iterable[Any]]) -> EmbedReply:
         """The code of each set. A subset's code is nowhere greater than its superset's."""

@@ -40,6 +40,7 @@ from enfold.schema.sets import (
     SetPage,
     StoredSet,
 )
+from enfold.schema.verdicts import CorrectedPoint, Correction, ReviewReply, ReviewRequest
 from enfold.transport import Transport, encoded
 
 BATCH_SETS = 50_000
@@ -227,6 +228,15 @@ class RemoteCollection:
 
     def match(self, request: MatchRequest) -> MatchReply:
         return self._call("POST", "containment/match", MatchReply, request)
+
+    def review(self, request: ReviewRequest) -> ReviewReply:
+        return self._call("POST", "containment/review", ReviewReply, request)
+
+    def set_verdict(self, correction: Correction) -> Correction:
+        return self._write("PUT", f"{self._path}/verdicts", Correction, correction)
+
+    def delete_verdict(self, corrected: CorrectedPoint) -> None:
+        self._write("DELETE", f"{self._path}/verdicts", DeleteReply, corrected)
 
     def train(self, progress: Progress = silent, weights: bytes | None = None) -> TrainingReport:
         body = b"" if weights is None else b'{"weights":"%s"}' % b64encode(weights)

@@ -28,7 +28,16 @@ from enfold.service.guard.middleware import Guard
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Timed
 from enfold.service.page import routes as page
-from enfold.service.routes import agents, collections, containment, examples, keys, overlap, saved
+from enfold.service.routes import (
+    agents,
+    collections,
+    containment,
+    examples,
+    keys,
+    overlap,
+    saved,
+    verdicts,
+)
 from enfold.service.runtime import Runtime
 
 # The event loop waits this long for the GIL each time it wakes while a thread is busy.
@@ -96,13 +105,15 @@ def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
     collections.add_routes(app, runtime)
     saved.add_routes(app, runtime)
     keys.add_routes(app, runtime)
+    verdicts.add_routes(app, runtime)
     agents.add_routes(app)
     page.add_routes(app, runtime)
     _add_probes(app, runtime)
     handle_errors(app)
     app.add_middleware(Guard, policy=policy, callers=Callers(policy, runtime.database.store))
     app.add_middleware(Timed, metrics=runtime.metrics)
-    bodies = containment.BODIES + overlap.BODIES + collections.BODIES + saved.BODIES + keys.BODIES
+    routed = (containment, overlap, collections, saved, keys, verdicts)
+    bodies = tuple(body for routes in routed for body in routes.BODIES)
     app.openapi()["components"]["schemas"].update(schemas_of(bodies))
     app.openapi()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     app.openapi()["security"] = [{"key": []}, {}]

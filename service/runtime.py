@@ -21,6 +21,7 @@ from enfold.schema.base import shown
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Forbidden, InvalidInput, Unavailable
 from enfold.service.bodies import Reply, written
+from enfold.service.guard.limits import check_judge
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Metrics
 
@@ -62,6 +63,7 @@ class Runtime:
 
     def create(self, name: str, settings: Settings) -> LocalCollection:
         """A request cannot choose what the server loads, unless a collection already uses it."""
+        check_judge(self.policy, settings)
         model, revision = settings.completed().text_model, settings.text_revision
         if model and not self.policy.allows_model(model, revision):
             with self.database.store.read() as transaction:

@@ -1,7 +1,9 @@
 """How well each method ranks a task's documents."""
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import bm25s
 import numpy as np
@@ -28,30 +30,43 @@ def indexed(db: enfold.Database, task: Task, split: str) -> enfold.Collection:
         f"{task.name}-{split}", kind="document", split=split, auto_train=False
     )
     if not collection.info().count:
-        collection.insert({"id": id, "text": text} for id, text in task.texts.items())
+        collection.insert(
+            {"id": id, "text": text, "metadata": {"id": id}} for id, text in task.texts.items()
+        )
     return collection
 
 
-def by_enfold(db: enfold.Database, task: Task, split: str) -> Rankings:
-    replies = indexed(db, task, split).search_batch([query.points for query in task.queries])
-    return [[hit.id for hit in reply.hits] for reply in replies]
+def searched(collection: enfold.Collection, points: list[str], **options: Any) -> list[enfold.Hit]:
+    """The first page, however long judging takes."""
+    return list(islice(collection.iter_hits(points, page_size=TOP, **options), TOP))
+
+
+def by_enfold(db: enfold.Database, task: Task, split: str, **options: Any) -> Rankings:
+    collection = indexed(db, task, split)
+    return [[hit.id for hit in searched(collection, one.points, **options)] for one in task.queries]
 
 
 def _as_one_text(task: Task) -> list[str]:
     return [", ".join(query.points) for query in task.queries]
 
 
-def by_bm25(task: Task) -> Rankings:
+def bm25_scores(texts: Sequence[str], queries: Sequence[str]) -> Array:
+    """[queries, texts], with English stop words and stemming."""
     from Stemmer import Stemmer
 
-    def words(texts: list[str]) -> object:
-        stemmer = Stemmer("english")
-        return bm25s.tokenize(texts, stopwords="en", stemmer=stemmer, show_progress=False)
+    def words(some: Sequence[str]) -> Any:
+        options = {"stopwords": "en", "return_ids": False, "show_progress": False}
+        return bm25s.tokenize(list(some), stemmer=Stemmer("english"), **options)
 
     index = bm25s.BM25()
-    index.index(words(list(task.texts.values())), show_progress=False)
-    places, _ = index.retrieve(words(_as_one_text(task)), k=TOP, show_progress=False)
-    return list(np.array(list(task.texts))[places].tolist())
+    index.index(words(texts), show_progress=False)
+    known = map(index.get_tokens_ids, words(queries))
+    return np.array([index.get_scores_from_ids(ids) for ids in known])
+
+
+def by_bm25(task: Task) -> Rankings:
+    scores = bm25_scores(list(task.texts.values()), _as_one_text(task))
+    return list(np.array(list(task.texts))[np.argsort(-scores, kind="stable")[:, :TOP]].tolist())
 
 
 def _whole(texts: Sequence[str]) -> Array:
@@ -80,7 +95,8 @@ def report(task: Task, method: str, rankings: Rankings) -> None:
     scores = np.array(list(_scores(task, rankings)))
     error = scores.std() / np.sqrt(len(scores))
     print(
-        f"{task.name:14}{task.measure:10}{method:24}{scores.mean():.3f} ± {error:.3f}"
+        f"{task.name:14}{len(scores):5} queries  {task.measure:10}{method:28}"
+        f"{scores.mean():.3f} ± {error:.3f}"
         f"   even queries {scores[::2].mean():.3f}, odd {scores[1::2].mean():.3f}",
         flush=True,
     )

@@ -1,4 +1,4 @@
-"""The three labelled collections, as raw text."""
+"""The labelled collections, as raw text."""
 
 import ast
 import csv
@@ -13,11 +13,17 @@ from typing import Any, Literal, NamedTuple
 from benchmarks.corpora import FOLDER
 
 DOCUMENTS = FOLDER / "documents"
+CHECKLISTS = (
+    ["visa sponsorship available", "working from home", "5+ years of experience"],
+    ["health insurance", "leads a team", "no travel required"],
+    ["Python", "a degree in statistics", "presents results to clients"],
+)
 
 
 class Asked(NamedTuple):
     points: list[str]
     right: set[str]
+    verdicts: dict[str, str] | None = None  # of the right ones, if they are labelled
 
 
 class Task(NamedTuple):
@@ -34,6 +40,11 @@ def adverts() -> Task:
     texts = {document["id"]: document["text"] for document in given["documents"]}
     queries = [Asked(query["points"], set(query["right"])) for query in given["queries"]]
     return Task("adverts", texts, queries, "nDCG@10", ("phrases", "sentences"))
+
+
+def whole_adverts() -> dict[str, str]:
+    with gzip.open(DOCUMENTS / "whole-adverts.json.gz") as file:
+        return {advert["id"]: advert["text"] for advert in json.load(file)}
 
 
 def limit() -> Task:
@@ -58,7 +69,10 @@ def scifact(most: int | None) -> Task:
     queries: dict[str, Asked] = {}
     for claim in claims:
         cited = claim["cited_doc_ids"].strip("[]").replace(",", " ").split()
-        queries.setdefault(claim["id"], Asked([claim["claim"]], set())).right.update(cited)
+        unlabelled = dict.fromkeys(cited, "not_stated")
+        query = queries.setdefault(claim["id"], Asked([claim["claim"]], set(cited), unlabelled))
+        if verdict := {"SUPPORT": "met", "CONTRADICT": "contradicted"}.get(claim["evidence_label"]):
+            query.verdicts[claim["evidence_doc_id"]] = verdict
     right = set().union(*(query.right for query in queries.values()))
     random.Random(0).shuffle(corpus)
     corpus.sort(key=lambda row: row["doc_id"] not in right)

@@ -71,7 +71,8 @@ def join(
         asked = Join(request, limit or (10 if request.closest else None), count, metadata)
 
         def answered(staged: Staged) -> Iterator[Answers]:
-            if not isinstance(database, LocalDatabase) or database.config.shards:
+            is_judged = info.kind == "document"  # Verdicts are kept in SQL, where only this is.
+            if not isinstance(database, LocalDatabase) or database.config.shards or is_judged:
                 by_replies = partial(pages_of_replies, partial(searched_by, database))
                 return search_all(asked._replace(page=MAX_PAGE), staged, by_replies, "state", HERE)
             snapshot = database.collection(collection).snapshot()

@@ -79,6 +79,9 @@ def rules(
     remove: Annotated[
         bool, Option("--remove", help="Take the named entries out of the stored lists.")
     ] = False,
+    ranks: Annotated[
+        bool, Option("--no-min-similarity", help="Of documents: take the threshold off.")
+    ] = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Change a collection's matching rules.
@@ -89,6 +92,7 @@ def rules(
     Example: enfold rules recipes --alias aubergine=eggplant --never-match scallion=scallops
     """
     fields = changes.fields()
+    fields |= {"min_similarity": None} if ranks else {}
     info = collection.describe()
     for flag, value in changes.values:
         if isinstance(value, list) and "" not in value:

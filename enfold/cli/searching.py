@@ -11,6 +11,7 @@ from enfold.schema.base import parse
 from enfold.schema.search import SearchRequest
 from enfold.schema.search_reply import Facets, Hit, Match, SearchReply
 from enfold.schema.sets import ElementsRequest, OneSet
+from enfold.schema.verdicts import PointVerdict
 
 
 def _pair(match: Match) -> str:
@@ -22,13 +23,22 @@ def _pair(match: Match) -> str:
     return f"{match.query} ~ {match.stored} ({match.by}, {match.distance:.2g})"
 
 
+def _verdict(one: PointVerdict) -> str:
+    said = " ".join(" ".join(part.plain or part.text for part in one.evidence).split())
+    return f"{one.point}: {one.verdict.replace('_', ' ')}" + (
+        said and f' ("{shortened(said, 72)}")'
+    )
+
+
 def _row(hit: Hit, every_pair: bool, any_distance: bool) -> tuple[object, ...]:
+    pairs = () if hit.points else hit.matches or ()
     return (
         hit.id,
         f"{hit.distance:.3g}" if any_distance else "",
         "" if hit.score is None else f"{hit.score:g}",
         hit.size,
-        [_pair(match) for match in hit.matches or () if every_pair or match.by != "equal"],
+        [_verdict(one) for one in hit.points or ()],
+        [_pair(one) for one in pairs if every_pair or one.by != "equal"],
         hit.unmatched if hit.unmatched is not None else hit.missing or "",
         [shortened(str(element)) for element in hit.elements or ()],
         metadata_lines(hit.metadata),
@@ -47,7 +57,8 @@ def print_reply(reply: SearchReply, every_pair: bool = True) -> None:
     any_distance = any(hit.distance for hit in reply.hits)
     rows = (_row(hit, every_pair, any_distance) for hit in reply.hits)
     print_table(
-        ("id", "distance", "score", "size", "pairs", "missing", "elements", "metadata"), rows
+        ("id", "distance", "score", "size", "verdicts", "pairs", "missing", "elements", "metadata"),
+        rows,
     )
     if reply.facets:
         _print_facets(reply.facets)
@@ -107,7 +118,9 @@ def search(
     # A table names what is missing, and each pairing that a reader might dispute.
     if fields.get("verify", True) and not as_json and kind != "vector":
         fields["explain"] = True
-    reply = database.search(parse(SearchRequest, fields | {"collection": collection}))
+    reply = database.search(request := parse(SearchRequest, fields | {"collection": collection}))
+    while reply.next_cursor and not reply.hits and not as_json:  # Judging took all its time.
+        reply = database.search(request.model_copy(update={"cursor": reply.next_cursor}))
     if as_json:
         print_json(reply)
     else:

@@ -1,4 +1,5 @@
-"""A collection as one file of JSON Lines: a header, then its terms, lexicon, searches and sets."""
+"""A collection as one file of JSON Lines: a header, then its terms, lexicon, searches,
+corrections and sets."""
 
 import base64
 import hashlib
@@ -28,6 +29,7 @@ from enfold.engine.progress import Progress, silent
 from enfold.engine.protocols import Kind
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.transaction import ENCODER_FORMAT, Weights
+from enfold.engine.storage.verdict_rows import CorrectionRow
 from enfold.engine.vocabulary import Vocabulary
 from enfold.migrations.rules import with_added_rules, without_removed_rules
 from enfold.schema.arrays import Array
@@ -36,9 +38,10 @@ from enfold.schema.collections import Settings
 from enfold.schema.errors import Conflict, InvalidInput
 from enfold.schema.lexicons import Lexicon
 from enfold.schema.saved import SearchToSave
+from enfold.schema.verdicts import Correction
 
 # Format 1 has no lexicon or saved searches, and its model only ever takes the mean.
-# Up to format 2, the vectors of passages are always float32.
+# Up to format 2, there are no corrections, and the vectors of passages are always float32.
 FORMAT = 3
 _MARK = b'{"enfold_dump":'
 _PASSAGES = "passages"
@@ -61,6 +64,7 @@ class Header(BaseModel):
     terms: Annotated[int, Field(ge=0)]
     concepts: Annotated[int, Field(ge=0)] = 0
     searches: Annotated[int, Field(ge=0)] = 0
+    corrections: Annotated[int, Field(ge=0)] = 0
     sets: Annotated[int, Field(ge=0)]
     settings: Settings
     model_digest: str | None
@@ -78,11 +82,15 @@ class _Search(BaseModel):
     search: dict[str, Any]
 
 
+class _Correction(Correction):
+    text_digest: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+
+
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _header(snapshot: Snapshot, concepts: int, searches: int) -> Header:
+def _header(snapshot: Snapshot, concepts: int, searches: int, corrections: int) -> Header:
     head, encoder = snapshot.head, snapshot.coder.encoder
     weights = base64.b64encode(safetensors.numpy.save(encoder.arrays())).decode()
     return Header(
@@ -91,6 +99,7 @@ def _header(snapshot: Snapshot, concepts: int, searches: int) -> Header:
         terms=head.term_count,
         concepts=concepts,
         searches=searches,
+        corrections=corrections,
         sets=snapshot.count,
         settings=head.settings,
         model_digest=head.model_digest,
@@ -137,12 +146,15 @@ def _set_lines(snapshot: Snapshot) -> Iterator[bytes]:
 def export(collection: LocalCollection, file: IO[bytes], progress: Progress = silent) -> int:
     """Writes the collection as it is at one moment, and returns the number of its sets."""
     snapshot, searches = collection.snapshot(), collection.search_bodies()
-    concepts = snapshot.lexicon.concepts
-    file.write(_header(snapshot, len(concepts), len(searches)).model_dump_json().encode() + b"\n")
+    concepts, corrections = snapshot.lexicon.concepts, collection.corrections()
+    header = _header(snapshot, len(concepts), len(searches), len(corrections))
+    file.write(header.model_dump_json().encode() + b"\n")
     file.writelines(_term_lines(snapshot))
     file.writelines(to_json(concept) + b"\n" for concept in concepts)
     for id, body in sorted(searches.items()):
         file.write(b'{"id":%s,"search":%s}\n' % (to_json(id), body.encode()))
+    for row in corrections:
+        file.write(to_json(dict(zip(_Correction.model_fields, row, strict=True))) + b"\n")
     for done, line in enumerate(_set_lines(snapshot)):
         file.write(line)
         if done % _LINES_AT_ONCE == 0:
@@ -183,9 +195,8 @@ class Dump(NamedTuple):
 
     def plan(self) -> FilePlan:
         header = self.header
-        tables = open_lines(
-            self.source, "utf-8", 1 + header.terms + header.concepts + header.searches
-        )
+        before = header.terms + header.concepts + header.searches + header.corrections
+        tables = open_lines(self.source, "utf-8", 1 + before)
         description = f"a dump of the collection {self.header.name}"
         shape = Shape(["id"], ELEMENTS, lists=True, dim=self.header.settings.dim)
         if self.header.settings.kind == "document":
@@ -208,6 +219,7 @@ class Dump(NamedTuple):
                 raise InvalidInput("the dump lacks terms; it was cut or changed")
             self._lexicon()
             self._searches()
+            self._corrections()
 
     def _lines(self, skipped: int, count: int) -> Iterator[bytes]:
         """Of those that follow the header."""
@@ -226,6 +238,19 @@ class Dump(NamedTuple):
         if len(bodies) != self.header.searches:
             raise InvalidInput("the dump's saved searches are damaged")
         return bodies
+
+    def _corrections(self) -> list[CorrectionRow]:
+        header, rows = self.header, []
+        for line in self._lines(
+            header.terms + header.concepts + header.searches, header.corrections
+        ):
+            with suppress(ValidationError):
+                rows.append(
+                    CorrectionRow(*_Correction.model_validate_json(line).model_dump().values())
+                )
+        if len(rows) != header.corrections:
+            raise InvalidInput("the dump's corrections are damaged")
+        return rows
 
     def _lexicon(self) -> Lexicon:
         lines = list(self._lines(self.header.terms, self.header.concepts))
@@ -278,6 +303,8 @@ class Dump(NamedTuple):
                 raise Conflict(f"the collection {head.name} was written to; restore to a new name")
             transaction.put_lexicon(head, CustomLexicon.of(self._lexicon()))
             transaction.searches(head).put(self._searches(), head.version)
+            for row in self._corrections():
+                transaction.corrections(head).put(row)
             if self.embeds_again:
                 return
             models = (head.model_digest, header.model_digest)

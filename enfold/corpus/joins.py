@@ -169,7 +169,12 @@ def pages_of_replies(
         join.columns_of(hits, join.schema.names[1:]),
         [len(reply.hits) for reply in read],
         [reply.total or 0 for reply in read],
-        {at: reply.next_cursor for at, reply in enumerate(read) if continues and reply.next_cursor},
+        {
+            at: reply.next_cursor
+            for at, reply in enumerate(read)
+            # A page of documents ends early if judging takes all its time.
+            if reply.next_cursor and (continues or len(reply.hits) < searches.request.limit)
+        },
     )
 
 

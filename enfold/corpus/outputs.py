@@ -30,7 +30,7 @@ _BY_SUFFIX: dict[str, OutputFormat] = {
     ".parquet": "parquet",
 }
 _AS_JSON = ("metadata", "elements", "unmatched", "matches", "assumed")  # columns of a join
-_FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 
 class _Terminal(io.RawIOBase):
@@ -83,7 +83,7 @@ def _as_text(column: Any) -> Any:
     """A spreadsheet would run a cell that starts like a formula. An apostrophe stops that."""
     if not pa.types.is_string(column.type):
         return column
-    return pc.replace_substring_regex(column, _FORMULA, r"'\1", max_replacements=1)
+    return pc.replace_substring_regex(column, FORMULA, r"'\1", max_replacements=1)
 
 
 def write_tables(file: IO[bytes], format: OutputFormat, schema: Any, tables: Iterable[Any]) -> None:

@@ -28,6 +28,7 @@ from enfold.schema.arrays import Array
 from enfold.schema.errors import TooCostly
 
 STOPS = (OutOfTime, OutOfRoom, TooManyPairs)
+REPLY_SECONDS = 5.0
 _CHEAPER = "use fewer elements, a tighter threshold or a lower max_missing"
 
 
@@ -49,7 +50,7 @@ class Budget:
 
     # Most searches change none of these, so making a budget does not have to set them.
     _allowance: Array | None = None
-    _is_cancelled = _is_for_each = False
+    _is_cancelled = _is_for_each = _was_extended = False
     may_wait = True
     _pauses, _paused_at = 0, 0.0
     _time_setting, _bytes_setting, _sooner = (
@@ -129,6 +130,12 @@ class Budget:
     def check_time(self) -> None:
         if self._is_cancelled or clock() > self._deadline:
             raise self._late()
+
+    def leave_time_to_reply(self) -> None:
+        """After work that goes on for as long as there is time. A request gets this once."""
+        if not self._was_extended and self.seconds_left < REPLY_SECONDS:
+            self._was_extended, self._deadline = True, clock() + REPLY_SECONDS
+            self._tell_kernels()
 
     def check_may_wait(self) -> None:
         """Before a step that can be slow, and that does not look at the clock."""

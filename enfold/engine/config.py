@@ -18,6 +18,11 @@ class Config(Environment):
     data: Path = Path("enfold-data")
     database_url: SecretStr | None = None
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    judge_key: SecretStr | None = None
+    judge_model: str | None = None
+    judge_seconds: float = Field(default=20, gt=0, allow_inf_nan=False)
+    judge_url: str | None = Field(default=None, pattern=r"^https?://")
+    kept_verdicts: int = Field(default=1_000_000, ge=1)
     ray: str | None = None
     replicas: int = Field(default=1, ge=1, le=16)
     shards: int | None = Field(default=None, ge=1, le=1024)
@@ -43,4 +48,6 @@ def load_config(**given: Any) -> Config:
         raise InvalidInput("--shards: needs the cluster's address, in --ray or ENFOLD_RAY")
     if not config.shards and (config.ray or config.replicas > 1):
         raise InvalidInput("--shards: give their number with --ray and --replicas (ENFOLD_SHARDS)")
+    if config.judge_url and not config.judge_model:
+        raise InvalidInput("ENFOLD_JUDGE_MODEL: name the model that ENFOLD_JUDGE_URL serves")
     return config

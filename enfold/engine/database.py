@@ -22,6 +22,7 @@ from enfold.engine.parallel import cores
 from enfold.engine.progress import Progress, silent
 from enfold.engine.protocols import Kind, weights_of
 from enfold.engine.search.plan import plan_search
+from enfold.engine.search.prepare import Search
 from enfold.engine.search.results import at_fault
 from enfold.engine.search.run import Batch, Trace, run, search_for
 from enfold.engine.search.scope import written_since
@@ -35,6 +36,8 @@ from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, no_such_collection
 from enfold.engine.swaps import across_swaps, retried
 from enfold.engine.upkeep import Upkeep
+from enfold.engine.verdicts.keeping import KeptVerdicts
+from enfold.engine.verdicts.search import search_documents
 from enfold.engine.writing.replacing import check_swap
 from enfold.model.gpu.driver import gpu_of, names_gpu
 from enfold.schema.base import gc_paused
@@ -110,6 +113,7 @@ class LocalDatabase:
         self._open: dict[str, LocalCollection] = {}
         self._opening = threading.Lock()
         self._upkeep = (Upkeep("compaction"), Upkeep("training"))
+        self._verdicts = KeptVerdicts(self.store, self.config)
 
     def before_fork(self) -> None:
         """The store closes its own connections."""
@@ -155,7 +159,14 @@ class LocalDatabase:
                 kinds = Generations(partial(self._kind, head.settings, head.model_digest), head)
                 folder = self._cache_folder(head)
                 collection = self._open[name] = self.collection_type(
-                    self.store, head, kinds, folder, self.config, self._upkeep, self.collection
+                    self.store,
+                    head,
+                    kinds,
+                    folder,
+                    self.config,
+                    self._upkeep,
+                    self.collection,
+                    self._verdicts,
                 )
             return collection
 
@@ -270,13 +281,19 @@ class LocalDatabase:
         budget.current().check_may_wait()
         return _with_snapshot(self._collection(name, id), id, version)
 
+    def _answer(self, snapshot: Snapshot, searches: list[Search], preparing: float) -> Trace:
+        if isinstance(snapshot.kind, DocumentKind):  # Each of these has a pass of its own.
+            return search_documents(searches[0], snapshot, preparing, self._verdicts)
+        return run(searches, snapshot, preparing)
+
     def _run(
         self, request: SearchRequest, collection: LocalCollection, snapshot: Snapshot
     ) -> Trace:
         with forks.busy, budget.limited(self.config.search_seconds):
             started = perf_counter()
             search = search_for(plan_search(request, snapshot), snapshot, self._written_since)
-            self._observe(trace := run([search], snapshot, perf_counter() - started), collection)
+            trace = self._answer(snapshot, [search], perf_counter() - started)
+            self._observe(trace, collection)
         return trace
 
     def traced(self, request: SearchRequest) -> Trace:
@@ -314,7 +331,7 @@ class LocalDatabase:
             batch, answered = Batch(snapshot, self._written_since, *limits, cores()), iter(places)
             try:
                 with forks.busy:
-                    for trace in batch.run(runs):
+                    for trace in batch.map(partial(self._answer, snapshot), runs):
                         self._observe(trace, collection)
                         for reply, place in zip(trace.replies, answered, strict=False):
                             replies[place] = reply

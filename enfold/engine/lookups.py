@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, TypeAlias
 
-CacheName: TypeAlias = Literal["stand_ins", "text_vectors", "segments"]
+CacheName: TypeAlias = Literal["stand_ins", "text_vectors", "segments", "verdicts"]
 
 listeners: list[Callable[[CacheName, int, int], None]] = []
 

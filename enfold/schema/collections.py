@@ -12,6 +12,8 @@ from enfold.schema.lexicons import BuiltinName
 from enfold.schema.options import option, options_of, setting
 
 DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_JUDGE_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+REMOTE_JUDGE = "remote"
 MAX_DIM = 8192
 MAX_VECTOR_WIDTH = 8192
 
@@ -50,14 +52,23 @@ class Rules(Request):
     match_words: WordRule | None = setting("How texts match by their words.", text="auto")
     strict_terms: bool | None = setting("Numbers and negations must agree.", text=True)
     aliases: list[AliasGroup] | None = setting(
-        "Groups of elements that match.", "--alias", token=[], text=[]
+        "Groups of elements that match.", "--alias", token=[], text=[], document=None
     )
-    never_match: list[Pair] | None = setting("Pairs that never match.", token=[], text=[])
-    typos: bool | None = setting("A misspelt word matches its right spelling.", text=True)
+    never_match: list[Pair] | None = setting(
+        "Pairs that never match.", token=[], text=[], document=None
+    )
+    typos: bool | None = setting(
+        "A misspelt word matches its right spelling.", text=True, document=None
+    )
     lexicons: Annotated[list[BuiltinName], Field(max_length=8, strict=False)] | None = setting(
-        "Built-in lexicons: food or tech.", "--lexicon", token=[], text=[]
+        "Built-in lexicons: food or tech.", "--lexicon", token=[], text=[], document=None
     )
     ignore_amounts: bool | None = setting("Amounts and remarks do not count.", text=False)
+    judge_model: Token | None = setting(
+        "What judges documents: an entailment model on the hub or in a folder, or 'remote'.",
+        omit_null=True,
+        document=None,
+    )
 
     @classmethod
     def why_not(cls, field: str) -> str:
@@ -85,6 +96,7 @@ class RuleKeywords(TypedDict, total=False):
     typos: bool | None
     lexicons: Sequence[str] | None
     ignore_amounts: bool | None
+    judge_model: str | None
 
 
 EncoderName = Literal["masnet", "onehot", "projection", "relu", "hat", "tri", "int"]
@@ -235,6 +247,12 @@ class Settings(Rules):
         given = {name: value for name in names if (value := getattr(rules, name)) is not None}
         return self.model_copy(update=given)
 
+    def changed_by(self, rules: Rules) -> Self:
+        """Documents need no threshold, so theirs can be taken off with a null."""
+        is_null = "min_similarity" in rules.model_fields_set and rules.min_similarity is None
+        removed = {"min_similarity": None} if is_null and self.kind == "document" else {}
+        return self.with_rules(rules).model_copy(update=removed)
+
 
 _DEFAULTS = {name: one.defaults for name, one in options_of(Settings).items() if one.defaults}
 
@@ -285,6 +303,7 @@ class CollectionInfo(BaseModel):
     typos: bool | None = None
     lexicons: list[str] | None = None
     ignore_amounts: bool | None = None
+    judge_model: str | None = None
 
 
 class CollectionList(BaseModel):

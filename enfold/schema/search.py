@@ -12,6 +12,7 @@ from enfold.schema.errors import InvalidInput
 from enfold.schema.filters import Filter
 from enfold.schema.options import Option, option, options_of
 from enfold.schema.sets import Limit
+from enfold.schema.verdicts import MAX_JUDGED
 
 MAX_QUERY_ELEMENTS = 10_000
 MAX_BATCH = 1_000
@@ -121,6 +122,11 @@ class SearchRequest(Rules):
     min_recall: Annotated[float, Field(gt=0, le=1)] = option(
         1.0, "Below 1, allows a shortcut that keeps this recall.", "recall", is_audited=True
     )
+    judge: Annotated[int, Field(ge=0, le=MAX_JUDGED)] | None = option(
+        None,
+        "How many of the nearest documents are judged. 20 in a ranking; 0 is likeness alone.",
+        "order",
+    )
 
     def asking(self, elements: Sequence[Any]) -> Self:
         """The same options for other elements, which are not checked."""
@@ -185,6 +191,7 @@ class SearchKeywords(RuleKeywords, total=False):
     explain: bool
     verify: bool
     min_recall: float
+    judge: int | None
 
 
 class BatchRequest(Request):

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field
 
 from enfold.schema.options import if_any
 from enfold.schema.tabular import Tabular
+from enfold.schema.verdicts import PointVerdict
 
 
 class Match(BaseModel):
@@ -38,6 +39,9 @@ class Hit(BaseModel):
     matches: list[Match] | None = if_any("With `explain`, and for documents: the pairs.")
     assumed: list[Match] | None = if_any(
         "With `explain` and `assume`: the pairs that staples made."
+    )
+    points: list[PointVerdict] | None = if_any(
+        "Of a document: its verdict on each point. Null if it was not judged."
     )
 
 
@@ -98,6 +102,7 @@ class SearchReply(Tabular):
         "With `exclude`: the stored elements that dropped a would-be hit."
     )
     facets: Facets | None = if_any("With `facets`: the counts.")
+    judged: int | None = if_any("Of documents: how many were judged for this page.")
     warnings: list[SearchWarning] = Field(
         default_factory=list, description="Parts of the request that are probably mistakes."
     )

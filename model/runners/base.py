@@ -1,10 +1,13 @@
 """What the embedder needs of whatever runs its model."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 from enfold.model.sentence_steps import SentenceSteps
 from enfold.schema.arrays import Array
+
+Use: TypeAlias = Literal["steps", "mean", "pairs"]
+"""Of a model: to embed with its sentence-transformers files or without, or to classify pairs."""
 
 
 class Traits(NamedTuple):

@@ -1,4 +1,4 @@
-"""A text model that was converted to ONNX. It loads and runs without torch and transformers."""
+"""Models that were converted to ONNX. They load and run without torch and transformers."""
 
 import json
 import threading
@@ -59,3 +59,20 @@ class Converted:
                 pooled.append(self.steps.pooled(np, (shares[place] @ states)[:, None], 0))
         vectors = np.concatenate(pooled)[:, : self.steps.kept_dim]
         return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
+
+
+class ConvertedClassifier:
+    def __init__(self, folder: Path) -> None:
+        self._session = session.Session(folder / GRAPH)
+        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+        self._tokenizer.encode_special_tokens = True  # A text that spells "[SEP]" is only a text.
+        self._tokenizer.no_padding()
+
+    def is_intact(self) -> bool:
+        return self._session.is_intact()
+
+    def logits(self, pairs: Sequence[tuple[str, str]]) -> Array:
+        tokens = [self._tokenizer.encode(*pair).ids for pair in pairs]
+        batches = list(session.batches(np.array([*map(len, tokens)])))
+        found = [self._session.run([tokens[place] for place in batch]) for batch in batches]
+        return np.concatenate(found)[np.argsort(np.concatenate(batches))]

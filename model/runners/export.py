@@ -7,20 +7,30 @@ traces. A conversion is made from what the reference loaded, so it has the weigh
 import gc
 import json
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from enfold.model.runners.base import Encoded, Runner, cause_of
-from enfold.model.runners.converted import GRAPH, NOTES, REFUSAL, TOKENIZER, Converted
+from enfold.model.runners.base import Encoded, Runner, Use, cause_of
+from enfold.model.runners.classifier import TorchClassifier
+from enfold.model.runners.converted import (
+    GRAPH,
+    NOTES,
+    REFUSAL,
+    TOKENIZER,
+    Converted,
+    ConvertedClassifier,
+)
 from enfold.model.runners.reference import Reference
 from enfold.schema.arrays import Array
 
 _OPSET = 23  # the first with an Attention operator, which ONNX Runtime runs in one step
 _ROUNDING = 1e-5  # in one number of a unit vector
+_ROUNDING_OF_LOGITS = 1e-3
 _SAMPLE_TOKENS = 512
 _SAMPLES = [
     "a text",
@@ -80,15 +90,41 @@ def _check(converted: Converted, encoded: Encoded, expected: Array) -> None:
         raise ValueError("its vectors differ from torch's")
 
 
-def convert(source: Path, with_steps: bool, into: Path) -> None:
+def _write_embedder(reference: Reference, into: Path) -> Callable[[], None]:
+    """Gives the check of what it wrote."""
+    steps, sample = reference.steps, _sampled(reference)
+    _write(reference, into)
+    return lambda: _check(Converted(into, steps), *sample)
+
+
+def _write_classifier(reference: TorchClassifier, into: Path) -> Callable[[], None]:
+    pairs = [(text[:200], "rice is food") for text in _SAMPLES]
+    expected, tokenizer = reference.logits(pairs), reference.tokenizer.backend_tokenizer
+    tokenizer.enable_truncation(reference.limit)
+    tokenizer.save(str(into / TOKENIZER), pretty=False)
+    write_graph(reference.model, "logits", into / GRAPH)
+
+    def check() -> None:
+        """It fails for a model that must be told where the second text starts, as BERT must."""
+        found = ConvertedClassifier(into).logits(pairs)
+        if not np.abs(found - expected).max() <= _ROUNDING_OF_LOGITS:
+            raise ValueError("its logits differ from torch's")
+
+    return check
+
+
+def convert(source: Path, use: Use, into: Path) -> None:
     """If the model has no faithful conversion, it writes only why. Other failures raise."""
-    reference = Reference(source, "cpu", with_steps)
+    reference: Any = (
+        TorchClassifier(source, "cpu")
+        if use == "pairs"
+        else Reference(source, "cpu", use == "steps")
+    )
     try:
-        steps, sample = reference.steps, _sampled(reference)
-        _write(reference, into)
+        check = (_write_classifier if use == "pairs" else _write_embedder)(reference, into)
         del reference  # Its weights and the runtime's are never in memory together.
         gc.collect()
-        _check(Converted(into, steps), *sample)
+        check()
     except (ImportError, MemoryError, OSError):  # These may pass, so they are not remembered.
         raise
     except Exception as error:  # The exporter's and the runtime's errors share no narrower base.
@@ -99,4 +135,4 @@ def convert(source: Path, with_steps: bool, into: Path) -> None:
 
 if __name__ == "__main__":
     gc.freeze()  # Or each collection would walk all that torch has imported.
-    convert(Path(sys.argv[1]), sys.argv[2] == "True", Path(sys.argv[3]))
+    convert(Path(sys.argv[1]), cast(Use, sys.argv[2]), Path(sys.argv[3]))

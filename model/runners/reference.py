@@ -69,11 +69,8 @@ def _layer(described: Layer) -> nn.Module:
     return layer
 
 
-def _transformer(source: Path, only_encoder: bool) -> Any:
-    config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
-    loader: Any = transformers.AutoModel
-    if only_encoder and config.model_type in ("t5", "mt5", "umt5"):
-        loader = transformers.AutoModelForTextEncoding
+def with_all_weights(loader: Any, source: Path) -> Any:
+    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     model, report = loader.from_pretrained(
         source,
         dtype=torch.float32,
@@ -86,7 +83,14 @@ def _transformer(source: Path, only_encoder: bool) -> Any:
     return model
 
 
-def _token_limit(model: Any, asked: int) -> int:
+def _transformer(source: Path, only_encoder: bool) -> Any:
+    config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+    if only_encoder and config.model_type in ("t5", "mt5", "umt5"):
+        return with_all_weights(transformers.AutoModelForTextEncoding, source)
+    return with_all_weights(transformers.AutoModel, source)
+
+
+def token_limit(model: Any, asked: int) -> int:
     """The most that the transformer can read. Its files ask it to read `asked` tokens."""
     positions: int = getattr(model.config, "max_position_embeddings", -1)
     table = getattr(getattr(model, "embeddings", None), "position_embeddings", None)
@@ -120,7 +124,6 @@ def _digest(model: nn.Module, fingerprint: bytes) -> str:
 class Reference:
     def __init__(self, folder: Path, device: str, with_steps: bool) -> None:
         self.device = choose_device(device)
-        transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
         self.steps = steps = SentenceSteps.read(folder) if with_steps else SentenceSteps()
         self._layers = [*map(_layer, steps.layers)]
         files = folder / steps.subfolder
@@ -135,7 +138,7 @@ class Reference:
             for module in (self.model, *self._layers):
                 module.to(self.device).eval()
         asked = steps.most_tokens or self.tokenizer.model_max_length
-        limit = _token_limit(self.model, asked)
+        limit = token_limit(self.model, asked)
         self.traits = Traits(
             digest=digest,
             is_plain=is_plain,

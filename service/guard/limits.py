@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from enfold.schema.base import shown
+from enfold.schema.collections import DEFAULT_JUDGE_MODEL, REMOTE_JUDGE, Rules
 from enfold.schema.comparing import CompareRequest
-from enfold.schema.errors import InvalidInput, TooLarge
+from enfold.schema.errors import Forbidden, InvalidInput, TooLarge
 from enfold.schema.search import ELEMENT_LISTS, SearchRequest
 from enfold.schema.sets import is_shallow
 from enfold.service.guard.policy import Policy
@@ -62,7 +64,19 @@ def check_sets(policy: Policy, sets: Sequence[Any]) -> None:
                 )
 
 
+def check_judge(policy: Policy, rules: Rules, prefix: str = "") -> None:
+    """A request cannot choose what the server loads."""
+    if (name := rules.judge_model) is None or name in (DEFAULT_JUDGE_MODEL, REMOTE_JUDGE):
+        return
+    if not policy.allows_model(name):
+        raise Forbidden(
+            f"{prefix}judge_model: the operator has not allowed {shown(name)}; "
+            "add it to ENFOLD_TEXT_MODELS"
+        )
+
+
 def check_search(policy: Policy, search: SearchRequest, prefix: str = "") -> SearchRequest:
+    check_judge(policy, search, prefix)
     for field in ELEMENT_LISTS:
         if elements := getattr(search, field):
             check_elements(policy, elements, prefix + field)

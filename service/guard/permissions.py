@@ -28,6 +28,7 @@ _OPENED = {
         "POST /containment/search/batch",
         "POST /containment/embed",
         "POST /containment/match",
+        "POST /containment/review",
         "GET /collections",
         "GET /collections/{name}",
         "GET /collections/{name}/lexicon",
@@ -54,6 +55,8 @@ _OPENED = {
         "DELETE /collections/{name}/sets/{id}",
         "PUT /collections/{name}/searches/{id}",
         "DELETE /collections/{name}/searches/{id}",
+        "PUT /collections/{name}/verdicts",
+        "DELETE /collections/{name}/verdicts",
         "GET /collections/{name}/load",  # It shows the folders of a writer's files.
         "PUT /collections/{name}/load",
         "POST /page/preview",

@@ -21,7 +21,7 @@ from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.loads import LastLoad, LoadState
 from enfold.schema.sets import DeleteReply, ElementsRequest, ListRequest, SetPage, StoredSet
 from enfold.service.bodies import Body, PathId, read, takes
-from enfold.service.guard.limits import check_comparison
+from enfold.service.guard.limits import check_comparison, check_judge
 from enfold.service.runtime import Runtime
 
 BODIES = (Settings, Rules, CompareRequest, RenameRequest, Lexicon, TrainingRequest, LastLoad)
@@ -52,9 +52,12 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
     @app.patch(_ONE, response_model=CollectionInfo, openapi_extra=takes(Rules))
     async def change_rules(name: CollectionName, body: Body) -> Response:
         """Nothing is indexed again."""
-        return await runtime.writing(
-            lambda: database.collection(name).change_rules(read(Rules, body))
-        )
+
+        def work() -> CollectionInfo:
+            check_judge(runtime.policy, rules := read(Rules, body))
+            return database.collection(name).change_rules(rules)
+
+        return await runtime.writing(work)
 
     @app.delete(_ONE, response_model=DeleteReply)
     async def drop_collection(name: CollectionName) -> Response:

@@ -7,6 +7,7 @@ Finds the stored sets that contain your set, or that lie within it. A default se
 exactly what brute force returns.
 
 The examples tell one story, about a collection called `baskets`: try them from the top down.
+Those under Judge need a collection of documents called `cvs`, with a document `ada`.
 Every error has the body `{"code", "message"}`.
 """
 
@@ -39,6 +40,9 @@ _EDIT = {"id": "order-2", "add": ["butter"], "remove": ["milk"], "metadata": {"p
 _KEY = {"id": "this-year", "name": "shop", "collections": ["baskets"], "filter": {"year": 2025}}
 _SAVED, _ALERT = "/collections/{name}/searches/{id}", {"id": "pancakes"}
 _ONE, _SET = "/collections/{name}", "/collections/{name}/sets/{id}"
+_VERDICTS, _CVS = f"{_ONE}/verdicts", {"name": "cvs"}
+_REVIEW = {"collection": "cvs", "points": ["Python", "MBA"]}
+_POINT = {"id": "ada", "point": "MBA"}
 
 EXAMPLES = (
     Example("Start", "put", _ONE, "Create a collection", {"kind": "token"}),
@@ -93,6 +97,9 @@ EXAMPLES = (
         _OF | {"elements": ["milk", "eggs", "salt"]},
     ),
     Example("Watch", "delete", _SAVED, "Delete a saved search", parameters=_ALERT),
+    Example("Judge", "post", "/containment/review", "Review documents", _REVIEW),
+    Example("Judge", "put", _VERDICTS, "Correct a verdict", _POINT | {"verdict": "met"}, _CVS),
+    Example("Judge", "delete", _VERDICTS, "Take a correction back", _POINT, _CVS),
     Example("Change", "post", "/containment/update", "Edit sets", _OF | {"sets": [_EDIT]}),
     Example("Change", "put", f"{_ONE}/load", "Note a load", {"shapes": [], "ended_lines": True}),
     Example("Change", "get", f"{_ONE}/load", "Read the last load"),

@@ -161,6 +161,10 @@ def test_the_reference_has_exactly_the_routes(http):
 def test_every_route_has_an_example_that_works(http, brief_training):
     documented = operations(http)
     assert sorted(documented) == sorted((example.method, example.path) for example in EXAMPLES)
+    http.put("/collections/cvs", json={"kind": "document"})
+    http.post(
+        "/containment/insert", json={"collection": "cvs", "sets": [{"id": "ada", "text": "MBA"}]}
+    )
     for example in EXAMPLES:
         operation = documented[example.method, example.path]
         given = {"path": {}, "query": {}}
@@ -175,7 +179,7 @@ def test_every_route_has_an_example_that_works(http, brief_training):
             json=body and body["content"]["application/json"]["example"],
         )
         assert reply.status_code == 200, reply.text
-        assert not re.search(r'"(hits|elements|sets)":\[\]|"deleted":0', reply.text), example
+        assert not re.search(r'"(hits|elements|sets|rows)":\[\]|"deleted":0', reply.text), example
 
 
 def row_names(section):

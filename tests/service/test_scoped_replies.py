@@ -155,6 +155,12 @@ class World:
         yield "GET /collections/{name}/searches", at | {"limit": 2}, None
         yield "POST /containment/match", {}, of | self.content(ASKED) | {"metadata": metadata}
         yield "DELETE /collections/{name}/searches/{id}", saved[2], None
+        corrected = [{"id": self.any_id(), "point": "Milk"} for _ in range(3)]
+        for one in corrected:
+            yield "PUT /collections/{name}/verdicts", at, one | {"verdict": "met"}
+        yield "POST /containment/review", {}, of | {"points": ["Milk", choice(SECRETS)], "limit": 3}
+        for one in corrected[1:]:
+            yield "DELETE /collections/{name}/verdicts", at, one
         yield "GET /collections/{name}/load", at, None
         yield "PUT /collections/{name}/load", at, {"folders": ["own"]}
         yield "GET /collections", {}, None
@@ -318,10 +324,13 @@ def test_the_replies_are_those_of_its_sets_alone(
             pair.compare([("POST /containment/search", {}, world.search())])
         for _ in range(rounds):
             pair.compare(world.others())
+    answered = {route for route, status in pair.statuses if status == 200}
+    opened = {route for route, need in NEEDS.items() if need in (Need.READ, Need.WRITE)}
+    of_documents = {route for route in opened if route.endswith(("/review", "/verdicts"))}
     if rounds == 8:
-        answered = {route for route, status in pair.statuses if status == 200}
-        opened = {route for route, need in NEEDS.items() if need in (Need.READ, Need.WRITE)}
-        assert answered == opened - {"GET /page/key"}
+        assert answered == opened - of_documents - {"GET /page/key"}
+    if sort == "document":
+        assert answered >= of_documents
 
 
 def test_every_other_route_is_refused_whatever_is_stored(tmp_path):

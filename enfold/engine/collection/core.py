@@ -15,6 +15,7 @@ from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
 from enfold.engine.storage.transaction import Head, Transaction, no_such_collection
 from enfold.engine.upkeep import Upkeep
+from enfold.engine.verdicts.keeping import KeptVerdicts
 from enfold.schema.errors import Conflict
 
 
@@ -30,11 +31,12 @@ class OpenCollection:
         config: Config,
         upkeep: tuple[Upkeep, Upkeep],
         by_name: Callable[[str], Self],
+        verdicts: KeptVerdicts,
     ) -> None:
         self.id, self.name, self._kinds = head.id, head.name, kinds
         self._new_follower = partial(self.follower_type, store, head, kinds, folder)
         self._follower = self._new_follower()
-        self._store, self._config = store, config
+        self._store, self._config, self._verdicts = store, config, verdicts
         self._compactor, self._trainer = upkeep
         self._by_name: Callable[[str], Any] = by_name
 

@@ -18,7 +18,7 @@ from enfold.engine.segments.segment import Record
 from enfold.engine.swaps import across_swaps
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
-from enfold.schema.collections import CollectionInfo, ElementList
+from enfold.schema.collections import DEFAULT_JUDGE_MODEL, CollectionInfo, ElementList
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import InvalidInput, NotFound
 from enfold.schema.filters import both
@@ -36,6 +36,8 @@ class Reads(OpenCollection):
         state = {"name": self.name, "count": snapshot.count, "encoder": snapshot.encoder}
         if recorded := snapshot.head.model_digest:
             state["text_commit"] = ModelIdentity.read(recorded).commit
+        if isinstance(snapshot.kind, DocumentKind):
+            state["judge_model"] = snapshot.head.settings.judge_model or DEFAULT_JUDGE_MODEL
         return CollectionInfo.model_validate(snapshot.head.settings.model_dump() | state)
 
     def lexicon(self) -> Lexicon:

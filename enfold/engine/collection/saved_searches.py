@@ -18,7 +18,7 @@ from enfold.schema.sets import ListRequest
 class SavedSearches(OpenCollection):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._percolator = Percolator(self._store, self._kinds.make)
+        self._percolator = Percolator(self._store, self._kinds.make, self._verdicts)
 
     @across_swaps
     def save_search(self, id: str, fields: Mapping[str, Any]) -> SavedSearch:

@@ -10,6 +10,7 @@ from enfold.engine.progress import Progress, silent
 from enfold.engine.protocols import Packer, Where
 from enfold.engine.storage.transaction import Head, Transaction
 from enfold.engine.swaps import across_swaps
+from enfold.engine.verdicts.judging import judge_for
 from enfold.engine.writing.batch import Batch, checked_batch, in_request
 from enfold.engine.writing.deletions import Doomed
 from enfold.engine.writing.edits import edited_sets, rows_to_edit
@@ -27,8 +28,9 @@ Chosen = Callable[[Transaction, Head], Sequence[str]]
 class Writes(Maintenance, Reads):
     @across_swaps
     def change_rules(self, rules: Rules) -> CollectionInfo:
+        judge_for(rules.judge_model, self._config)  # Refuses one that the operator has not set up.
         with self.follower.write() as (transaction, head):
-            transaction.update(head, settings=head.settings.with_rules(rules))
+            transaction.update(head, settings=head.settings.changed_by(rules))
         return self.describe()
 
     @across_swaps
@@ -36,10 +38,8 @@ class Writes(Maintenance, Reads):
         """Stand-ins are found at each search, so nothing is indexed again."""
         custom = CustomLexicon.of(lexicon)
         with self.follower.write() as (transaction, head):
-            if head.settings.metric:
-                raise InvalidInput(
-                    f"concepts: {head.settings.kind}s have no names, so they take no lexicon"
-                )
+            if head.settings.kind == "vector":
+                raise InvalidInput("concepts: vectors have no names, so they take no lexicon")
             transaction.put_lexicon(head, custom)
         return LexiconInfo.of(lexicon)
 

@@ -12,10 +12,9 @@ from typing import NamedTuple, Protocol, cast
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.kinds.documents.query import points_of
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.kinds.terms.tokens import TokenKind
-from enfold.engine.kinds.vectors.query import VectorQuery, chord
+from enfold.engine.kinds.vectors.query import VectorQuery
 from enfold.engine.matching.criteria import Criteria, Purpose, criteria_of, purpose_of
 from enfold.engine.matching.stand_ins import Asked, StandIns
 from enfold.engine.protocols import Kind, Question
@@ -153,48 +152,5 @@ class VectorProbes:
         return balls.holding(unit(points) if settings.metric == "cosine" else points.astype(float))
 
 
-class PointProbes(VectorProbes):
-    """The points that documents must cover. Texts are embedded together, when first needed."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._number_of: dict[tuple[str, float], int] = {}
-        self._waiting: dict[tuple[str, float], int] = {}
-
-    def of(self, question: Question, snapshot: Snapshot) -> list[Probe]:
-        probes, usual = [], question.rules.min_similarity
-        assert usual is not None
-        for point in points_of(question):
-            threshold = usual if point.threshold is None else point.threshold
-            if not isinstance(point.value, str):
-                given = [{"value": point.value, "min_similarity": threshold}]
-                probes += super().of(question._replace(elements=given, staples=()), snapshot)
-                continue
-            if (key := (point.value, threshold)) not in self._number_of:
-                self._number_of[key] = self._waiting[key] = next(self._numbers)
-            probes.append(Probe(self._number_of[key], point.value))
-        return probes
-
-    def _embed_waiting(self, vocabulary: TextVocabulary) -> None:
-        while waiting := self._waiting:
-            try:
-                with budget.current().paused(), budget.Budget():  # It serves every later match.
-                    meanings = vocabulary.meanings([text for text, _ in waiting])
-            except RefusedKey as error:  # It was saved under a model that reads longer texts.
-                self._waiting = {key: at for key, at in waiting.items() if key[0] != error.key}
-                continue
-            for ((text, threshold), number), meaning in zip(waiting.items(), meanings, strict=True):
-                balls = self._by_dim.setdefault(len(meaning.vector), _Balls())
-                centre, radius = unit(meaning.vector[None])[0], float(chord(threshold - DRIFT))
-                balls.add((text, threshold), centre, radius, number)
-            self._waiting = {}
-
-    def matched(self, scratch: Snapshot) -> list[set[int]]:
-        self._embed_waiting(cast(TextVocabulary, scratch.kind.vocabulary))
-        return super().matched(scratch)
-
-
 def probes_for(kind: str, new_kind: Callable[[], Kind]) -> ProbeMaker:
-    if kind == "document":
-        return PointProbes()
     return VectorProbes() if kind == "vector" else TermProbes(new_kind)

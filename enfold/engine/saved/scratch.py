@@ -39,11 +39,11 @@ def scratch_of(content: Any, like: Snapshot, kind: Kind) -> Snapshot:
     `kind` is a new one, and comes to hold the set's terms.
     """
     settings = like.head.settings.model_copy(update={"encoder": _SMALL})
-    vocabulary = kind.vocabulary
+    vocabulary, spellings = kind.vocabulary, [""]
     vocabulary.lender = like.kind.vocabulary
     if isinstance(kind, DocumentKind):
         try:
-            held = kind.embedded([[checked_text(content)]], None)[0]
+            held, spellings = kind.embedded([[checked_text(content)]], None)
         except ValueError as error:
             raise InvalidInput(f"text: {error}") from None
         settings = settings.model_copy(update={"dim": held.values.shape[1]})
@@ -59,11 +59,9 @@ def scratch_of(content: Any, like: Snapshot, kind: Kind) -> Snapshot:
         held = _packed(content, settings, kind)
     head = like.head._replace(settings=settings, term_count=len(vocabulary.keys))
     coder = kind.coder(weights_of(kind.start(settings)[0], trained=False))
-    rows = Rows(np.ones(1, np.int64), held, records_of(["new"], [None], [None]))
+    rows = Rows(np.ones(1, np.int64), held, records_of([""], [None], spellings))
     parts = (Part.whole(Segment.postponed(rows, coder)),)
-    return replace(
-        like, head=head, kind=kind, coder=coder, parts=parts, frequencies=tally(held, head)
-    )
+    return Snapshot(head, kind, coder, False, parts, like.version, tally(held, head), like.lexicon)
 
 
 def finds(request: SearchRequest, scratch: Snapshot) -> bool:

@@ -3,15 +3,15 @@
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
 
 from enfold.engine import budget
-from enfold.engine.kinds.documents.query import with_threshold
 from enfold.engine.metadata.plain import satisfies
 from enfold.engine.protocols import Kind
+from enfold.engine.saved.documents import EverySearch, NewDocument
 from enfold.engine.saved.owners import Owner
 from enfold.engine.saved.prefilter import Prefilter, is_decided_by_counting
 from enfold.engine.saved.probes import probes_for
@@ -20,6 +20,7 @@ from enfold.engine.search.plan import plan_search
 from enfold.engine.search.prepare import prepare
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.storage.store import Store
+from enfold.engine.verdicts.keeping import KeptVerdicts
 from enfold.schema.base import parse
 from enfold.schema.errors import InvalidInput
 from enfold.schema.filters import Conditions
@@ -67,7 +68,10 @@ class _Index:
 
     def __init__(self, snapshot: Snapshot, new_kind: Callable[[], Kind]) -> None:
         self.rules = snapshot.head.settings, snapshot.lexicon.digest, snapshot.head.generation
-        self.prefilter = Prefilter(probes_for(snapshot.head.settings.kind, new_kind))
+        kind = snapshot.head.settings.kind
+        self.prefilter = (
+            EverySearch() if kind == "document" else Prefilter(probes_for(kind, new_kind))
+        )
         self.groups: dict[int, _Group] = {}  # by their number in the prefilter
         self._numbers: dict[bytes, int] = {}  # by `_Group.pairing`
         self.number_of: dict[str, int] = {}  # by id; -1 for a search that the rules now refuse
@@ -98,8 +102,8 @@ class _Index:
 class Percolator:
     """Says which saved searches would find a set: a prefilter, and then each search itself."""
 
-    def __init__(self, store: Store, new_kind: Callable[[], Kind]) -> None:
-        self._store, self._new_kind = store, new_kind
+    def __init__(self, store: Store, new_kind: Callable[[], Kind], verdicts: KeptVerdicts) -> None:
+        self._store, self._new_kind, self._verdicts = store, new_kind, verdicts
         self._index: _Index | None = None
         self._lock = threading.Lock()
 
@@ -128,9 +132,7 @@ class Percolator:
 
     def match(self, request: MatchRequest, snapshot: Snapshot, owner: Owner) -> list[str]:
         head, metadata = snapshot.head, request.metadata or {}
-        if is_document := head.settings.kind == "document":
-            # A ranking would find every document, so it matches those that cover its points.
-            snapshot = replace(snapshot, head=head._replace(settings=with_threshold(head.settings)))
+        is_document = head.settings.kind == "document"
         content = content_of(request, "text" if is_document else "elements")
         scratch, limits = scratch_of(content, snapshot, self._new_kind()), budget.current()
         with ExitStack() as held:
@@ -140,6 +142,9 @@ class Percolator:
             groups = filter(None, map(index.groups.get, index.prefilter.candidates(scratch)))
             candidates = [(group, owner.own_filters(group.filters)) for group in groups]
         found: list[str] = []
+        is_found_by: Callable[[SearchToSave], bool] = partial(finds, scratch=scratch)
+        if is_document:
+            is_found_by = NewDocument(scratch, self._verdicts).is_found_by
         for group, filters in candidates:
             passed = []
             for id, conditions in filters.items():
@@ -148,7 +153,7 @@ class Percolator:
                 if not conditions or satisfies(metadata, conditions):
                     passed.append(id)
             if passed and (
-                group.is_decided or finds(parse(SearchToSave, from_json(group.pairing)), scratch)
+                group.is_decided or is_found_by(parse(SearchToSave, from_json(group.pairing)))
             ):
                 limits.take(_BYTES_PER_MATCH * len(passed), "too many saved searches match")
                 found += passed

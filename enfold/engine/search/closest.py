@@ -34,7 +34,7 @@ def _run(search: Search, snapshot: Snapshot) -> Widened:
     return search, find_anywhere(search, snapshot)
 
 
-def _unbounded(search: Search) -> Search:
+def unbounded(search: Search) -> Search:
     """Matches at any distance, so no floor could rule a set out."""
     return replace(search, query=search.query.widened(ANY_DISTANCE), screens=False)
 
@@ -46,8 +46,8 @@ def _unverified(search: Search) -> Search:
 
 def _scan(search: Search, snapshot: Snapshot) -> Widened:
     """Verifies in the order of the bounds, until none is left under the last hit's distance."""
-    unbounded, parts = _unbounded(search), snapshot.parts
-    rows = matching_rows(replace(_unverified(unbounded), keeps_matches=True), snapshot)
+    scanned, parts = unbounded(search), snapshot.parts
+    rows = matching_rows(replace(_unverified(scanned), keeps_matches=True), snapshot)
     bounds = [
         scanner.least_totals(search.query, part.segment, some, search.goal.within)
         for part, some in zip(parts, rows, strict=True)
@@ -58,16 +58,16 @@ def _scan(search: Search, snapshot: Snapshot) -> Widened:
     )
     while True:
         cut = ascending[count - 1] if count < len(ascending) else np.inf
-        unbounded.scope = [
+        scanned.scope = [
             bitmaps.from_rows(some[least <= cut], len(part.live))
             for some, least, part in zip(rows, bounds, parts, strict=True)
         ]
-        results, needed = find([unbounded], snapshot), len(ascending)
+        results, needed = find([scanned], snapshot), len(ascending)
         # A set that misses an element comes after all that miss none, whatever its bound.
         if len(results.hits) == search.limit and not results.hits[-1, MISSING]:
             needed = int(ascending.searchsorted(results.hits[-1, DISTANCE], "right"))
         if needed <= count:
-            return unbounded, results
+            return scanned, results
         count = min(needed, 4 * count)
 
 
@@ -76,7 +76,7 @@ def _widen(search: Search, snapshot: Snapshot) -> Widened:
     if query.tolerance is None:  # Elements are equal or not, so there is nothing to widen.
         return _run(search, snapshot)
     if not search.limit:
-        return _run(replace(_unbounded(search), changed=np.zeros(0, np.int64)), snapshot)
+        return _run(replace(unbounded(search), changed=np.zeros(0, np.int64)), snapshot)
     tolerance, affordable = query.tolerance or 1e-3, 0.0
     if can_scan := scanner.can_bound(query):
         # Dominance goes on until it would have cost more than the scan, in sets to verify.
@@ -102,13 +102,13 @@ def _widen(search: Search, snapshot: Snapshot) -> Widened:
         if (wider.query.tolerance or 0) < tolerance * (1 - 1e-6):  # No cosine is lower.
             break
         tolerance *= 2
-    return _run(_unbounded(search), snapshot)
+    return _run(unbounded(search), snapshot)
 
 
 def find_closest(search: Search, snapshot: Snapshot) -> Widened:
     plan, request = search.plan, search.plan.request
     if plan.preferred or request.sort or request.facets:  # Distance does not lead, or all count.
-        return _run(_unbounded(search), snapshot)
+        return _run(unbounded(search), snapshot)
     # The hit after the page must be found too, to show whether there is a next page.
     search, shortlist = replace(search, limit=search.limit and search.limit + plan.has_pages), None
 

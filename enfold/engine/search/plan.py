@@ -9,6 +9,7 @@ from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.protocols import Question
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.verify.pairing import UNLIMITED, Goal
+from enfold.schema.errors import InvalidInput
 from enfold.schema.search import Alike, SearchRequest
 
 
@@ -60,6 +61,8 @@ def plan_search(request: SearchRequest, snapshot: Snapshot) -> Plan:
     has_pages = not request.closest
     if isinstance(kind, DocumentKind):
         request = kind.completed(request, rules)
+    elif request.judge is not None:
+        raise InvalidInput(f"judge: does not apply to {rules.holds}; leave it out")
     elements, within, lexicon = request.elements, request.relation == "within", snapshot.lexicon
     # Where elements are only equal or not, the closest sets are those that lack the fewest.
     ranks_by_missing = request.closest and not kind.has_distances

@@ -66,7 +66,8 @@ def search_for(
     search, request = prepare(plan, snapshot, query), plan.request
     if request.changed_since is not None:
         search.changed = written_since(snapshot, request.changed_since)
-    if request.cursor is not None:
+    # The cursor of a search of documents also says how far judging has come.
+    if request.cursor is not None and snapshot.head.settings.kind != "document":
         search.after = page_start(search, snapshot)
     # Widening texts takes the model, so a front does it. Each shard widens vectors by itself.
     if request.closest and search.query.names and not snapshot.holds_parts:

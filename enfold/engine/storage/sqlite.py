@@ -122,12 +122,12 @@ class SQLiteStore(Store):
         return Transaction(connection)
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
+    def write(self, patience: float = BUSY_SECONDS) -> Iterator[Transaction]:
         with self._in_use() as files, ExitStack() as held:
             if not files.are_in_place():
                 raise self._moved()
             with self._explained():
-                held.enter_context(writing_turn(self._writers_lock, BUSY_SECONDS))
+                held.enter_context(writing_turn(self._writers_lock, patience))
             with super().write() as transaction:
                 yield transaction
             if not files.are_in_place():

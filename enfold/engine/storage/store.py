@@ -87,8 +87,11 @@ class Store(ABC):
         """Sees one state of the database throughout."""
         return self._transaction(writing=False)
 
-    def write(self) -> AbstractContextManager[Transaction]:
-        """Excludes other writers of a collection whose head it reads. On disk when it ends."""
+    def write(self, patience: float = BUSY_SECONDS) -> AbstractContextManager[Transaction]:
+        """Excludes other writers of a collection whose head it reads. On disk when it ends.
+
+        Where one writer excludes all others, it waits `patience` seconds for its turn.
+        """
         return self._transaction(writing=True)
 
     def fetch(self, statement: sa.Executable) -> Sequence[Any]:

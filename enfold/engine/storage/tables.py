@@ -102,6 +102,25 @@ searches = sa.Table(
     sa.Index("searches_by_version", "collection_id", "version"),
 )
 
+verdicts = sa.Table(
+    "verdicts",  # of the judge. Deleting them loses only the time that they took.
+    schema,
+    sa.Column("number", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("key", sa.LargeBinary, nullable=False, unique=True),  # of document, point and judge
+    sa.Column("body", sa.Text, nullable=False),  # JSON, with offsets and no text
+)
+
+corrections = sa.Table(
+    "corrections",
+    schema,
+    _part_of_collection(),
+    sa.Column("set_id", sa.Text, primary_key=True),
+    sa.Column("point_digest", sa.Text, primary_key=True),  # A point may be too long for an index.
+    sa.Column("point", sa.Text, nullable=False),
+    sa.Column("verdict", sa.Text, nullable=False),
+    sa.Column("text_digest", sa.Text, nullable=False),  # It holds only for this text.
+)
+
 eras = sa.Table(
     "eras",  # runs of versions that users see with one offset; see `versions.py`
     schema,

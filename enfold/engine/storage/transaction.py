@@ -20,6 +20,7 @@ from enfold.engine.storage.search_rows import SearchRows
 from enfold.engine.storage.set_columns import SetColumns
 from enfold.engine.storage.tables import (
     collections,
+    corrections,
     encoders,
     eras,
     lexicons,
@@ -28,6 +29,7 @@ from enfold.engine.storage.tables import (
     sets,
     terms,
 )
+from enfold.engine.storage.verdict_rows import CorrectionRows, VerdictRows
 from enfold.engine.storage.versions import VersionRows
 from enfold.schema.arrays import Array
 from enfold.schema.base import shown
@@ -140,7 +142,7 @@ class Transaction:
 
     def drop(self, head: Head) -> None:
         self.versions(head).give_up(head.name, head.seen_version)
-        for table in (searches, sets, terms, encoders, lexicons, eras, loads):
+        for table in (corrections, searches, sets, terms, encoders, lexicons, eras, loads):
             self._execute(table.delete().where(table.c.collection_id == head.id))
         self._execute(collections.delete().where(collections.c.id == head.id))
 
@@ -182,11 +184,12 @@ class Transaction:
         self._execute(loads.insert().values(**own, body=load.model_dump_json()))
 
     def rename(self, head: Head, name: str, replaced: Head | None) -> None:
-        """A write of its own. `replaced`, which has that name, leaves it its saved searches."""
+        """A write of its own. `replaced` leaves it that name, its searches and corrections."""
         access.current().check_new_name(name)
         versions = self.versions(head)
         if replaced:
             self.searches(head).take_over(replaced.id, head.version + 1)
+            self.corrections(head).take_over(replaced.id)
             self.drop(replaced)
         versions.give_up(head.name, head.seen_version)
         self.next_version(head, above=versions.last_under(name))
@@ -198,6 +201,12 @@ class Transaction:
 
     def keys(self) -> KeyRows:
         return KeyRows(self._connection)
+
+    def corrections(self, head: Head) -> CorrectionRows:
+        return CorrectionRows(self._connection, head.id)
+
+    def verdicts(self) -> VerdictRows:
+        return VerdictRows(self._connection)
 
     def update(self, head: Head, **changes: Any) -> None:
         if "settings" in changes:
@@ -325,6 +334,8 @@ class Transaction:
                 deleting.where(sets.c.collection_id == head.id, named)
             ).rowcount
         self.has_changes |= deleted > 0
+        if deleted and head.settings.kind == "document":
+            self.corrections(head).delete_orphans()
         return deleted
 
     def put_metadata(self, head: Head, by_id: dict[str, str | None]) -> None:

@@ -51,7 +51,7 @@ class DocumentKind(VectorKind):
         try:
             return self._vectors(each(passages, clean_token, field))
         except RefusedKey as error:
-            raise InvalidInput(f"{field}: a passage {error}") from None
+            raise InvalidInput(f"{field}: one {error}") from None
 
     def _embed(
         self, texts: Sequence[str | Revision], advance: Callable[[int, int], None] | None = None

@@ -7,7 +7,7 @@ import base64
 import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
 
 import xxhash
 from cryptography.exceptions import InvalidTag
@@ -18,6 +18,8 @@ from pydantic_core import to_json
 from enfold.engine import access
 from enfold.engine.metadata.values import Scalar
 from enfold.schema.errors import InvalidInput
+
+Read = TypeVar("Read")
 
 _Count = Annotated[int, Field(ge=0, lt=2**62)]
 _Term = Annotated[int, Field(ge=0, lt=2**31)]
@@ -37,9 +39,11 @@ class Cursor(NamedTuple):
 
 
 FORMAT = 2  # Version 1 has no `score` and no `sorted_by`.
-_WRITTEN: TypeAdapter[tuple[Literal[1, 2], str, Cursor]] = TypeAdapter(
-    tuple[Literal[1, 2], str, Cursor], config={"allow_inf_nan": False}
+JUDGED_FORMAT = 3  # that of a judged search, which `verdicts/places.py` describes
+_WRITTEN: TypeAdapter[tuple[Literal[1, 2, 3], str, Any]] = TypeAdapter(
+    tuple[Literal[1, 2, 3], str, Any]
 )
+_CURSOR = TypeAdapter(Cursor, config={"allow_inf_nan": False})
 _ENCRYPTED = b"siv"
 _OF_ANOTHER_QUERY = (
     "cursor: it belongs to another query, or the collection's rules have changed; "
@@ -65,25 +69,29 @@ def _decrypted(written: bytes, questions: Sequence[str]) -> bytes:
     raise InvalidInput(_OF_ANOTHER_QUERY)
 
 
-def write_cursor(question: str, cursor: tuple[object, ...]) -> bytes:
+def write_cursor(question: str, cursor: tuple[object, ...], format: int = FORMAT) -> bytes:
     """`question` is all that decides the answer. `cursor` has the fields of a `Cursor`."""
-    written = to_json((FORMAT, _fingerprint(question), cursor))
+    written = to_json((format, _fingerprint(question), cursor))
     if access.current().is_scoped:
         written = _ENCRYPTED + _cipher(question).encrypt(written, None)
     return base64.urlsafe_b64encode(written)
 
 
-def read_cursor(text: str, *questions: str) -> Cursor:
+def read_as(sort: TypeAdapter[Read], text: str, *questions: str) -> Read:
     """It must have been written for one of the questions."""
     try:
         written = base64.urlsafe_b64decode(text.encode())
         if access.current().is_scoped:
             written = _decrypted(written, questions)
         _, fingerprint, cursor = _WRITTEN.validate_json(written)
+        if fingerprint not in map(_fingerprint, questions):
+            raise InvalidInput(_OF_ANOTHER_QUERY)
+        return sort.validate_python(cursor)
     except InvalidInput:
         raise
     except ValueError:
         raise InvalidInput("cursor: pass a reply's next_cursor unchanged") from None
-    if fingerprint not in map(_fingerprint, questions):
-        raise InvalidInput(_OF_ANOTHER_QUERY)
-    return cursor
+
+
+def read_cursor(text: str, *questions: str) -> Cursor:
+    return read_as(_CURSOR, text, *questions)

@@ -37,7 +37,7 @@ _OTHER_RULES = sorted(RULE_NAMES.difference(_RULES_IN_ORDER), reverse=True)
 _REMOVED_RULES = ("", ", ('mirror_within', True)")  # Cursors of format 2 into texts may hold it.
 _PLACED = "relation max_missing min_overlap assume exclude filter verify min_recall closest"
 _OTHER_OPTIONS = {name for name, option in OPTIONS.items() if option.decides_hits}.difference(
-    RULE_NAMES, _PLACED.split(), ("prefer", "sort", "changed_since")
+    RULE_NAMES, _PLACED.split(), ("prefer", "sort", "changed_since", "judge")
 )
 
 
@@ -48,7 +48,7 @@ def _described(rules: Settings) -> tuple[str, str]:
     return repr(list(map(values.get, _RULES_IN_ORDER))), "".join(others)
 
 
-def _question(search: Search, snapshot: Snapshot, removed_rule: str = "") -> str:
+def question_of(search: Search, snapshot: Snapshot, removed_rule: str = "") -> str:
     """All that decides which sets match, and in what order, written as a tuple."""
     request, rules, head = search.plan.request, search.plan.question.rules, snapshot.head
     memo = snapshot.memo if rules is head.settings else {}
@@ -112,7 +112,7 @@ def page_start(search: Search, snapshot: Snapshot) -> Rank:
     request, goal = search.plan.request, search.goal
     assert request.cursor is not None
     last = read_cursor(
-        request.cursor, *(_question(search, snapshot, rule) for rule in _REMOVED_RULES)
+        request.cursor, *(question_of(search, snapshot, rule) for rule in _REMOVED_RULES)
     )
     query = search.query.widened(ANY_DISTANCE) if request.closest else search.query
     distance = _distance_now(last, query, goal, snapshot) if last.anchor else last.distance
@@ -128,5 +128,5 @@ def cursor_after(search: Search, results: Results, hit: int, snapshot: Snapshot)
     anchor, sorted_by = results.places.get(hit, _NOWHERE)
     counts, score = (int(missing), max(0, int(matched))), 0.0 - minus_score
     return write_cursor(
-        _question(search, snapshot), (*counts, distance, int(seq), anchor, score, sorted_by)
+        question_of(search, snapshot), (*counts, distance, int(seq), anchor, score, sorted_by)
     )

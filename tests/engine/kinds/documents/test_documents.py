@@ -104,8 +104,11 @@ def test_every_option_gives_what_brute_force_gives(adverts, encoder, brief_train
         expected = brute_force(adverts, points, **options)
         options["min_similarity"] = options.pop("least", None)
         options["filter"] = {"shelf": options.pop("shelf")} if "shelf" in options else None
+        for name in options.keys() & {"exclude", "prefer"}:  # With none, verdicts would decide.
+            least = options["min_similarity"] or COVERS
+            options[name] = [{"value": text, "min_similarity": least} for text in options[name]]
         asked = [one[0] if len(one) == 1 else {"any_of": one} for one in points]
-        hits = list(adverts.iter_hits(asked, page_size=rng.choice([4, 30]), **options))
+        hits = list(adverts.iter_hits(asked, page_size=rng.choice([4, 30]), judge=0, **options))
         assert_same(hits, expected)
         hits_seen += len(hits)
     assert hits_seen > 500
@@ -250,7 +253,9 @@ def test_mistakes_are_named(db, adverts):
         (lambda: adverts.search(["tea", " "]), r"elements\[1\]: must not be blank"),
         (lambda: adverts.search(["tea"], exclude=["a " * 600]), r"exclude\[0\]: .* is longer"),
         (lambda: adverts.search(["tea"], verify=False), "verify: a ranking"),
-        (lambda: adverts.search(["tea"], typos=True), "typos: does not apply to documents"),
+        (lambda: adverts.search(["tea"], strict_terms=True), "does not apply to documents"),
+        (lambda: db.create_collection("y").search(["tea"], judge=1), "judge: does not apply"),
+        (lambda: db.create_collection("y").review(["tea"]), "only documents have verdicts"),
         (lambda: db.create_collection("x", split="clauses"), "split: does not apply to tokens"),
         (lambda: db.create_collection("x", kind="document", metric="l2"), "always cosine"),
         (lambda: db.create_collection("x", kind="document", dim=5), "the text model gives 384"),

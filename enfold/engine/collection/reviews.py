@@ -1,0 +1,60 @@
+"""Reviewing a collection's documents, and correcting their verdicts."""
+
+from contextlib import nullcontext
+
+from enfold.engine import budget, forks
+from enfold.engine.collection.reads import Reads
+from enfold.engine.kinds.documents.passages import Passages
+from enfold.engine.parallel import Mapper
+from enfold.engine.storage.transaction import Head
+from enfold.engine.storage.verdict_rows import CorrectionRow
+from enfold.engine.swaps import across_swaps
+from enfold.engine.verdicts.documents import text_digest
+from enfold.engine.verdicts.judging import Judging
+from enfold.engine.verdicts.review import review
+from enfold.schema.base import shown
+from enfold.schema.errors import InvalidInput, NotFound
+from enfold.schema.verdicts import CorrectedPoint, Correction, ReviewReply, ReviewRequest
+
+
+def _check_kind(head: Head) -> None:
+    if head.settings.kind != "document":
+        raise InvalidInput(
+            f"collection: {head.name} holds {head.settings.holds}, and only documents have verdicts"
+        )
+
+
+class Reviews(Reads):
+    @across_swaps
+    def review(self, request: ReviewRequest, workers: Mapper | None = None) -> ReviewReply:
+        """`workers` judge the whole page together, and take the time that they need."""
+        _check_kind((snapshot := self.snapshot()).head)
+        with forks.busy, nullcontext() if workers else budget.limited(self._config.search_seconds):
+            return review(
+                request, Judging(snapshot, snapshot.head.settings, self._verdicts, workers)
+            )
+
+    @across_swaps
+    def set_verdict(self, correction: Correction) -> Correction:
+        id, point = correction.id, correction.point
+        with self.follower.write() as (transaction, head):
+            _check_kind(head)
+            if not (rows := transaction.get_sets(head, [id])):
+                raise self._no_such_set(id)
+            digest = text_digest(Passages.read(rows[id].spellings).text)
+            transaction.corrections(head).put(CorrectionRow(id, point, correction.verdict, digest))
+        return correction
+
+    @across_swaps
+    def delete_verdict(self, corrected: CorrectedPoint) -> None:
+        id, point = corrected.id, corrected.point
+        with self.follower.write() as (transaction, head):
+            _check_kind(head)
+            if not transaction.get_sets(head, [id]):
+                raise self._no_such_set(id)
+            if not transaction.corrections(head).delete(id, point):
+                raise NotFound(f"point: {shown(id)} has no correction for {shown(point)}")
+
+    def corrections(self) -> list[CorrectionRow]:
+        with self._store.read() as transaction:
+            return transaction.corrections(self.follower.head(transaction)).all()

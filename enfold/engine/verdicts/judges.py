@@ -1,0 +1,33 @@
+"""What reads evidence: an entailment model on this machine, or a service of the operator's."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from enfold.schema.verdicts import Verdict
+
+
+class Case(NamedTuple):
+    point: str
+    premises: Sequence[str]  # the likeliest evidence first
+    are_pointed: Sequence[bool]  # Each is so much about the point that it could contradict it.
+
+
+class Ruling(NamedTuple):
+    verdict: Verdict
+    confidence: float
+    premise: int | None = None  # the place of the one that decided
+
+
+class Judge(Protocol):
+    """It can be pickled, for other machines."""
+
+    @property
+    def identity(self) -> object:
+        """Differs between judges that may rule differently. Asking for it loads nothing."""
+
+    @property
+    def cases_at_once(self) -> int:
+        """As many as keep it busy. The clock is read, and verdicts are kept, between two calls."""
+
+    def rule(self, cases: Sequence[Case]) -> list[Ruling]:
+        """Raises ModelUnavailable. A failure is never a verdict."""

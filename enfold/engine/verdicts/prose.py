@@ -1,0 +1,126 @@
+"""A document as sentences, each with the heading or the answer that it needs to be understood."""
+
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+
+from enfold.engine.kinds.documents.passages import Passages
+from enfold.engine.kinds.documents.splitting import Block, Span, outline
+from enfold.engine.matching.text.words import stems_of
+
+HEADING_WORDS = 6  # at most, of a line that is taken for a heading without being marked as one
+AROUND = 200  # characters
+LEAD_WORDS = 30  # that are kept of the end of a long introduction to a list
+
+_NUMBERED = regex.compile(r"\(?(?:\p{L}|[ivx]{1,4}|\d{1,2})\)|(?:[a-z]|[ivx]{1,4})\.\s")
+_ENDS_A_SENTENCE = regex.compile(r"[.!?。][\"'\u201d\u2019)]*$")
+_YES_OR_NO = regex.compile(r"(?i)(?:a:|answer:)?\s*(?:(?P<yes>yes)|no|never|none)\b(?!\s+\w)")
+_FIELD = regex.compile(r"(?i)(?P<name>.+?)(?:\s*[:|=–-]\s*|\s{2,})(?P<answer>yes|no|none)\W*")
+
+
+class Sentence(NamedTuple):
+    span: Span  # in the text
+    text: str  # as a reader sees it
+    passages: slice  # itself and its parts
+    heading: "Sentence | None" = None  # what introduces its list
+    answer: "Sentence | None" = None  # if it is a question
+
+    @property
+    def yes_or_no(self) -> tuple[str, bool] | None:
+        """What a question or a form's field asks, and whether the answer is yes."""
+        if self.answer and (said := _YES_OR_NO.match(self.answer.text)):
+            return self.text.rstrip("?: "), bool(said["yes"])
+        field = _FIELD.fullmatch(self.text)
+        return (field["name"], field["answer"].lower() == "yes") if field else None
+
+    @property
+    def lead(self) -> str:
+        return " ".join(self.heading.text.rstrip(":").split()[-LEAD_WORDS:]) if self.heading else ""
+
+    @property
+    def with_context(self) -> list["Sentence"]:
+        return [one for one in (self.heading, self, self.answer) if one]
+
+
+@lru_cache(1 << 17)
+def _stems_of_piece(piece: str) -> tuple[str, ...]:
+    return tuple(stems_of(piece))
+
+
+def stems_in(text: str) -> set[str]:
+    """Of all its words. Most recur, so this is far quicker than reading it."""
+    return set[str]().union(*map(_stems_of_piece, set(text.split())))
+
+
+def plain(text: str, start: int, end: int) -> str:
+    """What a reader sees of a span. Its markup may begin or end a little outside it."""
+    first, last = max(0, start - AROUND), end + AROUND
+    first = max(first, text.rfind("\n", first, start) + 1)
+    return " ".join(outline(text[first:last]).visible[start - first : end - first].split())
+
+
+def _plain_sentences(passages: Passages, visible: str) -> Iterator[Sentence]:
+    firsts, reached = [], 0
+    for place, end in enumerate(passages.ends):
+        if end > reached:  # Otherwise it is a part of the sentence before it.
+            firsts.append(place)
+            reached = end
+    for first, after in zip(firsts, [*firsts[1:], len(passages.ends)], strict=False):
+        start, end = passages.starts[first], passages.ends[first]
+        if text := " ".join(visible[start:end].split()):
+            yield Sentence(Span(start, end), text, slice(first, after))
+
+
+def _is_listed(block: Block, text: str) -> bool:
+    """Plain text marks few lists, but their lines are seldom whole sentences."""
+    is_part = _NUMBERED.match(text) or text[:1].islower() or not _ENDS_A_SENTENCE.search(text)
+    return block.role in ("item", "row") or bool(is_part)
+
+
+def _introduces(block: Block, text: str, following: Block | None) -> bool:
+    if block.role == "heading" or text.endswith(":"):
+        return True
+    is_label = len(text.split()) <= HEADING_WORDS and not _ENDS_A_SENTENCE.search(text)
+    return is_label and block.role == "paragraph" and bool(following and following.role == "item")
+
+
+def _headings(
+    blocks: Sequence[Block], lasts: dict[int, Sentence], visible: str
+) -> Iterator[Sentence | None]:
+    """Of each block. `lasts` has the last sentence of each."""
+    leads: list[tuple[int, Sentence]] = []  # each with its own depth in a list
+    follows_lead = False
+    for number, block in enumerate(blocks):
+        text = visible[block.start : block.end].strip()
+        depth = block.level if block.role == "item" else 0
+        following = blocks[number + 1] if number + 1 < len(blocks) else None
+        is_lead = number in lasts and _introduces(block, text, following)
+        while leads and leads[-1][0] >= depth and (leads[-1][0] or is_lead):
+            leads.pop()
+        if not (follows_lead or _is_listed(block, text)):
+            leads.clear()
+        yield leads[-1][1] if leads else None
+        if follows_lead := is_lead:
+            leads.append((depth, lasts[number]))
+
+
+def sentences_of(passages: Passages) -> list[Sentence]:
+    """A bare yes or no is no sentence of its own, but the answer of the one before it."""
+    visible, blocks = outline(passages.text)
+    plain, starts = list(_plain_sentences(passages, visible)), [block.start for block in blocks]
+    numbers = [max(0, bisect_right(starts, one.span.end - 1) - 1) for one in plain]
+    headings = list(_headings(blocks, dict(zip(numbers, plain, strict=True)), visible))
+    found: list[Sentence] = []
+    for place, sentence in enumerate(plain):
+        is_bare = len(sentence.text.split()) <= 2 and _YES_OR_NO.match(sentence.text)
+        asked = found[-1].text[-1] if found and not found[-1].answer else ""
+        if (asked == "?" and sentence.text[-1] != "?") or (asked == ":" and is_bare):
+            found[-1] = found[-1]._replace(answer=sentence)
+            if is_bare:
+                continue
+        opens_block = not place or numbers[place - 1] != numbers[place]
+        found.append(sentence._replace(heading=headings[numbers[place]] if opens_block else None))
+    return found
