@@ -234,7 +234,8 @@ class Program:
     def run(self, collection: Pinned, allowance: Array) -> tuple[list[int], Array, float, float]:
         """The `Counts` of each search, end to end; their hits; and the seconds of filters and
         of verification. An exception has the number of the search at fault as `search`."""
-        words, searches, callback = array("q", self._words), self.searches, 0
+        packed = struct.pack(f"{len(self._words)}q", *self._words)  # far quicker than `array` alone
+        words, searches, callback = array("q", packed), self.searches, 0
         if self._verifiers:
             function = _CALLBACK(self._verify)
             callback = ctypes.cast(function, ctypes.c_void_p).value or 0

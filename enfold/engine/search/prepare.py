@@ -52,10 +52,10 @@ class Search:
 
     def asking(self, query: Query) -> "Search":
         """Another search that shares its plan."""
-        plan, tests = self.plan, (None, self.exclusion, self.preferences)
-        return Search(
-            plan, query, query, plan.goal, self.limit, self.verifies, *tests, None, self.changed
-        )
+        other = Search(self.plan, query, query, self.goal, self.limit, self.verifies)
+        other.exclusion, other.preferences = self.exclusion, self.preferences
+        other.changed = self.changed
+        return other
 
 
 def _required(query: ChoiceQuery, plan: Plan, snapshot: Snapshot) -> Query | None:

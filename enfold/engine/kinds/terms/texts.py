@@ -1,23 +1,18 @@
 """Texts: tokens that also match by meaning and by their words."""
 
 from collections.abc import Iterable, Sequence
-from itertools import groupby
-from operator import attrgetter
 from typing import Any, ClassVar
 
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.kinds.terms.query import TermQuery
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
 from enfold.engine.kinds.terms.tokens import TokenKind
-from enfold.engine.matching.criteria import purpose_of
 from enfold.engine.matching.stand_ins import PRODUCTS_AT_ONCE, StandIns
-from enfold.engine.protocols import Encoder, Question
+from enfold.engine.protocols import Encoder
 from enfold.index import neighbours
 from enfold.index.geometry import cosines
-from enfold.schema.arrays import Array
 from enfold.schema.collections import Settings
 
 TYPO_LIKENESS = 80  # out of 100
@@ -46,18 +41,6 @@ class TextKind(TokenKind):
 
     def start(self, settings: Settings) -> tuple[Encoder, str | None]:
         return super().start(settings)[0], self.model.identify()
-
-    def queries(self, questions: Sequence[Question], frequencies: Array) -> list[TermQuery]:
-        # One batch for each set of rules. Each query then finds its stand-ins in the cache.
-        for _, alike in groupby(questions, attrgetter("rules", "within", "field", "lexicon")):
-            first, *others = alike
-            listed = [
-                self.elements(question._replace(staples=()))[0] for question in (first, *others)
-            ]
-            self._links_of(
-                list(set().union(*listed)), first, len(frequencies), purpose_of(first.field)
-            )
-        return super().queries(questions, frequencies)
 
     def _most_similar(self, asked: Array, count: int, known: int) -> Iterable[Array]:
         vectors = self.vocabulary.vectors

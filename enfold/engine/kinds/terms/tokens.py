@@ -2,8 +2,8 @@
 
 import re
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from itertools import chain, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby, islice
 from operator import attrgetter
 from typing import Any, ClassVar, Self
 
@@ -115,11 +115,15 @@ class TokenKind:
     def show(self, elements: Array, spellings: str) -> list[Any]:
         return self.vocabulary.show(elements, spellings)
 
-    def elements(self, question: Question) -> tuple[list[Element], int]:
-        """The query's elements and then its staples, and how many are the query's."""
+    def _cleaner_for(self, question: Question) -> _Cleaner:
         cleaner, threshold = self._cleaner, question.rules.min_similarity or 0.0
         if cleaner.threshold != threshold:
             cleaner = self._cleaner = _Cleaner(self.vocabulary, self.threshold_rule, threshold)
+        return cleaner
+
+    def elements(self, question: Question) -> tuple[list[Element], int]:
+        """The query's elements and then its staples, and how many are the query's."""
+        cleaner = self._cleaner_for(question)
         elements = cleaner.elements(question.elements, question.field)
         if len(set(map(_KEY, elements))) < len(elements) and not question.rules.multiset:
             strictest: dict[str, Element] = {}
@@ -182,7 +186,23 @@ class TokenKind:
             raise InvalidInput(f"{question.field}: {shown(error.key)} {error}") from None
 
     def queries(self, questions: Sequence[Question], frequencies: Array) -> list[TermQuery]:
-        return [self.query(question, frequencies) for question in questions]
+        runs = groupby(questions, attrgetter("rules", "within", "field", "lexicon"))
+        return [query for _, run in runs for query in self._together(list(run), frequencies)]
+
+    def _together(self, questions: list[Question], frequencies: Array) -> Iterator[TermQuery]:
+        """The values of questions that have the same rules are looked up as one array."""
+        first, asked = questions[0], [question.elements for question in questions]
+        elements = self._cleaner_for(first).elements(list(chain(*asked)), first.field)
+        if not self._match_only_equals(first, elements):
+            elements = list(set(elements))  # Each query then finds its stand-ins in the cache.
+        purpose, end = purpose_of(first.field), 0
+        terms = self._linked(elements, len(elements), first, frequencies, purpose).equals
+        for question, size in zip(questions, map(len, asked), strict=True):
+            own = slice(end, end := end + size)
+            if terms is None or len(set(equals := terms[own])) < size or len(question.staples):
+                yield self.query(question, frequencies)
+            else:
+                yield TermQuery(self, question, frequencies, elements[own], size, equals)
 
     def _resembling(self, keys: Sequence[str], count: int, known: int) -> list[list[int]]:
         """The terms most like each key, the best first."""
