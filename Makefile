@@ -40,8 +40,9 @@ install-gpu: install
 demo: install
 	$(BIN)/enfold demo
 
+# For two cores: the third worker fills the time in which others wait for a disk or a server.
 test: install-dev
-	$(BIN)/pytest --numprocesses 2
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

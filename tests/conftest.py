@@ -1,3 +1,4 @@
+import gc
 import os
 
 # Test processes already fill the cores, and spinning OpenMP threads would starve each other.
@@ -12,6 +13,7 @@ pytest.register_assert_rewrite("support")
 
 import enfold  # noqa: E402
 from enfold.engine.config import Config  # noqa: E402
+from enfold.engine.storage.store import Store  # noqa: E402
 from enfold.engine.training import hats, recipes, tables, vectors  # noqa: E402
 from enfold.model.gpu.driver import gpu_of  # noqa: E402
 from enfold.service.app import create_app  # noqa: E402
@@ -27,6 +29,41 @@ settings.register_profile(
 )
 settings.register_profile("thorough", max_examples=400, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "seeded"))
+
+
+def pytest_configure():
+    gc.set_threshold(50_000, 100)  # With torch loaded, a full collection takes a second.
+
+
+def pytest_collection_modifyitems(items):
+    """The tests on Ray are the longest. One worker starts with them, and so none ends on one."""
+    on_ray = ("test_on_ray.py", "test_ray.py", "test_kuberay.py")
+    items.sort(key=lambda item: item.path.name not in on_ray)
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _migrating_once():
+    """The first new SQLite file gets the migrations, and later ones a dump of what they made."""
+    upgrade, dumped = Store._upgrade, []
+
+    def upgrade_or_copy(connection):
+        raw = connection.connection.driver_connection
+        if (
+            connection.dialect.name != "sqlite"
+            or raw.execute("PRAGMA schema_version").fetchone()[0]
+        ):
+            upgrade(connection)
+        elif dumped:
+            for statement in dumped:
+                connection.exec_driver_sql(statement)
+        else:
+            upgrade(connection)
+            dumped[:] = list(raw.iterdump())[1:-1]  # without BEGIN and COMMIT
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Store, "_upgrade", staticmethod(upgrade_or_copy))
+        yield
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -5,10 +5,12 @@ import socket
 import sys
 import threading
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from functools import cache
 from subprocess import CompletedProcess
 from unittest.mock import patch
 
 import pytest
+import typer.main
 import uvicorn
 
 from enfold.cli import main
@@ -16,6 +18,8 @@ from enfold.engine.config import Config
 from enfold.service.app import create_app, server_options
 from enfold.service.guard.policy import Policy
 from support import wait_until
+
+_parser = cache(typer.main.get_command)  # Typer builds it anew for each command.
 
 
 @contextmanager
@@ -46,6 +50,7 @@ def command(*arguments):
     with (
         patch.object(sys, "argv", ["enfold", *map(str, arguments)]),
         patch.object(sys, "stdin", io.StringIO()),
+        patch.object(typer.main, "get_command", _parser),
         redirect_stdout(out),
         redirect_stderr(err),
         pytest.raises(SystemExit) as ended,

@@ -1,12 +1,15 @@
-"""Runs `enfold` commands, given as JSON, with each piece of work on the cluster written down.
+"""Runs `enfold` commands, with each piece of work on the cluster written down.
 
+Each line of its input has a folder and a command, as JSON, and is answered with the exit status.
 The first worker to take up each kind of work is killed.
 """
 
+import io
 import json
 import os
 import signal
 import sys
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -24,7 +27,8 @@ def watched(folder, work, task):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def main():
+def main(address=None):
+    """With an address it stays on the cluster between commands, which then share its workers."""
     from enfold import cli
     from enfold.corpus import cluster, joins
     from enfold.corpus.formats import pieces
@@ -34,10 +38,14 @@ def main():
     cluster.RayWorkers.map = lambda self, work, *rest: plain(
         self, partial(watched, Path.cwd(), work), *rest
     )
-    for arguments in json.loads(sys.argv[1]):
-        if status := cli._run(arguments):
-            sys.exit(status)
+    if address:
+        cluster.join(address)
+    for folder, arguments in map(json.loads, sys.stdin):
+        os.chdir(folder)
+        with redirect_stdout(io.StringIO()):
+            status = cli._run(arguments)
+        print("\nstatus", status, flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -3,6 +3,9 @@
 import json
 import subprocess
 import sys
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -23,10 +26,32 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def on_ray(cluster, *commands):
-    lines = [[*map(str, arguments), "--ray", cluster.address] for arguments in commands]
-    driver = cluster.inside(sys.executable, "-m", "ray_driver", json.dumps(lines))
-    return subprocess.run(driver, env=cluster.environment, capture_output=True, text=True)
+@contextmanager
+def driving(cluster, *arguments):
+    """Gives a function that runs a command with `--ray`, in a process that Ray may start in."""
+    program = cluster.inside(sys.executable, "-m", "ray_driver", *arguments)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with (
+        tempfile.TemporaryFile("a+") as errors,
+        subprocess.Popen(program, env=cluster.environment, stderr=errors, **pipes) as driver,
+    ):
+
+        def run(*asked):
+            errors.truncate(0)
+            line = json.dumps([str(Path.cwd()), [*map(str, asked), "--ray", cluster.address]])
+            print(line, file=driver.stdin, flush=True)
+            statuses = (int(said[7:]) for said in driver.stdout if said.startswith("status "))
+            status = next(statuses, None)
+            errors.seek(0)
+            return subprocess.CompletedProcess(asked, status, stderr=errors.read())
+
+        yield run
+
+
+@pytest.fixture(scope="module")
+def on_ray(cluster):
+    with driving(cluster, cluster.address) as run:
+        yield run
 
 
 rng = np.random.default_rng(0)
@@ -52,7 +77,7 @@ KINDS = {
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_same_sets_and_answers_as_here_though_workers_die(cluster, tmp_path, kind):
+def test_the_same_sets_and_answers_as_here_though_workers_die(on_ray, tmp_path, kind):
     flags, sets, work = KINDS[kind]
     (tmp_path / "sets.jsonl").write_text("\n".join(map(json.dumps, sets)))
     (tmp_path / "queries.jsonl").write_text(
@@ -65,8 +90,8 @@ def test_the_same_sets_and_answers_as_here_though_workers_die(cluster, tmp_path,
 
     for name, _ in work if kind != "token" else ():  # Tokens lose tasks' workers and an actor.
         (tmp_path / f"killed-{name}").touch()
-    done = on_ray(cluster, *commands("there"))
-    assert done.returncode == 0, done.stderr
+    for arguments in commands("there"):
+        assert (done := on_ray(*arguments)).returncode == 0, done.stderr
     notes = (tmp_path / "work.jsonl").read_text().splitlines()
     assert {tuple(json.loads(line)) for line in notes} == work
     assert [command(*arguments).returncode for arguments in commands("here")] == [0, 0]
@@ -80,20 +105,19 @@ def test_a_bad_row_is_reported_as_it_is_here(cluster, tmp_path):
     (tmp_path / "killed-read_piece").touch()
     (tmp_path / "sets.jsonl").write_text('["a"]\n' * 2000 + "[true]\n")
     asked = ("index", "sets.jsonl", "--collection", "c")
-    done = on_ray(cluster, asked)
+    with driving(cluster) as alone:  # The command itself joins the cluster, and leaves it.
+        done = alone(*asked)
     assert (done.returncode, done.stderr) == (1, command(*asked).stderr)
     assert "line 2001" in done.stderr
 
 
-def test_the_cluster_embeds_documents(cluster, tmp_path):
+def test_the_cluster_embeds_documents(on_ray, tmp_path):
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes" / "a.md").write_text("# Bakery\n\nWe bake bread. Dogs are welcome.")
     (tmp_path / "notes" / "b.txt").write_text("Night shifts are paid double.")
     for name in ("read_piece", "embedded", "encode"):
         (tmp_path / f"killed-{name}").touch()
-    done = on_ray(
-        cluster, ("index", "notes", "--collection", "c", "--kind", "document", "--no-train")
-    )
+    done = on_ray("index", "notes", "--collection", "c", "--kind", "document", "--no-train")
     assert done.returncode == 0, done.stderr
     assert '["embedded", 1]' in (tmp_path / "work.jsonl").read_text()
     with enfold.open() as db:

@@ -7,7 +7,7 @@ None needs a text model.
 import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -71,6 +71,7 @@ def _verification() -> None:
         query.verify(Ragged(frozen(np.arange(2)), frozen(points)), np.zeros(1, np.int32), Goal())
 
 
+@cache
 def quick_searches() -> None:
     """Those that a service runs on its event loop, where they must not wait for numba."""
     _rehearse([["a", "b", "c"]] * 4, aliases=[["a", "b"]])
