@@ -7,7 +7,7 @@ import sys
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
+from functools import cache, partial
 from importlib.metadata import version
 from typing import Any
 
@@ -82,6 +82,18 @@ def _add_probes(app: FastAPI, runtime: Runtime) -> None:
         return Response(runtime.metrics.text(runtime.warm), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
+def _document(app: FastAPI) -> dict[str, Any]:
+    """Made when it is first asked for, since it takes longer than the rest of the application."""
+    document = FastAPI.openapi(app)
+    routed = (containment, overlap, collections, saved, keys, verdicts)
+    bodies = tuple(body for routes in routed for body in routes.BODIES)
+    document["components"]["schemas"].update(schemas_of(bodies))
+    document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    document["security"] = [{"key": []}, {}]
+    examples.describe(document)
+    return document
+
+
 def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
     policy = policy or load(Policy)
     runtime = Runtime(open_database(config, waits=False), policy)
@@ -112,12 +124,7 @@ def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
     handle_errors(app)
     app.add_middleware(Guard, policy=policy, callers=Callers(policy, runtime.database.store))
     app.add_middleware(Timed, metrics=runtime.metrics)
-    routed = (containment, overlap, collections, saved, keys, verdicts)
-    bodies = tuple(body for routes in routed for body in routes.BODIES)
-    app.openapi()["components"]["schemas"].update(schemas_of(bodies))
-    app.openapi()["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    app.openapi()["security"] = [{"key": []}, {}]
-    examples.describe(app.openapi())
+    app.openapi = cache(partial(_document, app))  # type: ignore[method-assign]
     return app
 
 
