@@ -1,8 +1,9 @@
 """What a search asks. Making a plan embeds and reads nothing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
+from typing import Any
 
 from enfold.engine.kinds.choices import Wanted, has_choices, read_wanted
 from enfold.engine.kinds.documents.kind import DocumentKind
@@ -17,6 +18,7 @@ from enfold.schema.search import Alike, SearchRequest
 class Plan:
     """Searches of a batch that differ only in plain elements share the plan of the first."""
 
+    memo: dict[str, Any] = field(default_factory=dict, init=False)  # what their replies share
     request: SearchRequest
     question: Question
     exclusion: Question | None

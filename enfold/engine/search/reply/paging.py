@@ -50,6 +50,12 @@ def _described(rules: Settings) -> tuple[str, str]:
 
 def question_of(search: Search, snapshot: Snapshot, removed_rule: str = "") -> str:
     """All that decides which sets match, and in what order, written as a tuple."""
+    if (options := search.plan.memo.get(key := f"options{removed_rule}")) is None:
+        options = search.plan.memo[key] = _options(search, snapshot, removed_rule)
+    return f"({snapshot.head.uid!r}, {search.asked.identity!r}, {options})"
+
+
+def _options(search: Search, snapshot: Snapshot, removed_rule: str) -> str:
     request, rules, head = search.plan.request, search.plan.question.rules, snapshot.head
     memo = snapshot.memo if rules is head.settings else {}
     first_rules, later = memo.get("rules") or memo.setdefault("rules", _described(rules))
@@ -62,8 +68,8 @@ def question_of(search: Search, snapshot: Snapshot, removed_rule: str = "") -> s
     exclusion = search.exclusion and search.exclusion.identity
     conditions = request.filter and sorted(request.filter.items())
     return (
-        f"({head.uid!r}, {search.asked.identity!r}, {exclusion!r}, {search.plan.goal[:4]!r}, "
-        f"{first_rules}, {conditions!r}, {request.verify!r}, {request.min_recall!r}{later})"
+        f"{exclusion!r}, {search.plan.goal[:4]!r}, "
+        f"{first_rules}, {conditions!r}, {request.verify!r}, {request.min_recall!r}{later}"
     )
 
 
