@@ -172,18 +172,18 @@ class Program:
         self._words += (limit, by_overlap, verifies, *tests, has_inputs, *addresses)
 
     def add_test(
-        self, goal: Goal, words: list[int], bounds: Pinned | None = None, weight: float = 0
+        self,
+        goal: Goal,
+        words: list[int],
+        bounds: Pinned | None = None,
+        weight: float = 0,
+        verifier: Verifier | None = None,
     ) -> None:
         """The caller keeps alive what `words` point to."""
         at, self._query = self._address(bounds) if bounds else 0, self._query or len(words)
-        self._words += (*goal[:5], at, _bits(weight) if weight else 0, 0, *words)
-
-    def add_verified_test(
-        self, goal: Goal, size: int, verifier: Verifier, bounds: Pinned | None, weight: float = 0
-    ) -> None:
-        self._verifiers.append(verifier)
-        test = (self._address(bounds), _bits(weight), len(self._verifiers), size, 0, 0, 0)
-        self._words += (*goal[:5], *test)
+        self._verifiers += [verifier] if verifier else ()
+        number = len(self._verifiers) if verifier else 0
+        self._words += (*goal[:5], at, _bits(weight) if weight else 0, number, *words)
 
     def add_inputs(
         self,

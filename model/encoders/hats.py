@@ -5,7 +5,8 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from enfold.schema.arrays import NO_COORDINATE, SATURATED, Array, Ceiling, Codes, Floor
+from enfold.model.encoders.dense import floor_of
+from enfold.schema.arrays import SATURATED, Array, Ceiling, Codes, Floor
 
 _SLACK = 1e-9  # far above the relative error of a float64 distance
 _UNDERFLOW = 1e-150  # squares of smaller gaps vanish
@@ -55,11 +56,7 @@ class HatEncoder:
 
     def floor(self, squared: Array, tolerances: Array) -> Floor:
         """One clause for each row of distances, its highest hats first."""
-        heights = self.least_heights(squared, tolerances)
-        order = (~heights).argsort(axis=1, kind="stable")
-        minima = heights[np.arange(len(heights))[:, None], order]
-        coordinates = np.where(minima > 0, order, NO_COORDINATE).astype(np.int32)
-        return Floor(np.arange(len(minima) + 1), coordinates, minima)
+        return floor_of(np.arange(len(squared) + 1), self.least_heights(squared, tolerances))
 
     def ceiling(self, squared: Array, tolerance: float) -> Ceiling:
         """From the distances [width] to the whole query.

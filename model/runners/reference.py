@@ -3,6 +3,7 @@
 import hashlib
 import json
 import threading
+from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -41,14 +42,8 @@ class _Dense(nn.Module):
         return mapped if self.residual is None else mapped + self.residual(vectors)
 
 
-class _LayerNorm(nn.Module):
-    def __init__(self, config: dict[str, Any]) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(config["dimension"])
-
-    def forward(self, vectors: Tensor) -> Tensor:
-        normed: Tensor = self.norm(vectors)
-        return normed
+def _layer_norm(config: dict[str, Any]) -> nn.Module:
+    return nn.Sequential(OrderedDict(norm=nn.LayerNorm(config["dimension"])))
 
 
 class _Normalize(nn.Module):
@@ -64,7 +59,7 @@ def _layer(described: Layer) -> nn.Module:
         raise Unusable(f"has a layer that Enfold does not run: {kind}")
     if not (weights := folder / "model.safetensors").exists():
         raise Unusable(f"has no {folder.name}/model.safetensors; Enfold reads no other weights")
-    layer = (_Dense if kind == "Dense" else _LayerNorm)(described.config)
+    layer = (_Dense if kind == "Dense" else _layer_norm)(described.config)
     layer.load_state_dict(safetensors.torch.load_file(weights))
     return layer
 

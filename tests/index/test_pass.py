@@ -40,7 +40,7 @@ def screened(layout, live, bounds, goal):
         return Matches(rows, *np.zeros((2, len(rows)), np.int32), np.zeros(len(rows)))
 
     asked.add_search(0, has_inputs=True)
-    asked.add_verified_test(goal, 1, accept, pinned_bounds(bounds))
+    asked.add_test(goal, program.words_of_terms(1, []), pinned_bounds(bounds), verifier=accept)
     matches = asked.counters(padded_words(len(live)), dtype=np.uint64)
     ceiling = for_ceiling(layout, goal, len(live), getattr(layout, "width", 0))
     asked.add_inputs(matches=matches, ceiling=ceiling)

@@ -41,7 +41,7 @@ def unbounded(search: Search) -> Search:
 
 def _unverified(search: Search) -> Search:
     """Counts the sets that pass dominance."""
-    return replace(search, limit=0, verifies=False, required=None, exclusion=None, preferences=())
+    return replace(search, limit=0, verifies=False, required=None, exclusion=None)
 
 
 def _scan(search: Search, snapshot: Snapshot) -> Widened:
@@ -107,7 +107,7 @@ def _widen(search: Search, snapshot: Snapshot) -> Widened:
 
 def find_closest(search: Search, snapshot: Snapshot) -> Widened:
     plan, request = search.plan, search.plan.request
-    if plan.preferred or request.sort or request.facets:  # Distance does not lead, or all count.
+    if request.is_reordered or request.facets:  # Distance does not lead, or all count.
         return _run(unbounded(search), snapshot)
     # The hit after the page must be found too, to show whether there is a next page.
     search, shortlist = replace(search, limit=search.limit and search.limit + plan.has_pages), None

@@ -21,7 +21,7 @@ from enfold.engine.segments.segment import Segment
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index import bitmaps
 from enfold.index.pointers import Pinned
-from enfold.index.search.program import Filter, Program
+from enfold.index.search.program import Filter, Program, words_of_terms
 from enfold.index.search.structs import PART, ROW
 from enfold.index.verify.pairing import HOLDS_ANY, Goal
 from enfold.schema.arrays import Array
@@ -44,8 +44,9 @@ def _add_test(
     if words := query.words:
         return program.add_test(goal, words, bounds, weight)
     sets = [part.segment.rows.elements for part in snapshot.parts]
-    program.add_verified_test(
-        goal, query.size, lambda part, rows: query.verify(sets[part], rows, goal), bounds, weight
+    words = words_of_terms(query.size, [])
+    program.add_test(
+        goal, words, bounds, weight, lambda at, rows: query.verify(sets[at], rows, goal)
     )
 
 

@@ -1,6 +1,6 @@
 """What a search asks. Making a plan embeds and reads nothing."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
@@ -24,7 +24,6 @@ class Plan:
     exclusion: Question | None
     goal: Goal
     choices: list[Wanted] | None  # the question's elements, if any has any_of or required
-    preferred: Sequence[Wanted]
     has_pages: bool  # False if the caller asked for `closest`
 
     @property
@@ -78,7 +77,6 @@ def plan_search(request: SearchRequest, snapshot: Snapshot) -> Plan:
         exclusion,
         _goal(within, rules.one_to_one, *asked),
         read_wanted(elements, "elements", refused="weight") if has_choices(elements) else None,
-        read_wanted(request.prefer, "prefer", refused="required") if len(request.prefer) else (),
         has_pages,
     )
 

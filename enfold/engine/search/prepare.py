@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from enfold.engine.kinds.choices import ChoiceQuery, Wanted, query_of
+from enfold.engine.kinds.choices import ChoiceQuery, Wanted, query_of, read_wanted
 from enfold.engine.metadata.values import Scalar
 from enfold.engine.protocols import Query, Question
 from enfold.engine.search.plan import Plan
@@ -81,10 +81,10 @@ def prepare(plan: Plan, snapshot: Snapshot, query: Query | None = None) -> Searc
     search = Search(plan, query, query, plan.goal, request.limit, request.verify, required)
     if plan.exclusion:
         search.exclusion = kind.query(plan.exclusion, frequencies)
-    if plan.preferred:  # The query wants these, also under `within`.
+    if len(request.prefer):  # The query wants these, also under `within`.
         like = Question((), (), plan.question.rules, False, "prefer", snapshot.lexicon)
         search.preferences = [
             Preference(query_of([wanted], like, kind, frequencies), wanted.weight)
-            for wanted in plan.preferred
+            for wanted in read_wanted(request.prefer, "prefer", refused="required")
         ]
     return search

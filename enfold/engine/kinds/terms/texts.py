@@ -13,6 +13,7 @@ from enfold.engine.matching.stand_ins import PRODUCTS_AT_ONCE, StandIns
 from enfold.engine.protocols import Encoder
 from enfold.index import neighbours
 from enfold.index.geometry import cosines
+from enfold.schema.arrays import Array
 from enfold.schema.collections import Settings
 
 TYPO_LIKENESS = 80  # out of 100

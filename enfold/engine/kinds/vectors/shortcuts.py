@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -24,16 +24,18 @@ from enfold.schema.arrays import Array
 PAIRS = 4000  # of each sort, that calibrate the probing of cells
 LEAST_MISSES = 4  # that a calibration must have seen beyond the level asked for
 
+Value = TypeVar("Value")
+
 _kept: WeakKeyDictionary[object, LRUCache[Hashable, Any]] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
-def remembered(owner: object, key: Hashable, compute: Callable[[], Any]) -> Any:
-    """Computed once for as long as the coder or segment that owns it lives."""
+def remembered(owner: object, key: Hashable, compute: Callable[[], Value]) -> Value:
+    """Computed once for as long as its owner lives."""
     with _lock:
         known = _kept.setdefault(owner, LRUCache(32))
         if key in known:
-            return known[key]
+            return cast(Value, known[key])
     value = compute()
     with _lock:
         known[key] = value

@@ -67,8 +67,7 @@ def _code_index(segment: Segment) -> neighbours.CodeIndex:
         assert isinstance(segment.layout, Columns)
         return neighbours.CodeIndex(segment.layout.dense(len(segment.seq)))
 
-    index: neighbours.CodeIndex = remembered(segment, "codes", build)
-    return index
+    return remembered(segment, "codes", build)
 
 
 def _votes(encoder: CellEncoder, query: VectorQuery) -> Array:
@@ -132,7 +131,7 @@ def _order(part: Part, points: Array) -> Array | None:
     if len(sets.values) < LEAST_PASSAGES or points.shape[1] % AXES_PER_CODE:
         return None
     with budget.current().paused():
-        proposer: Proposer = remembered(part.segment, "proposer", partial(Proposer, sets))
+        proposer = remembered(part.segment, "proposer", partial(Proposer, sets))
     rows = bitmaps.to_rows(part.live)
     return rows[np.argsort(-proposer.scores(points)[rows], kind="stable")]
 
@@ -145,9 +144,8 @@ def _of_documents(
     if all(order is None for order in orders):
         return None
     # The depths of each exact search's hits, and a count of all the searches.
-    learnt, turns = remembered(
-        snapshot.coder, sort, lambda: (deque(maxlen=MOST_SEARCHES), count(1))
-    )
+    afresh = (deque[list[float]](maxlen=MOST_SEARCHES), count(1))
+    learnt, turns = remembered(snapshot.coder, sort, lambda: afresh)
     depth = None
     if next(turns) % EXACT_EVERY and len(searches := list(learnt)) >= LEAST_SEARCHES:
         depth = _depth_for(ranking.min_recall, list(chain(*searches)), len(searches))

@@ -33,7 +33,8 @@ def _remarks(search: Search, results: Results, number: int, snapshot: Snapshot) 
         facets = shown_facets(request.facets, search, results.tallies[number], kind.spellings)
         others += b'"facets":%b,' % to_json(facets)
     if others or visible or request.sort or search.preferences:
-        if (warnings := search.plan.memo.get("warnings")) is None:
+        warnings = search.plan.memo.get("warnings")
+        if warnings is None:
             warnings = search.plan.memo["warnings"] = warnings_of(search, snapshot, visible)
     listed = (
         b"[]" if unknown == [] else to_json(unknown),
