@@ -147,10 +147,6 @@ class SearchRequest(Rules):
         given = sorted(self.__pydantic_fields_set__.intersection(OPTIONS))
         return [OPTIONS[name] for name in given if not OPTIONS[name].is_default(vars(self)[name])]
 
-    @property
-    def is_reordered(self) -> bool:
-        return any(option.effect == "order" for option in self.options_used())
-
     @model_validator(mode="after")
     def _agree(self) -> Self:
         self.checked_query(self.elements)
@@ -162,7 +158,7 @@ class SearchRequest(Rules):
             raise ValueError("verify: closest and explain need verification; leave verify true")
         if len(self.prefer) > MAX_PREFERENCES:
             raise ValueError(f"prefer: takes at most {MAX_PREFERENCES} elements")
-        if self.closest and (self.is_reordered or self.facets):
+        if self.closest and (len(self.prefer) or self.sort or self.facets):
             raise ValueError("closest: ranks by distance alone; leave out prefer, sort and facets")
         if self.facets and not self.verify:
             raise ValueError("verify: facets are exact, and need verification; leave verify true")

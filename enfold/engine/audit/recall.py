@@ -61,11 +61,11 @@ class AuditCounts(NamedTuple):
 
 def is_auditable(plan: Plan) -> bool:
     """Of rankings, the first pages that go by distance alone."""
-    request = plan.request
-    is_reordered = request.cursor or request.is_reordered
+    request, used = plan.request, plan.request.options_used()
+    is_reordered = request.cursor or any(option.effect == "order" for option in used)
     if request.closest and (is_reordered or not request.limit or not plan.has_pages):
         return False
-    return all(option.is_audited for option in request.options_used())
+    return all(option.is_audited for option in used)
 
 
 def _up_to(last: tuple[float, ...] | None, matches: Matches, seqs: Array) -> Array:

@@ -107,7 +107,8 @@ def _widen(search: Search, snapshot: Snapshot) -> Widened:
 
 def find_closest(search: Search, snapshot: Snapshot) -> Widened:
     plan, request = search.plan, search.plan.request
-    if request.is_reordered or request.facets:  # Distance does not lead, or all count.
+    # Distance does not lead, or all the sets count.
+    if search.preferences or request.sort or request.facets:
         return _run(unbounded(search), snapshot)
     # The hit after the page must be found too, to show whether there is a next page.
     search, shortlist = replace(search, limit=search.limit and search.limit + plan.has_pages), None
