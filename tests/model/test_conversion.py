@@ -25,17 +25,34 @@ from support import numbered, scrambled
 from tiny_models import TEXTS, tiny, with_steps
 
 SIZES = {"intermediate_size": 8, "max_position_embeddings": 32}
+WIDE = SIZES | {"intermediate_size": 64}  # Its weights go into a file of their own.
 RELATIVE = {"relative_attention": True, "position_buckets": 8, "pos_att_type": ["p2c", "c2p"]}
 
 
+@pytest.fixture(scope="module")
+def write_graph(tmp_path_factory):
+    """An export takes seconds, so a network with the same weights gets a copy of the first."""
+    export_now, graphs = export.write_graph, {}
+
+    def write(model, output, file):
+        weights = b"".join(tensor.numpy().tobytes() for tensor in model.state_dict().values())
+        if (key := (type(model), output, weights)) not in graphs:
+            export_now(model, output, (folder := tmp_path_factory.mktemp("graph")) / file.name)
+            graphs[key] = folder
+        shutil.copytree(graphs[key], file.parent, dirs_exist_ok=True)
+
+    return write
+
+
 @pytest.fixture
-def conversions(tmp_path, monkeypatch):
+def conversions(tmp_path, monkeypatch, write_graph):
     """Lists those that are kept, of which there are none at first.
 
     They are made in this process, which has imported torch already.
     """
     monkeypatch.setattr(huggingface_hub.constants, "HF_ASSETS_CACHE", str(tmp_path / "assets"))
     monkeypatch.setattr(conversion, "_export", export.convert)
+    monkeypatch.setattr(export, "write_graph", write_graph)
     return lambda: sorted(tmp_path.glob("assets/enfold/*-*"))
 
 
@@ -82,7 +99,9 @@ def test_each_family_gives_the_vectors_of_torch(conversions, tmp_path, family):
 
 def test_every_pooling_gives_the_vectors_of_torch(conversions, tmp_path):
     pooling = modules.Pooling(8, modules.Pooling.POOLING_MODES, include_prompt=False)
-    folder = with_steps(tiny(tmp_path / "model"), pooling, modules.Normalize(), truncate_dim=44)
+    folder = with_steps(
+        tiny(tmp_path / "model", **WIDE), pooling, modules.Normalize(), truncate_dim=44
+    )
     assert_as_torch(folder, prompt="query: ")
 
 
@@ -126,13 +145,13 @@ def test_a_conversion_that_disagrees_is_not_kept_or_tried_again(
 
 
 def test_a_conversion_lasts_as_long_as_its_files(conversions, tmp_path, monkeypatch):
-    folder = tiny(tmp_path / "model")
+    folder = tiny(tmp_path / "model", **WIDE)
     digest, [first] = loaded(folder).digest, conversions()
     with monkeypatch.context() as without_torch:
         without_torch.delattr(reference, "Reference")
         without_torch.delattr(conversion, "_export")
         assert loaded(folder).digest == digest
-    tiny(folder, seed=1)
+    tiny(folder, seed=1, **WIDE)
     assert_as_torch(folder)
     assert loaded(folder).digest != digest and len(conversions()) == 1 and not first.exists()
     assert_as_torch(shutil.move(folder, tmp_path / "moved"))
@@ -147,7 +166,7 @@ def zero_a_block(file, at):
 
 def test_a_damaged_conversion_is_made_again(conversions, tmp_path, monkeypatch):
     """Wherever the damage is: most of the weights are read only for some texts."""
-    loaded(folder := tiny(tmp_path / "model", intermediate_size=64, max_position_embeddings=32))
+    loaded(folder := tiny(tmp_path / "model", **WIDE))
     [place], made = conversions(), []
     whole = shutil.copytree(place, tmp_path / "whole")
 
@@ -171,7 +190,7 @@ def test_a_damaged_conversion_is_made_again(conversions, tmp_path, monkeypatch):
 
 
 def test_weights_that_are_damaged_while_in_use_are_loaded_again(conversions, tmp_path):
-    folder = tiny(tmp_path / "model", intermediate_size=64, max_position_embeddings=32)
+    folder = tiny(tmp_path / "model", **WIDE)
     before = load_embedder(folder, "cpu").embed(TEXTS)[0]
     weights = conversions()[0] / "model.onnx.data"
     for at in range(0, weights.stat().st_size, 16):
