@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 def say_trained(outcome: TrainingReport | str | None) -> None:
     if isinstance(outcome, str):
         say(f"The sets are stored, but not trained on: {outcome}")
+    elif outcome and outcome.leakage_after is None:
+        say("There was nothing to learn: these documents are pruned by their words and by a scan.")
     elif report := outcome:
         verdict = "Now serving" if report.replaced else "No better encoder was found; keeping"
         say(

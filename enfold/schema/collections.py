@@ -327,8 +327,11 @@ class TrainingRequest(Request):
 class TrainingReport(BaseModel):
     """Mean leakage of the old and the serving encoder, on queries that training did not see."""
 
-    leakage_before: float = Field(description="Of the old encoder.")
-    leakage_after: float = Field(description="Of the encoder that serves now.")
+    leakage_before: float | None = Field(description="Of the old encoder.")
+    leakage_after: float | None = Field(
+        description="Of the encoder that serves now. Both are null for documents that no code of "
+        "their passages can rule out, where searches prune by words and by a scan instead."
+    )
     queries: int = Field(description="How many queries they were measured on.")
     replaced: bool = Field(description="Whether a new encoder took over.")
     encoder: EncoderInfo = Field(description="The encoder that serves now.")

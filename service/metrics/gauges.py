@@ -78,7 +78,8 @@ def _state(database: LocalDatabase, collection: LocalCollection) -> dict[str, fl
         "trainings": trainings.finished,
     }
     for figure in ("seconds", "leakage_before", "leakage_after") if trainings.last else ():
-        state[f"training_{figure}"] = getattr(trainings.last, figure)
+        if (value := getattr(trainings.last, figure)) is not None:
+            state[f"training_{figure}"] = value
     with database.store.read() as transaction:
         if synced_at := transaction.oldest_sync(snapshot.head):
             state["sync_lag_seconds"] = max(0, time.time() - synced_at)

@@ -111,15 +111,22 @@ def test_a_bad_row_is_reported_as_it_is_here(cluster, tmp_path):
     assert "line 2001" in done.stderr
 
 
-def test_the_cluster_embeds_documents(on_ray, tmp_path):
+def test_the_cluster_embeds_and_judges_documents(on_ray, tmp_path):
     (tmp_path / "notes").mkdir()
     (tmp_path / "notes" / "a.md").write_text("# Bakery\n\nWe bake bread. Dogs are welcome.")
     (tmp_path / "notes" / "b.txt").write_text("Night shifts are paid double.")
-    for name in ("read_piece", "embedded", "encode"):
+    for name in ("read_piece", "embedded", "encode", "rule"):
         (tmp_path / f"killed-{name}").touch()
+    (tmp_path / "points.txt").write_text("pets allowed")
+    with enfold.open(tmp_path / "elsewhere") as db:  # The cluster cannot reach the hub.
+        db.create_collection("c", kind="document").insert([{"id": 1, "text": "Dogs."}])
+        db.collection("c").review(["pets"])
     done = on_ray("index", "notes", "--collection", "c", "--kind", "document", "--no-train")
+    on_ray("review", "c", "points.txt", "--output", "matrix.csv")
     assert done.returncode == 0, done.stderr
     assert '["embedded", 1]' in (tmp_path / "work.jsonl").read_text()
+    assert '["rule", 1]' in (tmp_path / "work.jsonl").read_text()
+    assert "a.md,met,Dogs are welcome." in (tmp_path / "matrix.csv").read_text()
     with enfold.open() as db:
-        [match] = db.collection("c").search(["pets"]).hits[0].matches
+        [match] = db.collection("c").search(["pets"], judge=0).hits[0].matches
     assert match.sentence == "Dogs are welcome."

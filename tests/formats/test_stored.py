@@ -133,6 +133,8 @@ def test_what_format_2_added_opens(tmp_path):
         assert notes.get("n").text == "Cats purr. Ships sail."
         assert ids(notes.search(["boats"])) == ["n"]
         assert notes.info().dtype == "float32"
+        [hit] = notes.search(["boats sail", {"value": "Cats", "required": True}]).hits
+        assert [(one.verdict, one.by) for one in hit.points] == [("met", "model"), ("met", "words")]
 
 
 def test_what_format_3_added_opens(tmp_path):

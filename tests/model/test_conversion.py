@@ -13,11 +13,14 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from sentence_transformers import CrossEncoder
 from sentence_transformers.sentence_transformer import modules
 
 from enfold.engine.kinds.terms.text_model import load_embedder
 from enfold.model.embedder import Embedder, locate
+from enfold.model.entailment import Entailment
 from enfold.model.runners import conversion, export, reference, session
+from enfold.model.runners.classifier import TorchClassifier
 from enfold.model.runners.converted import Converted
 from enfold.model.runners.reference import Reference
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
@@ -230,3 +233,15 @@ def test_new_texts_need_no_torch_and_a_forked_child_embeds_too(db, tmp_path):
     outside = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
     settings = outside | {"OMP_NUM_THREADS": "2", "ENFOLD_DEVICE": "cpu"}
     subprocess.run([sys.executable, "-c", program, tmp_path / "data"], env=settings, check=True)
+
+
+def test_a_judge_that_needs_token_types_runs_in_torch(conversions, tmp_path):
+    """As on a GPU. The default judge converts, and every test of verdicts runs that."""
+    labels = {"id2label": {0: "CONTRADICTION", 1: "neutral", 2: "Entailment"}}
+    family = transformers.BertForSequenceClassification
+    folder = Path(tiny(tmp_path / "m", family=family, initializer_range=1.0, **SIZES, **labels))
+    judge, pairs = Entailment("m", folder, "cpu"), [(text, "soy rice") for text in TEXTS * 2]
+    assert type(judge.classifier) is TorchClassifier
+    assert "logits differ" in (conversions()[0] / "refusal.txt").read_text()
+    expected = CrossEncoder(str(folder), max_length=32).predict(pairs, apply_softmax=True)
+    assert judge.probabilities(pairs) == pytest.approx(expected[:, [2, 0]], abs=1e-5)

@@ -72,7 +72,7 @@ class Drift:
         (leakage, encoder), trainings = self._window, trainings_of(self._store, head)
         if encoder != head.encoder_version or trainings.last is None:
             return False
-        if leakage <= DRIFT * trainings.last.leakage_after:
+        if (reached := trainings.last.leakage_after) is None or leakage <= DRIFT * reached:
             return False
         later = (sets.c.collection_id == head.id, sets.c.version > trainings.version)
         [(changed,)] = self._store.fetch(sa.select(sa.func.count()).where(*later))

@@ -26,6 +26,7 @@ LEASE_SECONDS = 120  # for which a trainer that died keeps others from training
 NEGLIGIBLE = 1e-6  # leakage at which the faster of two encoders is the better
 UNMEASURABLE = 1e-7  # leakage of which an exam sees too little to tell a gain
 HARMLESS_SETS = 0.1  # that leak into an average search, and cost it far less than its planning
+NO_PRUNING = 0.5  # leakage, from which a search of documents does better without dominance
 PATIENCE = 3  # rounds without a gain
 LEAST_GAIN = 0.02  # of the leakage
 
@@ -189,9 +190,10 @@ def retrain(
         else:
             with follower.write() as opened:
                 record(*opened)
+    can_prune = snapshot.head.settings.kind != "document" or after < NO_PRUNING
     return TrainingReport(
-        leakage_before=before,
-        leakage_after=after,
+        leakage_before=before if can_prune else None,
+        leakage_after=after if can_prune else None,
         queries=len(unseen.queries),
         replaced=replaced,
         encoder=follower.follow().encoder,

@@ -7,12 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
+from enfold.engine import budget
 from enfold.engine.kinds.documents.passages import Passages
 from enfold.engine.segments.segment import Record, Segment
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.verdicts.prose import Sentence, sentences_of, stems_in
 from enfold.index import bitmaps
+from enfold.index.geometry import unit
 from enfold.schema.arrays import Array
+
+VECTORS_AT_ONCE = 4096
 
 
 def text_digest(text: str) -> str:
@@ -64,10 +68,13 @@ class Cosines(NamedTuple):
     points: Array
 
     def answer(self, snapshot: Snapshot) -> dict[int, Array]:
-        found, points = {}, self.points / np.linalg.norm(self.points, axis=1, keepdims=True)
+        found, points = {}, unit(self.points)
         for segment, row in _live_rows(self.seqs, snapshot):
-            vectors = np.asarray(segment.rows.elements.row(row), float).reshape(-1, points.shape[1])
-            found[segment.seq[row]] = points @ vectors.T / np.linalg.norm(vectors, axis=1)
+            vectors, parts = segment.rows.elements.row(row), [np.zeros((len(points), 0))]
+            for start in range(0, len(vectors), VECTORS_AT_ONCE):
+                budget.current().check_time()
+                parts.append(points @ unit(vectors[start : start + VECTORS_AT_ONCE]).T)
+            found[segment.seq[row]] = np.hstack(parts)
         return found
 
 

@@ -45,14 +45,15 @@ class Sentence(NamedTuple):
         return [one for one in (self.heading, self, self.answer) if one]
 
 
-@lru_cache(1 << 17)
-def _stems_of_piece(piece: str) -> tuple[str, ...]:
-    return tuple(stems_of(piece))
+_stems_of_short = lru_cache(1 << 17)(stems_of)
 
 
 def stems_in(text: str) -> set[str]:
     """Of all its words. Most recur, so this is far quicker than reading it."""
-    return set[str]().union(*map(_stems_of_piece, set(text.split())))
+    pieces = set(text.split())
+    return set[str]().union(
+        *(_stems_of_short(at) if len(at) < 40 else stems_of(at) for at in pieces)
+    )
 
 
 def plain(text: str, start: int, end: int) -> str:

@@ -10,7 +10,7 @@ from pydantic_core import from_json, to_json
 from enfold.engine.search.plan import plan_search
 from enfold.engine.search.prepare import Search, prepare
 from enfold.engine.search.reply.paging import page_start
-from enfold.engine.search.run import Trace
+from enfold.engine.search.run import STAGES, Trace
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.verdicts.checklist import Checklist
 from enfold.engine.verdicts.judging import Judging
@@ -65,5 +65,7 @@ def search_documents(
         asked.after = None if request.cursor is None else page_start(asked, snapshot)
         reply = from_json((trace := by_likeness(asked, snapshot)).replies[0]) | {"judged": 0}
         reply["hits"] = [hit | {"points": None} for hit in reply["hits"]]
-    reply["stats"]["took_ms"] = round(1000 * (perf_counter() - started), 3)
-    return trace._replace(replies=[to_json(reply)])
+    took, seconds = perf_counter() - started, list(trace.seconds)
+    seconds[STAGES.index("verification")] += max(0.0, took - sum(seconds))  # as judging is
+    reply["stats"]["took_ms"] = round(1000 * took, 3)
+    return trace._replace(replies=[to_json(reply)], seconds=tuple(seconds))

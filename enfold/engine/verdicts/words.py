@@ -26,6 +26,7 @@ LISTED_WORDS = 3  # at most, in an item of a list that a denial runs on into
 
 _RULES = ("aliases", "never_match", "typos", "lexicons")
 _ARTICLE = regex.compile(r"^(?:an?|the)\s+")
+_OTHER_SCRIPT = regex.compile(r"[^\P{L}\p{Latin}]|^\W+$")  # The dictionary knows none of its words.
 _ABSTRACT = regex.compile(r"...(?:ing|ship|ment|[st]ion|ity|ness|work|[ae]nce|ics|ogy)s?$")
 _DENIES_NOTHING = regex.compile(
     r"""(?ix)\b(?: not\s+(?:limited|restricted|only|just|necessarily|exclusively)
@@ -108,6 +109,10 @@ def _is_common_word(words: Sequence[Word], place: int, name: str) -> bool:
     return (form.islower() or (not place and form.istitle())) and after in _AFTER_A_VERB
 
 
+def _is_plain(word: str) -> bool:
+    return not word.isupper() and all(map(is_english, word.lower().split("-")))
+
+
 def _spelt_like(stem: str, stems: Set[str]) -> list[str]:
     if len(stem) < MISSPELT_FROM - 1:  # It may have lost a plural ending.
         return [stem] if stem in stems else []
@@ -124,7 +129,7 @@ class Wording:
     """The words of one point."""
 
     def __init__(self, point: str, criteria: Criteria) -> None:
-        self._text, self._criteria = _ARTICLE.sub("", point).rstrip(".") or point, criteria
+        self._text, self._criteria = _ARTICLE.sub("", point).rstrip(".?!") or point, criteria
         self._key = fold_case(self._text)
         self._stems = stems_of(self._text)
 
@@ -132,11 +137,9 @@ class Wording:
     def is_name(self) -> bool:
         """Python, MBA, kubernetes or SQL Server; but not python, Teamwork or Night Shifts."""
         words = self._text.split()
-        if not self._stems or len(words) > NAME_WORDS or has_denial(self._text):
+        if len(words) > NAME_WORDS or has_denial(self._text) or _OTHER_SCRIPT.search(self._text):
             return False
-        plain = [
-            word.isalpha() and is_english(word.lower()) and not word.isupper() for word in words
-        ]
+        plain = [_is_plain(word) for word in words]
         if len(words) == 1:
             return not plain[0] or not (words[0].islower() or _ABSTRACT.search(words[0]))
         is_capitalised = words[0][0].isupper() and not any(word[0].islower() for word in words)

@@ -7,8 +7,11 @@ import pytest
 
 import enfold
 from benchmarks.corpora import FOLDER
+from enfold.engine.custom_lexicon import NO_LEXICON
 from enfold.engine.verdicts.amounts import amounts_in, comparison_in, in_digits
 from enfold.engine.verdicts.local_judge import LocalJudge
+from enfold.engine.verdicts.words import Wording, criteria_for
+from enfold.schema.collections import Settings
 from enfold.schema.errors import StorageError
 from support import ids, inside
 
@@ -62,6 +65,13 @@ def test_words_alone_decide_on_a_name(notes, monkeypatch):
     found = verdicts(notes, NAMES)
     assert [(*row[:2], one.verdict) for row, one in zip(NAMES, found, strict=True)] == NAMES
     assert {one.by for one in found} == {"words"}
+
+
+@pytest.mark.parametrize(
+    "point", ["python", "Teamwork", "part-time", "Night Shifts", "会说德语", "no AWS"]
+)
+def test_other_points_are_no_names(point):
+    assert not Wording(point, criteria_for(Settings(kind="document"), NO_LEXICON)).is_name
 
 
 def test_names_follow_the_collection_s_rules_and_lexicons(notes):

@@ -84,7 +84,8 @@ def assert_same(hits, expected):
 @pytest.mark.parametrize("encoder", ["untrained", "trained", "bad"])
 def test_every_option_gives_what_brute_force_gives(adverts, encoder, brief_training):
     if encoder == "trained":
-        assert adverts.train().queries < 20  # Nothing prunes, so the exam is cut short.
+        report = adverts.train()  # Nothing prunes, so the exam is cut short.
+        assert (report.queries < 20, report.leakage_after) == (True, None)
     elif encoder == "bad":
         install(adverts, bad_encoder(adverts, 1))
     adverts.delete_many(["3", "4"])
