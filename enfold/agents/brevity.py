@@ -10,7 +10,7 @@ MAX_BYTES = 24_000  # of a reply: some 7,000 tokens
 Fields: TypeAlias = dict[str, Any]
 
 _ITEMS, _CHARACTERS = 40, 600  # of a list and of a text, while there is room
-_NEVER_CUT = frozenset({"id", "name", "element", "next_cursor", "verdict", "points"})
+_NEVER_CUT = frozenset({"id", "name", "next_cursor", "verdict", "points"})
 
 
 def _size(value: object) -> int:

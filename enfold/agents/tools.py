@@ -5,16 +5,20 @@ from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
 
 from enfold.agents.brevity import MAX_BYTES, Fields, fitting_page, fitting_start, shortened
 from enfold.backend import Backend
 from enfold.schema.base import CollectionName, Request, parse
 from enfold.schema.errors import NotFound, TooCostly
+from enfold.schema.filters import Filter
 from enfold.schema.search import SearchRequest
 from enfold.schema.search_reply import Hit
 from enfold.schema.sets import ElementsRequest, ListRequest, OneSet
+from enfold.schema.verdicts import ReviewRequest
 
 MAX_ROWS = 50  # in a page
+_STORED = frozenset({"metadata", "elements", "value"})
 
 INSTRUCTIONS = """\
 Enfold finds the stored sets that contain all of what you ask for, and says what each one lacks.
@@ -47,12 +51,27 @@ class GetRequest(OneSet, InCollection):
 
 
 class ElementsOfCollection(ElementsRequest, InCollection):
-    pass
+    # An object, as in a search. The route takes it as a text, since it comes in the address.
+    filter: Filter | None = Field(
+        default=None, description=ElementsRequest.model_fields["filter"].description
+    )
+
+
+def _lean(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return _fields(value, "plain")  # Of evidence: the same text again, without its markup.
+    if isinstance(value, list):
+        return list(map(_lean, value))
+    return round(value, 4) if isinstance(value, float) else value
 
 
 def _fields(reply: BaseModel, *unwanted: str) -> Fields:
-    fields = reply.model_dump(mode="json", exclude=set(unwanted), exclude_none=True)
-    return {name: value for name, value in fields.items() if value not in ([], {})}
+    """Without what is null or empty. What users have stored keeps all its digits."""
+    return {
+        name: to_jsonable_python(value) if name in _STORED else _lean(value)
+        for name, value in reply
+        if name not in unwanted and value not in (None, [], {})
+    }
 
 
 def list_collections(database: Backend, asked: ListRequest) -> Fields:
@@ -77,8 +96,6 @@ def list_collections(database: Backend, asked: ListRequest) -> Fields:
 def _hit(hit: Hit) -> Fields:
     """Verdicts take the place of the pairs, and a pair of equal elements says nothing."""
     fields = _fields(hit, "matches")
-    if "distance" in fields:
-        fields["distance"] = round(fields["distance"], 4)
     pairs = [_fields(pair, "distance") for pair in hit.matches or () if pair.by != "equal"]
     return fields | ({"matches": pairs} if pairs and "points" not in fields else {})
 
@@ -87,6 +104,7 @@ def search(database: Backend, asked: SearchRequest) -> Fields:
     """Finds the sets that contain all of `elements`, such as the recipes that use some
     ingredients. With relation "within" it finds those that `elements` contain, such as what a
     pantry can make. `max_missing` lets in near misses, and `unmatched` says what each lacks.
+    An element may be {"any_of": [...]}, or {"value": ..., "required": true} if no hit may lack it.
     Texts match by meaning, and `matches` shows the pairs that are not equal. Tokens must be
     equal, so look them up with the tool `elements`. For documents, give each point that should
     be covered as a short element: a hit's `points` then has a verdict on each, with the evidence
@@ -118,11 +136,24 @@ def elements(database: Backend, asked: ElementsOfCollection) -> Fields:
     things. Documents and vectors have no such list."""
 
     def page(limit: int) -> Fields:
-        given = asked.model_dump(exclude={"collection"}, exclude_unset=True) | {"limit": limit}
-        found = database.collection(asked.collection).list_elements(parse(ElementsRequest, given))
+        request = ElementsRequest(like=asked.like, limit=limit, filter=asked.filter)
+        found = database.collection(asked.collection).list_elements(request)
         return {"elements": list(map(_fields, found.elements))}
 
     return fitting_page(page, "elements", asked.limit)
+
+
+def review(database: Backend, asked: ReviewRequest) -> Fields:
+    """Checks every document of a collection, or those that pass `filter`, against a list of
+    points. Each document gets a verdict on each point: met, contradicted or not_stated, with the
+    sentences that are its evidence. A verdict can be wrong, so read the evidence before you rely
+    on one. For further documents, repeat the call with `cursor`."""
+
+    def page(limit: int) -> Fields:
+        request = asked.model_copy(update={"limit": limit})
+        return {"rows": []} | _fields(database.collection(asked.collection).review(request))
+
+    return fitting_page(page, "rows", min(asked.limit, MAX_ROWS))
 
 
 _FINE_TUNING = "verify min_recall match_words strict_terms typos ignore_amounts lexicons aliases"
@@ -138,5 +169,6 @@ TOOLS = {
         ),
         Tool(get, GetRequest),
         Tool(elements, ElementsOfCollection),
+        Tool(review, ReviewRequest, {"limit": 10}),
     )
 }

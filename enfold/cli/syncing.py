@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from enfold.corpus.sync.passes import Sync
 
 _LASTING = (InvalidInput, Conflict, Unauthorized, Forbidden)  # Waiting does not mend these.
-_BEHIND = "The collection may lack some changes; the next sync brings them all."
 
 
 def _run_once(sync: "Sync", force: bool, is_first: bool) -> None:
@@ -117,7 +116,7 @@ def sync(
 
     source = Source(source_url, table, query)
     place = options.opened(data, create=True) if url is None else options.reached(data, url)
-    with place as database, files.saying_what_is_left(lambda: _BEHIND):
+    with place as database, files.saying_what_is_left(lambda: "The sync did not finish."):
         load_type = Load if url is None else Sending
         one = Sync(database, collection, source, reading, changed, settings, load_type, train)
         if every is None:

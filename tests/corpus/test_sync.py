@@ -64,7 +64,7 @@ def sync(source, served, db, place):
     def run(*flags, url=source):
         where = place, served[1][place]
         done = command("sync", url, "--collection", "c", "--no-train", *flags, *where)
-        assert bool(done.returncode) == bool(done.stderr.count("next sync") or not done.stdout)
+        assert bool(done.returncode) == bool(done.stderr.count("did not finish") or not done.stdout)
         return done.stdout + done.stderr
 
     return run

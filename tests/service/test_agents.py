@@ -23,7 +23,7 @@ DISHES = [
     {"id": ODD_ID, "elements": ["eggs", "milk", "flour"], "metadata": {"tenant": "acme"}},
     {"id": "secret", "elements": ["eggs", "truffle"], "metadata": {"tenant": "rival"}},
 ]
-LEASE = "The tenant pays the rent monthly. Pets are not allowed."
+TEXT = "You will write Python here. Java is not needed."
 BULKY = {f"field {number}": {"id": "é" * 2000} for number in range(60)}
 
 
@@ -31,7 +31,7 @@ BULKY = {f"field {number}": {"id": "é" * 2000} for number in range(60)}
 def folder(tmp_path_factory):
     with enfold.open(folder := tmp_path_factory.mktemp("agents")) as db:
         db.create_collection("dishes").insert(DISHES)
-        db.create_collection("leases", kind="document").insert([{"id": "flat", "text": LEASE}])
+        db.create_collection("jobs", kind="document").insert([{"id": "coder", "text": TEXT}])
         bulky = [
             {"id": id, "elements": ["a"], "metadata": {"a": ["x" * 900] * 4}} for id in range(30)
         ]
@@ -94,7 +94,7 @@ WAYS = {
 @pytest.mark.parametrize("way", WAYS)
 def test_the_official_client_calls_each_tool(url, folder, way):
     with WAYS[way](url, folder) as call:
-        assert list(call.tools) == ["list_collections", "search", "get", "elements"]
+        assert list(call.tools) == ["list_collections", "search", "get", "elements", "review"]
         assert all(tool.annotations.read_only_hint for tool in call.tools.values())
         dishes = call("list_collections")["collections"][1]
         assert (dishes["name"], dishes["count"]) == ("dishes", 3)
@@ -102,11 +102,20 @@ def test_the_official_client_calls_each_tool(url, folder, way):
         found = call("search", collection="dishes", elements=["eggs", "milk"], max_missing=1)
         assert [hit.get("unmatched") for hit in found["hits"]] == [None, ["milk"], ["milk"]]
         assert call("get", collection="dishes", id=ODD_ID) == DISHES[1] | {"length": 3}
-        assert call("get", collection="leases", id="flat", start=34)["text"] == LEASE[34:]
-        listed = call("elements", collection="dishes", like="eg")
-        assert listed == {"elements": [{"element": "eggs", "count": 3}]}
+        assert call("get", collection="jobs", id="coder", start=28)["text"] == TEXT[28:]
+        listed = call("elements", collection="dishes", like="eg", filter={"tenant": "acme"})
+        assert listed == {"elements": [{"element": "eggs", "count": 2}]}
+        [row] = call("review", collection="jobs", points=["Python", "Java", "Rust"])["rows"]
+        assert [one["verdict"] for one in row["points"]] == ["met", "contradicted", "not_stated"]
+        assert row["points"][1]["evidence"] == [{"start": 28, "end": 47, "text": TEXT[28:]}]
         assert call("get", collection="dishes", id="none").startswith("not_found: id:")
         assert "limt: there is no such field" in call("elements", collection="dishes", limt=1)
+
+
+def test_a_document_s_hit_has_verdicts_and_evidence(call):
+    [hit] = call("search", collection="jobs", elements=["Python", "Java"])["hits"]
+    said = [(one["verdict"], one["evidence"][0]["text"]) for one in hit["points"]]
+    assert said == [("met", TEXT[:27]), ("contradicted", TEXT[28:])] and "matches" not in hit
 
 
 def test_the_tools_are_described_as_the_api_is(call, url):
@@ -135,7 +144,7 @@ def test_replies_are_short_and_their_pages_skip_nothing(call):
     assert 100 < len(call("elements", collection="bulky", limit=1000)["elements"]) < 1000
     first = call("list_collections", limit=2)
     [last] = call("list_collections", cursor=first["next_cursor"])["collections"]
-    assert last["name"] == "leases"
+    assert last["name"] == "jobs"
 
 
 def test_keys_origins_and_limits_hold(call, url, tmp_path):
@@ -160,7 +169,7 @@ def test_a_scoped_key_sees_only_its_own(url):
             assert found["unknown"] == [{"element": "truffle"}]
             assert call("elements", collection="dishes", like="tru") == {"elements": []}
             assert call("get", collection="dishes", id="secret").startswith("not_found")
-            assert call("get", collection="leases", id="flat").startswith("not_found")
+            assert call("get", collection="jobs", id="coder").startswith("not_found")
             db.delete_key(made.id)
             with pytest.raises(mcp.MCPError):
                 call("list_collections")

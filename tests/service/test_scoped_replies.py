@@ -185,6 +185,7 @@ class World:
         yield "search", self.search(name)
         yield "get", {"collection": name, "id": self.any_id()}
         yield "elements", {"collection": name}
+        yield "review", {"collection": name, "points": ["Milk"], "limit": 3}
 
 
 def send(http, headers, route, parameters, body):

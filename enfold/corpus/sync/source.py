@@ -103,6 +103,8 @@ class Source:
             connection.execution_options(isolation_level="REPEATABLE READ")
         if self._engine.name == "postgresql":
             connection.execution_options(postgresql_readonly=True)
+            # It would plan a cursor for its first rows, and walk an index through the whole table.
+            connection.exec_driver_sql("SET LOCAL cursor_tuple_fraction = 1")
 
     @contextmanager
     def view(self) -> Iterator[SourceView]:
