@@ -112,6 +112,7 @@ def index(
     """Load sets from files, or restore a dump.
 
     Reads each format that --format lists, also in gzip or zip.
+    PDF, Word, HTML and Markdown files, and folders and archives of them, are documents.
     After an interruption, the same command goes on where it stopped.
     Without --kind, a file of vectors makes the kind vector, and --preset makes it text.
 
@@ -119,7 +120,7 @@ def index(
 
     Example: enfold index recipes.json.zip --elements ingredients --preset ingredients --dry-run
 
-    Example: enfold index notes/ --collection notes --kind document
+    Example: enfold index contracts/ --collection contracts
     """
     mode = _mode({"replace": replace, "append": append, "prune": prune})
     paths, reading = files.or_standard_input(paths), files.reading_of(how_to_read)

@@ -78,7 +78,7 @@ def _jobs() -> Iterator[dict[str, Any]]:
     for line in files("enfold.cli").joinpath("jobs.txt").read_text("utf-8").splitlines():
         if not line.startswith("#"):
             title, town, text = line.split("|")
-            yield {"id": title, "text": text, "metadata": {"town": town}}
+            yield {"id": title, "text": f"# {title}\n\n{text}", "metadata": {"town": town}}
 
 
 def demo(

@@ -5,6 +5,8 @@ It imports no reader, so that the command line starts quickly.
 
 from typing import NamedTuple
 
+OLE, PDF, ZIP = b"\xd0\xcf\x11", b"%PDF-", b"PK\x03\x04"  # first bytes
+
 
 class Format(NamedTuple):
     title: str
@@ -19,12 +21,17 @@ FORMATS = {
     "lines": Format("plain lines", "delimited:open_delimited"),
     "json": Format("JSON", "records:open_json", (".json",)),
     "jsonl": Format("JSON Lines", "records:open_json", (".jsonl", ".ndjson")),
-    "xlsx": Format("xlsx", "workbooks:open_workbook", magic=(b"\xd0\xcf\x11",)),
+    "xlsx": Format("xlsx", "workbooks:open_workbook", magic=(OLE,)),
     "parquet": Format("Parquet", "columnar:open_parquet", magic=(b"PAR1",)),
     "npz": Format("npz", "columnar:open_arrays", magic=(b"\x93NUMPY",)),
 }
 TITLES = ", ".join(format.title for format in FORMATS.values())
-DOCUMENT_SUFFIXES = (".txt", ".md", ".markdown")
+DOCUMENT_SUFFIXES = (".pdf", ".docx", ".html", ".htm", ".xhtml", ".md", ".markdown", ".txt")
+OTHER_DOCUMENT_SUFFIXES = (
+    ".odt",
+    ".rtf",
+    ".pages",
+)  # They are refused as documents, not as tables.
 
 
 def format_of(start: bytes, suffix: str) -> str | None:

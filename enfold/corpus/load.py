@@ -20,10 +20,10 @@ from pydantic import BaseModel
 
 from enfold.backend import Backend
 from enfold.corpus.advice import option, use
+from enfold.corpus.documents.gathering import plan_documents
 from enfold.corpus.dump import Dump
-from enfold.corpus.formats import documents, pieces
+from enfold.corpus.formats import pieces
 from enfold.corpus.formats.sources import unpacked
-from enfold.corpus.known_formats import DOCUMENT_SUFFIXES
 from enfold.corpus.modes import Effects, Mode, Numbering, Target, incoming_name, record_of
 from enfold.corpus.plans import FilePlan, make_plans
 from enfold.corpus.reading import Preview, Reading
@@ -66,22 +66,9 @@ class Files:
         cls, paths: Sequence[Path], reading: Reading, known: dict[str, Any], scratch: Path
     ) -> "Files":
         """`known` holds the settings that the collection has, or is to have."""
-        are_documents = known.get("kind") == "document" and not (reading.named or reading.format)
-        if are_documents and all(map(documents.holds_documents, paths)):
-            sources, (texts, warnings, unread) = [], documents.in_folders(paths)
-        else:
-            alike = set(DOCUMENT_SUFFIXES if are_documents else ())
-            sources = unpacked(paths, scratch, reading.most_bytes, alike)
-            texts = documents.in_archives(sources) if are_documents else []
-            warnings, unread = [], frozenset()
-        if texts:
-            source = documents.gathered(texts, paths, reading.encoding, scratch)
-            [plan], settings = make_plans([source], Reading(), known)
-            tables = plan.tables._replace(description="Text files, a row each", unit="file")
-            roots = {str(documents.root_of(path, paths).resolve()) for path in paths}
-            folders = () if reading.most_bytes else tuple(sorted(roots))  # An upload has none.
-            plan = FilePlan(source, tables, plan.shape, warnings, folders, unread)
-            return cls([plan], reading, settings)
+        if documents := plan_documents(paths, reading, known, scratch):
+            return cls([documents[0]], reading, documents[1])
+        sources = unpacked(paths, scratch, reading.most_bytes)
         dump = next(filter(None, map(Dump.of, sources)), None)
         if dump is None:
             plans, settings = make_plans(sources, reading, known)

@@ -86,10 +86,11 @@ def _inherited(old: Settings, new: Settings, given: dict[str, Any]) -> dict[str,
     return kept | {"kind": new.kind} | given
 
 
-def _refuse_if_incomplete(staged: Staged) -> None:
+def _refuse_if_incomplete(staged: Staged, stored: set[str]) -> None:
+    """A file that cannot be read has a known id, and so does no harm unless that is stored."""
     if not staged.count:
         raise InvalidInput("the files have no sets; to delete them all, drop the collection")
-    if staged.bad_rows:
+    if staged.bad_rows > len(staged.unreadable.keys() - stored):
         advice = "The stored sets of these rows would be deleted; mend the rows."
         raise InvalidInput("\n".join([*staged.faults, advice]))
 
@@ -197,8 +198,8 @@ class Target:
         stale, doubts = set[str](), list[str]()
         record = record and record.model_copy(update={"mean_size": staged.mean_size})
         if self._mode in ("replace", "prune"):
-            _refuse_if_incomplete(staged)
             stored = len(stale := self.stored_ids())
+            _refuse_if_incomplete(staged, stale)
             for sets in staged.batches() if stored else ():
                 stale.difference_update(sets.ids)
             if 2 * len(stale) > stored:

@@ -1,6 +1,6 @@
 """How each file is to be read, decided from its first rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from enfold.corpus.advice import blaming, option, use
@@ -20,6 +20,7 @@ class FilePlan(NamedTuple):
     warnings: Sequence[str] = ()
     folders: tuple[str, ...] = ()  # under which documents have their paths as ids
     unread: frozenset[str] = frozenset()  # the other paths there, without their last ending
+    faults: Mapping[str, str] = {}  # of the documents that cannot be read, by their ids
 
     @property
     def understood(self) -> Understood:

@@ -70,6 +70,11 @@ class Reading(Request):
         return (*self.id, *(name for name in (self.elements, self.text) if name is not None))
 
     @property
+    def is_of_table(self) -> bool:
+        """It says how a file holds many sets, so the file is not one document."""
+        return bool(self.named or self.format or self.shape or self.delimiter or self.separator)
+
+    @property
     def wanted(self) -> tuple[str, ...]:
         """The names by which the header is found."""
         return self.named + self.headings

@@ -15,9 +15,10 @@ import pyarrow.compute as pc
 from enfold.corpus.formats.pieces import ABSENT, Faults, FlatLists, Table, flattened, lists_of
 from enfold.corpus.shapes import Shape
 from enfold.corpus.sizes.room import check_size
+from enfold.corpus.titles import with_title
 from enfold.corpus.values import cells, lists
 from enfold.corpus.values.cells import Column, values_of
-from enfold.engine.kinds.documents.passages import Document, checked_text
+from enfold.engine.kinds.documents.passages import MAX_CHARACTERS, Document, checked_text
 from enfold.engine.kinds.vectors.packer import read_points, stored_dtype
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.base import clean_id, clean_token, fold_case, shown
@@ -241,9 +242,17 @@ class _Conversion:
             is_kept = isinstance(value, str | list | dict)
             return checked_text(value if is_kept else str(cells.as_written(value)))
 
+        def titled(text: str, title: object) -> str:
+            headed = with_title(text, title) if isinstance(title, str) else text
+            return headed if len(headed) <= MAX_CHARACTERS else text
+
         name, dumped, rows = str(self._shape.elements), self._shape.passages, len(self._table.lines)
         texts = self._text_column(name, self._column(name), text_of).fill_null("").to_pylist()
         if dumped is None:
+            if heading := next(
+                (one for one in self._table.columns if cells.plain(one) == "title"), None
+            ):
+                texts = list(map(titled, texts, values_of(self._column(heading))))
             return lists_of(np.arange(rows + 1), pa.array(texts, pa.large_string()))
         pairs = list(zip(texts, map(str, values_of(self._column(dumped))), strict=True))
         for line, (text, passages) in zip(self._table.lines.tolist(), pairs, strict=True):

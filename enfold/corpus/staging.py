@@ -115,8 +115,10 @@ class Staged:
         self.bad_rows = 0
         self.numbered_after = 0  # Sets without ids get the numbers that follow this.
         self._fields: dict[str, None] = {}
-        self.unread = plans[0].unread
+        self.unread, self.unreadable = plans[0].unread, plans[0].faults
         self._paths = self._read(workers, progress)
+        self.faults += self.unreadable.values()
+        self.bad_rows += len(self.unreadable)
         self._gather(progress)
         self.count = self._empty = self.largest = self._element_count = 0
         spellings: dict[str, None] = {}

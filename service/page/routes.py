@@ -45,7 +45,7 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
     @app.get("/static/upload/formats.js", include_in_schema=False)
     async def formats() -> Response:
         titles = {name: format.title for name, format in FORMATS.items()}
-        constants = {"FORMATS": titles, "DOCUMENT_SUFFIXES": DOCUMENT_SUFFIXES}
+        constants = {"FORMATS": titles, "DOCUMENT_SUFFIXES": (*DOCUMENT_SUFFIXES, ".doc")}
         lines = (f"export const {name} = {json.dumps(constants[name])};\n" for name in constants)
         return Response("".join(lines), headers=_HEADERS, media_type=_TYPES[".js"])
 
@@ -77,7 +77,7 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
             return uploads.answer(runtime, asked, content, stores)
 
         async with turn:
-            return await runtime.writing(work)
+            return await runtime.writing_sets(work)
 
     details.add_routes(app, runtime)
     doubts.add_routes(app, runtime)

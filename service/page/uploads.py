@@ -1,19 +1,22 @@
 """Previewing and indexing a file that was dropped on the page. The routes are not part of the API.
 
-The body is the file. The query parameter `asked` holds an `Upload` as JSON.
+The body is the file; or, for several, a line of JSON with their names and sizes, then their bytes.
+The query parameter `asked` holds an `Upload` as JSON.
 """
 
 import os
 import re
 import tempfile
+import zipfile
 from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter, ValidationError
 
 from enfold.corpus.advice import worded
+from enfold.corpus.known_formats import DOCUMENT_SUFFIXES
 from enfold.corpus.load import settings_for, staged_files
 from enfold.corpus.modes import Target
 from enfold.corpus.reading import Preview, Reading
@@ -31,6 +34,7 @@ from enfold.service.runtime import Runtime
 LONGEST_NAME = 60  # characters, which is within any file system's limit in bytes
 PHRASES_IN_TEXTS = 0.3  # Above this share of the distinct elements, texts are suggested.
 
+_LISTING = TypeAdapter(list[tuple[Annotated[Token, Field(max_length=1000)], NonNegativeInt]])
 _TWO_WORDS = re.compile(r"[^\W\d_]{2} +[^\W\d_]{2}")
 
 
@@ -46,6 +50,7 @@ class Chosen(Request):
 
 class Upload(Request):
     filename: Token
+    several: bool = False
     mode: Mode
     collection: CollectionName | None = None
     settings: Chosen = Chosen()
@@ -69,6 +74,20 @@ def _file_name(given: str) -> str:
     return name if name.strip(".") else "upload"
 
 
+def _save_several(content: bytes, path: Path) -> None:
+    """As an archive, so that their names never become paths on this machine."""
+    end = content.find(b"\n") + 1
+    try:
+        listed = dict(_LISTING.validate_json(content[:end]))
+    except ValidationError:
+        listed = {}
+    if not listed or end + sum(listed.values()) != len(content):
+        raise InvalidInput("several: the body must list distinct names with sizes, and hold those")
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, size in listed.items():
+            archive.writestr(name, content[end : (end := end + size)])
+
+
 def _are_phrases(spellings: Collection[str]) -> bool:
     """People word a phrase in many ways, and a code or a tag in one."""
     phrases = sum(bool(_TWO_WORDS.search(spelling)) for spelling in spellings)
@@ -85,7 +104,10 @@ class _Saved:
             update={"most_bytes": runtime.policy.max_body_bytes}
         )
         self._path = Path(folder, _file_name(asked.filename))
-        self._path.write_bytes(content)
+        if asked.several:
+            _save_several(content, self._path)
+        else:
+            self._path.write_bytes(content)
         self.wording = DialogWording()
 
     def _told(self, message: object) -> str:
@@ -127,8 +149,6 @@ class _Saved:
             return Incoming(sets, effects, files, staged.spellings)
 
     def _holds_documents(self) -> bool:
-        if self._path.suffix.lower() in (".md", ".markdown"):
-            return True
         columns = {column.name: column for column in self._columns}
         picked = columns.get(self._reading.elements or ("" if "elements" in columns else "text"))
         return picked is not None and picked.is_prose
@@ -146,6 +166,8 @@ class _Saved:
 
     @cached_property
     def _columns(self) -> list[ShownColumn]:
+        if self._path.suffix.lower() in set(DOCUMENT_SUFFIXES) - {".txt"} or self._asked.several:
+            return []
         with worded(DialogWording()):  # Its advice is never shown, so it must name no option.
             return columns_of(self._path, self._reading)
 

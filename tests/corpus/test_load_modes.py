@@ -369,7 +369,7 @@ def test_a_document_never_replaces_that_of_another_folder(index_folder, db):
 @pytest.mark.parametrize("mode", ["--prune", "--replace"])
 def test_nothing_is_deleted_for_a_file_that_is_no_longer_read(index_folder, db, tmp_path, mode):
     index_folder("a", adding="w.md x.md y.md sub/z.md photo.png")
-    for old, new in (("x.md", "x.docx"), ("x.md", "x.md.gz"), ("sub", "../elsewhere")):
+    for old, new in (("x.md", "x.odt"), ("x.md", "x.md.gz"), ("sub", "../elsewhere")):
         (path := tmp_path / "a" / old).rename(moved := tmp_path / "a" / new)
         if moved.is_dir():
             path.symlink_to(moved)

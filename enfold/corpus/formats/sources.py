@@ -7,7 +7,7 @@ import lzma
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
@@ -17,7 +17,7 @@ import xxhash
 
 from enfold.corpus.advice import blaming, use
 from enfold.corpus.formats.pieces import listed
-from enfold.corpus.known_formats import format_of
+from enfold.corpus.known_formats import ZIP, format_of
 from enfold.corpus.sizes.room import check_size, room_for
 from enfold.corpus.sizes.trial import CELL_BYTES
 from enfold.schema.errors import InvalidInput
@@ -32,7 +32,7 @@ _COMPRESSED: dict[bytes, Callable[[Path], Any]] = {
 }
 DAMAGED = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, gzip.BadGzipFile)
 _MOST_NESTED = 3
-_MEMBER_BYTES = 1 << 14  # that each file of an archive counts for, however short
+MEMBER_BYTES = 1 << 14  # that each file of an archive counts for, however short
 _MOST_TRIED = 4  # Parquet files or workbooks in an archive, where each has to be tried first
 _SEPARATORS = b",;|\t\n\r [{"  # Each starts a cell or an item.
 
@@ -42,7 +42,6 @@ class InputFile(NamedTuple):
     path: Path
     format: str | None  # None for text whose name does not tell
     room: int | None = None  # bytes that its cells may unpack to, if that is limited
-    member: PurePath | None = None  # its path in the archive that it came from
 
     @property
     def size(self) -> int:
@@ -63,8 +62,7 @@ def check_archive(archive: zipfile.ZipFile, room: int | None) -> None:
 
 
 class _Unpacker:
-    def __init__(self, scratch: Path, most_bytes: int | None, given: int, alike: Set[str]) -> None:
-        self._alike = alike
+    def __init__(self, scratch: Path, most_bytes: int | None, given: int) -> None:
         self._targets = (scratch / str(number) for number in count())
         self._most_weight = room_for(given)
         self.room = None if most_bytes is None else min(most_bytes, self._most_weight)
@@ -98,7 +96,7 @@ class _Unpacker:
                 packed = called.suffix.lower() in (".gz", ".bz2", ".xz")
                 inner = PurePath(called.stem) if packed else called
                 yield from self.unpack(name, inner, self.copy(stream), depth + 1)
-        elif start.startswith(b"PK\x03\x04"):
+        elif start.startswith(ZIP):
             yield from self._members(name, path, depth)
         else:
             yield InputFile(name, path, format_of(start, called.suffix))
@@ -112,10 +110,14 @@ class _Unpacker:
                 if not member.endswith("/") and not PurePath(member).name.startswith(".")
             ]
             endings = {PurePath(member).suffix.lower() for member in members}
+            if "word/document.xml" in members:
+                raise InvalidInput(
+                    f"is a Word document; {use('kind', 'document')} in a collection of its own"
+                )
             if {"[Content_Types].xml", "content.xml"} & set(members) or endings == {".npy"}:
                 yield InputFile(name, path, "npz" if endings == {".npy"} else "xlsx")
                 return
-            if len(endings) != 1 and not (endings and endings <= self._alike):
+            if len(endings) != 1:
                 raise InvalidInput(
                     f"holds {listed(members) or 'no files'}; unpack it and name the files to read"
                 )
@@ -124,11 +126,10 @@ class _Unpacker:
                     stream = archive.open(member)
                 except RuntimeError as error:  # a password, or an unknown compression
                     raise InvalidInput(f"{error}; unpack it first") from None
-                self._weight += _MEMBER_BYTES
+                self._weight += MEMBER_BYTES
                 with stream:
                     copy = self.copy(stream)
-                for source in self.unpack(f"{name}: {member}", PurePath(member), copy, depth + 1):
-                    yield source._replace(member=source.member or PurePath(member))
+                yield from self.unpack(f"{name}: {member}", PurePath(member), copy, depth + 1)
 
 
 def read_each(
@@ -143,15 +144,10 @@ def read_each(
     return results
 
 
-def unpacked(
-    paths: Sequence[Path], scratch: Path, most_bytes: int | None, alike: Set[str] = frozenset()
-) -> list[InputFile]:
-    """What cannot be read twice as it lies is copied into `scratch`.
-
-    The files of an archive must have one ending, or any of those in `alike`.
-    """
+def unpacked(paths: Sequence[Path], scratch: Path, most_bytes: int | None) -> list[InputFile]:
+    """What cannot be read twice as it lies is copied into `scratch`. An archive has one ending."""
     given = sum(path.stat().st_size for path in paths if path.is_file())
-    unpacker, sources = _Unpacker(scratch, most_bytes, given, alike), list[InputFile]()
+    unpacker, sources = _Unpacker(scratch, most_bytes, given), list[InputFile]()
     for path in paths:
         name = "standard input" if path == STANDARD_INPUT else str(path)
         try:

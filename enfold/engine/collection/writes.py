@@ -110,22 +110,30 @@ class Writes(Maintenance, Reads):
     @across_swaps
     def _edit(self, edits: Sequence[SetEdit]) -> int:
         """Embeds before it locks. If the sets change meanwhile, it edits them anew, locked."""
+        ids = [edit.id for edit in edits]
         with self._store.read() as transaction:
             head = self.follower.head(transaction)
-            rows = rows_to_edit(transaction, head, edits)
+            rows, read_at = (
+                rows_to_edit(transaction, head, edits),
+                transaction.set_versions(head, ids),
+            )
             kind = self.follower.kind_at(transaction, head)
-        batch = edited_sets(edits, rows, kind, head.settings)
-        if not len(batch):
+        edited = edited_sets(edits, rows, kind, head.settings)
+        del rows  # A long document is large, and so each copy goes as soon as it can.
+        if not len(edited):
             return 0
         with self.follower.write() as (transaction, head):
-            latest = rows_to_edit(transaction, head, edits)
-            if latest != rows or self.kind is not kind:
+            if transaction.set_versions(head, ids) != read_at or self.kind is not kind:
                 kind = self.follower.kind_at(transaction, head)
-                batch = edited_sets(edits, latest, kind, head.settings)
-            batch.write(transaction, head)
-        self._after_write(len(batch))
+                edited = edited_sets(
+                    edits, rows_to_edit(transaction, head, edits), kind, head.settings
+                )
+            edited.write(transaction, head)
+            count = len(edited)
+            del edited
+        self._after_write(count)
         self.train_soon()
-        return len(batch)
+        return count
 
     def _delete(self, chosen: Chosen, unchanged_since: int | None) -> int:
         with self.follower.write() as (transaction, head):

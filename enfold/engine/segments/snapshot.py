@@ -234,7 +234,7 @@ class Snapshot:
         for seqs, rows in batches:
             for place, part in enumerate(parts):
                 parts[place], gone = part.without(seqs)
-                if len(gone):
+                if len(gone) and head.term_count:  # Vectors have no terms, and are large to copy.
                     frequencies -= tally(part.segment.rows.elements.take(gone), head)
             if len(rows.seq):
                 frequencies += tally(rows.elements, head)

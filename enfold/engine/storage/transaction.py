@@ -359,6 +359,10 @@ class Transaction:
         rows, sees = self._named(head, ids, *fields), access.current().sees_set
         return {row.set_id: row for row in rows if sees(row.metadata)}
 
+    def set_versions(self, head: Head, ids: Sequence[str]) -> dict[str, int]:
+        """Of the writes that last changed these sets, by id."""
+        return dict(self._named(head, ids, sets.c.set_id, sets.c.version))
+
     def check_writable(
         self, head: Head, ids: Sequence[str], new_metadata: Iterable[str | None]
     ) -> None:

@@ -2,7 +2,9 @@
 
 import os
 import re
+import shutil
 import threading
+from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -154,3 +156,21 @@ def test_several_text_files_are_a_document_each(page, url, db):
     press(page, "Index 2 documents")
     says(page, "notice", "documents: 2 added, 0 replaced.")
     assert {one.id: one.text for one in db.collection("documents").iter_sets()} == files
+
+
+def test_a_folder_of_office_files_is_taken_and_its_bad_files_are_named(page, url, db, tmp_path):
+    shutil.copytree(Path(__file__).parents[2] / "corpus" / "samples", tmp_path / "cvs" / "new")
+    (tmp_path / "cvs" / "old.doc").write_bytes(b"\xd0\xcf\x11\xe0")
+    for name in ("agreement.pdf", "cv.html"):
+        (tmp_path / "cvs" / "new" / name).unlink()
+    page.goto(url)
+    drop(page, "first.jsonl", BASKETS)
+    page.locator("#folder").set_input_files(tmp_path / "cvs")
+    says(page, "upload-problem", "old.doc: is in an old format")
+    page.get_by_label("Leave out bad rows").check()
+    press(page, "Index 2 documents")
+    says(page, "notice", "cvs: 2 added, 0 replaced.")
+    assert {one.id: one.metadata["title"] for one in db.collection("cvs").iter_sets()} == {
+        "new/agreement.docx": "Service agreement",
+        "new/cv.pdf": "Ada Jensen - CV",
+    }

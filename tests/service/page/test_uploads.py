@@ -172,3 +172,15 @@ def test_replacing_needs_agreement_to_each_doubt_and_spares_new_writes(http, mon
     monkeypatch.setattr(storing, "checked_batch", meanwhile)
     assert send(http, "index", **failed, agreed=doubts).json()["removed"] == 2
     assert stored(http) == {"1": ["ERROR", "2002"], "2": ["theirs"], "x": ["theirs"]}
+
+
+def test_several_files_come_with_their_names_and_sizes(tmp_path):
+    with client_of(tmp_path) as client:
+        body = b'[["../a.md", 3], ["b.html", 7]]\nOne<p>Two.'
+        first = send(client, "preview", body, several=True).json()["preview"]["first"]
+        assert {one["id"]: one["elements"] for one in first} == {
+            "../a.md": ["One"],
+            "b.html": ["Two."],
+        }
+        for wrong in (body[:-1], b"One", b'[["a.md", 1], ["a.md", 1]]\nab'):
+            assert send(client, "preview", wrong, several=True).status_code == 422

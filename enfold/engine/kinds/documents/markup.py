@@ -23,11 +23,12 @@ HARD_BREAK = "\v"
 CELL_END = "\x1f"
 
 FRONT_MATTER = regex.compile(
-    r"\ufeff?---[ \t]*+\r?\n(?P<fields>(?:#.*+\n)*+[\w\"'][\w \"'-]*+:\s(?:.*+\n)*?)"
-    r"(?:---|\.\.\.)[ \t]*+(?:\r?\n|\Z)"
+    r"\ufeff?(?P<fence>---|\+\+\+)[ \t]*+\r?\n"
+    r"(?P<fields>(?:\s*+#.*+\n)*+\s*+[\w\"'][\w \"'-]*+(?::\s|=)"
+    r"(?:.*+\n)*?)(?:(?P=fence)|\.\.\.)[ \t]*+(?:\r?\n|\Z)"
 )
 _TITLE = regex.compile(
-    r"""(?im)^title:[ \t]*+(?:[>|][-+]?\s++)?["']?(?P<title>.*+(?:\r?\n[ \t].*+)*+)"""
+    r"""(?im)^title *+[:=][ \t]*+(?:[>|][-+]?\s++)?["']?(?P<title>.*+(?:\r?\n[ \t].*+)*+)"""
 )
 
 _PARSER = pyromark.Markdown(
@@ -181,7 +182,7 @@ class _Renderer:
                 self.show_decoded(start, end)
                 if source[start - 1 : start] == "\\" and self.seen[start - 1] == ord(HIDDEN):
                     self.fill(start - 1, start, FILLER)
-                if (comment := source.find("<!--", start, end + 3)) >= 0:
+                elif (comment := source.find("<!--", start, end + 3)) >= 0:
                     tags[comment] = ord("<")  # It runs on past a blank line.
             elif kind in ("SoftBreak", "HardBreak"):
                 self.fill(start, start + 1, HARD_BREAK if source[start] == "\\" else "\n")

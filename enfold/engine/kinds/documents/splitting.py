@@ -33,6 +33,7 @@ _BULLET = regex.compile(
 _MARKUP_IN_WORD = regex.compile(r"(?<=[^\s\0])\0++(?=[.,;:!?)\]'\u2019%])|(?<=\p{L})\0++(?=\p{Ll})")
 _WORD_WITH_FILLER = regex.compile(r"(?<!\S)[^\s\x01]*+\x01\S*+")
 _RUN_TOGETHER = regex.compile(r"\p{Ll}{2}\.(?!Net\b)\p{Lu}\p{Ll}")
+_NOTE_MARK = regex.compile(r"[⁰¹²³⁴⁵⁶⁷⁸⁹]++\s++")
 _SPOONS = {"tbsp.", "tbs.", "tsp."}  # A name may follow these: "2 tsp. Dijon mustard".
 _ABBREVIATION = regex.compile(
     r"(?i)[(\d]*(?:approx|ca|cf|excl|incl|max|min|resp|ref|tel|art|para|sect?|cl|exp"
@@ -187,6 +188,8 @@ def _sentences(read: str, block: Span) -> Iterator[Span]:
     for sentence in found[:-1]:
         end = block.start + sentence["end_index"]
         end -= read[end - 2 : end] in (' "', " '")  # That quote opens the next sentence.
+        if mark := _NOTE_MARK.match(read, end, block.end):
+            end = mark.end()
         if start < end < block.end and not _runs_on(read, start, end):
             yield Span(start, end)
             start = end

@@ -33,30 +33,61 @@ export const hasChanged = (file) =>
       () => true,
     );
 
-const isText = ({ name }) => DOCUMENT_SUFFIXES.some((end) => name.toLowerCase().endsWith(end));
+const isDocument = ({ name }) => DOCUMENT_SUFFIXES.some((end) => name.toLowerCase().endsWith(end));
+const pathOf = (file) => file.droppedAt || file.webkitRelativePath || file.name;
 
-/** Several text files are documents, and become one file with a line for each. Otherwise null. */
-export async function asDocuments(files) {
-  if (files.length < 2 || !files.every(isText)) return null;
-  const decoder = new TextDecoder("utf-8", { fatal: true });
-  const lineOf = async (file) => {
-    try {
-      return `${JSON.stringify({ id: file.name, text: decoder.decode(await file.arrayBuffer()) })}\n`;
-    } catch {
-      throw new Error(`${file.name} cannot be read as UTF-8. Add it alone, and name its encoding.`);
-    }
+/**
+ * Several documents, or a folder of them, as one file that starts with their names and sizes.
+ * Otherwise null. As in `enfold index`, a name is the path under the folder.
+ */
+export function asDocuments(files) {
+  const folders = new Set(files.map((file) => pathOf(file).match(/^[^/]*(?=\/)/)?.[0]));
+  const [folder] = folders.size === 1 ? folders : [];
+  if ((files.length < 2 && !folder) || !files.some(isDocument)) return null;
+  const names = new Set();
+  const nameOf = (file) => {
+    const path = pathOf(file).slice(folder ? folder.length + 1 : 0);
+    let name = path; // A browser does not say which folders loose files are from.
+    for (let copy = 2; names.has(name); copy += 1) name = path.replace(/(\.\w+)?$/, ` (${copy})$1`);
+    names.add(name);
+    return name;
   };
-  return new File(await Promise.all(files.map(lineOf)), "documents.jsonl");
+  // The service only names the other files, so their bytes stay here.
+  const parts = files.map((file) => (isDocument(file) ? file : new Blob()));
+  const listing = JSON.stringify(files.map((file, at) => [nameOf(file), parts[at].size]));
+  const whole = new File([`${listing}\n`, ...parts], folder ?? "documents");
+  return Object.assign(whole, { several: files.filter(isDocument).length });
 }
 
-/** `take` gets the files that are dropped on the page. */
+/** The files of a dropped folder, at any depth. */
+async function filesIn(entry) {
+  if (entry.isFile) {
+    const file = await new Promise((found, failed) => entry.file(found, failed));
+    return [Object.assign(file, { droppedAt: entry.fullPath.slice(1) })];
+  }
+  const [reader, entries] = [entry.createReader(), []];
+  const some = () => new Promise((found, failed) => reader.readEntries(found, failed));
+  for (let more = await some(); more.length; more = await some()) entries.push(...more);
+  const seen = entries.filter(({ name }) => !name.startsWith("."));
+  return (await Promise.all(seen.map(filesIn))).flat();
+}
+
+async function dropped({ items }) {
+  const files = [...items].filter(({ kind }) => kind === "file").map((item) => {
+    const entry = item.webkitGetAsEntry();
+    return entry?.isDirectory ? filesIn(entry) : item.getAsFile();
+  });
+  return (await Promise.all(files)).flat();
+}
+
+/** `take` gets a promise of the files that are dropped on the page. */
 export function acceptDrops(take) {
   const handle = (type, isOver, then) =>
     addEventListener(type, (event) => {
       if (!event.dataTransfer.types.includes("Files")) return;
       event.preventDefault(); // The browser would leave the page to show the file.
       document.body.classList.toggle("dragging", isOver(event));
-      then?.([...event.dataTransfer.files]);
+      then?.(dropped(event.dataTransfer));
     });
   handle("dragover", () => true);
   handle("dragleave", (event) => event.relatedTarget !== null);

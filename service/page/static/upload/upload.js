@@ -8,14 +8,14 @@ import { announce, ask } from "../prompts.js";
 import { blank } from "../query/query.js";
 import { Columns } from "./columns.js";
 import { acceptDrops, asDocuments, hasChanged, nameFor, sizeOf } from "./files.js";
-import { DOCUMENT_SUFFIXES, FORMATS } from "./formats.js";
+import { FORMATS } from "./formats.js";
 import { forecastOf, nounOf, previewOf, tally } from "./preview.js";
 import { READING_OPTIONS, readingFields, readingOf } from "./reading.js";
 
 const TYPING_PAUSE_MS = 350;
 const ACCEPTED =
   `${Object.values(FORMATS).join(", ")}, ` +
-  `or documents in ${DOCUMENT_SUFFIXES.join(", ")}; zipped or not`;
+  "or documents in PDF, Word, HTML, Markdown or text; zipped or not";
 const NOT_FOR_READING = ["collection", "max_distance", "metric", "preset"];
 const COLUMN_OPTIONS = ["id", "elements", "text"];
 const WHY = {
@@ -49,11 +49,13 @@ export class Upload {
   constructor(app) {
     this.#app = app;
     fill($("reading-fields"), readingFields());
-    $("file").addEventListener("change", ({ target }) => {
-      if (target.files.length) this.#take([...target.files]);
-      else this.open(this.#file);
-      target.value = ""; // Choosing the same file again is then a change too.
-    });
+    for (const id of ["file", "folder"]) {
+      $(id).addEventListener("change", ({ target }) => {
+        if (target.files.length) this.#take([...target.files]);
+        else this.open(this.#file);
+        target.value = ""; // Choosing the same file again is then a change too.
+      });
+    }
     $("cancel-upload").addEventListener("click", () => $("upload-dialog").close());
     $("upload-dialog").addEventListener("close", () => this.#hidden());
     $("upload-fields").addEventListener("input", ({ target }) => this.#edited(target.name));
@@ -81,14 +83,17 @@ export class Upload {
     return this.#app.collections.find(({ name }) => name === this.#name)?.kind;
   }
 
-  async #take(files) {
-    let documents;
+  async #take(chosen) {
+    let files;
     try {
-      documents = await asDocuments(files);
+      files = await chosen;
     } catch ({ message }) {
       return announce(message);
     }
-    if (documents) this.open(documents, `${counted(files.length, "file")}, a document each`, true);
+    if (!files.length) return announce("That folder is empty.");
+    const documents = asDocuments(files);
+    const remark = documents && `${counted(documents.several, "file")}, a document each`;
+    if (documents) this.open(documents, remark, true);
     else this.open(files[0], files.length > 1 && `only the first of the ${files.length} files`);
   }
 
@@ -99,7 +104,7 @@ export class Upload {
     if (this.#busy) return;
     [this.#file, this.#preview] = [file, null];
     if (isAfresh) this.#reset();
-    fill($("file-name"), file ? text(file.name) : "Drop a file here, or choose one");
+    fill($("file-name"), file ? text(file.name) : "Drop files or a folder here, or choose a file");
     const hint = [file && sizeOf(file.size), remark, "choose another"].filter(Boolean).join(" · ");
     fill($("file-hint"), file ? hint : ACCEPTED);
     if (areDocuments) {
@@ -179,7 +184,7 @@ export class Upload {
       $("upload-exists"),
       `${this.#name} exists. Choose another name, or “Add” or “Replace” above.`,
     );
-    $("upload-fields").disabled = $("file").disabled = this.#busy;
+    $("upload-fields").disabled = $("file").disabled = $("folder").disabled = this.#busy;
     $("start-upload").disabled = this.#busy || isTaken || !this.#preview;
     fill(
       $("start-upload"),
@@ -212,6 +217,7 @@ export class Upload {
     const [file, mode] = [this.#file, this.#mode];
     const asked = {
       filename: file.name,
+      several: Boolean(file.several),
       mode,
       collection: step === "preview" && mode === "new" ? undefined : this.#name,
       settings: this.#settings(step),
