@@ -28,9 +28,10 @@ class FilePlan(NamedTuple):
         name: ShapeName = "long" if shape.grouped else "one-hot" if shape.flags else "list"
         if name == "list" and self.tables.untyped and shape.lists:
             name = "rows"
+        rows = "" if self.tables.unit == "file" else f". {shape.describe(columns)}"
         return Understood(
             file=self.source.name,
-            description=f"{self.tables.description}. {shape.describe(columns)}",
+            description=self.tables.description + rows,
             columns=[column for column in columns if name != "rows" or column != ELEMENTS],
             id=list(shape.ids),
             elements=None if name == "rows" else shape.elements,

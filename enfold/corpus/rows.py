@@ -249,9 +249,8 @@ class _Conversion:
         name, dumped, rows = str(self._shape.elements), self._shape.passages, len(self._table.lines)
         texts = self._text_column(name, self._column(name), text_of).fill_null("").to_pylist()
         if dumped is None:
-            if heading := next(
-                (one for one in self._table.columns if cells.plain(one) == "title"), None
-            ):
+            others = (column for column in self._table.columns if column != name)
+            if heading := next((one for one in others if cells.plain(one) == "title"), None):
                 texts = list(map(titled, texts, values_of(self._column(heading))))
             return lists_of(np.arange(rows + 1), pa.array(texts, pa.large_string()))
         pairs = list(zip(texts, map(str, values_of(self._column(dumped))), strict=True))

@@ -74,7 +74,8 @@ def title_of(text: str, stated: str) -> str:
 
 
 def with_title(text: str, title: str) -> str:
-    """So that the title is searched too. A text that opens with it stays as it is."""
-    title = " ".join(title.split())
-    opening = " ".join(text[: 2 * LONGEST_TITLE].replace("\\", "").split())
-    return text if title.casefold() in opening.casefold() else f"# {title}\n\n{text}"
+    """So that the title is searched too. A text stays as it is if a first line is the title."""
+    title = " ".join(title.split())[:LONGEST_TITLE]
+    lines = text[: 2 * LONGEST_TITLE].replace("\\", "").casefold().splitlines()
+    is_there = title.casefold() in {"", *(" ".join(line.lstrip("#").split()) for line in lines)}
+    return text if is_there else f"# {title}\n\n{text}"

@@ -17,7 +17,6 @@ from enfold.engine.collection import LocalCollection
 from enfold.engine.database import LocalDatabase
 from enfold.engine.progress import silent
 from enfold.engine.storage.transaction import Head, Transaction
-from enfold.engine.writing.batch import checked_batch, in_request
 from enfold.schema.changes import RenameRequest
 from enfold.schema.collections import Settings
 from enfold.schema.errors import Conflict, InvalidInput, NotFound
@@ -93,7 +92,7 @@ def merge(collection: LocalCollection, incoming: Incoming, version: int | None) 
         nonlocal removed
         removed = transaction.delete_sets(head, effects.stale, version)
 
-    batch = checked_batch(incoming.sets, collection.packer(), in_request, silent)
+    batch = collection.batch_of(incoming.sets)
     written = collection.write(batch, silent, effects.numbering.overwrites, remove_stale)
     collection.note_load(effects.record)
     if removed:

@@ -105,6 +105,7 @@ class _Saved:
         )
         self._path = Path(folder, _file_name(asked.filename))
         if asked.several:
+            self._path = self._path.with_name(self._path.name.replace(".", "_"))  # It is no .pdf.
             _save_several(content, self._path)
         else:
             self._path.write_bytes(content)

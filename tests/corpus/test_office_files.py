@@ -136,6 +136,25 @@ def test_a_pdf_keeps_its_pages_and_its_text_stays_text():
     assert "on page 3" in warning
 
 
+def test_a_form_gives_what_was_typed_into_it():
+    shown = "BT /F 10 Tf 2 4 Td (Ada Jensen) Tj ET"
+    field = (
+        "8 0 obj<</Subtype/Widget/FT/Tx/T(n)/F 4/Rect[90 696 200 712]/AP<</N 9 0 R>>>>endobj\n"
+        "9 0 obj<</Subtype/Form/BBox[0 0 110 16]/Resources<</Font<</F<</Type/Font/Subtype/Type1"
+        f"/BaseFont/Helvetica>>>>>>/Length {len(shown)}>>stream\n{shown}\nendstream endobj\ntrailer"
+    )
+    form = pdf([(50, 700, "Name:")]).replace(b"trailer", field.encode())
+    form = form.replace(b"/Catalog", b"/Catalog/AcroForm<</Fields[8 0 R]>>")
+    form = form.replace(b"/MediaBox", b"/Annots[8 0 R]/MediaBox")
+    assert "Ada Jensen" in read_pdf(form).text
+
+
+def test_the_text_of_html_stays_text():
+    page = "<p>1 * 2 * 3, &lt;b&gt;a&lt;/b&gt; &amp;lt; [a](b) `c` ~~d~~ &lt;!-- e --&gt;"
+    [(_, read)] = blocks(read_html(page).text)
+    assert read == "1 * 2 * 3, <b>a</b> &lt; [a](b) `c` ~~d~~ <!-- e -->"
+
+
 def test_word_gives_the_values_of_fields_and_no_hidden_text():
     added = (
         b'<w:body><w:p><w:fldSimple w:instr="MERGEFIELD name"><w:r><w:t>Dear Ada</w:t></w:r>'

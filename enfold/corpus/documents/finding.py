@@ -50,7 +50,7 @@ class Found:
 
     @property
     def looks_like_documents(self) -> bool:
-        """A .txt is as often a set on each line, and a README may lie among tables."""
+        """They do not if they may be only the README of some tables."""
         tables = sum(name.suffix.lower() in _TABLES for name in self.others)
         return len(self.files) > tables
 
@@ -114,17 +114,16 @@ def _entries(
     given: Path, has_company: bool, most_bytes: int | None, opened: ExitStack
 ) -> list[tuple[File, bool]] | None:
     """None if it holds no documents. A name is a path under the folder, or in the archive."""
-    place, suffix = given.resolve(), given.suffix.lower()
+    place, suffix = Path(os.path.abspath(given)), given.suffix.lower()  # noqa: PTH100
     if given.is_dir():
-        own = PurePath(place.name if has_company else "")
+        own = PurePath(given.name if has_company else "")
         return [
             (File(own / name, place / name, str(path), partial(path.open, "rb")), is_taken)
             for path, is_taken in _in_folder(given)
             for name in [path.relative_to(given)]
         ]
-    if suffix in (*_TAKEN, *OTHER_DOCUMENT_SUFFIXES) or (
-        given.is_file() and _starts_with(given, PDF)
-    ):
+    is_pdf = suffix not in _TABLES and given.is_file() and _starts_with(given, PDF)
+    if is_pdf or suffix in (*_TAKEN, *OTHER_DOCUMENT_SUFFIXES):
         return [(File(PurePath(given.name), place, str(given), partial(given.open, "rb")), True)]
     room = most_bytes and given.is_file() and min(most_bytes, room_for(given.stat().st_size))
     if not given.is_file() or (members := _members(given, room or None, opened)) is None:
@@ -184,7 +183,9 @@ def find(
             )
         found.files += files
         found.others += others
-        found.roots.add(str(files[0].place.parents[len(files[0].name.parts) - 1]))
+        is_named = len(paths) > 1 if given.is_dir() else files[0].shown == str(given)
+        found.roots.add(str((given.parent if is_named else given).resolve()))
+        # A .txt is as often a set on each line.
         is_evident |= given.is_dir() or any(one.name.suffix.lower() != ".txt" for one in files)
     found.files = _told_apart(found.files)
     return found if kind == "document" or (is_evident and found.looks_like_documents) else None

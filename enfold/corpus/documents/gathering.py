@@ -83,7 +83,7 @@ def plan_documents(
         faults = _write(found, reading, target)
     source = InputFile(", ".join(map(str, paths[:3])) + ", ..." * (len(paths) > 3), target, "jsonl")
     [plan], settings = make_plans([source], Reading(), known | {"kind": "document"})
-    tables = plan.tables._replace(description="Files, a row each", unit="file")
+    tables = plan.tables._replace(description="Each file is a document.", unit="file")
     folders = () if reading.most_bytes else tuple(sorted(found.roots))  # An upload has none.
     plan = FilePlan(source, tables, plan.shape, found.warnings, folders, found.unread, faults)
     return plan, settings

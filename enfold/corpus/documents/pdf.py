@@ -1,6 +1,7 @@
 """A PDF as Markdown, in which each page ends with a form feed and no page ends a sentence."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
@@ -90,6 +91,8 @@ class _Writer:
 
     def joined(self, before: str, after: str, space: str = " ") -> tuple[str, str]:
         """`before` with what joins it to the next line. A broken word moves into it whole."""
+        if {*map(unicodedata.east_asian_width, before[-1:] + after[:1])} <= {"W", "F"}:
+            return before + space.lstrip(" "), after  # Chinese and Japanese have no spaces.
         head, tail = re.search(r"(\w{1,40})-$", before[-41:]), re.match(r"(\w+)\S*\s*", after)
         if not (head and tail) or tail[1] in ("and", "or", "und", "oder", "og"):  # "pre- and post-"
             return before + space, after
@@ -129,7 +132,8 @@ def _markdown(pages: list[list[Line]]) -> str:
     split = [(blocks_of(body), margins) for body, margins in _without_margins(pages)]
     written, unfinished, waiting = list[str](), "", list[str]()
     for (blocks, margins), (following, _) in pairwise([*split, ([], [])]):
-        goes_on = interrupted(blocks, following[0].first) if following else None
+        is_prose = following and len(following[0].cells) == 1
+        goes_on = interrupted(blocks, following[0].first) if is_prose else None
         place = blocks.index(goes_on) + 1 if goes_on else len(blocks)
         body = list(writer.blocks(blocks[:place]))
         asides = [
@@ -137,7 +141,7 @@ def _markdown(pages: list[list[Line]]) -> str:
             *writer.blocks(blocks[place:]),
             *(writer.text([one]) for one in margins),
         ]
-        if unfinished:
+        if is_continued := bool(unfinished):
             ended, body[0] = writer.joined(unfinished, re.sub(r"^\s*- ", "", body[0]), " \f")
             written.append(ended)
         unfinished, waiting = body.pop() if goes_on else "", []
@@ -145,7 +149,7 @@ def _markdown(pages: list[list[Line]]) -> str:
         if asides and (cut := _LAST_SENTENCE.fullmatch(unfinished)):
             body.append(cut[1])
             unfinished = cut[2]
-        elif goes_on and not body and written and written[-1].endswith(" \f"):
+        elif goes_on and is_continued and not body:
             asides, waiting = [], asides  # One sentence fills the page.
         written += (f"{block}\n\n" for block in (*body, *asides))
         if not unfinished:

@@ -32,7 +32,8 @@ class Block:
         """In the middle of a sentence, and in another column or on another page."""
         if _ENDED.search(self.last.text) or len(self.cells) > 1 or _starts_item(line):
             return False
-        is_prose = self.is_full and not (line.tag.heading or line.tag.row or self.last.tag.heading)
+        is_set_apart = line.tag.heading or line.tag.row or line.tag.depth or self.last.tag.heading
+        is_prose = self.is_full and not is_set_apart
         return _is_same_size(self.last, line) and (line.text[0].islower() or is_prose)
 
 
@@ -67,7 +68,8 @@ def _is_full(lines: list[Line], place: int, following: str) -> bool:
     near = (one for one in lines[max(0, place - 4) : place + 5] if _is_same_size(line, one))
     edge = max(one.right for one in near if one.left <= line.right and one.right >= line.left)
     word = (line.right - line.left) / len(line.text) * (2 + len(following.split()[0]))
-    return line.right + 1.2 * word > edge and len(line.text.split()) >= 3
+    is_long = line.text.count(" ") >= 2 or line.right - line.left > 12 * line.size
+    return line.right + 1.2 * word > edge and is_long
 
 
 def _is_next_cell(block: Block, line: Line) -> bool:
@@ -76,7 +78,8 @@ def _is_next_cell(block: Block, line: Line) -> bool:
         return last.tag.row == line.tag.row and last.tag.block != line.tag.block
     if last.is_level_with(line):
         is_marker = BULLET.fullmatch(last.text) or _NUMBER.fullmatch(last.text)
-        return not is_marker and line.left > last.right
+        is_note = last.text.isdigit() and last.size < 0.85 * line.size
+        return not (is_marker or is_note) and line.left > last.right
     is_beside = last.base - line.size < line.base < cell[0].base + line.size
     is_apart = all(one.right < line.left for one in cell) and not line.tag.block
     is_column = len(cell) > MOST_LINES_OF_CELL or (len(cell) > 2 and line.text.count(" ") > 2)
@@ -88,7 +91,8 @@ def _is_next_line(block: Block, line: Line, pitch: float, starts_row: bool) -> b
     if last.is_level_with(line) or line.tag.row:
         return last.tag == line.tag or (last.is_level_with(line) and last.right <= line.left + 1)
     drop = (last.base - line.base) / line.size
-    if last.tag != line.tag or not _is_same_size(last, line) or not 0 < drop < 3:
+    runs_on = block.is_full and line.text[0].islower() and drop < 1.3 * pitch
+    if last.tag != line.tag or not (runs_on or _is_same_size(last, line)) or not 0 < drop < 3:
         return False
     if BULLET.match(line.text) or (block.cells[1:] and line.left < block.cells[-1][0].left - 2):
         return False
@@ -102,7 +106,8 @@ def _is_next_line(block: Block, line: Line, pitch: float, starts_row: bool) -> b
 def interrupted(blocks: list[Block], line: Line) -> Block | None:
     """The block that this line goes on with. A few notes or boxes may lie between them."""
     for block in reversed(blocks[-4:]):
-        if block.runs_on_into(line):
+        is_wrapped = block.is_full or len(block.cells[-1]) > 1
+        if block.runs_on_into(line) and (is_wrapped or block is blocks[-1]):
             return block
         if _is_same_size(block.last, line) and not line.text[0].islower():
             break

@@ -179,7 +179,7 @@ def _lines(words: Iterator[Line]) -> list[Line]:
                 continue
         runs.append([word])
     return [
-        max(run, key=lambda word: len(word.text))._replace(
+        max(run, key=lambda word: (len(word.text) > 1, word.size))._replace(  # not a mark, nor code
             text=" ".join(word.text for word in run if word.text),
             left=min(word.left for word in run),
             right=max(word.right for word in run),

@@ -59,14 +59,19 @@ class Writes(Maintenance, Reads):
         skip_unchanged: bool = False,
     ) -> InsertReply:
         def insert(into: Writes) -> InsertReply:
-            packer, given = into.packer(), sets
-            if packer.field == "text":
-                given = with_stored_vectors(into._store, into.follower, sets)
-            batch = checked_batch(given, packer, where, progress)
+            batch = into.batch_of(sets, where, progress)
             return into.write(batch, progress, overwrite, skip_unchanged=skip_unchanged)
 
         # An iterator cannot be read again for a collection that is swapped in meanwhile.
         return across_swaps(insert)(self) if isinstance(sets, list) else insert(self)
+
+    def batch_of(
+        self, sets: Iterable[Any], where: Where = in_request, progress: Progress = silent
+    ) -> Batch:
+        """Checked and embedded. A document whose text is stored already keeps its vectors."""
+        if (packer := self.packer()).field == "text":
+            sets = with_stored_vectors(self._store, self.follower, sets)
+        return checked_batch(sets, packer, where, progress)
 
     def packer(self) -> Packer:
         snapshot = self.whole_snapshot()

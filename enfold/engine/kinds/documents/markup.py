@@ -181,6 +181,7 @@ class _Renderer:
             elif kind == "Text":
                 self.show_decoded(start, end)
                 if source[start - 1 : start] == "\\" and self.seen[start - 1] == ord(HIDDEN):
+                    self.show(start, end)
                     self.fill(start - 1, start, FILLER)
                 elif (comment := source.find("<!--", start, end + 3)) >= 0:
                     tags[comment] = ord("<")  # It runs on past a blank line.
