@@ -9,7 +9,11 @@ from pathlib import Path
 from typing import Any
 
 ENTER = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-NODE = {"object_store_memory": 1 << 29, "node_ip_address": "127.0.0.1"}
+NODE = {
+    "object_store_memory": 1 << 29,
+    "node_ip_address": "127.0.0.1",
+    "include_log_monitor": False,
+}
 
 
 def is_inside() -> bool:
@@ -41,7 +45,7 @@ def cluster_of(nodes: int, cpus: int = 1) -> Iterator[Any]:
     from enfold.engine.shards.actors import NAMESPACE
     from enfold.engine.shards.cluster import join
 
-    head = NODE | {"num_cpus": 0, "include_dashboard": False}
+    head = NODE | {"num_cpus": 0, "include_dashboard": False, "no_monitor": True}
     cluster = Cluster(initialize_head=True, head_node_args=head)
     try:
         for _ in range(nodes):

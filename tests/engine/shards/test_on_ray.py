@@ -11,9 +11,12 @@ from ray_cluster import isolated_cluster, require_namespace
 ROOT = Path(__file__).parents[3]
 
 
-def test_no_search_fails_while_actors_and_a_node_are_killed():
+def test_no_search_fails_while_actors_and_a_node_are_killed(monkeypatch):
     """The benchmark compares every reply with brute force, and fails if one is wrong or refused."""
     require_namespace()
+    # By default Ray waits for five checks, three seconds apart, before it gives a node up.
+    monkeypatch.setenv("RAY_health_check_initial_delay_ms", "0")
+    monkeypatch.setenv("RAY_health_check_period_ms", "300")
     briefly = ["-m", "benchmarks.shards", "failures", "--seconds", "0", "--replicas", "2"]
     done = subprocess.run([sys.executable, *briefly], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-5000:]
