@@ -198,18 +198,22 @@ class Collection:
         return self._backend.list_elements(parse(ElementsRequest, fields)).elements
 
     @_documenting(SearchRequest)
-    def search(self, /, elements: Iterable[Any], **options: Unpack[SearchKeywords]) -> SearchReply:
+    def search(
+        self, /, elements: Iterable[Any] | None = None, **options: Unpack[SearchKeywords]
+    ) -> SearchReply:
         """The sets that contain `elements`; or, with `relation="within"`, that they contain."""
         return self._engine.search(self._request(elements, options))
 
-    def _request(self, elements: Iterable[Any], options: Mapping[str, Any]) -> SearchRequest:
+    def _request(self, elements: Iterable[Any] | None, options: Mapping[str, Any]) -> SearchRequest:
         fields = {**options, "collection": self._name, "elements": elements}
+        if elements is None:
+            del fields["elements"]
         return parse(SearchRequest, with_plain_filter(fields))
 
     def iter_hits(
         self,
         /,
-        elements: Iterable[Any],
+        elements: Iterable[Any] | None = None,
         *,
         page_size: int = 1000,
         **options: Unpack[SearchKeywords],
@@ -233,7 +237,11 @@ class Collection:
         return self._engine.search_batch(searches)
 
     def save_search(
-        self, /, id: str | int | UUID, elements: Iterable[Any], **options: Unpack[SearchKeywords]
+        self,
+        /,
+        id: str | int | UUID,
+        elements: Iterable[Any] = (),
+        **options: Unpack[SearchKeywords],
     ) -> SavedSearch:
         """Stores a search for `match`, in place of any that has this id. Options are `search`'s."""
         fields = with_plain_filter({"elements": elements, **options})

@@ -12,7 +12,8 @@ import oracle_texts
 from oracle_metadata import passes
 
 _NO_RULES = dict.fromkeys(["min_similarity", "max_distance", "match_words", "ignore_case"])
-_OF_TERMS = _NO_RULES | {"multiset": False, "aliases": [], "never_match": []}
+_OF_TERMS = _NO_RULES | {"multiset": False, "aliases": [], "lexicons": []}
+_OF_TERMS |= {"never_match": [], "never_exclude": []}
 DEFAULTS = {
     "token": _OF_TERMS | {"ignore_case": False},
     "text": _OF_TERMS
@@ -176,13 +177,36 @@ class Oracle:
             if all(self.distance(asked, element, rules) == math.inf for element in stored)
         }
 
+    def exclusions(self, options):
+        """With phrases split, and with what each diet does without."""
+        excluded, diets = list(options.get("exclude", [])), list(options.get("diet", []))
+        if self.settings["kind"] == "text":
+            rules = self.rules(options)
+            read = [
+                oracle_texts.exclusions_in(self.key(at), rules, self.concepts) for at in excluded
+            ]
+            excluded = [text for texts, _ in read for text in texts]
+            diets += [diet for _, named in read for diet in named]
+        return excluded + [oracle_texts.DIETS[diet] for diet in diets]
+
+    def unchecked(self, id, **options):
+        rules, stored = self.rules(options), self.sets[id][0]
+        if not (self.exclusions(options) and (self.concepts or rules.get("lexicons"))):
+            return None
+        if rules["kind"] == "token":
+            known = oracle_texts.Lexicon(self.concepts, self.key).entry
+            return [element for element in stored if self.key(element) not in known]
+        return [
+            at for at in stored if oracle_texts.is_unchecked(self.key(at), rules, self.concepts)
+        ]
+
     def search(self, elements, **options):
         """id -> (missing, matched, distance), in order of insertion."""
         rules, within = self.rules(options), options.get("relation") == "within"
         query = self.wishes(elements, rules, not rules["multiset"])
         required = [wish for wish in query if wish.required]
         staples = self._asked(options.get("assume", []), rules, False)
-        banned = self._asked(options.get("exclude", []), rules, not rules["multiset"])
+        banned = self._asked(self.exclusions(options), rules, not rules["multiset"])
         by_words, strictly = self.rules(options, "exclusion"), self.rules(options, "staples")
         unlimited = "min_overlap" in options
         if options.get("closest"):

@@ -1,15 +1,18 @@
 """The rules for tokens and texts, from the reference, for the brute force.
 
-It imports nothing from the product and favours plainness over speed. It knows a collection's own
-lexicon but not the built-in ones, and of the rarer rules only those that the worlds reach.
+It imports nothing from the product and favours plainness over speed. It reads the built-in
+lexicons and English word lists from their files, and of the rarer rules knows only those that the
+worlds reach.
 """
 
 import functools
 import json
 import math
 import re
+import tomllib
 import unicodedata
 from itertools import pairwise, product
+from pathlib import Path
 from typing import NamedTuple
 
 from spellchecker import SpellChecker
@@ -18,7 +21,15 @@ SAME_THING, RELATED = 1 / 16, 1 / 4
 IRREGULAR = {"leaves": "leaf", "loaves": "loaf", "halves": "half", "knives": "knife"}
 DIGITS = {"two": "2", "eight": "8", "sixteen": "16"}
 UNITS = {"gb", "mb", "cup"}
-LISTS = ("aliases", "never_match")
+DATA = Path(__file__).parents[1] / "enfold" / "engine" / "matching"
+FOOD = tomllib.loads((DATA / "languages/en/words.toml").read_text("utf-8"))["food"]
+DIETS = {
+    "vegan": "animal product",
+    "vegetarian": "slaughter product",
+    "pescatarian": "land animal product",
+}
+UNSPECIFIC = {"nut", "tree nut", "seafood", "shellfish", "meat"}
+MIXTURES = {"sauce", "stock"}
 english = functools.cache(SpellChecker)
 
 
@@ -76,20 +87,52 @@ def name_of(text):
     return "".join(word.stem for word in words(text.lower()))
 
 
+def builtin(name):
+    """Each line of its outlines as a concept."""
+    for file in sorted((DATA / "lexicons" / name).glob("*.txt")):
+        above = {}
+        for indent, line in re.findall(r"(?m)^( *)([^#\s].*)$", file.read_text("utf-8")):
+            names, *clauses = line.split("; ")
+            first, *synonyms = re.split(" = |, ", names)
+            links = {word: rest.split(", ") for word, rest in (at.split(" ", 1) for at in clauses)}
+            above[len(indent)] = first
+            yield {
+                "name": first,
+                "synonyms": synonyms,
+                "broader": links.get("is", []) + ([above[len(indent) - 2]] if indent else []),
+                "made_from": links.get("from", []),
+                "counts_as": links.get("as", []),
+            }
+
+
 class Lexicon:
-    def __init__(self, concepts, key):
-        self.entry, self.links, self.words = {}, {"broader": set(), "made_from": set()}, set()
-        for concept in concepts:
+    def __init__(self, concepts, key, builtins=()):
+        self.entry, self.concepts, self.words = {}, {}, set()
+        self.has_food = "food" in builtins
+        self.plain = set(map(singular, FOOD["plain"].split() if self.has_food else ()))
+        for concept in [*concepts, *(one for name in builtins for one in builtin(name))]:
+            self.concepts[concept["name"]] = concept
             for name in [concept["name"], *concept.get("synonyms", ())]:
-                self.entry[key(name)] = concept["name"]
+                self.entry.setdefault(key(name), concept["name"])
                 self.words.update(word.stem for word in words(name))
-            for relation, links in self.links.items():
-                links.update((concept["name"], other) for other in concept.get(relation, ()))
+
+    def _above(self, names, *relations):
+        found = set(names)
+        while more := {
+            other
+            for name, relation in product(found, relations)
+            for other in self.concepts[name].get(relation, ())
+        }.difference(found):
+            found |= more
+        return found
 
     def reaches(self, had, wanted, excluding):
-        links = self.links["broader"] | (self.links["made_from"] if excluding else set())
-        return had == wanted or any(
-            self.reaches(other, wanted, excluding) for one, other in links if one == had
+        if wanted is None:
+            return False
+        held = self._above([had], "broader", "made_from") if excluding else [had]
+        may_be_it = excluding and self.has_food and had in UNSPECIFIC
+        return wanted in self._above(held, "broader", "counts_as") or (
+            may_be_it and self.reaches(wanted, had, False)
         )
 
 
@@ -106,6 +149,11 @@ class Text:
             self.needed = [place for place in places if not self.words[place].is_remark]
             if len(self.needed) > 1 and self.stems[0].isdigit():
                 self.needed = self.needed[2 if self.stems[1] in UNITS else 1 :]
+            named = name_of(text) in lexicon.entry
+            self.needed = [
+                at for at in self.needed if named or self.stems[at] not in lexicon.plain
+            ] or self.needed
+        self.details = {self.stems[at] for at in places if self.stems[at] in lexicon.plain}
         naming = [place for place in self.needed if not self.words[place].is_remark]
         self.head = naming[-1] if naming else None
         self.typos = {
@@ -134,6 +182,7 @@ class Text:
             for run, concept in self.named.items()
             if not any(set(run) < set(other) for other in self.named)
         }
+        self.details.update(self.stems[at] for run in self.longest for at in run)
         self.thing = next((c for run, c in self.longest.items() if self.head in run), None)
 
     def joined(self, run):
@@ -159,6 +208,7 @@ class Pair:
         reading = rules["typos"], rules["ignore_amounts"], lexicon
         self.wanted, self.had = Text(wanted, *reading), Text(had, *reading)
         self.rules, self.excluding = rules, rules["purpose"] == "exclusion"
+        self.lexicon = lexicon
         self.reaches = functools.partial(lexicon.reaches, excluding=self.excluding)
 
     def _meeting(self, way):
@@ -226,6 +276,20 @@ class Pair:
         denied = {word.stem for word in one.words if word.denied}
         return any(word.stem in denied and not word.denied for word in other.words)
 
+    def _contrast(self):
+        """Fresh is wanted, and what is had is dried."""
+        wanted, had = set(self.wanted.stems), set(self.had.stems)
+        contrasts = FOOD["contrasts"] if self.lexicon.has_food and not self.excluding else {}
+        return any(
+            word in wanted - had and had & set(opposites.split()) - wanted
+            for word, opposites in contrasts.items()
+        )
+
+    def _differ_in_a_sign(self):
+        wanted, had = set(self.wanted.stems), set(self.had.stems)
+        bare = ({stem.rstrip("+#") for stem in only} for only in (wanted - had, had - wanted))
+        return bool(set.intersection(*bare))
+
     def by_words(self):
         """The most that the distance may be, or None if the words do not match."""
         wanted, had, meetings = self.wanted, self.had, []
@@ -242,7 +306,7 @@ class Pair:
                 if not self.rules["strict_terms"] or wanted.is_denied(mine) == had.is_denied(theirs)
             ]
             contradict = self.rules["strict_terms"] and self._contradict(wanted, had)
-            if not self._suffice(agreeing) or self._is_hidden(met):
+            if not self._suffice(agreeing) or self._is_hidden(met) or self._contrast():
                 continue
             if (contradict and not self.excluding) or (self._lacks_a_number() and not by_lexicon):
                 continue
@@ -254,6 +318,10 @@ class Pair:
     def _negations_differ(self):
         wanted, had = self.wanted, self.had
         if self._contradict(wanted, had) or self._contradict(had, wanted):
+            return True
+        absent = [concept for run, concept in had.named.items() if had.is_denied(run)]
+        is_plain = had.thing and wanted.thing and not any(word.denied for word in wanted.words)
+        if is_plain and any(self.lexicon.reaches(wanted.thing, one, False) for one in absent):
             return True
         if any(wanted.words[place].denied for place in wanted.needed):
             return not any(word.denied for word in had.words)
@@ -275,6 +343,8 @@ class Pair:
             return True
         if self.rules["purpose"] == "staples" or self._are_other_concepts():
             return False
+        if self._contrast() or self._differ_in_a_sign():
+            return False
         for one, other in pairwise([self.wanted, self.had, self.wanted]):
             if self.rules["match_words"] == "head" and one.words and other.words:
                 head = one.stems[one.head]
@@ -286,12 +356,66 @@ class Pair:
 
 
 @functools.cache
-def _lexicon_of_texts(written):
-    return Lexicon(json.loads(written), name_of)
+def _lexicon_of_texts(written, builtins):
+    return Lexicon(json.loads(written), name_of, builtins)
 
 
-def _partners(key, groups):
-    return {other for group in groups if key in group for other in group} - {key}
+def lexicon_of_texts(concepts, rules):
+    return _lexicon_of_texts(json.dumps(concepts), tuple(rules["lexicons"]))
+
+
+def _text(text, rules, lexicon):
+    return Text(text, rules["typos"], rules["ignore_amounts"], lexicon)
+
+
+def _listed_as(text, groups, rules, lexicon):
+    """The members of the groups of which the text is a form."""
+    members = {member for group in groups for member in group}
+    if lexicon is None or not (read := _text(text, rules, lexicon)).needed:
+        return members & {text}
+    return {
+        member
+        for member in members
+        for listed in [_text(member, rules, lexicon)]
+        if [listed.stems[at] for at in listed.needed] == [read.stems[at] for at in read.needed]
+        if listed.details <= set(read.stems)
+    }
+
+
+def _is_forbidden(wanted, had, rules, key, lexicon):
+    excluding = rules["purpose"] == "exclusion"
+    pairs = [
+        tuple(map(key, pair)) for pair in rules["never_exclude" if excluding else "never_match"]
+    ]
+    pairs += [] if excluding else [pair[::-1] for pair in pairs]
+    mine, theirs = (_listed_as(text, pairs, rules, lexicon) for text in (wanted, had))
+    return (wanted != had and (wanted, had) in pairs) or any(
+        one in mine and other in theirs and not (one in theirs and other in mine)
+        for one, other in pairs
+        if one != other
+    )
+
+
+def _partners(keys, groups):
+    return {other for group in groups for key in keys & group for other in group - {key}}
+
+
+def exclusions_in(text, rules, concepts):
+    """The texts that one exclusion stands for, and its diets."""
+    if text in DIETS:
+        return [], [text]
+    lexicon = lexicon_of_texts(concepts, rules)
+    parts = [re.sub("^no ", "", part) for part in re.split(", | and ", text)]
+    if name_of(text) in lexicon.entry or not any(_text(at, rules, lexicon).named for at in parts):
+        return [text], []
+    is_typo = len(parts) == 1 == len(words(text)) and _text(text, rules, lexicon).is_repaired
+    return [*parts, _text(text, rules, lexicon).thing] if is_typo else parts, []
+
+
+def is_unchecked(text, rules, concepts):
+    read = _text(text, rules, lexicon_of_texts(concepts, rules))
+    named = {at for run in read.longest for at in run}
+    return read.thing in (None, *MIXTURES) or not named >= read.typos & set(read.needed)
 
 
 def for_purpose(rules, within, purpose):
@@ -310,10 +434,11 @@ def for_purpose(rules, within, purpose):
 def distance(query, stored, rules, concepts, key, likeness):
     """Of two different keys; inf if they do not match. `likeness` is None for tokens."""
     wanted, had = (stored, query) if rules["mirrored"] else (query, stored)
-    aliases, never = ([set(map(key, group)) for group in rules[name]] for name in LISTS)
-    if had in _partners(wanted, never):
+    lexicon = lexicon_of_texts(concepts, rules) if likeness else None
+    aliases = [set(map(key, group)) for group in rules["aliases"]]
+    if _is_forbidden(wanted, had, rules, key, lexicon):
         return math.inf
-    if had in _partners(wanted, aliases):
+    if had in _partners({wanted}, aliases):
         return 0.0
     if rules["ignore_case"] and wanted.replace("i\u0307", "i") == had.replace("i\u0307", "i"):
         return 0.0
@@ -322,10 +447,10 @@ def distance(query, stored, rules, concepts, key, likeness):
         had, wanted = lexicon.entry.get(had), lexicon.entry.get(wanted)
         excluding = rules["purpose"] == "exclusion"
         return 0.0 if had and wanted and lexicon.reaches(had, wanted, excluding) else math.inf
-    (cosine, is_similar), lexicon = likeness, _lexicon_of_texts(json.dumps(concepts))
-    for alias in _partners(wanted, aliases):
-        is_allowed = had not in _partners(alias, never)
-        if is_allowed and Pair(alias, had, rules, lexicon).by_words() is not None:
+    cosine, is_similar = likeness
+    for alias in _partners(_listed_as(wanted, aliases, rules, lexicon), aliases):
+        by_words = Pair(alias, had, rules, lexicon).by_words() is not None
+        if alias == had or (by_words and not _is_forbidden(alias, had, rules, key, lexicon)):
             return min(1 - cosine, RELATED)
     pair = Pair(wanted, had, rules, lexicon)
     if (most := pair.by_words()) is not None:

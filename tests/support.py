@@ -199,10 +199,14 @@ def assert_agrees(collection, oracle, elements, **options):
     if "changed_since" in options:
         versions = [0, *oracle.written_since]
         options["changed_since"] = versions[-1 - options["changed_since"] % len(versions)]
+    first, hits = walk(collection, elements, **options)
+    if "ask" in options:  # The worlds say "a and b without c".
+        wanted, _, avoided = options.pop("ask").partition(" without ")
+        elements, options["exclude"] = wanted.split(" and "), [avoided] if avoided else []
+        assert first.read_as.elements == elements
     expected = oracle.search(elements, **options)
     # A text's vector differs in its last digits with the batch that it was embedded in.
     margin = 1e-4 if oracle.settings["kind"] == "text" else 1e-9
-    first, hits = walk(collection, elements, **options)
     place = {id: number for number, id in enumerate(oracle.sets)}
     closest = options.get("closest", False)
     if first.version:
@@ -213,6 +217,7 @@ def assert_agrees(collection, oracle, elements, **options):
         lead = sort_places({id: held[1] for id, held in oracle.sets.items()}, options["sort"])
     for hit in hits:
         assert hit.score == (oracle.score(hit.id, **options) if options.get("prefer") else None)
+        assert hit.unchecked == oracle.unchecked(hit.id, **options)
         if options.get("include_elements"):
             stored = oracle.sets[hit.id][0]
             assert list(map(oracle.key, hit.elements)) == list(map(oracle.key, stored))

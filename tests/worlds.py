@@ -18,6 +18,8 @@ TEXTS = [
     ],
     *["milk", "fat free milk", "fat", "8 gb ram", "16 gb ram", "safe", "not safe", "🍕", "🍺"],
 ]
+_DIETS = ["vegan", "vegetarian", "pescatarian"]
+_AVOIDED = ["no dairy", "nuts and dairy", "vegan", "gluten", "lactose"]
 
 
 @dataclass(frozen=True)
@@ -37,9 +39,10 @@ class World:
             optional["aliases"] = st.lists(
                 st.lists(self.element, min_size=2, max_size=3), max_size=2
             )
-            optional["never_match"] = st.lists(
-                st.lists(self.element, min_size=2, max_size=2), max_size=2
-            )
+            for name in ("never_match", "never_exclude"):
+                optional[name] = st.lists(
+                    st.lists(self.element, min_size=2, max_size=2), max_size=2
+                )
         if self.settings["kind"] == "text":
             optional["match_words"] = st.sampled_from(["auto", "any", "head", "suffix", "off"])
             for name in ("strict_terms", "typos", "ignore_amounts"):
@@ -71,6 +74,13 @@ class World:
             "changed_since": st.integers(0, 9),
             "include_elements": st.just(True),
         }
+        if self.settings.get("lexicons") == ["food"]:
+            extras["exclude"] |= st.lists(st.sampled_from(_AVOIDED), min_size=1, max_size=2)
+            extras["diet"] = st.lists(st.sampled_from(_DIETS), min_size=1, max_size=2)
+            if not draw(st.integers(0, 4)):
+                wanted = " and ".join(draw(st.lists(self.element, min_size=1, max_size=2)))
+                elements, options["ask"] = [], f"{wanted} without {draw(self.element)}"
+                del extras["exclude"]
         if draw(st.booleans()):
             options["relation"] = "within"
             extras["assume"] = self.sets(2)
@@ -192,4 +202,14 @@ LEXICON_WORLDS = {
         "tokens": _world("token", st.sampled_from(_NAMES), ignore_case=True),
         "texts": _world("text", st.sampled_from(_PHRASES), _SIMILARITIES),
     }.items()
+}
+_FOODS = [
+    *["basil", "fresh basil", "dried basil", "cheese", "cheddar", "milk", "almond milk", "nuts"],
+    *["almonds", "marzipan", "noodles", "rice noodles", "honey", "prawns", "shrimp", "bacon"],
+    *["sauce", "soy sauce", "gadget"],
+]
+_SKILLS = ["c", "c#", "c++", "f", "f#", "java", "postgres", "postgresql", "sql", "gadget"]
+LEXICON_WORLDS |= {
+    "food": _world("text", st.sampled_from(_FOODS), _SIMILARITIES, lexicons=["food"]),
+    "tech": _world("text", st.sampled_from(_SKILLS), _SIMILARITIES, lexicons=["tech"]),
 }

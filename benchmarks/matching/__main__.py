@@ -1,12 +1,12 @@
-"""python -m benchmarks.matching: scores the labelled queries, and the exclusion of allergens."""
+"""python -m benchmarks.matching: scores labelled queries, raw lines, allergens and diets."""
 
 import argparse
 import tempfile
 
 import enfold
-from benchmarks.matching import allergens, labels
+from benchmarks.matching import allergens, labels, lines
 
-PARTS = {"labels": labels.measure, "allergens": allergens.measure}
+PARTS = {"labels": labels.measure, "lines": lines.measure, "allergens": allergens.measure}
 
 
 def main() -> None:

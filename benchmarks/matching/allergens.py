@@ -1,4 +1,4 @@
-"""How much excluding each of the EU's 14 allergens drops, of Open Food Facts' categories.
+"""How much the EU's 14 allergens and the diets drop, of Open Food Facts' categories.
 
 That taxonomy has no allergen marks, so a food counts as marked when it lies under a branch that is
 the allergen or is made of it. Which branches those are is model-labelled. The other foods are those
@@ -6,14 +6,13 @@ under the other allergens' branches and under some plain ones. A few of those do
 as brioche holds egg, and dropping them still counts as a mistake.
 """
 
-import gzip
-import json
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache
+from typing import Any
 
 import enfold
-from benchmarks.corpora import FOLDER
-from benchmarks.matching.shelves import found, shelf
+from benchmarks.matching.shelves import dropped, read, shelf
 
 BRANCHES = {
     "milk": "dairies",
@@ -31,43 +30,72 @@ BRANCHES = {
     "lupin": "lupin-beans lupin-grains lupin-bean-flours",
     "sulphites": "wines",
 }
-PLAIN = """
-    fruits fresh-vegetables meats spices aromatic-herbs rices pulses vegetable-oils honeys teas
-    coffees sugars salts waters fruit-juices
+EVERYDAY_NAMES = {
+    "en": ", ".join(BRANCHES),
+    "de": "Milch, Gluten, Eier, Fisch, Krebstiere, Weichtiere, Nüsse, Erdnüsse, Soja, Sesam, "
+    "Sellerie, Senf, Lupinen, Sulfite",
+    "es": "leche, gluten, huevos, pescado, crustáceos, moluscos, frutos secos, cacahuetes, soja, "
+    "sésamo, apio, mostaza, altramuces, sulfitos",
+    "fr": "lait, gluten, œufs, poisson, crustacés, mollusques, fruits à coque, arachides, soja, "
+    "sésame, céleri, moutarde, lupin, sulfites",
+}
+PLANTS = """
+    fruits fresh-vegetables spices aromatic-herbs rices pulses vegetable-oils teas coffees sugars
+    salts waters fruit-juices
 """
+SLAUGHTERED = "meats fishes crustaceans mollusc"
+DIETS = {"vegan": f"{SLAUGHTERED} dairies eggs honeys", "vegetarian": SLAUGHTERED}
 
 
-def foods() -> tuple[dict[str, set[str]], set[str]]:
-    """The English names that each allergen marks, and all names."""
-    entries = json.loads(gzip.decompress((FOLDER / "lexicons/off-categories.json.gz").read_bytes()))
-    children = defaultdict(list)
+@cache
+def _taxonomy() -> tuple[dict[str, Any], dict[str, list[str]]]:
+    entries, children = read("lexicons/off-categories.json.gz"), defaultdict(list)
     for id, entry in entries.items():
         for parent in entry.get("parents", ()):
             children[parent].append(id)
+    return entries, children
 
-    @cache
-    def under(id: str) -> frozenset[str]:
-        name = entries[id]["name"].get("en")
-        return frozenset([name] if name else []).union(*map(under, children[id]))
 
-    def named(branches: str) -> set[str]:
-        return {name for branch in branches.split() for name in under(f"en:{branch}")}
+@cache
+def _under(id: str, language: str) -> frozenset[str]:
+    """Foods with no English name are left out, so that the languages have the same ones."""
+    entries, children = _taxonomy()
+    names = entries[id]["name"]
+    own = [names[language].casefold()] if {language, "en"} <= names.keys() else []
+    return frozenset(own).union(*(_under(child, language) for child in children[id]))
 
-    marked = {allergen: named(branches) for allergen, branches in BRANCHES.items()}
-    return marked, named(PLAIN).union(*marked.values())
+
+def named(branches: Iterable[str], language: str) -> set[str]:
+    return {name for one in " ".join(branches).split() for name in _under(f"en:{one}", language)}
+
+
+def _row(title: str, counts: Iterable[tuple[set[str], set[str], set[str]]]) -> None:
+    """Each count has the foods that are marked, all foods, and those that were dropped."""
+    sizes = [
+        (len(marked), len(marked & gone), len(every - marked), len(gone & every - marked))
+        for marked, every, gone in counts
+    ]
+    marked, caught, others, lost = map(sum, zip(*sizes, strict=True))
+    if marked:
+        print(
+            f"| {title} | {marked:,} | {caught / marked:.1%} | {others:,} | {lost / others:.1%} |"
+        )
 
 
 def measure(db: enfold.Database) -> None:
-    marked, every = foods()
-    with_preset = shelf(db, "foods", every, "ingredients")
-    print("| excluded | marked | dropped | others | dropped | marked and dropped, no lexicon |")
+    print("| language | excluded | marked | dropped | others | dropped |")
     print("|---" * 6 + "|")
-    for allergen, holding in marked.items():
-        dropped = every - found(with_preset, [], exclude=[allergen])
-        by_words = holding - found(with_preset, [], exclude=[allergen], lexicons=[])
-        others = every - holding
-        print(
-            f"| {allergen} | {len(holding)} | {len(dropped & holding) / len(holding):.0%} "
-            f"| {len(others):,} | {len(dropped & others) / len(others):.1%} "
-            f"| {len(by_words) / len(holding):.0%} |"
-        )
+    for language, names in EVERYDAY_NAMES.items():
+        every = named([*BRANCHES.values(), PLANTS, "meats honeys"], language)
+        foods = shelf(db, f"foods-{language}", every, "ingredients", language=language)
+        counts = {
+            name: (named([branches], language), every, dropped(foods, exclude=[name]))
+            for name, branches in zip(names.split(", "), BRANCHES.values(), strict=True)
+        }
+        for name, count in counts.items():
+            _row(f"{language} | {name}", [count])
+        _row(f"{language} | all 14", counts.values())
+        judged = named([PLANTS, DIETS["vegan"]], language)
+        for diet, branches in DIETS.items():
+            gone = dropped(foods, diet=[diet])
+            _row(f"{language} | {diet}", [(named([branches], language), judged, gone)])

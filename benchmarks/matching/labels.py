@@ -4,8 +4,6 @@ The even queries are the development half, on which the rules were worked out an
 baseline gets its best threshold. The odd ones are held out.
 """
 
-import gzip
-import json
 from collections.abc import Sequence
 from statistics import fmean, harmonic_mean
 from typing import Any, NamedTuple
@@ -14,8 +12,7 @@ import numpy as np
 from rapidfuzz import fuzz, process, utils
 
 import enfold
-from benchmarks.corpora import FOLDER
-from benchmarks.matching.shelves import found, shelf
+from benchmarks.matching.shelves import found, read, shelf
 from enfold.schema.arrays import Array
 
 NAMES = ("typos", "food-synonyms", "tags", "skills")
@@ -71,7 +68,7 @@ def measure(db: enfold.Database) -> None:
     print("| labels | matcher | precision | recall | F1 | F1, development | F1, held out |")
     print("|---" * 7 + "|")
     for name in NAMES:
-        labelled = json.loads(gzip.decompress((FOLDER / f"matching/{name}.json.gz").read_bytes()))
+        labelled = read(f"matching/{name}.json.gz")
         queries, stored = labelled["queries"], labelled["stored"]
         asked = [query["asked"] for query in queries]
         collection = shelf(db, name, stored, labelled["preset"])

@@ -70,6 +70,12 @@ def show(preview: Preview, tell: Callable[[str], None], noun: str = "sets") -> N
         if first.metadata:
             fields = (f"{key}={_brief(value)}" for key, value in first.metadata.items())
             tell(f"      {', '.join(fields)}")
+    if preview.preset:
+        language = f" --language {preview.language}" if preview.language else ""
+        tell(
+            f"These look like {preview.preset}, so the collection gets --preset {preview.preset}"
+            f"{language}. For the plain rules, pass --lexicon ''."
+        )
     for warning in preview.warnings:
         complain(f"warning: {warning}")
     for fault in preview.faults:

@@ -60,15 +60,18 @@ def describe(collection: options.Collection, as_json: options.AsJson = False) ->
     _print_info(collection.describe(), as_json)
 
 
-def _edited(stored: list[Any], named: list[Any], remove: bool, ignore_case: bool) -> list[Any]:
+def _edited(
+    stored: list[Any], named: list[Any], remove: bool, ignore_case: bool, is_ordered: bool
+) -> list[Any]:
     """A rule's list. Groups that differ only in order, or in ignored case, are the same."""
 
-    def key(entry: str | list[str]) -> frozenset[str]:
+    def key(entry: str | list[str]) -> tuple[str, ...]:
         names = [entry] if isinstance(entry, str) else entry
-        return frozenset(map(fold_case, names) if ignore_case else names)
+        folded = list(map(fold_case, names)) if ignore_case else names
+        return tuple(folded if is_ordered else sorted(set(folded)))
 
     if remove and (absent := set(map(key, named)) - set(map(key, stored))):
-        raise InvalidInput(f"--remove: there is no {'='.join(sorted(absent.pop()))!r} to remove")
+        raise InvalidInput(f"--remove: there is no {'='.join(absent.pop())!r} to remove")
     others = [entry for entry in stored if key(entry) not in map(key, named)]
     return others if remove else others + named
 
@@ -86,7 +89,7 @@ def rules(
 ) -> None:
     """Change a collection's matching rules.
 
-    --alias, --never-match and --lexicon may be repeated.
+    --alias, --never-match, --never-exclude and --lexicon may be repeated.
     They add to the stored list, and '' empties it first.
 
     Example: enfold rules recipes --alias aubergine=eggplant --never-match scallion=scallops
@@ -97,7 +100,9 @@ def rules(
     for flag, value in changes.values:
         if isinstance(value, list) and "" not in value:
             stored = getattr(info, name := flag.path[0]) or []
-            fields[name] = _edited(stored, fields[name], remove, bool(info.ignore_case))
+            fields[name] = _edited(
+                stored, fields[name], remove, bool(info.ignore_case), name == "never_exclude"
+            )
     _print_info(collection.change_rules(parse(Rules, fields)) if fields else info, as_json)
 
 

@@ -1,6 +1,6 @@
 """The commands that ask questions."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -9,7 +9,7 @@ from enfold.cli.flags import Flags, Given, read_choices, read_elements
 from enfold.cli.terminal import metadata_lines, print_json, print_table, say, shortened
 from enfold.schema.base import parse
 from enfold.schema.search import SearchRequest
-from enfold.schema.search_reply import Facets, Hit, Match, SearchReply
+from enfold.schema.search_reply import Facets, Hit, Match, ReadAs, SearchReply
 from enfold.schema.sets import ElementsRequest, OneSet
 from enfold.schema.verdicts import PointVerdict
 
@@ -40,6 +40,7 @@ def _row(hit: Hit, every_pair: bool, any_distance: bool) -> tuple[object, ...]:
         [_verdict(one) for one in hit.points or ()],
         [_pair(one) for one in pairs if every_pair or one.by != "equal"],
         hit.unmatched if hit.unmatched is not None else hit.missing or "",
+        [shortened(element) for element in hit.unchecked or ()],
         [shortened(str(element)) for element in hit.elements or ()],
         metadata_lines(hit.metadata),
     )
@@ -53,15 +54,27 @@ def _print_facets(facets: Facets) -> None:
             print_table((title, "sets"), ((shortened(str(at.value)), at.count) for at in counts))
 
 
-def print_reply(reply: SearchReply, every_pair: bool = True) -> None:
+def _named(element: Any) -> str:
+    if isinstance(element, dict):
+        return " or ".join(map(_named, element.get("any_of") or [element["value"]]))
+    return repr(element)
+
+
+def _described(read: ReadAs) -> str:
+    parts = {"with": read.elements, "without": read.exclude}
+    listed = [f"{word} {', '.join(map(_named, parts[word]))}" for word in parts if parts[word]]
+    return "; ".join([*listed, *read.diet])
+
+
+def print_reply(reply: SearchReply, every_pair: bool = True, read_as: bool = False) -> None:
     any_distance = any(hit.distance for hit in reply.hits)
     rows = (_row(hit, every_pair, any_distance) for hit in reply.hits)
-    print_table(
-        ("id", "distance", "score", "size", "verdicts", "pairs", "missing", "elements", "metadata"),
-        rows,
-    )
+    headings = ("id", "distance", "score", "size", "verdicts", "pairs", "missing", "unchecked")
+    print_table((*headings, "elements", "metadata"), rows)
     if reply.facets:
         _print_facets(reply.facets)
+    if read_as and reply.read_as:
+        say(f"Read as: {_described(reply.read_as)}.")
     for warning in reply.warnings:
         say(f"Warning: {warning.message}.")
     for unknown in reply.unknown or ():
@@ -100,6 +113,8 @@ def search(
 
     Example: enfold search recipes eggs flour milk --within --max-missing 1 --assume salt
 
+    Example: enfold search recipes --ask "salmon and rice without dairy" --diet pescatarian
+
     Example: enfold search people --require python --any-of 'aws|gcp' --prefer rust^2 --sort -years
 
     Example: enfold search recipes miso --facet-elements 10 --facet cuisine --limit 0
@@ -124,7 +139,10 @@ def search(
     if as_json:
         print_json(reply)
     else:
-        print_reply(reply, every_pair)
+        given = ReadAs(
+            elements=query, exclude=fields.get("exclude", []), diet=fields.get("diet", [])
+        )
+        print_reply(reply, every_pair, read_as=reply.read_as != given)
 
 
 def elements(

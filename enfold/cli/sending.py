@@ -29,10 +29,10 @@ class Sending(BaseLoad[Backend]):
             if files.dump:
                 raise InvalidInput("--url: a dump is restored where the data is; use --data there")
             is_new = target.version is None or self.mode == "replace"
-            new = parse(Settings, settings_for(files, target.settings)) if is_new else None
             effects = self._decide(target, files, staged, announce)
-            if new:
-                self.database.create(collection.name, new)
+            if is_new:
+                settings = parse(Settings, settings_for(files, target.settings))
+                self.database.create(collection.name, settings)
             if target.lexicon:
                 collection.set_lexicon(target.lexicon)
             self.progress("Storing", 0, staged.count)

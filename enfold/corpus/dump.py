@@ -42,6 +42,7 @@ from enfold.schema.verdicts import Correction
 
 # Format 1 has no lexicon or saved searches, and its model only ever takes the mean.
 # Up to format 2, there are no corrections, and the vectors of passages are always float32.
+# Nor do the settings have `language` or `never_exclude`.
 FORMAT = 3
 _MARK = b'{"enfold_dump":'
 _PASSAGES = "passages"

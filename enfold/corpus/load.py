@@ -349,6 +349,8 @@ class Load(BaseLoad[LocalDatabase]):
         settings = None if head and not files.dump else parse(Settings, settings_for(files, given))
         staged = files.stage(self._folder, self.workers, self.progress)
         effects = self._decide(target, files, staged, announce)
+        if effects.preview.preset:
+            settings = parse(Settings, settings_for(files, target.settings))
         resumes = bool(self.checkpoint.uid)
 
         if settings is None or (existing and resumes):

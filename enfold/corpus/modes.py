@@ -17,9 +17,10 @@ from enfold.corpus.plans import FilePlan
 from enfold.corpus.reading import Preview, Understood, spelt
 from enfold.corpus.staging import Staged
 from enfold.engine.database import LocalDatabase, refuse_other_settings
+from enfold.engine.matching.recognising import recognise
 from enfold.schema.base import parse
 from enfold.schema.changes import RenameRequest
-from enfold.schema.collections import Settings
+from enfold.schema.collections import PRESETS, Settings
 from enfold.schema.errors import Conflict, InvalidInput, NotFound, TooLarge
 from enfold.schema.lexicons import Lexicon
 from enfold.schema.loads import LastLoad
@@ -74,13 +75,17 @@ def _inherited(old: Settings, new: Settings, given: dict[str, Any]) -> dict[str,
         dropped |= {"encoder", "min_similarity"}
     if old.one_to_one == old.multiset:
         dropped.add("one_to_one")
+    if given.get("language", old.language) != old.language and "text_model" not in given:
+        usual = Settings.model_construct(kind=old.kind, language=old.language).completed()
+        if old.text_model == usual.text_model:
+            dropped |= {"text_model", "text_revision", "text_prompt"}
     if given.get("text_model", old.text_model) != old.text_model:
         dropped |= {"text_revision", "text_prompt"}
     kept = {name: kept[name] for name in kept.keys() - dropped if new.takes(name)}
     encoder = kept.get("encoder", {})
     if "encoder" in given and given["encoder"].get("name") in (None, encoder.get("name")):
         given = given | {"encoder": encoder | given["encoder"]}  # It may be given in part.
-    for name in kept.keys() & {"aliases", "never_match"}:
+    for name in kept.keys() & {"aliases", "never_match", "never_exclude"}:
         if added := given.get(name):  # A nightly job's flags must not undo what was added since.
             given = given | {name: [one for one in kept[name] if one not in added] + added}
     return kept | {"kind": new.kind} | given
@@ -178,7 +183,7 @@ class Target:
         if new.takes("lexicons"):
             self.lexicon = lexicon if lexicon.concepts else None
         else:
-            lists = old.model_dump(include={"lexicons", "aliases", "never_match"})
+            lists = old.model_dump(include={"lexicons", "aliases", "never_match", "never_exclude"})
             lists["lexicon"] = lexicon.concepts
             self._lost_rules = [name for name, held in lists.items() if held]
 
@@ -196,6 +201,7 @@ class Target:
     ) -> Effects:
         """Also numbers the sets. A dump has no `record`; a resumed load gives its `numbering`."""
         stale, doubts = set[str](), list[str]()
+        chosen = self._choose_preset(staged.spellings) if record else {}
         record = record and record.model_copy(update={"mean_size": staged.mean_size})
         if self._mode in ("replace", "prune"):
             stored = len(stale := self.stored_ids())
@@ -223,7 +229,22 @@ class Target:
             # A dump is not what the next load will look like, and neither numbers its sets from 1.
             record = (record or self._last).model_copy(update={"numbered": None})
         staged.numbered_after = numbering.after
-        return Effects(staged.preview(), record, numbering, sorted(stale), doubts)
+        preview = staged.preview().model_copy(update=chosen)
+        return Effects(preview, record, numbering, sorted(stale), doubts)
+
+    def _choose_preset(self, spellings: Sequence[str]) -> dict[str, str]:
+        """For a new collection of texts, unless it is given a rule that a preset would fill in."""
+        given = {name for name, value in self.settings.items() if value is not None}
+        is_open = given.isdisjoint({"preset", *PRESETS["ingredients"]})
+        if self.version is not None or self.settings.get("kind") != "text" or not is_open:
+            return {}
+        if (found := recognise(spellings, self.settings.get("language"))) is None:
+            return {}
+        chosen = {"preset": found.preset}
+        if "language" not in given and found.language != "en":
+            chosen["language"] = found.language
+        self.settings = self.settings | chosen
+        return chosen
 
     def _beside_other_folders(self, record: LastLoad, staged: Staged) -> tuple[LastLoad, list[str]]:
         """A document must not replace one of the same name that came from another folder."""

@@ -114,3 +114,6 @@ class Preview(BaseModel):
     warnings: list[str]
     bad_rows: int  # left out; above 0 only with `skip_bad_rows`
     faults: list[str]  # the first few of those
+    # What was chosen for a new collection of texts, since they are plainly foods or skills:
+    preset: str | None = None
+    language: str | None = None  # if that was not given, and is not English

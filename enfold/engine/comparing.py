@@ -11,31 +11,32 @@ from enfold.engine.matching.criteria import Criteria, criteria_of, purpose_of
 from enfold.engine.matching.pairs import Ruling
 from enfold.engine.matching.rulebook import OF_TOKENS, Likeness, judge
 from enfold.engine.matching.text.reading import ReadText
+from enfold.engine.search.asking import read_request, with_food
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.engine.vocabulary import RefusedKey, Vocabulary
 from enfold.index.geometry import cosines
 from enfold.schema.base import shown
 from enfold.schema.comparing import CompareRequest, Comparison
 from enfold.schema.errors import InvalidInput
+from enfold.schema.search import SearchRequest
 
 _BY = {
     "equal": "they are equal",
     "alias": "an alias joins them",
-    "similarity": "the model finds them similar",
-    "words": "{had} holds the words of {wanted}",
-    "spelling": "they differ in spelling",
-    "synonym": "a lexicon has them as names of one thing",
-    "narrower": "a lexicon has {had} as a kind of {wanted}",
+    "similarity": "they look alike to the model",
+    "words": "{had} has the words of {wanted}",
+    "spelling": "they differ only in spelling",
+    "synonym": "they name the same thing",
+    "narrower": "{had} is a kind of {wanted}",
 }
 _VETO = {
-    "never_match": "never_match lists this pair",
-    "numbers": "{had} lacks a number of {wanted}, or has it in another unit",
-    "negation": "one negates what the other says",
-    "other_concept": "a lexicon has {had} and {wanted} as different things",
-    "other_thing": "{modified}",
-    "contrast": "they name opposite forms, such as fresh and dried",
-    "signs": "their words differ in a sign or a mark",
-    "indistinct": "the model cannot tell them apart",
+    "never_match": "never_match keeps them apart",
+    "never_exclude": "never_exclude lets {had} stay",
+    "numbers": "{had} has another number, size or version",
+    "other_concept": "{had} is a different thing",
+    "part_of_a_word": "there it only starts a longer word",
+    "signs": "a sign or a mark makes one of them another word",
+    "indistinct": "that is only because it cannot read them",
 }
 
 
@@ -72,6 +73,25 @@ def _modified(wanted: ReadText, had: ReadText) -> str:
     return f"{shown(phrase.key)} is a kind of {named}, not of {other}"
 
 
+def _negated(wanted: ReadText, had: ReadText) -> str:
+    if had.has_negation or had.free_of:
+        return f"{shown(had.key)} says that it is without it"
+    return f"{shown(wanted.key)} rules out what {shown(had.key)} is or has"
+
+
+def _contrasted(wanted: ReadText, had: ReadText) -> str:
+    word, opposite = next(
+        (wanted.words[wanted.stems.index(stem)], other)
+        for stem, opposites in wanted.contrasts
+        for other in had.words
+        if other.stem in opposites
+    )
+    return f"{shown(had.key)} is {opposite.form}, not {word.form}"
+
+
+_DETAILS = {"other_thing": _modified, "negation": _negated, "contrast": _contrasted}
+
+
 def _reason(ruling: Ruling, pair: KeyPair, criteria: Criteria, likeness: Likeness) -> str:
     if ruling.by is None:
         if not criteria.is_text:
@@ -84,14 +104,16 @@ def _reason(ruling: Ruling, pair: KeyPair, criteria: Criteria, likeness: Likenes
         )
     grounds = _BY[ruling.by]
     if ruling.by == "narrower" and criteria.purpose == "exclusion":
-        grounds += ", or as made from it"
-    reason = (
-        f"No match: {grounds}, but {_VETO[ruling.veto]}." if ruling.veto else f"Match: {grounds}."
-    )
+        grounds = "{had} is a kind of {wanted}, or is usually made with some"
     wanted, had = pair[::-1] if criteria.stored_wants else pair
-    read = criteria.reader.read
-    modified = _modified(read(wanted), read(had)) if ruling.veto == "other_thing" else ""
-    return reason.format(wanted=shown(wanted), had=shown(had), modified=modified)
+    names = {"wanted": shown(wanted), "had": shown(had)}
+    if ruling.veto is None:
+        return f"Match: {grounds.format(**names)}."
+    if detail := _DETAILS.get(ruling.veto):
+        why = detail(criteria.reader.read(wanted), criteria.reader.read(had))
+    else:
+        why = _VETO[ruling.veto].format(**names)
+    return f"No match: {grounds.format(**names)}, but {why}."
 
 
 def comparison(pair: KeyPair, criteria: Criteria, likeness: Likeness) -> Comparison:
@@ -120,7 +142,15 @@ def compare(request: CompareRequest, snapshot: Snapshot) -> Comparison:
     refuse_vectors(snapshot)
     rules, vocabulary = snapshot.head.settings.with_rules(request), snapshot.kind.vocabulary
     within = request.relation == "within" or request.field == "assume"
+    asked = [request.asked]
+    if request.field == "exclude":  # It is read as a search reads it, and any part may match.
+        search = SearchRequest.model_construct(elements=(), exclude=asked)
+        asking = read_request(search, rules, snapshot.lexicon)
+        assert asking
+        asked = [*asking.exclude, *asking.also_excluded]
+        rules = with_food(rules) if asking.diet else rules
     criteria = criteria_of(rules, snapshot.lexicon, within, purpose_of(request.field))
-    pair = KeyPair(vocabulary.key(request.asked), vocabulary.key(request.stored))
-    [likeness] = likenesses(vocabulary, [pair], rules.min_similarity)
-    return comparison(pair, criteria, likeness)
+    pairs = [KeyPair(vocabulary.key(one), vocabulary.key(request.stored)) for one in asked]
+    alike = likenesses(vocabulary, pairs, rules.min_similarity)
+    found = map(comparison, pairs, [criteria] * len(pairs), alike)
+    return max(found, key=lambda one: (one.match, one.veto is not None))

@@ -58,6 +58,9 @@ class Names(Protocol):
     """What a query can say only if its elements have names, as tokens and texts do."""
 
     @property
+    def question(self) -> Question: ...
+
+    @property
     def terms(self) -> Array:
         """Those of the stored elements that match an element or a staple."""
 

@@ -14,6 +14,8 @@ from enfold.schema.options import option, options_of, setting
 DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_JUDGE_MODEL = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 REMOTE_JUDGE = "remote"
+MULTILINGUAL_TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+LANGUAGES = ("en", "de", "es", "fr")  # those that have word rules and names for foods
 MAX_DIM = 8192
 MAX_VECTOR_WIDTH = 8192
 
@@ -60,6 +62,9 @@ class Rules(Request):
     typos: bool | None = setting(
         "A misspelt word matches its right spelling.", text=True, document=None
     )
+    never_exclude: list[Pair] | None = setting(
+        "Pairs of an exclusion and a text that it spares.", token=[], text=[]
+    )
     lexicons: Annotated[list[BuiltinName], Field(max_length=8, strict=False)] | None = setting(
         "Built-in lexicons: food or tech.", "--lexicon", token=[], text=[], document=None
     )
@@ -93,6 +98,7 @@ class RuleKeywords(TypedDict, total=False):
     strict_terms: bool | None
     aliases: Sequence[Sequence[str | int]] | None
     never_match: Sequence[Sequence[str | int]] | None
+    never_exclude: Sequence[Sequence[str | int]] | None
     typos: bool | None
     lexicons: Sequence[str] | None
     ignore_amounts: bool | None
@@ -150,6 +156,11 @@ class Settings(Rules):
         "Repeats count.", token=False, text=False, l2=True, cosine=True, document=False
     )
     ignore_case: bool | None = setting("Compare case-folded.", token=False, text=True)
+    language: Annotated[str, Field(pattern=r"^[a-z]{2,3}$")] | None = setting(
+        "The code of the language: en, de, es and fr have word rules and names for foods.",
+        token="en",
+        text="en",
+    )
     text_model: Token | None = setting(
         "A hub name or a folder.", text=DEFAULT_TEXT_MODEL, document=DEFAULT_TEXT_MODEL
     )
@@ -229,6 +240,8 @@ class Settings(Rules):
         """With every default filled in."""
         defaults = self._defaults()
         defaults["one_to_one"] = defaults["multiset"] if self.multiset is None else self.multiset
+        if self.language not in (None, "en"):
+            defaults["text_model"] = MULTILINGUAL_TEXT_MODEL
         return self.with_preset()._filled(defaults)
 
     def demands(self) -> dict[str, Any]:
@@ -300,6 +313,8 @@ class CollectionInfo(BaseModel):
     strict_terms: bool | None
     aliases: list[list[str]] | None
     never_match: list[list[str]] | None
+    never_exclude: list[list[str]] | None = None
+    language: str | None = None
     typos: bool | None = None
     lexicons: list[str] | None = None
     ignore_amounts: bool | None = None

@@ -19,6 +19,7 @@ MAX_BATCH = 1_000
 MAX_PREFERENCES = 100
 MAX_FACET_FIELDS = 32
 
+Diet = Literal["vegan", "vegetarian", "pescatarian"]
 Count = Annotated[int, Field(ge=0, le=1_000_000_000)]
 
 
@@ -58,7 +59,15 @@ class SearchRequest(Rules):
     """A search. Its rules override the collection's."""
 
     collection: CollectionName = Field(description="The name of the collection.")
-    elements: QueryElements = Field(description="The query: tokens, texts or vectors.")
+    elements: QueryElements = Field(
+        (),
+        description="The query: tokens, texts or vectors. Required, except with `ask` or `diet`.",
+    )
+    ask: Annotated[str, Field(min_length=1, max_length=1000)] | None = option(
+        None,
+        "One sentence in place of the elements: 'chicken and rice without dairy'.",
+        is_audited=True,
+    )
     relation: Literal["contains", "within"] = option(
         "contains",
         "`within` finds the sets that lie within the query, instead of those that contain it.",
@@ -75,6 +84,9 @@ class SearchRequest(Rules):
     )
     exclude: QueryElements = option(
         (), "Leave out the sets that hold any of these.", is_audited=True, holds="elements"
+    )
+    diet: Annotated[list[Diet], Field(max_length=8, strict=False)] | None = option(
+        None, "Leave out what these diets do: vegan, vegetarian, pescatarian.", is_audited=True
     )
     prefer: QueryElements = option(
         (), "Rank the sets that hold these first.", "order", is_audited=True, holds="choices"
@@ -138,6 +150,8 @@ class SearchRequest(Rules):
             elements = as_elements(given)
         except ValueError as error:
             raise ValueError(f"elements: {error}") from None
+        if self.ask is not None and len(elements):
+            raise ValueError("ask: stands in place of elements; give only one of them")
         if len(elements) + len(self.assume) + len(self.exclude) > MAX_QUERY_ELEMENTS:
             raise ValueError(f"elements: a search takes at most {MAX_QUERY_ELEMENTS:,} in all")
         return elements
@@ -149,6 +163,8 @@ class SearchRequest(Rules):
 
     @model_validator(mode="after")
     def _agree(self) -> Self:
+        if self.ask is None and not self.diet and "elements" not in self.__pydantic_fields_set__:
+            raise ValueError("elements: is required; give [] to ask for every set, or give ask")
         self.checked_query(self.elements)
         if len(self.assume) and self.relation != "within":
             raise ValueError('assume: applies only with relation "within"')
@@ -174,11 +190,13 @@ ELEMENT_LISTS = ("elements", *(name for name in OPTIONS if OPTIONS[name].holds))
 class SearchKeywords(RuleKeywords, total=False):
     """The options as type checkers see them in `search(..., **options)`."""
 
+    ask: str | None
     relation: Literal["contains", "within"]
     max_missing: int | None
     min_overlap: int | None
     assume: Iterable[Any]
     exclude: Iterable[Any]
+    diet: Sequence[str] | None
     prefer: Iterable[Any]
     filter: Mapping[str, Any] | None
     changed_since: int | None

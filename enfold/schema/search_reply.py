@@ -43,6 +43,17 @@ class Hit(BaseModel):
     points: list[PointVerdict] | None = if_any(
         "Of a document: its verdict on each point. Null if it was not judged."
     )
+    unchecked: list[str] | None = if_any(
+        "With `exclude` or `diet`, and a lexicon: the set's elements that no lexicon knows."
+    )
+
+
+class ReadAs(BaseModel):
+    """What was searched for, after splitting and repairing."""
+
+    elements: list[Any] = Field(description="What the sets were to hold, or to lie within.")
+    exclude: list[Any] = Field(description="What they were not to hold.")
+    diet: list[str] = Field(description="The diets that they were to suit.")
 
 
 class Unknown(BaseModel):
@@ -99,7 +110,10 @@ class SearchReply(Tabular):
         description="The query's tokens or texts that no stored set matches. They count as missing."
     )
     excluded: list[str] | None = if_any(
-        "With `exclude`: the stored elements that dropped a would-be hit."
+        "With `exclude` or `diet`: the stored elements that dropped a would-be hit."
+    )
+    read_as: ReadAs | None = if_any(
+        "For texts, and for tokens with `ask`, `exclude` or `diet`: how the request was read."
     )
     facets: Facets | None = if_any("With `facets`: the counts.")
     judged: int | None = if_any("Of documents: how many were judged for this page.")

@@ -3,31 +3,14 @@
 Collections also gain eras of versions, and a record of their last change and their last load.
 """
 
-import json
-from collections.abc import Callable
-from typing import Any
-
 import sqlalchemy as sa
 from alembic import op
 
+from enfold.migrations.rewriting import rewrite
 from enfold.migrations.rules import with_added_rules, without_removed_rules
 
 revision = "0005"
 down_revision = "0004"
-
-
-def _rewrite(
-    name: str, keys: list[str], column: str, change: Callable[[dict[str, Any]], dict[str, Any]]
-) -> None:
-    """Applies `change` to a column of JSON objects."""
-    table, connection = sa.table(name, *map(sa.column, [*keys, column])), op.get_bind()
-    for row in connection.execute(table.select()).mappings().all():
-        stored = json.loads(row[column])
-        if (changed := change(stored)) != stored:
-            this_row = (table.c[key] == row[key] for key in keys)
-            connection.execute(
-                table.update().where(*this_row).values({column: json.dumps(changed)})
-            )
 
 
 def _add_eras() -> None:
@@ -50,6 +33,6 @@ def _add_last_changes() -> None:
 def upgrade() -> None:
     _add_eras()
     _add_last_changes()
-    _rewrite("collections", ["id"], "settings", with_added_rules)
-    _rewrite("collections", ["id"], "settings", without_removed_rules)
-    _rewrite("searches", ["collection_id", "search_id"], "body", without_removed_rules)
+    rewrite("collections", ["id"], "settings", with_added_rules)
+    rewrite("collections", ["id"], "settings", without_removed_rules)
+    rewrite("searches", ["collection_id", "search_id"], "body", without_removed_rules)

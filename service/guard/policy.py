@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, PositiveInt, SecretStr
 
 from enfold.engine.config import Environment
 from enfold.engine.kinds.terms.text_model import is_default_revision
-from enfold.schema.collections import DEFAULT_TEXT_MODEL, MAX_DIM
+from enfold.schema.collections import DEFAULT_TEXT_MODEL, MAX_DIM, MULTILINGUAL_TEXT_MODEL
 from enfold.schema.errors import InvalidInput
 from enfold.schema.sets import MAX_NESTING
 
@@ -51,7 +51,8 @@ class Policy(Environment):
     read_key: Key | None = None
     allow_keyless: bool = False
     root_path: Annotated[str, AfterValidator(_as_prefix)] = ""
-    text_models: str = DEFAULT_TEXT_MODEL  # NAME, NAME@REVISION or FOLDER, comma-separated
+    # NAME, NAME@REVISION or FOLDER, comma-separated
+    text_models: str = f"{DEFAULT_TEXT_MODEL},{MULTILINGUAL_TEXT_MODEL}"
     audit_share: float = Field(default=0.02, ge=0, le=1)
     max_body_bytes: PositiveInt = 64 << 20
     max_sets: PositiveInt = 100_000

@@ -15,6 +15,7 @@ from rapidfuzz import fuzz, process
 from enfold.engine.metadata.values import Scalar, key_of
 from enfold.engine.search.execute import find_anywhere
 from enfold.engine.search.plan import plan_search
+from enfold.engine.search.reply.warnings import unmatched_exclusions
 from enfold.engine.search.scope import count_passing, filtered
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.schema.base import CollectionName
@@ -83,9 +84,10 @@ def _doubt(doubts: Doubts, snapshot: Snapshot, field: str, condition: dict[str, 
 
 def doubts_about(request: SearchRequest, snapshot: Snapshot) -> Doubts:
     doubts = Doubts()
-    if question := plan_search(request, snapshot).exclusion:
-        names = snapshot.kind.query(question, snapshot.frequencies).names
-        doubts.exclusions = names.unknown()[:MOST_DOUBTS] if names else []
+    plan = plan_search(request, snapshot)
+    if plan.exclusion and plan.asking:
+        query = snapshot.kind.query(plan.exclusion, snapshot.frequencies)
+        doubts.exclusions = list(unmatched_exclusions(query, plan.asking))[:MOST_DOUBTS]
     for field, condition in (request.filter or {}).items():
         if len(doubts.fields) < MOST_DOUBTS and not joins_filters(field, condition):
             _doubt(doubts, snapshot, field, condition)

@@ -5,7 +5,7 @@ Here each edit is applied to what is stored, under the collection's lock.
 """
 
 from collections.abc import Callable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from fastapi import FastAPI, Response
 from fastapi import Request as HttpRequest
@@ -24,8 +24,8 @@ from enfold.service.runtime import Runtime
 MOST_ENTRIES = 100  # in one edit
 MOST_CONCEPTS = 50  # that are listed
 
-ListedRule = Literal["aliases", "never_match", "lexicons"]
-_LISTED: tuple[ListedRule, ...] = ("aliases", "never_match", "lexicons")
+ListedRule = Literal["aliases", "never_match", "never_exclude", "lexicons"]
+_LISTED: tuple[ListedRule, ...] = get_args(ListedRule)
 
 
 class RuleEntry(Request):
@@ -36,7 +36,9 @@ class RuleEntry(Request):
 
     @model_validator(mode="after")
     def _fit_the_rule(self) -> Self:
-        wanted = {"never_match": 2, "lexicons": 1}.get(self.rule, len(self.names))
+        wanted = {"never_match": 2, "never_exclude": 2, "lexicons": 1}.get(
+            self.rule, len(self.names)
+        )
         if len(self.names) != wanted:
             raise ValueError(f"names: {self.rule} takes {wanted}")
         return self
@@ -56,7 +58,7 @@ class _Entries:
 
     def __init__(self, settings: Settings) -> None:
         self._key: Callable[[str], str] = fold_case if settings.ignore_case else str
-        self.held: dict[tuple[ListedRule, frozenset[str]], RuleEntry] = {}
+        self.held: dict[tuple[ListedRule, str, frozenset[str]], RuleEntry] = {}
         for rule in _LISTED:
             for names in getattr(settings, rule) or ():
                 self._put(rule, [names] if rule == "lexicons" else names)
@@ -64,19 +66,25 @@ class _Entries:
     def _keys(self, names: list[str]) -> frozenset[str]:
         return frozenset(map(self._key, names))
 
+    def _identity(
+        self, rule: ListedRule, names: list[str]
+    ) -> tuple[ListedRule, str, frozenset[str]]:
+        """Only in `never_exclude` does it matter which name is first."""
+        return rule, self._key(names[0]) if rule == "never_exclude" else "", self._keys(names)
+
     def _put(self, rule: ListedRule, names: list[str]) -> None:
         entry = RuleEntry.model_construct(rule=rule, names=names)
-        self.held.setdefault((rule, self._keys(names)), entry)
+        self.held.setdefault(self._identity(rule, names), entry)
 
     def remove(self, entry: RuleEntry) -> None:
-        self.held.pop((entry.rule, self._keys(entry.names)), None)
+        self.held.pop(self._identity(entry.rule, entry.names), None)
 
     def add(self, entry: RuleEntry) -> None:
         """The newer of two rules that contradict each other wins."""
         keys = self._keys(entry.names)
         if entry.rule != "lexicons" and len(keys) < 2:
             raise InvalidInput(f"{shown(entry.names[0])} is on both sides; name two elements")
-        for (rule, held_keys), held in list(self.held.items()):
+        for (rule, _, held_keys), held in list(self.held.items()):
             if (entry.rule, rule) == ("aliases", "never_match") and held_keys <= keys:
                 self.remove(held)
             elif (entry.rule, rule) == ("never_match", "aliases") and keys <= held_keys:

@@ -20,8 +20,9 @@ from enfold.corpus.known_formats import DOCUMENT_SUFFIXES
 from enfold.corpus.load import settings_for, staged_files
 from enfold.corpus.modes import Target
 from enfold.corpus.reading import Preview, Reading
+from enfold.engine.matching.recognising import recognise
 from enfold.schema.base import CollectionName, Request, Token, parse
-from enfold.schema.collections import DEFAULT_TEXT_MODEL, Distance, KindName, Preset, Settings
+from enfold.schema.collections import Distance, KindName, Preset, Settings
 from enfold.schema.errors import InvalidInput, TooLarge
 from enfold.service.bodies import read
 from enfold.service.guard.limits import check_sets
@@ -44,6 +45,7 @@ class Chosen(Request):
     kind: KindName | None = None
     ignore_case: bool | None = None
     preset: Preset | None = None
+    language: Literal["en", "de", "es", "fr"] | None = None
     metric: Literal["l2", "cosine"] | None = None
     max_distance: Distance | None = None
 
@@ -160,10 +162,13 @@ class _Saved:
         if "kind" not in settings and self._holds_documents():
             settings = settings | {"kind": "document"}
         incoming = self._read(settings)
-        if "kind" in settings or not _are_phrases(incoming.spellings):
+        if "kind" in settings or not (
+            _are_phrases(incoming.spellings) or recognise(incoming.spellings)
+        ):
             return incoming
         self.wording.named.clear()
-        return self._read(settings | {"kind": "text"})
+        self._target.settings = settings = settings | {"kind": "text"}
+        return self._read(settings)
 
     @cached_property
     def _columns(self) -> list[ShownColumn]:
@@ -204,7 +209,8 @@ class _Saved:
             collection = self._runtime.database.collection(self._name)
             return storing.merge(collection, incoming, self._target.version)
         settings, policy = settings_for(incoming.files, self._given), self._runtime.policy
-        if settings["kind"] in ("text", "document") and not policy.allows_model(DEFAULT_TEXT_MODEL):
+        usual = Settings.model_construct(**settings).completed().text_model
+        if usual and not policy.allows_model(usual):
             settings["text_model"], settings["text_revision"] = policy.models[0]
         return storing.store_anew(self._runtime, self._name, parse(Settings, settings), incoming)
 

@@ -100,3 +100,7 @@ class TermLookup(NamedTuple):
 
     def terms(self, keys: Iterable[str]) -> list[int]:
         return [term for term in map(self.term_of.get, keys) if term is not None]
+
+    def forms_of(self, text: ReadText) -> set[int]:
+        """The terms whose needed words are the text's, and perhaps others."""
+        return self.indexed().wanting({text.stems[place] for place in text.needed})

@@ -11,26 +11,29 @@ from enfold.engine.matching.vetoes import (
     contrast,
     indistinct,
     negation,
+    never_exclude,
     never_match,
     numbers,
     other_concept,
     other_thing,
+    part_of_a_word,
     signs,
 )
 
-_BY_WORDS = (WordSource(), (never_match, numbers, negation, other_concept, contrast))
+_LISTED = (never_match, never_exclude)
+_BY_WORDS = (WordSource(), (*_LISTED, numbers, negation, other_concept, contrast, part_of_a_word))
 _BY_NAME = (
     (Equal(), ()),
-    (Aliases(Relation(_BY_WORDS)), (never_match,)),
-    (DottedI(), (never_match,)),
+    (Aliases(Relation(_BY_WORDS)), _LISTED),
+    (DottedI(), _LISTED),
 )
-_TOKENS = Relation(*_BY_NAME, (WholeToken(), (never_match,)))
+_TOKENS = Relation(*_BY_NAME, (WholeToken(), _LISTED))
 _TEXTS = Relation(
     *_BY_NAME,
     _BY_WORDS,
     (
         Similarity(),
-        (never_match, numbers, negation, other_thing, other_concept, contrast, signs, indistinct),
+        (*_LISTED, numbers, negation, other_thing, other_concept, contrast, signs, indistinct),
     ),
 )
 # `closest` ranks every set, so most vetoes are off: a different thing only ranks lower.

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 from enfold.engine import budget
 from enfold.engine.lookups import looked_up
 from enfold.engine.matching.criteria import Criteria
+from enfold.engine.matching.groups import is_phrase
 from enfold.engine.matching.links import RULES, Links
 from enfold.engine.matching.lookup import FeatureIndex, TermLookup
 from enfold.engine.matching.pairs import GRID, Pair
@@ -161,7 +162,10 @@ class StandIns:
         if criteria.purpose != "closest":
             return self._judged(asked, criteria, terms, found, similar)
         # The whole vocabulary may be near, and only two vetoes apply: few pairs need judging.
-        forbidden = lookup.terms(criteria.never_match.grouped_with([asked.key]))
+        listed, reader = criteria.forbidden, criteria.reader
+        partners = listed.grouped_with(listed.listed_as(reading, reader))
+        forms = (lookup.forms_of(reader.read(key)) for key in filter(is_phrase, partners))
+        forbidden = set(lookup.terms(partners)).union(*forms)
         doubtful = np.isin(terms, [*by_rules, *forbidden]) | (found >= SAME_VECTOR)
         sure = similar & ~doubtful
         rules = np.full(np.count_nonzero(sure), RULES.index("similarity"), np.uint8)

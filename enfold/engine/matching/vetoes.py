@@ -8,25 +8,44 @@ import regex
 from enfold.engine.matching.pairs import Grounds, Pair, WordSpan, met_by
 from enfold.engine.matching.sources.by_words import suffice
 from enfold.engine.matching.text.concepts import Mention
+from enfold.engine.matching.text.language import Language
 from enfold.engine.matching.text.negation import Polarity, reverses_a_clause
-from enfold.engine.matching.text.reading import ReadText
+from enfold.engine.matching.text.reading import ReadText, bits
 from enfold.engine.matching.text.words import name_key
 
-_JOINS_THINGS = frozenset({"and", "or", "with", "in", "on"})
 _MARKS_AND_SIGNS = regex.compile(r"[\p{Mn}+#]|^\.|&.*")
 SAME_VECTOR = 1 - 1e-6
 
 
 def never_match(pair: Pair, grounds: Grounds) -> bool:
     """The pairs that the collection or the search forbids."""
-    return pair.criteria.never_match.are_partners(pair.wanted.key, pair.had.key)
+    criteria = pair.criteria
+    if not criteria.forbidden or criteria.purpose == "exclusion":
+        return False
+    return criteria.forbidden.pair(pair.wanted, pair.had, criteria.reader)
+
+
+def never_exclude(pair: Pair, grounds: Grounds) -> bool:
+    """The texts that an exclusion is told to spare. Not "peanuts (or almonds)", for peanuts."""
+    criteria, had = pair.criteria, pair.had
+    if not criteria.forbidden or criteria.purpose != "exclusion":
+        return False
+    if criteria.forbidden.are_partners(pair.wanted.key, had.key):
+        return True
+    if not criteria.forbidden.pair(pair.wanted, had, criteria.reader):
+        return False
+    named = {one.concept for one in had.mentions if one.start in had.line.name}
+    others = [one for one in had.mentions if one.concept not in named]
+    return not any(
+        one.start <= span.had_start < one.end for one in others for span in grounds.spans
+    )
 
 
 def _has_the_version(pair: Pair, version: str, grounds: Grounds) -> bool:
     """Also true if the had text is the bare name: "Python" will do for "Python 3"."""
     had = pair.had
     if had.quantities:
-        return any(f"{number}.".startswith(f"{version}.") for number, _ in had.quantities)
+        return any(f"{one.number}.".startswith(f"{version}.") for one in had.quantities)
     return not had.needed_bits & ~met_by(grounds.spans)[1]
 
 
@@ -44,31 +63,49 @@ def numbers(pair: Pair, grounds: Grounds) -> bool:
     )
 
 
-def _is_free_of(pair: Pair, span: WordSpan) -> bool:
-    """The had thing says that it is without the wanted one: "gluten-free oats"."""
-    had, concepts = pair.had, pair.criteria.reader.concepts
-    if concepts is None or pair.wanted.thing is None:
+def _speaks_of(had: ReadText, claim: Mention, span: WordSpan, language: Language) -> bool:
+    """The claim is about these words, and not another thing: "cheese, dairy-free bread"."""
+    if any((one.start, one.end) == span[2:] for one in had.shared):
         return False
-    for denied in had.mentions + had.inner_mentions:
-        if had.words[denied.end - 1].polarity is not Polarity.FREE_OF:
-            continue
-        between = had.words[min(denied.end, span.had_end) : max(denied.start, span.had_start)]
-        is_itself = span.had_end - span.had_start == 1 and denied.start != span.had_start
-        if is_itself and had.stems[span.had_start] == pair.wanted.stems[span.wanted_start]:
-            continue
-        if denied.concept in concepts.broader(pair.wanted.thing.concept) and not (
-            _JOINS_THINGS.intersection(word.form for word in between)
-            or _has_another_subject(had, denied.start, span.had_start)
-        ):
-            return True
-    return False
+    between = had.words[min(claim.end, span.had_end) : max(claim.start, span.had_start) + 1]
+    for word in between:
+        joins = word.form.lower() in language.joiners and word.polarity is Polarity.AFFIRMED
+        if joins or (word.gap == "/" and word.polarity is Polarity.AFFIRMED):
+            return False
+    clause = had.words[claim.start].clause
+    if clause == had.words[span.had_start].clause:
+        return True
+    claiming = {at for one in had.free_of for at in range(one.start, one.end)}
+    return span.had_start < claim.start and not any(
+        word.polarity is Polarity.AFFIRMED and word.form.lower() not in language.and_
+        for place, word in enumerate(had.words)
+        if word.clause == clause and place not in claiming
+    )
 
 
-def _has_another_subject(had: ReadText, denied: int, thing: int) -> bool:
-    """The denial is about another thing: true of "cheese, dairy-free bread"."""
-    clause = had.words[denied].clause
-    return clause != had.words[thing].clause and any(
-        word.clause == clause and word.polarity is Polarity.AFFIRMED for word in had.words
+def _is_free_of(pair: Pair, span: WordSpan) -> bool:
+    """The had thing says that it is without the wanted one: "gluten-free oats", "vegan cheese"."""
+    had, wanted, reader = pair.had, pair.wanted, pair.criteria.reader
+    if not (had.free_of and reader.concepts and wanted.thing):
+        return False
+    is_one_word = span.had_end - span.had_start == 1
+    if is_one_word and had.stems[span.had_start] == wanted.stems[span.wanted_start]:
+        return False
+    claims = (one for one in had.free_of if _speaks_of(had, one, span, reader.language))
+    if not (absent := frozenset(one.concept for one in claims)):
+        return False
+    if not absent.isdisjoint(reader.concepts.broader(wanted.thing.concept)):
+        return True
+    # Dairy-free yogurt is an animal product only as dairy. Alcohol-free beer still has its barley.
+    things = [one for one in had.mentions if one.start <= span.had_start < one.end]
+    return (
+        pair.criteria.purpose == "exclusion"
+        and all(
+            wanted.thing.concept in reader.concepts.contents(one.concept)
+            and wanted.thing.concept not in reader.concepts.contents(one.concept, absent)
+            for one in things
+        )
+        and bool(things)
     )
 
 
@@ -76,7 +113,13 @@ def _agrees(pair: Pair, span: WordSpan) -> bool:
     is_denied = pair.had.is_denied(span.had_start, span.had_end)
     if pair.wanted.is_denied(span.wanted_start, span.wanted_end):
         return is_denied
-    return not (is_denied or (not pair.wanted.has_negation and _is_free_of(pair, span)))
+    if pair.criteria.purpose == "exclusion":  # A negation that is not understood spares nothing.
+        is_denied = not bits(span.had_start, span.had_end) & ~pair.had.absent_bits
+    return not (is_denied or (not _claims(pair.wanted) and _is_free_of(pair, span)))
+
+
+def _claims(text: ReadText) -> bool:
+    return text.has_negation or bool(text.free_of)
 
 
 def _contradict(pair: Pair) -> bool:
@@ -86,8 +129,11 @@ def _contradict(pair: Pair) -> bool:
     return any(wanted.affirms(stem) for stem in had.reversed)
 
 
-def _is_reversed(reading: ReadText) -> bool:
-    return any(reverses_a_clause(word.form.lower()) for word in reading.words if not word.clause)
+def _is_reversed(reading: ReadText, language: Language) -> bool:
+    first = [word.form.lower() for word in reading.words if not word.clause]
+    return first[0] in language.negations.no or any(
+        reverses_a_clause(word, language) for word in first
+    )
 
 
 def negation(pair: Pair, grounds: Grounds) -> bool:
@@ -99,21 +145,25 @@ def negation(pair: Pair, grounds: Grounds) -> bool:
         # Words that `ignore_amounts` drops still count here: unsalted butter is not salted.
         if pair.criteria.purpose != "exclusion" and wanted.reversed and _contradict(pair):
             return True
-        if not (wanted.has_negation or had.has_negation):
+        if not (wanted.has_negation or _claims(had)):
             return False
         return not suffice(pair, [span for span in grounds.spans if _agrees(pair, span)])
     if (wanted.reversed or had.reversed) and _contradict(pair):
         return True
+    if had.free_of and had.thing and _is_free_of(pair, WordSpan(0, 1, *had.thing[:2])):
+        return not _claims(wanted)
     if any(wanted.words[place].polarity.is_denied for place in wanted.needed):
         return not (had.has_negation or had.reversed)
-    return had.has_negation and (_is_reversed(had) or had.words[0].form.lower() == "no")
+    return had.has_negation and _is_reversed(had, pair.criteria.reader.language)
 
 
 def contrast(pair: Pair, grounds: Grounds) -> bool:
     """Basil will do for "fresh basil", and dried basil will not."""
-    had = pair.had.stems
+    had, joining = pair.had.stems, pair.criteria.reader.language.and_
     for stem, opposites in pair.wanted.contrasts:
-        if stem not in had and not opposites.isdisjoint(had):
+        # "Washed and dried" is what the cook does.
+        said = (word for at, word in enumerate(had) if not at or had[at - 1] not in joining)
+        if stem not in had and not opposites.isdisjoint(said):
             return pair.criteria.purpose != "exclusion"
     return False
 
@@ -136,10 +186,11 @@ def _is_hidden(thing: Mention, had: ReadText, grounds: Grounds) -> bool:
     """The thing is only part of a longer name, as "butter" is of "peanut butter"."""
     met = met_by(grounds.spans)[1]
     return any(
-        outer.holds(inner) and ((1 << outer.end) - (1 << outer.start)) & ~met
+        outer.holds(inner) and bits(outer.start, outer.end) & ~met
         for inner in had.inner_mentions
         if inner.concept == thing.concept
         for outer in had.mentions
+        if outer not in had.shared
     )
 
 
@@ -169,6 +220,22 @@ def other_concept(pair: Pair, grounds: Grounds) -> bool:
     return any(asked.isdisjoint(covering(other)) for other in met)
 
 
+def part_of_a_word(pair: Pair, grounds: Grounds) -> bool:
+    """A skill of one or two letters is not the start of a hyphenated word: "go-to-market"."""
+    had, usage = pair.had, pair.criteria.reader.usage
+    if not usage.has_versions or len(pair.wanted.needed) > 1:
+        return False
+    named = {one.start for one in had.mentions}
+    return all(
+        end - start == 1
+        and len(had.stems[start]) <= 2
+        and end < len(had.words)
+        and had.words[end].gap == "-"
+        and not (had.stems[end] in usage.suffixes or had.words[end].is_number or end in named)
+        for _, _, start, end in grounds.spans
+    )
+
+
 @lru_cache(1 << 14)
 def _bare(stem: str) -> str:
     return _MARKS_AND_SIGNS.sub("", unicodedata.normalize("NFD", stem))
@@ -187,4 +254,5 @@ def indistinct(pair: Pair, grounds: Grounds) -> bool:
     """Different words with an identical vector: the model cannot read them, so it is ignored."""
     if pair.cosine < SAME_VECTOR:
         return False
-    return name_key(pair.wanted.key) != name_key(pair.had.key)
+    language = pair.criteria.reader.language
+    return name_key(pair.wanted.key, language) != name_key(pair.had.key, language)

@@ -52,7 +52,9 @@ def checked_body(fields: Mapping[str, Any], snapshot: Snapshot, owner: Owner) ->
 
 
 def shown_search(id: str, body: str, owner: Owner) -> SavedSearch:
-    return SavedSearch.model_validate({"id": id} | owner.own_fields(from_json(body)))
+    return SavedSearch.model_validate(
+        {"id": id, "elements": []} | owner.own_fields(from_json(body))
+    )
 
 
 class _Group(NamedTuple):

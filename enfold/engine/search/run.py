@@ -107,7 +107,7 @@ class Batch(NamedTuple):
             asked = chain.from_iterable(alike.queries for alike in runs)
             # Elements with choices are made into a query when their search is prepared.
             questions = [
-                Question(() if plan.choices else elements, *plan.question[1:])
+                Question((), *plan.question[1:]) if plan.choices else plan.question_for(elements)
                 for plan, elements in zip(plans, asked, strict=True)
             ]
             return zip(plans, snapshot.kind.queries(questions, snapshot.frequencies), strict=True)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import regex
 
-from enfold.engine.matching.text.folding import folded, stem
-from enfold.engine.matching.text.numbers import UNITS, number_form, with_digits
+from enfold.engine.matching.text.language import ENGLISH
+from enfold.engine.matching.text.numbers import UNITS, number_form
 from enfold.schema.verdicts import Verdict
 
 _STRICT = 1e-9  # of a bound, by which "more than" lies past it
@@ -58,7 +58,7 @@ class Amount(NamedTuple):
 
 def in_digits(text: str) -> str:
     """Amounts are found in this form of a text, and their offsets are its own."""
-    return with_digits(folded(text))
+    return ENGLISH.normalised(text)
 
 
 def _value(written: str, scale: str | None) -> float:
@@ -67,7 +67,7 @@ def _value(written: str, scale: str | None) -> float:
 
 def _measure(name: str) -> tuple[str, float]:
     if (unit := UNITS.get(name)) is None:
-        return stem(name), 1
+        return ENGLISH.stem(name), 1
     base, size = _NEAR_ENOUGH.get(unit.base, (unit.base, 1))
     return base, float(unit.size) * size
 
@@ -86,7 +86,9 @@ def amounts_in(text: str) -> Iterator[Amount]:
         elif found["most"] or found["below"]:
             least, most = -math.inf, most * (1 - _STRICT * bool(found["below"]))
         end = found.start("unit") if currency and found["unit"] else found.end()
-        counted = "?" if (found["unit"] or "").lower() in UNITS else stem(found["next"] or "?")
+        counted = (
+            "?" if (found["unit"] or "").lower() in UNITS else ENGLISH.stem(found["next"] or "?")
+        )
         yield Amount(least, most, measure, counted.lower(), found["period"], found.start(), end)
 
 

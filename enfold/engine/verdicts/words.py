@@ -13,7 +13,7 @@ from enfold.engine.custom_lexicon import CustomLexicon
 from enfold.engine.matching.criteria import Criteria, criteria_of
 from enfold.engine.matching.rulebook import judge
 from enfold.engine.matching.text.negation import reverses_a_clause
-from enfold.engine.matching.text.spelling import is_english
+from enfold.engine.matching.text.spelling import is_in_dictionary
 from enfold.engine.matching.text.words import Word, name_key, stems_of, words_of
 from enfold.engine.verdicts.prose import Sentence, stems_in
 from enfold.schema.base import fold_case
@@ -98,7 +98,7 @@ def _is_denied_after(words: Sequence[Word], end: int) -> bool:
 def _is_common_word(words: Sequence[Word], place: int, name: str) -> bool:
     """Not the name that it spells: "you excel", "the rust", "it"."""
     form = words[place].form
-    if not is_english(form.lower()) or name.islower():
+    if not is_in_dictionary(form.lower()) or name.islower():
         return False
     if len(form) <= 2 and form != name:
         return True
@@ -110,7 +110,7 @@ def _is_common_word(words: Sequence[Word], place: int, name: str) -> bool:
 
 
 def _is_plain(word: str) -> bool:
-    return not word.isupper() and all(map(is_english, word.lower().split("-")))
+    return not word.isupper() and all(map(is_in_dictionary, word.lower().split("-")))
 
 
 def _spelt_like(stem: str, stems: Set[str]) -> list[str]:
@@ -170,7 +170,7 @@ class Wording:
         had = " ".join(word.form for word in words[start:end])
         ruling = judge(self._key, fold_case(had), self._criteria)
         if ruling.matches and ruling.by == "spelling" and name_key(had) != name_key(self._key):
-            is_other_word = self.is_name and had.islower() and is_english(had)
+            is_other_word = self.is_name and had.islower() and is_in_dictionary(had)
             return len(self._key) >= MISSPELT_FROM and not is_other_word
         is_one_name = self.is_name and end - start == 1 == len(self._stems)
         return ruling.matches and not (is_one_name and _is_common_word(words, start, self._text))

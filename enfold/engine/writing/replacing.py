@@ -42,7 +42,9 @@ def check_swap(transaction: Transaction, old: Head, new: Head, request: RenameRe
             "lose those writes; build it again while writes pause, or rename it with force"
         )
     lacking = sorted(_synonym_sources(old) - _synonym_sources(new))
-    if lacking and any(from_json(body).get("exclude") for body in searches.saved_since(0).values()):
+    lacking += ["language"] if before.language != after.language else []
+    saved = map(from_json, searches.saved_since(0).values() if lacking else ())
+    if any(fields.get(name) for fields in saved for name in ("exclude", "ask", "diet")):
         raise Conflict(
             f"to: saved searches of {old.name} exclude by its {' and '.join(lacking)}, which the "
             "replacement lacks; give it the same, or rename it with force"

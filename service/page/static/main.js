@@ -11,6 +11,7 @@ import { announce, attempt, dismiss } from "./prompts.js";
 import { Form } from "./query/form.js";
 import { hintsFor } from "./query/hints.js";
 import { PAIRS, VIEWS, blank, fromAddress, toAddress } from "./query/query.js";
+import { newAmong } from "./query/typing.js";
 import { Results } from "./results/results.js";
 import { loadingName, placeholder, unloaded } from "./start.js";
 import { Upload } from "./upload/upload.js";
@@ -110,6 +111,20 @@ class App {
 
   add(element) {
     this.#form.elements.add([element]);
+  }
+
+  /** Adds the parts of a reply's `read_as` to the query. */
+  addSentence({ elements, exclude, diet }) {
+    const { query, info } = this;
+    const chips = elements
+      .map((element) => ({ values: element.any_of ?? [element], role: "plain" }))
+      .filter(({ values }) => !query.elements.some((held) => same(held.values, values)));
+    const joined = (held, added) => [...held, ...newAmong(added, held, { ...info, multiset: false })];
+    this.change({
+      elements: [...query.elements, ...chips],
+      exclude: joined(query.exclude, exclude),
+      diet: joined(query.diet, diet),
+    });
   }
 
   /** Several values of a field widen its filter; a new bound replaces the old one. */

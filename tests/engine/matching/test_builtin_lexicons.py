@@ -10,7 +10,10 @@ import pytest
 from enfold.engine.custom_lexicon import NO_LEXICON
 from enfold.engine.matching.lexicons.graph import graph_of
 from enfold.engine.matching.lexicons.outlines import builtin, read_outline
-from enfold.engine.matching.text.words import name_key
+from enfold.engine.matching.lexicons.translation import translated
+from enfold.engine.matching.text.concepts import DIETS
+from enfold.engine.matching.text.language import language_of
+from enfold.engine.matching.text.words import name_key, name_key_in
 from enfold.schema.lexicons import RELATIONS, BuiltinName, Lexicon
 
 each_lexicon = pytest.mark.parametrize("name", get_args(BuiltinName))
@@ -35,6 +38,19 @@ def test_no_name_belongs_to_two_concepts(name):
         for spelling in (concept.name, *concept.synonyms):
             owners[name_key(spelling)].add(place)
     assert [key for key, places in owners.items() if len(places) > 1] == []
+
+
+@pytest.mark.parametrize("code", ["de", "es", "fr"])
+def test_a_translation_keeps_every_concept_apart(code):
+    key, owners = name_key_in(language_of(code)), defaultdict(set)
+    concepts = translated("food", code, key)
+    for place, concept in enumerate(concepts):
+        for spelling in (concept.name, *concept.synonyms):
+            owners[key(spelling)].add(place)
+    assert [name for name, places in owners.items() if len(places) > 1] == []
+    # Diets and the page's buttons use these names in every language.
+    shared = "gluten milk egg nut peanut soy sesame fish crustacean mollusc celery mustard lupin"
+    assert all(key(name) in owners for name in [*shared.split(), "sulphite", *DIETS.values()])
 
 
 @each_lexicon

@@ -14,7 +14,7 @@ from promise import check_world
 from support import CORPORA, ids, numbered
 from worlds import LEXICON_WORLDS
 
-CASES = CORPORA.parent / "cases" / "matching.json"
+CASES = CORPORA.parent / "cases"
 RELEASED = Path(__file__).parents[2] / "formats" / "1.zip"
 
 
@@ -32,9 +32,10 @@ def test_searches_with_a_lexicon_equal_brute_force(db, world, data):
     check_world(db, LEXICON_WORLDS[world], "untrained", data, searches=12)
 
 
-@pytest.mark.skipif(not CASES.exists(), reason="needs cases/matching.json beside the corpora")
-def test_the_matching_cases_beside_the_corpora(db):
-    for case in json.loads(CASES.read_text("utf-8"))["cases"]:
+@pytest.mark.skipif(not CASES.exists(), reason="needs cases/ beside the corpora")
+@pytest.mark.parametrize("name", ["matching.json", "lines.json"])
+def test_the_matching_cases_beside_the_corpora(db, name):
+    for case in json.loads((CASES / name).read_text("utf-8"))["cases"]:
         collection = db.create_collection("c", **case["settings"])
         collection.insert(case["sets"])
         for step in case["steps"]:

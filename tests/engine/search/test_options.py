@@ -160,11 +160,10 @@ def test_a_preference_that_no_set_has_is_named(db):
     assert warning.message == "prefer: no set has 'kafak', so it adds nothing"
 
 
-def test_two_exclusions_in_one_text_are_pointed_out(db):
+def test_two_exclusions_in_one_text_both_count(db):
     collection = db.create_collection("c", kind="text", ignore_amounts=True)
-    collection.insert(numbered([["nuts"], ["milk"]]))
-    [warning] = collection.search([], exclude=["nuts, milk"]).warnings
-    assert warning.code == "several_in_one" and "'nuts, milk'" in warning.message
+    collection.insert(numbered([["nuts"], ["milk"], ["rice"]]))
+    assert collection.search([], exclude=["nuts, milk"]).excluded == ["milk", "nuts"]
 
 
 def test_a_misspelt_field_deletes_nothing(db):

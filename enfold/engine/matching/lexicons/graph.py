@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from typing import TypeAlias
 
 from cachetools import LRUCache, cached
 
 from enfold.engine.custom_lexicon import CustomLexicon
 from enfold.engine.matching.lexicons.merging import Merged
-from enfold.engine.matching.lexicons.outlines import builtin
+from enfold.engine.matching.lexicons.translation import translated
 
 CACHED_NAMES = 2_000_000  # over all graphs, each of which counts for 20,000 or more
 
@@ -23,14 +24,16 @@ def _reversed(links: _Links) -> _Links:
     return sources
 
 
-def _reached(starts: Iterable[int], *relations: _Links) -> set[int]:
-    found = set(starts)
+def _reached(
+    starts: Iterable[int], *relations: _Links, without: frozenset[int] = frozenset()
+) -> set[int]:
+    found = set(starts) - without
     waiting = list(found)
     while waiting:
         concept = waiting.pop()
         for links in relations:
             for target in links.get(concept, ()):
-                if target not in found:
+                if target not in found and target not in without:
                     found.add(target)
                     waiting.append(target)
     return found
@@ -65,10 +68,10 @@ class ConceptGraph:
         """What excluding the concept drops: its kinds, what is made from those, and so on."""
         return _reached(self.narrower(concept), self._children, self._products)
 
-    def contents(self, concept: int) -> set[int]:
-        """The concepts whose exclusion drops this one."""
-        held = _reached([concept], self._parents, self._sources)
-        return _reached(held, self._parents, self._counts_as)
+    def contents(self, concept: int, without: frozenset[int] = frozenset()) -> set[int]:
+        """The concepts whose exclusion drops this one, other than by way of `without`."""
+        held = _reached([concept], self._parents, self._sources, without=without)
+        return _reached(held, self._parents, self._counts_as, without=without)
 
 
 @cached(
@@ -77,7 +80,12 @@ class ConceptGraph:
     condition=_building,
 )
 def graph_of(
-    builtin_names: tuple[str, ...], custom: CustomLexicon, key: Callable[[str], str]
+    builtin_names: tuple[str, ...],
+    custom: CustomLexicon,
+    key: Callable[[str], str],
+    language: str = "en",
 ) -> ConceptGraph:
     """Built once for all collections and threads that ask with equal arguments."""
-    return ConceptGraph(Merged(map(builtin, builtin_names), custom.concepts, key))
+    key = cache(key)
+    builtins = (translated(name, language, key) for name in builtin_names)
+    return ConceptGraph(Merged(builtins, custom.concepts, key))

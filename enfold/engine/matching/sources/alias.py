@@ -1,4 +1,4 @@
-"""An element matches its aliases. A text also matches what an alias matches by its words."""
+"""An element matches its aliases. Any form of a text matches what its aliases do by their words."""
 
 from collections.abc import Iterable, Iterator
 
@@ -26,26 +26,28 @@ class Aliases(Source):
                 yield name
 
     def grounds(self, pair: Pair) -> Iterable[Grounds]:
-        criteria, wanted = pair.criteria, pair.wanted.key
-        if wanted not in criteria.aliases:
+        criteria, aliases = pair.criteria, pair.criteria.aliases
+        if not (aliases and (wanted := aliases.listed_as(pair.wanted, criteria.reader))):
             return ()
-        if criteria.aliases.are_partners(wanted, pair.had.key):
+        if aliases.are_partners(pair.wanted.key, pair.had.key):
             return [Grounds("alias", 0)]
-        names = self._names_met(pair.had, criteria) if criteria.is_text else ()
-        reached = any(criteria.aliases.are_partners(wanted, name) for name in names)
+        names = [pair.had.key, *self._names_met(pair.had, criteria)] if criteria.is_text else ()
+        reached = any(aliases.are_partners(one, name) for name in names for one in wanted)
         return [Grounds("alias", RELATED)] if reached else ()
 
     def propose(self, asked: ReadText, lookup: TermLookup, criteria: Criteria) -> Iterable[int]:
         if not criteria.aliases:
             return ()
-        names = [asked.key]
+        names = criteria.aliases.listed_as(asked, criteria.reader)
         if criteria.is_text and lookup.are_wanted:
-            names += self._names_met(asked, criteria)
+            names.update(self._names_met(asked, criteria))
         partners = criteria.aliases.grouped_with(names)
         terms = set(lookup.terms(partners))
-        if lookup.are_wanted or not criteria.is_text:
-            return terms
-        for partner in filter(is_phrase, partners - {asked.key}):
+        for partner in filter(is_phrase, partners if criteria.is_text else ()):
             budget.current().check_time()
-            terms.update(self._by_words.propose(criteria.reader.read(partner), lookup, criteria))
+            read = criteria.reader.read(partner)
+            if lookup.are_wanted:
+                terms.update(lookup.forms_of(read))
+            else:
+                terms.update(self._by_words.propose(read, lookup, criteria))
         return terms

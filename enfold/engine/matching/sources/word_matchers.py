@@ -27,13 +27,14 @@ class WordMatcher(Protocol):
         return ()
 
 
-def _misspells(unknown: Word, other: Word, other_is_real: bool) -> bool:
+def _misspells(unknown: Word, other: Word, other_is_real: bool, pair: Pair) -> bool:
     if not can_be_misspelt(other.form):
         return False
+    language = pair.criteria.reader.language.code
     # Stems have already lost a plural ending, so they may differ by only one more edit.
-    return is_typo(unknown.form, other.form, other_is_real) or (
+    return is_typo(unknown.form, other.form, other_is_real, language) or (
         OSA.distance(unknown.stem, other.stem) == 1
-        and is_typo(unknown.stem, other.stem, other_is_real)
+        and is_typo(unknown.stem, other.stem, other_is_real, language)
     )
 
 
@@ -76,11 +77,11 @@ class Spelling(WordMatcher):
         ]
         for place in wanted.unknown:
             for other, word in enumerate(had.words):
-                if _misspells(wanted.words[place], word, other not in had.unknown):
+                if _misspells(wanted.words[place], word, other not in had.unknown, pair):
                     found.append(WordSpan(place, place + 1, other, other + 1))
         for other in had.unknown:
             for place, word in enumerate(wanted.words):
-                if _misspells(had.words[other], word, place not in wanted.unknown):
+                if _misspells(had.words[other], word, place not in wanted.unknown, pair):
                     found.append(WordSpan(place, place + 1, other, other + 1))
         return found
 

@@ -1,1 +1,1 @@
-"""The one analysis of a text, which every source and veto reads. Its rules are English."""
+"""The one analysis of a text, which every source and veto reads."""

@@ -4,7 +4,6 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import regex
-from text_to_num import alpha2digit  # type: ignore[import-untyped]
 
 # A minus counts at the start of a word only, so that 2-3 is two numbers.
 NUMBER = (
@@ -15,11 +14,6 @@ _LONGEST = 30  # characters; a longer run of digits is a code
 _THOUSANDS = regex.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _DECIMAL = regex.compile(r"(?:0|[1-9]\d*|(?=\.))(?:[.,]\d+)?")
 _FRACTION = regex.compile(r"(?:(\d+)[ -])?([1-9]\d?)/([2-9]|10|16|32)")
-_CARDINAL = (
-    "(?:zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|hundred|thousand"
-    "|million|(?:thir|four|fif|six|seven|eigh|nine)teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty)"
-)
-_SPELT_OUT = regex.compile(rf"\b{_CARDINAL}(?:[ -]{_CARDINAL})*\b(?!')", regex.IGNORECASE)
 
 
 class Unit(NamedTuple):
@@ -94,19 +88,18 @@ UNITS = _units("""
 class Quantity(NamedTuple):
     number: str
     unit: Unit | None
+    letter: str = ""  # of a grade or size, such as C1 or A4
 
     def is_met_by(self, other: "Quantity") -> bool:
-        """A number with no unit agrees with that number in any unit."""
+        """A number with no unit or letter agrees with that number in any."""
+        if self.letter and other.letter and self.letter != other.letter:
+            return False
         if self.unit is None or other.unit is None or self.unit == other.unit:
             return self.number == other.number
         if self.unit.base != other.unit.base:
             return False
         mine, theirs = _value(self.number), _value(other.number)
         return bool(mine and theirs and mine * self.unit.size == theirs * other.unit.size)
-
-
-def with_digits(text: str) -> str:
-    return _SPELT_OUT.sub(lambda run: alpha2digit(run[0].lower(), "en", threshold=0), text)
 
 
 def _value(written: str) -> Fraction | None:

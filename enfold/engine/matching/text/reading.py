@@ -1,24 +1,24 @@
-"""A text as the rules read it: its words, the thing that it names, and the concepts in it."""
+"""A text as the rules read it: its words, its parts, and the concepts in it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple, TypeAlias
 
 from rapidfuzz.distance import OSA
 
-from enfold.engine.matching.text.amounts import leading_amount, with_source_first, without_remark
+from enfold.engine.matching.text.compounds import Compounds
 from enfold.engine.matching.text.concepts import Concepts, Mention
-from enfold.engine.matching.text.folding import gapless, stem
+from enfold.engine.matching.text.language import Language, Usage
+from enfold.engine.matching.text.line import Line, LineParser
 from enfold.engine.matching.text.negation import Polarity, reversed_by_affix
 from enfold.engine.matching.text.numbers import Quantity
-from enfold.engine.matching.text.spelling import SHORTEST, can_be_misspelt, is_english
-from enfold.engine.matching.text.usages import Usage
+from enfold.engine.matching.text.shared_nouns import shared_mentions
+from enfold.engine.matching.text.spelling import SHORTEST, can_be_misspelt, is_in_dictionary
 from enfold.engine.matching.text.words import Word, words_of
 
 CACHED_READINGS = 50_000
 LONGEST_COMPOUND = 4  # words that may be written as one
-_AFTER_THE_THING = frozenset({"with", "without", "in", "on", "for", "from", "no", "not"})
 
 
 class Run(NamedTuple):
@@ -38,9 +38,10 @@ class ReadText:
     key: str
     words: tuple[Word, ...] = ()
     stems: tuple[str, ...] = ()
+    line: Line = Line()  # noqa: RUF009
     needed: tuple[int, ...] = ()  # the places that must be met when the text is wanted
     needed_bits: int = 0  # the same, as a bit mask
-    heads: tuple[int, ...] = ()  # the places that name the thing; the first is the main one
+    heads: tuple[int, ...] = ()  # the places that name its things; the first is the main one
     quantities: tuple[Quantity, ...] = ()
     needed_quantities: tuple[Quantity, ...] = ()
     version: str | None = None  # an optional version number, as in "Python 3"
@@ -51,7 +52,10 @@ class ReadText:
     compounds: Mapping[str, tuple[Run, ...]] = field(default_factory=dict)  # by gapless form
     mentions: tuple[Mention, ...] = ()  # of concepts; not those nested in another
     inner_mentions: tuple[Mention, ...] = ()
+    shared: tuple[Mention, ...] = ()  # those of `mentions` that borrow a noun
     thing: Mention | None = None  # the mention at the main head
+    free_of: tuple[Mention, ...] = ()  # what it says that it is without, and where it says so
+    absent_bits: int = 0  # the places of the words that it denies for certain
 
     def affirms(self, stem: str) -> bool:
         """A long word may be spelt a little differently: iodised, iodized."""
@@ -67,29 +71,51 @@ class ReadText:
         return Polarity.MARKER not in found and any(polarity.is_denied for polarity in found)
 
 
-def _compounds(words: Sequence[Word]) -> dict[str, tuple[Run, ...]]:
+def _compounds(words: Sequence[Word], language: Language) -> dict[str, tuple[Run, ...]]:
     stems = [word.stem for word in words]
     found: dict[str, tuple[Run, ...]] = {}
     for start, word in enumerate(words):
         for end in range(start + 1, min(start + LONGEST_COMPOUND, len(words)) + 1):
             if words[end - 1].clause == word.clause:
-                form = gapless(stems[start:end])
+                form = language.gapless(stems[start:end])
                 found[form] = (*found.get(form, ()), _run(start, end))
     return found
 
 
-def _reversed(words: Sequence[Word]) -> tuple[str, ...]:
+def _reversed(reading: ReadText, language: Language) -> tuple[str, ...]:
+    words = reading.words
     found = {word.stem for word in words if word.polarity.is_denied}
-    found.update(stem(rest) for word in words for rest in reversed_by_affix(word.form))
+    for place, word in enumerate(words):
+        for rest in reversed_by_affix(word.form, language):
+            # A typo may only look as if it had a prefix: "immitation".
+            if place not in reading.unknown or is_in_dictionary(rest, language.code):
+                found.add(language.stem(rest))
     return tuple(found.difference(word.stem for word in words if not word.polarity.is_denied))
 
 
+def _quantity(words: Sequence[Word], place: int) -> Quantity:
+    word, before = words[place], words[place - 1].form.lower()
+    letter = before if word.is_attached and len(before) == 1 and before not in "xv" else ""
+    return Quantity(word.form, words[place + 1].unit if place + 1 < len(words) else None, letter)
+
+
 def _quantities(words: Sequence[Word], places: Sequence[int]) -> tuple[Quantity, ...]:
-    return tuple(
-        Quantity(words[place].form, words[place + 1].unit if place + 1 < len(words) else None)
-        for place in places
-        if words[place].is_number
-    )
+    return tuple(_quantity(words, place) for place in places if words[place].is_number)
+
+
+def bits(start: int, end: int) -> int:
+    return (1 << end) - (1 << start)
+
+
+def _denied_names(words: Sequence[Word], mentions: Sequence[Mention]) -> Iterator[Mention]:
+    """A negation that is certain of a name's first word, or of "nut" in "tree nut free"."""
+    starts = {mention.start for mention in mentions if mention.end - mention.start == 1}
+    for mention in mentions:
+        found = [word.polarity for word in words[mention.start : mention.end]]
+        from_start = found[0].is_certain and all(polarity.is_denied for polarity in found)
+        from_end = found[-1].is_certain and Polarity.MARKER not in found
+        if from_start or (from_end and mention.start not in starts):
+            yield mention
 
 
 class TokenReader:
@@ -97,8 +123,10 @@ class TokenReader:
 
     typos, usage = False, Usage()
 
-    def __init__(self, concepts: Concepts | None, name_key: Callable[[str], str]) -> None:
-        self.concepts, self._name_key = concepts, name_key
+    def __init__(
+        self, language: Language, concepts: Concepts | None, name_key: Callable[[str], str]
+    ) -> None:
+        self.language, self.concepts, self._name_key = language, concepts, name_key
 
     def read(self, key: str) -> ReadText:
         concept = self.concepts.graph.concept_of.get(self._name_key(key)) if self.concepts else None
@@ -108,49 +136,35 @@ class TokenReader:
 
 
 class TextReader:
-    """Reads texts under fixed values of `typos`, `ignore_amounts` and the lexicons."""
+    """Reads texts under fixed values of `language`, `typos`, `ignore_amounts` and the lexicons."""
 
     def __init__(
-        self, typos: bool, ignore_amounts: bool, usage: Usage, concepts: Concepts | None
+        self,
+        language: Language,
+        typos: bool,
+        ignore_amounts: bool,
+        usage: Usage,
+        concepts: Concepts | None,
     ) -> None:
-        self.typos, self.usage, self.concepts = typos, usage, concepts
-        self._ignore_amounts = ignore_amounts
+        self.language, self.usage, self.concepts = language, usage, concepts
+        self.typos, self.ignore_amounts = typos and language.has_rules, ignore_amounts
+        self._split = Compounds(language, self._is_a_part).split if language.has_compounds else None
         self.read = lru_cache(CACHED_READINGS)(self._read)
 
-    def is_real(self, form: str, stem: str) -> bool:
-        if is_english(form.lower()):
+    def _is_a_part(self, stem: str) -> bool:
+        """Of a compound. Short English names are not: there is no ling in Frühling."""
+        if stem in self.usage.parts or stem in self.usage.plain:
+            return len(stem) > SHORTEST
+        concept = self.concepts and self.concepts.graph.concept_of.get(
+            self.language.gapless([stem])
+        )
+        return concept is not None and (len(stem) > 5 or stem in self.language.food_names)
+
+    def is_real(self, word: Word) -> bool:
+        language, stem = self.language, word.stem.lower()
+        if is_in_dictionary(word.form.lower(), language.code) or stem in language.measures:
             return True
-        return self.concepts is not None and stem.lower() in self.concepts.stems
-
-    def _core(self, words: Sequence[Word], named: set[int]) -> list[int]:
-        if not self._ignore_amounts:
-            return list(range(len(words)))
-        kept = without_remark(words, leading_amount(words, self.usage, named), self.usage, named)
-        return with_source_first(words, kept, self.usage)
-
-    def _heads(self, words: Sequence[Word], core: Sequence[int]) -> tuple[int, ...]:
-        """The last word before a pause or preposition, and "chicken" in "chicken breast"."""
-        phrase: list[int] = []
-        for place in core:
-            word = words[place]
-            has_thing = any(words[other].stem.lower() not in self.usage.plain for other in phrase)
-            if has_thing and word.form.lower() in _AFTER_THE_THING:
-                break
-            if has_thing and word.clause != words[phrase[-1]].clause and not self._ignore_amounts:
-                break
-            if word.polarity is Polarity.AFFIRMED and not (word.is_number or word.unit):
-                phrase.append(place)
-        if not phrase:
-            return tuple(core[-1:])
-        first = len(phrase) - 1
-        while first and self._only_qualifies(words[phrase[first]]):
-            first -= 1
-        if first >= 2 and words[phrase[first - 1]].form.lower() in ("and", "or"):
-            return (*phrase[first:], phrase[first - 2])
-        return tuple(phrase[first:])
-
-    def _only_qualifies(self, word: Word) -> bool:
-        return word.stem.lower() in self.usage.parts or word.stem.lower() in self.usage.plain
+        return stem in self.usage.plain or (self.concepts is not None and self.concepts.knows(stem))
 
     def _without_origin(self, reading: ReadText, needed: list[int]) -> list[int]:
         """In "feta from sheep's milk", what follows "from" is a remark."""
@@ -160,48 +174,72 @@ class TextReader:
                 return [place for place in needed if place < thing.end]
         return needed
 
-    def _ends_in_a_version(self, words: Sequence[Word], needed: Sequence[int]) -> bool:
-        if not (self._ignore_amounts and self.usage.has_versions and len(needed) > 1):
+    def _ends_in_a_version(self, reading: ReadText, needed: Sequence[int]) -> bool:
+        """True of "Python 3". In "S3" and "Office 365" the number makes another name."""
+        if not (self.ignore_amounts and self.usage.has_versions and len(needed) > 1):
             return False
-        before, last = words[needed[-2]], words[needed[-1]]
-        return last.is_number and not (
-            before.is_number or (last.is_attached and len(before.form) < 3)
+        before, last = reading.words[needed[-2]], reading.words[needed[-1]]
+        if not last.is_number or before.is_number or (last.is_attached and len(before.form) < 3):
+            return False
+        inner = {(one.end, one.concept) for one in reading.inner_mentions}
+        numbered = (one for one in reading.mentions if one.start < needed[-1] < one.end)
+        return all((needed[-1], one.concept) in inner for one in numbered)
+
+    def _find_concepts(self, reading: ReadText, concepts: Concepts) -> list[Mention]:
+        words = reading.words
+        every = concepts.mentions(words, reading.unknown)
+        outer = concepts.outermost(every, words)
+        reading.shared = shared_mentions(words, outer, concepts, self.language)
+        reading.mentions = (*reading.shared, *outer)
+        reading.inner_mentions = tuple(set(every).difference(outer))
+        for denied in _denied_names(words, every) if reading.has_negation else ():
+            reading.absent_bits |= bits(denied.start, denied.end)
+            if Polarity.FREE_OF in (words[denied.start].polarity, words[denied.end - 1].polarity):
+                reading.free_of += (denied,)
+        for one in every:
+            if (diet := concepts.diets.get(one.concept)) and self._is_claimed(reading, one):
+                reading.free_of += (one._replace(concept=diet[1]),)
+        return every
+
+    def _is_claimed(self, reading: ReadText, diet: Mention) -> bool:
+        """True of "vegan cheese", and not of "not vegan" or "almost vegan"."""
+        negations, before = self.language.negations, reading.words[: diet.start]
+        doubts = negations.not_ | negations.hedges
+        return not reading.is_denied(diet.start, diet.end) and doubts.isdisjoint(
+            word.form.lower() for word in before
         )
 
     def _read(self, key: str) -> ReadText:
-        words = words_of(key)
+        words = words_of(key, self.language, self._split)
         reading = ReadText(key, words, tuple(word.stem for word in words))
         reading.has_negation = any(word.polarity is not Polarity.AFFIRMED for word in words)
-        reading.reversed = _reversed(words)
+        if reading.has_negation:
+            certain = (place for place, word in enumerate(words) if word.polarity.is_certain)
+            reading.absent_bits = sum(1 << place for place in certain)
         if self.typos:
-            reading.compounds = _compounds(words)
+            reading.compounds = _compounds(words, self.language)
             reading.unknown = tuple(
                 place
                 for place, word in enumerate(words)
-                if can_be_misspelt(word.form) and not (word.unit or self.is_real(*word[:2]))
+                if can_be_misspelt(word.form) and not (word.unit or self.is_real(word))
                 if len(words) > 1 or len(word.form) > SHORTEST  # By itself, that is an acronym.
             )
-        named: set[int] = set()
-        if self.concepts:
-            every = self.concepts.mentions(words, reading.unknown)
-            reading.mentions = tuple(self.concepts.outermost(every, words))
-            reading.inner_mentions = tuple(set(every).difference(reading.mentions))
-            for mention in every:
-                if mention.end - mention.start > 1:
-                    named.update(range(mention.start, mention.end))
-        core = self._core(words, named)
-        reading.heads = self._heads(words, core)
-        plain = self.usage.plain if self._ignore_amounts else ()
-        needed = [
-            place
-            for place in core
-            if words[place].stem.lower() not in plain or place in named or place == reading.heads[0]
-        ]
+        reading.reversed = _reversed(reading, self.language)
+        every = self._find_concepts(reading, self.concepts) if self.concepts else []
+        line = LineParser(words, every, reading.unknown, self.language, self.usage).parse(
+            self.ignore_amounts
+        )
+        # In "chicken or beef stock", the chicken is no thing of its own.
+        borrowing = {at for one in reading.shared for at in range(one.start, one.end)}
+        main, *others = line.things or [()]
+        reading.line = line
+        reading.heads = (*main, *(at for heads in others for at in heads if at not in borrowing))
+        needed = [place for place in line.name if place not in line.preparation]
         at_head = [at for at in reading.mentions if at.start <= reading.heads[0] < at.end]
         reading.thing = at_head[-1] if at_head else None
-        if self._ignore_amounts:
+        if self.ignore_amounts:
             needed = self._without_origin(reading, needed)
-        if self._ends_in_a_version(words, needed) and needed[-1] not in named:
+        if self._ends_in_a_version(reading, needed):
             reading.version = words[needed.pop()].form
         reading.needed, reading.needed_bits = tuple(needed), sum(1 << place for place in needed)
         for word, opposites in self.usage.contrasts:

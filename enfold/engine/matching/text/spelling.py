@@ -1,6 +1,6 @@
 """When one word is a misspelling of another, and an index that finds such words."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import cache, lru_cache
 from itertools import groupby, pairwise
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from rapidfuzz.distance import OSA
 from spellchecker import SpellChecker
 
 from enfold.engine import budget
+from enfold.engine.matching.text.folding import folded
 
 SHORTEST = 3  # letters
 LONGEST = 40
@@ -18,9 +19,19 @@ _TWO_EDITS_FROM = 6  # letters in the shorter word
 
 
 @cache
-def _dictionary() -> SpellChecker:
+def _english() -> SpellChecker:
     with budget.current().paused():
         return SpellChecker(language="en")
+
+
+@cache
+def _dictionary(language: str) -> Container[str]:
+    """Its words in lower case, without accents."""
+    if language == "en":
+        return _english().word_frequency.dictionary
+    with budget.current().paused():
+        words = "\n".join(SpellChecker(language=language).word_frequency.keys())
+        return frozenset(folded(words.casefold()).split("\n"))
 
 
 @lru_cache(1 << 14)
@@ -30,17 +41,16 @@ def _sound(word: str) -> str:
 
 @lru_cache(1024)
 def _is_one_edit_from_english(word: str) -> bool:
-    return bool(_dictionary().known(_dictionary().edit_distance_1(word)))
+    return bool(_english().known(_english().edit_distance_1(word)))
 
 
 def can_be_misspelt(word: str) -> bool:
     return SHORTEST <= len(word) <= LONGEST and word.isascii() and word.isalpha()
 
 
-@lru_cache(1 << 16)
-def is_english(word: str) -> bool:
+def is_in_dictionary(word: str, language: str = "en") -> bool:
     """`word` must be in lower case."""
-    return word in _dictionary() or word.removesuffix("s") in _dictionary()
+    return word in (words := _dictionary(language)) or word.removesuffix("s") in words
 
 
 def _sounds_like(unknown: str, real: str) -> bool:
@@ -53,17 +63,17 @@ def _sounds_like(unknown: str, real: str) -> bool:
     )
 
 
-def is_typo(unknown: str, other: str, other_is_real: bool) -> bool:
+def is_typo(unknown: str, other: str, other_is_real: bool, language: str = "en") -> bool:
     """An edit adds, drops or changes a letter, or swaps two that are neighbours.
 
     Short words get fewer edits, since short names and acronyms lie close to each other. So do two
-    unknown words, which are more often two names, and words that start differently. A word that
-    is spelt as it sounds gets more.
+    unknown words, which are more often two names, and words that start differently. An English word
+    that is spelt as it sounds gets more.
     """
     shorter, longer = sorted((len(unknown), len(other)))
     if unknown.lower() == other.lower():
         return False
-    if other_is_real and _sounds_like(unknown, other):
+    if other_is_real and language == "en" and _sounds_like(unknown, other):
         return True
     is_shuffled = sorted(unknown) == sorted(other)
     if longer == SHORTEST and not is_shuffled:

@@ -6,6 +6,9 @@ from typing import Any
 from pydantic_core import to_json
 
 from enfold.engine import budget, replies
+from enfold.engine.matching.coverage import is_known
+from enfold.engine.matching.criteria import criteria_of
+from enfold.engine.matching.text.reading import Reader
 from enfold.engine.search.execute import sort_values
 from enfold.engine.search.prepare import Search
 from enfold.engine.search.results import Place, Results, blame
@@ -16,14 +19,30 @@ from enfold.schema.arrays import Array
 from enfold.schema.errors import EnfoldError
 
 
-def details_of(search: Search, hit: Sequence[float], snapshot: Snapshot) -> dict[str, Any]:
-    """The fields of a `Hit` that `include_elements` and `explain` add."""
+def _checking_reader(search: Search) -> Reader | None:
+    """The one by which the search excludes, if that has a lexicon."""
+    question = search.plan.exclusion
+    if not (question and (question.rules.lexicons or question.lexicon)):
+        return None
+    return criteria_of(question.rules, question.lexicon, False, "exclusion").reader
+
+
+def details_of(
+    search: Search, hit: Sequence[float], snapshot: Snapshot, checking: Reader | None = None
+) -> dict[str, Any]:
+    """The fields of a `Hit` that `include_elements`, `explain` and an exclusion add."""
     budget.current().check_time()
     request, details = search.plan.request, dict[str, Any]()
     segment, row = snapshot.parts[int(hit[PART])].segment, int(hit[ROW])
     elements, spellings = segment.rows.elements.row(row), segment.record(row).spellings
     if request.include_elements:
         details["elements"] = replies.elements_of(snapshot.kind, elements, spellings)
+    if checking:
+        vocabulary = snapshot.kind.vocabulary
+        keys = map(vocabulary.keys.__getitem__, elements.tolist())
+        places = [place for place, key in enumerate(keys) if not is_known(key, checking)]
+        shown = vocabulary.show(elements, spellings) if places else []
+        details["unchecked"] = [shown[place] for place in places]
     if request.explain:
         matches, unmatched, assumed = search.query.explain(elements, spellings, search.plan.goal)
         replies.count_explanation(matches + (assumed or []), unmatched)
@@ -64,10 +83,11 @@ def show_hits(
             scores = to_json([0.0 - minus for minus in hits[start:end, MINUS_SCORE].tolist()])
             for at, score in enumerate(scores[1:-1].split(b","), start):
                 texts[at] = b'%b,"score":%b}' % (texts[at][:-1], score)
-        if request.include_elements or request.explain:
+        checking = _checking_reader(search)
+        if request.include_elements or request.explain or checking:
             try:
                 for at, hit in enumerate(hits[start:end].tolist(), start):
-                    details = to_json(details_of(search, hit, snapshot))
+                    details = to_json(details_of(search, hit, snapshot, checking))
                     texts[at] = b"%b,%b" % (texts[at][:-1], details[1:])
             except EnfoldError as error:
                 raise blame(error, number) from None

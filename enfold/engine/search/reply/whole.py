@@ -14,6 +14,7 @@ from enfold.engine.search.scope import version_of, visible_frequencies
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.search.program import COUNTS
 from enfold.schema.errors import EnfoldError
+from enfold.schema.plain import plain
 
 _REPLY = (
     b'{"hits":[%b],"total":%b,"next_cursor":%b,"guarantee":"%b",%b,"version":%d,'
@@ -32,10 +33,16 @@ def _remarks(search: Search, results: Results, number: int, snapshot: Snapshot) 
     if request.facets:
         facets = shown_facets(request.facets, search, results.tallies[number], kind.spellings)
         others += b'"facets":%b,' % to_json(facets)
-    if others or visible or request.sort or search.preferences:
+    asking = search.plan.asking
+    is_doubted = asking and asking.doubtful_remarks
+    if others or visible or request.sort or search.preferences or is_doubted:
         warnings = search.plan.memo.get("warnings")
         if warnings is None:
             warnings = search.plan.memo["warnings"] = warnings_of(search, snapshot, visible)
+    if asking:
+        # Searches that share a plan differ in their elements.
+        given = request.elements if search.plan.choices or not names else names.question.elements
+        others += b'"read_as":%b,' % to_json(asking.shown(given), fallback=plain)
     listed = (
         b"[]" if unknown == [] else to_json(unknown),
         to_json(warnings) if warnings else b"[]",

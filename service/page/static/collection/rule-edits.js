@@ -4,10 +4,12 @@ import { call } from "../api.js";
 import { joined, quoted } from "../dom.js";
 import { announce } from "../prompts.js";
 
+const VERBS = { aliases: " also means ", never_match: " is not ", never_exclude: " spares " };
+
 export function describeRule({ rule, names }) {
   if (rule === "lexicons") return ["the lexicon ", quoted(names[0]), " applies"];
   const [first, ...others] = names.map(quoted);
-  return [first, rule === "aliases" ? " also means " : " is not ", joined(others, " and ")];
+  return [first, VERBS[rule], joined(others, " and ")];
 }
 
 /** Adds and removes entries, each a `rule` and its `names`. Then `show`s, and offers to undo it. */

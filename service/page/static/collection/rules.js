@@ -25,8 +25,14 @@ const SWITCHES = {
 const LISTS = {
   never_match: {
     title: "Never match",
-    detail: "Pairs that do not match, however alike.",
+    detail: "Pairs that do not match, however alike. They spare no set from an exclusion.",
     verb: "is not",
+  },
+  never_exclude: {
+    title: "Never exclude",
+    detail: "An exclusion or a diet, and an element that it lets stay.",
+    verb: "spares",
+    labels: ["Exclusion", "Element to keep"],
   },
   aliases: { title: "Aliases", detail: "Names that match, however unlike.", verb: "also means" },
 };
@@ -109,7 +115,7 @@ function pairForm(id, verb, action, act, labels) {
 }
 
 async function listed(rule, app) {
-  const { title, detail, verb } = LISTS[rule];
+  const { title, detail, verb, labels = ["One element", "Another"] } = LISTS[rule];
   const edit = (entries) => attempt(() => editRules(app, entries));
   const entry = (names) =>
     row(
@@ -132,7 +138,7 @@ async function listed(rule, app) {
   return section(
     title,
     detail,
-    pairForm(rule, verb, "Add", add, ["One element", "Another"]),
+    pairForm(rule, verb, "Add", add, labels),
     await (isLong ? findable(`find-${rule}`, "Find a rule", draw) : draw("")),
   );
 }
@@ -153,6 +159,7 @@ export async function rulesView(app) {
   return [
     await listed("never_match", app),
     await listed("aliases", app),
+    await listed("never_exclude", app),
     matching(app),
     trial(app),
   ];

@@ -83,6 +83,7 @@ function described(query, info) {
     listed("staples ", labels(query.assume)),
     query.max_missing > 0 && `${query.max_missing} may be missing`,
     listed("without ", labels(query.exclude)),
+    listed("", query.diet),
     listed("", filters),
     query.sort && ["by ", text(query.sort)],
   ];

@@ -15,6 +15,7 @@ const FACTS = {
   kind: "Kind of element",
   multiset: "Repeats count",
   ignore_case: "Ignores case",
+  language: "Language",
   text_model: "Text model",
   text_revision: "Model's revision",
   text_prompt: "Model's prompt",

@@ -2,7 +2,7 @@
 
 import { button, counted, cross, fill, h, input, latest, shortened, text } from "../dom.js";
 import { onLeaving } from "./leaving.js";
-import { ALIKE, elementsIn, newAmong, suggestionsFor } from "./typing.js";
+import { ALIKE, elementsIn, newAmong, sentenceIn, suggestionsFor } from "./typing.js";
 import { labelOf } from "./vectors.js";
 
 const keepFocus = (event) => event.preventDefault();
@@ -20,6 +20,7 @@ export class Chips {
   /**
    * The items are strings, unless `itemOf` makes others. `valuesOf` then gives an item's strings,
    * and `draw` its pill, from the item, its place and a function that makes its cross.
+   * With `sentences`, typed text is read as that field of a search, and `onSentence` gets the parts.
    */
   constructor(root, { label, caption, ...setup }) {
     const asStrings = {
@@ -89,7 +90,9 @@ export class Chips {
 
   /** Resolves when the text has become chips. */
   applyTyped() {
-    return this.#commit(elementsIn(this.input.value.trim(), this.#info));
+    const [typed, info, field] = [this.input.value.trim(), this.#info, this.#setup.sentences];
+    const read = async () => (field && (await sentenceIn(typed, field, info))) || elementsIn(typed, info);
+    return this.#commit(read());
   }
 
   #remove(place) {
@@ -101,7 +104,11 @@ export class Chips {
   #commit(elements) {
     this.input.value = "";
     this.#close();
-    return (this.#adding = this.#adding.then(async () => this.add(await elements)));
+    return (this.#adding = this.#adding.then(async () => {
+      const read = await elements;
+      if (Array.isArray(read)) this.add(read);
+      else this.#setup.onSentence(read);
+    }));
   }
 
   #pasted(event) {

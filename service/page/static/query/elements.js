@@ -2,6 +2,7 @@
 
 import { $, button, fill, h, shortened, text } from "../dom.js";
 import { Chips } from "./chips.js";
+import { knowsFood } from "./diets.js";
 import { chipOf, hueAt } from "./query.js";
 import { labelOfChip } from "./vectors.js";
 
@@ -19,10 +20,12 @@ const MEANINGS = {
   },
 };
 
-function placeholderFor({ elements }, { kind, dim }) {
+function placeholderFor({ elements }, info) {
+  const { kind, dim } = info;
   if (elements.length) return "Add another";
   if (kind === "vector") return `Type or paste a vector of ${dim ?? "some"} numbers, then Enter`;
   if (kind === "document") return "Type a point that a document should cover, then Enter";
+  if (kind === "text" && knowsFood(info)) return "Try “chicken and rice without dairy”";
   return kind === "text" ? "Type an element in your own words" : "Type an element, then Enter";
 }
 
@@ -39,6 +42,8 @@ export class Elements {
       valuesOf: ({ values }) => (values.length === 1 ? values : []),
       draw: (...chip) => this.#pill(...chip),
       onChange: (elements) => app.change({ elements }),
+      sentences: "ask",
+      onSentence: (read) => app.addSentence(read),
     });
     this.#alternatives = new Chips($("alternatives"), {
       label: "Alternatives",

@@ -3,6 +3,7 @@
 import { $, button, cross, fill, h, link, problem, shortened, text, written } from "../dom.js";
 import { THRESHOLDS, countOf } from "../numbers.js";
 import { Chips } from "./chips.js";
+import { showDiets } from "./diets.js";
 import { Elements } from "./elements.js";
 import { wireFilter } from "./filter.js";
 import { OPERATORS, thresholdRule } from "./query.js";
@@ -15,12 +16,17 @@ export class Form {
 
   constructor(app) {
     this.#app = app;
-    const list = (field, label, caption) =>
-      new Chips($(field), { label, caption, onChange: (chips) => app.change({ [field]: chips }) });
+    const list = (field, label, caption, setup) => {
+      const onChange = (chips) => app.change({ [field]: chips });
+      return new Chips($(field), { label, caption, onChange, ...setup });
+    };
     this.#elements = new Elements(app);
     this.#lists = {
       assume: list("assume", "Staples", ": always at hand, so never missing"),
-      exclude: list("exclude", "Without", ": leave out sets that hold any of these"),
+      exclude: list("exclude", "Without", ": leave out sets that hold any of these", {
+        sentences: "exclude",
+        onSentence: (read) => app.addSentence(read),
+      }),
     };
     this.elements = this.#elements.chips;
     $("relation").addEventListener("change", ({ target }) =>
@@ -70,6 +76,7 @@ export class Form {
     this.#elements.show();
     this.#lists.assume.show(query.assume, info);
     this.#lists.exclude.show(query.exclude, info);
+    showDiets(this.#app);
     $("assume").hidden = query.relation !== "within";
     $("words").hidden = info.kind !== "text";
     $("match-words").checked = (query.words ?? info.match_words) !== "off";
@@ -130,6 +137,7 @@ export class Form {
     fill(
       $("applied"),
       pills("exclude", (element) => ["", "without", element], "Remove"),
+      pills("diet", (diet) => ["", "diet", diet], "Remove"),
       pills("filters", ([field, sign, value]) => [field, OPERATORS[sign], value], "Remove"),
       pills("never_match", ([one, other]) => [one, "is not", other], "Undo"),
       pills("aliases", ([one, other]) => [one, "also means", other], "Undo"),

@@ -13,8 +13,9 @@ export const VIEWS = {
 };
 export const OPERATORS = { is: "is", not: "is not", gte: "≥", gt: ">", lte: "≤", lt: "<" };
 export const PAIRS = ["never_match", "aliases"];
+export const DIETS = ["vegan", "vegetarian", "pescatarian"];
 const ROLES = ["plain", "must", "prefer"];
-const LISTS = ["assume", "exclude"];
+const LISTS = ["assume", "exclude", "diet"];
 
 export const blank = (collection) => ({
   collection,
@@ -24,6 +25,7 @@ export const blank = (collection) => ({
   elements: [], // chips
   assume: [],
   exclude: [],
+  diet: [],
   max_missing: 0,
   threshold: null, // null keeps the collection's own, as for `words`
   words: null,

@@ -64,6 +64,7 @@ export function toRequest(query, info) {
   if (rule && query.threshold !== null) request[rule] = query.threshold;
   if (query.words) request.match_words = query.words;
   if (query.exclude.length) request.exclude = query.exclude.map(valueOf);
+  if (query.diet.length) request.diet = query.diet;
   if (query.filters.length) request.filter = filterOf(query.filters);
   return { ...request, ...pairRules(query, info) };
 }
@@ -119,16 +120,17 @@ function filtersFrom([field, condition]) {
 export function fromRequest(request, info) {
   const { elements, prefer, assume, exclude, relation, max_missing, filter, sort, ...others } =
     request;
-  const { [thresholdRule(info)]: threshold, match_words, ...unshown } = others;
+  const { [thresholdRule(info)]: threshold, match_words, diet, ...unshown } = others;
   const { limit, explain, facets, include_elements, ...rest } = unshown; // These change no match.
   try {
     refuseAny(rest);
     return {
       ...blank(info.name),
       relation: relation ?? "contains",
-      elements: chipsFrom(elements, prefer ?? [], relation === "within"),
+      elements: chipsFrom(elements ?? [], prefer ?? [], relation === "within"),
       assume: (assume ?? []).map(typedOf),
       exclude: (exclude ?? []).map(typedOf),
+      diet: diet ?? [],
       max_missing: max_missing ?? 0,
       threshold: threshold ?? null,
       words: match_words ?? null,

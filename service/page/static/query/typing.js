@@ -1,6 +1,7 @@
 // What typed text stands for: its elements, and the stored ones that it may be the start of.
 
-import { elementsLike } from "../api.js";
+import { elementsLike, search } from "../api.js";
+import { knowsFood } from "./diets.js";
 import { keyOf } from "./query.js";
 import { vectorsIn } from "./vectors.js";
 
@@ -17,8 +18,29 @@ export async function elementsIn(typed, info) {
   if (/[\r\n\t]/.test(typed)) return typed.split(/[\r\n\t]+/);
   if (/^"[^"]+"$/.test(typed)) return [typed.slice(1, -1)];
   if (!SEPARATOR.test(typed)) return [typed];
+  return (await isStored(typed, info)) ? [typed] : typed.split(SEPARATOR);
+}
+
+async function isStored(typed, info) {
   const isTyped = ({ element }) => element.toLowerCase() === typed.toLowerCase();
-  return (await like(typed, info)).some(isTyped) ? [typed] : typed.split(SEPARATOR);
+  return (await like(typed, info)).some(isTyped);
+}
+
+/**
+ * The `elements`, `exclude` and `diet` that the service reads in a text. `field` is "ask" for a
+ * sentence, or "exclude". Null if the text is to stand as it was typed.
+ */
+export async function sentenceIn(typed, field, info) {
+  if (info.kind !== "text" || !typed || /^".*"$|[\r\n\t]/.test(typed)) return null;
+  const asked = field === "ask" ? { ask: typed } : { elements: [], exclude: [typed] };
+  const reply = await search({ collection: info.name, limit: 0, ...asked }).catch(() => null);
+  if (!reply) return null;
+  const { elements, exclude, diet } = reply.read_as;
+  if (field === "exclude") return exclude[0] === typed && !diet.length ? null : reply.read_as;
+  const listed = elements.flatMap((element) => element.any_of ?? element);
+  const isMore = exclude.length + diet.length > 0 || listed.length > typed.split(SEPARATOR).length;
+  const isRead = (isMore || (knowsFood(info) && listed[0] !== typed)) && !(await isStored(typed, info));
+  return isRead ? reply.read_as : null;
 }
 
 /** Those of the elements that add something to the held ones. */

@@ -109,16 +109,25 @@ function pills(hit, elements, app) {
       h("span", { class: "closeness" }, "missing"),
       lacked(element),
     );
+  const unchecked = (element) =>
+    h(
+      "li",
+      { class: "pill unchecked", title: "No lexicon knows what this holds, so read its label" },
+      h("span", { class: "closeness" }, "not checked"),
+      text(element),
+    );
   return [
     app.info.kind === "document" ? [] : hit.matches.map((match) => pairing(match, names, app)),
     (hit.assumed ?? []).map((match) => pairing(match, names, app, "staple")),
     hit.unmatched.map(missing),
+    (hit.unchecked ?? []).map(unchecked),
   ].flatMap((items) => folded(items, MOST_PILLS, "li"));
 }
 
 /** The set's elements that no pill names. */
 function others(hit, elements, app) {
   const told = new Set([...hit.matches, ...(hit.assumed ?? [])].map(({ stored }) => stored));
+  hit.unchecked?.forEach((element) => told.add(element));
   if (app.query.relation === "within") hit.unmatched.forEach((element) => told.add(element));
   const items = elements
     .filter((element) => !told.has(element))

@@ -33,11 +33,7 @@ export function withNearest(unknown, collection, signal) {
 /** The exclusions and filters that no set answers to, each with what sets do have. */
 export async function doubtsAbout(request, signal) {
   if (!request.exclude && !request.filter) return null;
-  const doubts = await call("POST", "page/doubts", request, signal);
-  return {
-    ...doubts,
-    exclusions: await withNearest(doubts.exclusions, request.collection, signal),
-  };
+  return call("POST", "page/doubts", request, signal);
 }
 
 const offer = (label, app, changes) => [" ", link(label, () => app.act(changes))];
@@ -58,7 +54,7 @@ function aboutUnknown({ element, nearest }, app) {
 /** Those that the request still has, and that name one of its elements. */
 function savedVetoes(request, { query, info }) {
   const staples = query.relation === "within" ? query.assume : [];
-  const typed = [...query.elements.flatMap(({ values }) => values), ...staples, ...query.exclude];
+  const typed = [...query.elements.flatMap(({ values }) => values), ...staples];
   const asked = new Set(typed.map((element) => keyOf(element, info)));
   return (info.never_match ?? [])
     .filter((pair) => pair.some((name) => asked.has(keyOf(name, info))))
@@ -123,6 +119,19 @@ function aboutExcluded(excluded) {
   return ["Left out for holding ", named, more > 0 ? ` and ${number(more)} more.` : "."];
 }
 
+function aboutWarning({ code, message }, app) {
+  const lexicon = code === "spelling_only" && message.match(/add (\w+) to lexicons$/)?.[1];
+  const add = () => attempt(() => editRules(app, { add: [{ rule: "lexicons", names: [lexicon] }] }));
+  return [text(message), lexicon && [". ", link(`Turn on the ${lexicon} lexicon`, add)]];
+}
+
+const isReread = (request, read) => read && !same(read.exclude, request.exclude ?? []);
+
+function aboutReading({ exclude, diet }) {
+  const parts = [...exclude.map((name) => ["without ", quoted(name)]), ...diet];
+  return ["Read as: ", joined(parts, ", "), "."];
+}
+
 function aboutClosest(app) {
   const said = ranksByDistance(app.query, app.info)
     ? "These are the closest sets, however far."
@@ -134,7 +143,8 @@ function aboutClosest(app) {
 export function notesOn(request, reply, { doubts, unknown }, app) {
   const some = (items, about) =>
     (items ?? []).slice(0, MOST_OF_A_SORT).map((item) => about(item, app));
-  const isTold = ({ message }) => doubts && /^(exclude|filter):/.test(message);
+  const isTold = ({ code, message }) =>
+    doubts && (code === "unmatched_exclusion" || message.startsWith("filter:"));
   const unlisted = (reply.unknown?.length ?? 0) - MOST_OF_A_SORT;
   const notes = [
     ...some(doubts?.fields, aboutField),
@@ -143,8 +153,9 @@ export function notesOn(request, reply, { doubts, unknown }, app) {
     ...some(doubts?.exclusions, aboutExclusion),
     ...some(
       reply.warnings.filter((warning) => !isTold(warning)),
-      ({ message }) => text(message),
+      aboutWarning,
     ),
+    isReread(request, reply.read_as) && aboutReading(reply.read_as),
     ...some(savedVetoes(request, app), aboutVeto),
     ...some(unknown, aboutUnknown),
     unlisted > 0 && `No set has ${counted(unlisted, "more element")} of the query.`,

@@ -5,11 +5,12 @@ import { button, counted, number, rounded, state } from "../dom.js";
 import { askedChips, thresholdRule } from "../query/query.js";
 import { toRequest } from "../query/request.js";
 
-const UNFILTERED = { filters: [], exclude: [] };
+const UNFILTERED = { filters: [], exclude: [], diet: [] };
+const isFiltered = (query) => Object.keys(UNFILTERED).some((field) => query[field].length);
 
 /** How many sets would match but for the filters and exclusions, if those left none. */
 export async function hiddenByFilters(query, info, reply, signal) {
-  if (reply.hits.length || !(query.filters.length + query.exclude.length)) return 0;
+  if (reply.hits.length || !isFiltered(query)) return 0;
   const [{ total }] = await counts([toRequest({ ...query, ...UNFILTERED }, info)], signal);
   return total ?? 0;
 }
@@ -48,7 +49,7 @@ export function nothingFound({ stats }, hidden, app) {
         looser !== threshold &&
         change("Match more loosely", { threshold: Number(rounded(looser)) }),
       asked > 0 && !query.closest && change("Show the closest", { closest: true }),
-      query.filters.length + query.exclude.length > 0 && change("Remove the filters", UNFILTERED),
+      isFiltered(query) && change("Remove the filters", UNFILTERED),
     ],
   );
 }

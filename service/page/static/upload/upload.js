@@ -16,11 +16,11 @@ const TYPING_PAUSE_MS = 350;
 const ACCEPTED =
   `${Object.values(FORMATS).join(", ")}, ` +
   "or documents in PDF, Word, HTML, Markdown or text; zipped or not";
-const NOT_FOR_READING = ["collection", "max_distance", "metric", "preset"];
+const NOT_FOR_READING = ["collection", "max_distance", "metric", "preset", "language"];
 const COLUMN_OPTIONS = ["id", "elements", "text"];
 const WHY = {
   token: "Suggested, since the elements look like codes or single words.",
-  text: "Suggested, since many elements are phrases, which people word in different ways.",
+  text: "Suggested, since people word elements like these in different ways.",
   vector: "The elements are lists of numbers.",
   document: "Suggested, since it holds prose. A search then lists the points to cover.",
 };
@@ -126,7 +126,7 @@ export class Upload {
     this.#chosen.clear();
     this.#columns.reset();
     $("reading").open = false;
-    for (const id of ["preview", "upload-problem", "kind-reason"]) fill($(id));
+    for (const id of ["preview", "upload-problem", "kind-reason", "preset-reason"]) fill($(id));
     if (this.#app.info?.count === 0) $("upload-mode").querySelector("[value=add]").checked = true;
   }
 
@@ -151,7 +151,7 @@ export class Upload {
 
   #edited(name) {
     this.#chosen.add(name);
-    if (name === "kind") fill($("kind-reason"));
+    if (["kind", "preset"].includes(name)) fill($(`${name}-reason`));
     if (NOT_FOR_READING.includes(name)) this.#showState($("upload-status").textContent);
     else this.#refresh(TYPING_PAUSE_MS);
   }
@@ -172,6 +172,7 @@ export class Upload {
       kind: isNew,
       ignore_case: kind === "token",
       preset: kind === "text",
+      language: kind === "text",
       metric: kind === "vector",
       max_distance: kind === "vector" && this.#field("metric").value === "l2",
     };
@@ -209,6 +210,7 @@ export class Upload {
       max_distance,
       kind: valueOf("kind"),
       preset: valueOf("preset"),
+      language: valueOf("language"),
       metric: valueOf("metric"),
     };
   }
@@ -256,6 +258,12 @@ export class Upload {
       this.#field("kind").value = preview.kind;
       fill($("kind-reason"), WHY[preview.kind]);
     }
+    if (preview && !this.#chosen.has("preset")) {
+      this.#field("preset").value = preview.preset ?? "";
+      fill($("preset-reason"), preview.preset && `Chosen because these look like ${preview.preset}.`);
+    }
+    if (preview && !this.#chosen.has("language"))
+      this.#field("language").value = preview.language ?? "en";
     const wantsOption = options.some((name) => READING_OPTIONS.includes(name));
     if (!preview && wantsOption && !wantsColumns) $("reading").open = true;
     this.#showState("");
