@@ -55,23 +55,24 @@ class Callers:
         given = ((policy.api_key, OPERATOR), (policy.read_key, READER))
         self._fixed = [(key.get_secret_value().encode(), caller) for key, caller in given if key]
         self._known: LRUCache[str, Caller] = LRUCache(CACHED_KEYS)  # by digest
-        self._deletions, self._trusted_until = 0, -math.inf
+        self._deleted, self._trusted_until = 0, -math.inf
 
-    def _read(self, digest: str) -> tuple[int, list[KeyInfo]]:
+    def _read(self, digest: str) -> Caller | None:
         with self._store.read() as transaction:
-            return transaction.keys().deletions(), transaction.keys().where(digest=digest)
+            return next(map(Caller.of, transaction.keys().where(digest=digest)), None)
 
-    async def _look_up(self, digest: str) -> Caller | None:
-        asked_at = time.monotonic()
-        deletions, found = await asyncio.to_thread(self._read, digest)
-        caller = Caller.of(found[0]) if found else None
-        if deletions > self._deletions:
-            self._deletions = deletions
-            self._known.clear()
-        if deletions == self._deletions:  # Otherwise a later reading has overtaken this one.
-            self._trusted_until = max(self._trusted_until, asked_at + LEASE_SECONDS)
-            if caller:
-                self._known[digest] = caller
+    async def _stored(self, digest: str) -> Caller | None:
+        if (now := time.monotonic()) >= self._trusted_until:
+            count = self._store.deleted_keys
+            deleted = count() if self._store.is_local else await asyncio.to_thread(count)
+            if deleted != self._deleted:
+                self._deleted, self._known = deleted, LRUCache(CACHED_KEYS)
+            self._trusted_until = now + LEASE_SECONDS
+        known = self._known  # If it is replaced meanwhile, what is read below goes with it.
+        if caller := known.get(digest):
+            return caller
+        if caller := await asyncio.to_thread(self._read, digest):
+            known[digest] = caller
         return caller
 
     async def find(self, authorization: bytes) -> Caller:
@@ -81,8 +82,7 @@ class Callers:
             if compare_digest(secret, key):
                 return fixed
         if secret.startswith(_PREFIX):  # It keeps its scope in a service without keys, too.
-            digest, is_fresh = digest_of(secret), time.monotonic() < self._trusted_until
-            if caller := (is_fresh and self._known.get(digest)) or await self._look_up(digest):
+            if caller := await self._stored(digest_of(secret)):
                 if time.time() >= caller.expires:
                     raise Unauthorized("Authorization: this key has expired; ask for a new one")
                 return caller

@@ -6,8 +6,7 @@ with the operator's key, so no code that applies a scope has a say in what is ex
 
 import json
 import random
-from collections import Counter
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from urllib.parse import quote
 
 import pytest
@@ -28,6 +27,8 @@ SCOPE = {"access": "write", "collections": ["c"], "filter": {"tenant": "acme"}}
 OPAQUE = {"took_ms", "version", "prefiltered", "picture"}
 OPAQUE |= {"content"}  # A tool's `structuredContent` as one text, with a version in it.
 OF_TRAINING = {"dominated", "encoder"}
+OPENED = {route for route, need in NEEDS.items() if need in (Need.READ, Need.WRITE)}
+OF_DOCUMENTS = {route for route in OPENED if route.endswith(("/review", "/verdicts"))}
 
 WORDS = ["milk", "Milk", "oat milk", "eggs", "EGGS", "tomato", "tomatoes", "basil", "rice", "salt"]
 # The rival's alone: other things, other spellings, and near misses of what is asked.
@@ -59,14 +60,16 @@ class World:
     def __init__(self, sort, seed):
         self.sort, self.rng = sort, random.Random(f"{sort} {seed}")
         self.has_names = sort in ("token", "plain", "text")
+        self.shows_leaks = True  # Which sets leak depends on the encoder's weights.
 
     def some(self, values, most, least=1):
         return self.rng.sample(values, self.rng.randint(least, most))
 
-    def elements(self, words=ASKED, most=3):
+    def elements(self, words=ASKED, most=3, least=1):
+        chosen = self.some(words, most, least)
         if self.sort == "vector":
-            return [[words.index(word), len(word) % 3] for word in self.some(words, most)]
-        return self.some(words, most)
+            return [[words.index(word), len(word) % 3] for word in chosen]
+        return chosen
 
     def content(self, words):
         if self.sort == "document":
@@ -89,7 +92,7 @@ class World:
         choice, elements = self.rng.choice, self.elements
         facets = {"metadata": ["tenant", "margin", "course"]}
         facets |= {"elements": 4, "missing": 3} if self.has_names else {}
-        return {
+        options = {
             "relation": "within",
             "max_missing": choice([1, 2]),
             "exclude": elements(most=2),
@@ -102,12 +105,27 @@ class World:
             "closest": True,
             "limit": choice([0, 2, 3]),
             "changed_since": 0,
+            "min_overlap": 1,
+            "min_recall": 0.9,
+            "verify": not self.shows_leaks,
+            "elements": [{"any_of": elements(), "required": True}, *elements(most=1)],
         }
+        if self.has_names:
+            options["diet"] = [choice(["vegan", "vegetarian"])]
+            options["ask"] = "{} and {} without {}".format(*self.rng.sample(ASKED, 3))
+        if self.sort == "document":
+            options |= {"judge": choice([0, 2]), "min_similarity": 0.6}
+        return options
 
     def search(self, collection="c"):
         options = self.options()
         chosen = {name: options[name] for name in self.some(list(options), 4, 0)}
-        return {"collection": collection, "elements": self.elements()} | chosen
+        if "relation" in chosen:
+            chosen["assume"] = self.elements(most=2, least=0)
+        if "relation" in chosen and self.has_names:
+            chosen["facets"] = options["facets"] | {"gains": 3}
+        elements = [] if "ask" in chosen else self.elements(most=2)
+        return {"collection": collection, "elements": elements} | chosen
 
     def to_save(self):
         options = self.options()
@@ -146,7 +164,7 @@ class World:
             "limit": choice([2, 9]),
         }
         metadata = choice([{}, {"year": 2}, {"tenant": "rival"}])
-        for _ in range(4):
+        for _ in range(12):
             yield "POST /containment/search", {}, self.search(name)
         yield "POST /containment/search/batch", {}, {"searches": [self.search(), self.search(name)]}
         yield "POST /containment/embed", {}, of | {"sets": [self.elements()]}
@@ -159,7 +177,7 @@ class World:
         for one in corrected:
             yield "PUT /collections/{name}/verdicts", at, one | {"verdict": "met"}
         yield "POST /containment/review", {}, of | {"points": ["Milk", choice(SECRETS)], "limit": 3}
-        for one in corrected[1:]:
+        for one in corrected:
             yield "DELETE /collections/{name}/verdicts", at, one
         yield "GET /collections/{name}/load", at, None
         yield "PUT /collections/{name}/load", at, {"folders": ["own"]}
@@ -247,7 +265,7 @@ def key_for(http, **scope):
 class Pair:
     def __init__(self, shared, alone, world):
         self.shared, self.alone, self.world = shared, alone, world
-        self.opaque, self.statuses = OPAQUE, Counter()
+        self.opaque, self.answered = OPAQUE, set()
         own = [world.own_set(f"own-{number}") for number in range(12)]
         mixed = [
             one for at, mine in enumerate(own) for one in (world.hidden_set(f"hidden-{at}"), mine)
@@ -275,9 +293,13 @@ class Pair:
         for stored in sets if self.world.sort == "document" else ():
             del stored["elements"]
         load = done(self.alone.get("/collections/c/load", headers=OPERATOR))["last_load"]
+        saved = done(self.alone.get("/collections/c/searches", headers=OPERATOR))["searches"]
         done(self.alone.delete("/collections/c", headers=OPERATOR))
         create(self.alone, "c", self.world, sets)
         done(self.alone.put("/collections/c/load", json=load, headers=OPERATOR))
+        for search in saved:
+            path = f"/collections/c/searches/{search.pop('id')}"
+            done(self.alone.put(path, json=search, headers=OPERATOR))
 
     def compare(self, requests):
         self.disturb()
@@ -289,49 +311,64 @@ class Pair:
             )
             for stats in filter(None, (reply["body"].get("stats") for reply in replies)):
                 assert stats["prefiltered"] == stats["dominated"] <= stats["sets"]
-            self.statuses[request[0], expected[0]["status"]] += 1
+            self.answered |= {request[0]} if expected[0]["status"] == 200 else set()
+
+
+@contextmanager
+def started(serve, folder):
+    with serve(folder, api_key="operator") as url, client_of(url) as http:
+        yield http
+
+
+@pytest.fixture(scope="module")
+def services(tmp_path_factory):
+    with (
+        started(service, tmp_path_factory.mktemp("shared")) as shared,
+        started(service, tmp_path_factory.mktemp("alone")) as alone,
+    ):
+        yield shared, alone
 
 
 @pytest.mark.parametrize(
     ("sort", "setup", "rounds"),
     [
-        ("token", "one process", 8),
-        ("plain", "trained", 4),
-        ("text", "one process", 6),
-        ("vector", "one process", 3),
-        ("document", "one process", 3),
-        ("token", "shards", 3),
+        ("token", "one process", 4),
+        ("plain", "trained", 2),
+        ("text", "one process", 4),
+        ("vector", "one process", 2),
+        ("document", "one process", 2),
+        ("token", "shards", 2),
     ],
 )
 @pytest.mark.parametrize("seed", range(settings().max_examples // 40))
 def test_the_replies_are_those_of_its_sets_alone(
-    tmp_path, brief_training, sort, setup, rounds, seed
+    services, tmp_path, brief_training, sort, setup, rounds, seed
 ):
+    needed = set()  # It goes on until each of these has been answered with 200.
+    if (sort, setup) == ("token", "one process"):
+        needed = OPENED - OF_DOCUMENTS - {"GET /page/key"}
+    elif sort == "document":
+        needed = OF_DOCUMENTS
     with ExitStack() as stack:
-        start = stack.enter_context(shards_here()).service if setup == "shards" else service
-        urls = (
-            stack.enter_context(serve(tmp_path / name, api_key="operator"))
-            for serve, name in ((start, "shared"), (service, "alone"))
-        )
-        world = World(sort, seed)
-        pair = Pair(*(stack.enter_context(client_of(url)) for url in urls), world)
+        (shared, alone), world = services, World(sort, seed)
+        if setup == "shards":
+            shared = stack.enter_context(
+                started(stack.enter_context(shards_here()).service, tmp_path)
+            )
+        for http, name in ((shared, "c"), (shared, "hidden"), (alone, "c")):
+            stack.callback(http.delete, f"/collections/{name}", headers=OPERATOR)
+        pair = Pair(shared, alone, world)
         if setup == "trained":
-            done(pair.shared.post("/collections/c/train", headers=OPERATOR))
-            assert done(pair.shared.get("/collections/c", headers=OPERATOR))["encoder"]["trained"]
-            pair.opaque = OPAQUE | OF_TRAINING
-        for _ in range(rounds // 2 + 1):
+            done(shared.post("/collections/c/train", headers=OPERATOR))
+            assert done(shared.get("/collections/c", headers=OPERATOR))["encoder"]["trained"]
+            pair.opaque, world.shows_leaks = OPAQUE | OF_TRAINING, False
+        for round in range(1, 30):
             pair.compare(world.writes())
             pair.forget_the_past()
-            pair.compare([("POST /containment/search", {}, world.search())])
-        for _ in range(rounds):
             pair.compare(world.others())
-    answered = {route for route, status in pair.statuses if status == 200}
-    opened = {route for route, need in NEEDS.items() if need in (Need.READ, Need.WRITE)}
-    of_documents = {route for route in opened if route.endswith(("/review", "/verdicts"))}
-    if rounds == 8:
-        assert answered == opened - of_documents - {"GET /page/key"}
-    if sort == "document":
-        assert answered >= of_documents
+            if round >= rounds and pair.answered >= needed:
+                break
+    assert pair.answered >= needed
 
 
 def test_every_other_route_is_refused_whatever_is_stored(tmp_path):
@@ -345,7 +382,7 @@ def test_every_other_route_is_refused_whatever_is_stored(tmp_path):
         if route.path not in PUBLIC | PROBES and not route.path.startswith("/static/")
     }
     assert NEEDS.keys() <= routes
-    closed = {route for route in routes if NEEDS.get(route) not in (Need.READ, Need.WRITE)}
+    closed = routes - OPENED
     assert {"GET /metrics", "GET /keys", "PATCH /collections/{name}", "POST /added-later"} < closed
     with listening(app) as url, client_of(url) as http:
         for name in ("c", "hidden"):

@@ -24,6 +24,3 @@ class KeyRows:
         if digest:
             self._execute(deleted_keys.insert().values(digest=digest))
         return bool(digest)
-
-    def deletions(self) -> int:
-        return self._execute(sa.select(sa.func.count()).select_from(deleted_keys)).scalar_one()

@@ -10,7 +10,7 @@ from enfold.engine import forks
 from enfold.engine.storage.postgres_pool import Pool
 from enfold.engine.storage.postgres_url import parameters_of
 from enfold.engine.storage.set_columns import SetColumns
-from enfold.engine.storage.store import BUSY_SECONDS, LATEST, Latest, Store
+from enfold.engine.storage.store import BUSY_SECONDS, DELETED_KEYS, LATEST, Latest, Store
 from enfold.engine.storage.transaction import Head, Transaction, no_such_collection
 from enfold.schema.collections import Settings
 from enfold.schema.errors import StorageError
@@ -122,15 +122,20 @@ class PostgresStore(Store):
         connection.exec_driver_sql(_BEGIN_WRITING if writing else _BEGIN_READING)
         return _Writing(connection) if writing else _Reading(connection)
 
-    def latest(self, name: str) -> Latest:
+    def _ask(self, query: str, *arguments: Any) -> Any:
         try:
             with forks.busy:
-                found = self._pool.ask(_LATEST, name)
+                return self._pool.ask(query, *arguments)
         except psycopg.Error as error:
             raise self._failure(error) from error
-        if found is None:
+
+    def latest(self, name: str) -> Latest:
+        if (found := self._ask(_LATEST, name)) is None:
             raise no_such_collection(name)
         return Latest._make(found)
+
+    def deleted_keys(self) -> int:
+        return int(self._ask(DELETED_KEYS)[0])
 
     def check(self) -> None:
         """The server looks after its own files."""

@@ -13,7 +13,7 @@ from filelock import FileLock
 
 from enfold.engine import forks
 from enfold.engine.storage.sqlite_files import OpenFiles, writing_turn
-from enfold.engine.storage.store import BUSY_SECONDS, LATEST, Latest, Store
+from enfold.engine.storage.store import BUSY_SECONDS, DELETED_KEYS, LATEST, Latest, Store
 from enfold.engine.storage.transaction import Transaction, no_such_collection
 from enfold.schema.errors import StorageError
 
@@ -149,6 +149,10 @@ class SQLiteStore(Store):
                 return attached.known[name][1]
         with self._in_use():
             return self.latest(name)
+
+    def deleted_keys(self) -> int:
+        with self._in_use(), self._lock, self._explained():
+            return int(self._attach().watch.execute(DELETED_KEYS).fetchall()[0][0])
 
     def check(self) -> None:
         [(verdict,)] = self.fetch(sa.text("PRAGMA integrity_check(1)"))

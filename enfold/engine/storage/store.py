@@ -28,6 +28,7 @@ class Latest(NamedTuple):
 
 
 LATEST = f"SELECT {', '.join(Latest._fields)} FROM collections WHERE name = {{}}"
+DELETED_KEYS = "SELECT count(*) FROM deleted_keys"
 
 
 class Store(ABC):
@@ -102,6 +103,10 @@ class Store(ABC):
     @abstractmethod
     def latest(self, name: str) -> Latest:
         """Every search asks, so this goes straight to the driver."""
+
+    @abstractmethod
+    def deleted_keys(self) -> int:
+        """How many there have ever been. A search under a stored key may ask this too."""
 
     def all_latest(self) -> dict[str, Latest]:
         wanted = sa.select(collections.c.name, collections.c.id, collections.c.version)
