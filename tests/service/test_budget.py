@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import enfold
-from enfold.engine import budget
+from enfold.engine import budget, database
 from enfold.engine.metadata import entries
 from enfold.engine.search import run as running
 from enfold.engine.search.reply import whole
@@ -84,9 +84,11 @@ def test_in_the_library_each_search_of_a_batch_has_its_own(db, ten_seconds_a_sea
     assert [reply.total for reply in replies] == [1] * 9 and len(ten_seconds_a_search) == 9
 
 
-@pytest.mark.parametrize(("step", "explain"), [("search_for", True), ("run", False)])
-def test_a_batch_ends_when_its_client_leaves(tmp_path, monkeypatch, step, explain):
-    budgets, ended, run = [], threading.Event(), getattr(running, step)
+@pytest.mark.parametrize(
+    ("module", "step", "explain"), [(running, "search_for", True), (database, "run", False)]
+)
+def test_a_batch_ends_when_its_client_leaves(tmp_path, monkeypatch, module, step, explain):
+    budgets, ended, run = [], threading.Event(), getattr(module, step)
 
     def until_cancelled(*arguments):
         budgets.append(budget.current())
@@ -100,7 +102,7 @@ def test_a_batch_ends_when_its_client_leaves(tmp_path, monkeypatch, step, explai
 
     with service(tmp_path) as url, enfold.connect(url) as db:
         db.create_collection("c").insert(numbered([["a"]]))
-        monkeypatch.setattr(running, step, until_cancelled)
+        monkeypatch.setattr(module, step, until_cancelled)
         search = {"collection": "c", "elements": ["a"], "explain": explain}
         body = json.dumps({"searches": [search] * 5}).encode()
         with socket.create_connection(("127.0.0.1", urlsplit(url).port)) as client:

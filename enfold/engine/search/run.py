@@ -160,6 +160,3 @@ class Batch(NamedTuple):
         if threads == 1 or sum(len(alike.queries) for alike in runs) <= SEARCHES_PER_PASS:
             return map(within_budget, passes)
         return map_prefetching(lambda one: context.copy().run(within_budget, one), passes, threads)
-
-    def run(self, runs: Sequence[Alike]) -> Iterator[Trace]:
-        return self.map(lambda searches, spent: run(searches, self.snapshot, spent), runs)
