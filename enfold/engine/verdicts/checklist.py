@@ -16,7 +16,7 @@ from enfold.schema.verdicts import MAX_POINTS
 
 NEAREST = 20  # documents that a ranking judges, unless it says otherwise
 # What a sure verdict takes off a distance, or adds to it. Counting verdicts would rank worse.
-WEIGHTS = {"met": -0.15, "contradicted": 0.3, "not_stated": 0.0}
+WEIGHTS = {"met": -0.15, "contradicted": 0.5, "not_stated": 0.0}
 
 
 class Item(NamedTuple):

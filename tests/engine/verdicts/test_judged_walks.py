@@ -29,7 +29,7 @@ SENTENCES = {
     "No night shifts, please.": set(),
 }
 POINTS = ["Python", "SQL", "speaks German", "night shifts"]
-WEIGHTS = {"met": -0.15, "contradicted": 0.3, "not_stated": 0}
+WEIGHTS = {"met": -0.15, "contradicted": 0.5, "not_stated": 0}
 
 IDS, POINT = st.sampled_from("pqrstuvwxyz"), st.sampled_from(POINTS)
 TEXTS = st.lists(st.sampled_from(list(SENTENCES)), min_size=1, max_size=3, unique=True)
