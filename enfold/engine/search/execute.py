@@ -136,7 +136,8 @@ def find(searches: Sequence[Search], snapshot: Snapshot) -> Results:
         for search in alike:
             if counting := _add_search(program, search, snapshot):
                 counters[program.searches - 1] = counting
-            elif snapshot.table and not search.scope:  # Nothing else was written for its query.
+            elif len(searches) > 1 and snapshot.table and not search.scope:
+                # Its words are all that was written for its query.
                 program.repeat_search([other.query.words for other in alike])
     written, spent = perf_counter(), budget.current()
     try:
