@@ -33,8 +33,10 @@ async def ready() -> None:
 class Connection:
     """One kept-alive HTTP connection, too lean to hide a server's time."""
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, key: str = "") -> None:
         self._port = port
+        self._headers = b"Host: localhost\r\nContent-Type: application/json\r\n"
+        self._headers += f"Authorization: Bearer {key}\r\n".encode() if key else b""
         self._connect()
 
     def _connect(self) -> None:
@@ -50,9 +52,7 @@ class Connection:
     def request(self, line: bytes, body: bytes = b"") -> bytes:
         self.refresh()
         self._used = time.monotonic()
-        headers = b"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: %d" % len(
-            body
-        )
+        headers = b"%sContent-Length: %d" % (self._headers, len(body))
         self._socket.sendall(b"%s HTTP/1.1\r\n%s\r\n\r\n%s" % (line, headers, body))
         head, _, reply = self._socket.recv(65536).partition(b"\r\n\r\n")
         if head[9:12] != b"200":
@@ -64,6 +64,21 @@ class Connection:
 
     def search(self, body: bytes) -> bytes:
         return self.request(b"POST /containment/search", body)
+
+    def search_pipelined(self, bodies: list[bytes]) -> list[bytes]:
+        """The server never waits for the client between these, so its caches stay warm."""
+        self.refresh()
+        start = b"POST /containment/search HTTP/1.1\r\n%sContent-Length: " % self._headers
+        self._socket.sendall(b"".join(b"%s%d\r\n\r\n%s" % (start, len(one), one) for one in bodies))
+        replies = []
+        with self._socket.makefile("rb") as stream:
+            for _ in bodies:
+                status, headers = stream.readline(), http.client.parse_headers(stream)
+                replies.append(stream.read(int(headers["Content-Length"])))
+                if status[9:12] != b"200":
+                    raise ConnectionError(status + replies[-1])
+        self._used = time.monotonic()
+        return replies
 
 
 class PlainClient:
