@@ -18,7 +18,7 @@ from enfold.schema.search import SearchRequest
 Host = Annotated[str, Option(help="The address to listen on.")]
 Port = Annotated[int, Option(min=0, max=65535)]
 
-DEMO_POINTS = ["Python", "mentoring", "working from home"]
+DEMO_POINTS = ["Python", "SQL", "German"]  # Names need no judge, so it is not downloaded.
 DEMO_QUERY = ["aubergine", "tomaotes"]  # a regional name and a typo
 DEMO_EXCLUSION = "dairy"
 
@@ -108,16 +108,22 @@ def demo(
         print_reply(database.search(request))
         jobs = database.create("demo-jobs", Settings(kind="document"))
         jobs.insert(_jobs())
-        print(f"\n$ enfold search demo-jobs {shlex.join(DEMO_POINTS)} --limit 3")
-        request = SearchRequest(collection=jobs.name, elements=DEMO_POINTS, limit=3)
+        print(f"\n$ enfold search demo-jobs {shlex.join(DEMO_POINTS)} --limit 4")
+        request = SearchRequest(collection=jobs.name, elements=DEMO_POINTS, limit=4)
         print_reply(database.search(request).model_copy(update={"next_cursor": None}))
+        say(
+            'Those points are names, which words decide. For one such as "no night shifts", the '
+            "first search downloads a 370 MB judge."
+        )
     if serving:
         link = urlencode(
             {"collection": "demo-dishes", "element": DEMO_QUERY, "exclude": DEMO_EXCLUSION},
             doseq=True,
         )
+        jobs_link = urlencode({"collection": "demo-jobs", "element": DEMO_POINTS}, doseq=True)
         print(
-            f"\nOpen http://127.0.0.1:{port}/?{link}\nor ask from another terminal:\n"
+            f"\nOpen http://127.0.0.1:{port}/?{link}\n"
+            f"and http://127.0.0.1:{port}/?{jobs_link}\nor ask from another terminal:\n"
             f"  curl http://127.0.0.1:{port}/containment/search "
             "-H 'Content-Type: application/json' "
             """-d '{"collection": "demo-dishes", "elements": ["chicken", "soya sauce"]}'\n""",

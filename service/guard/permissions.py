@@ -39,6 +39,8 @@ _OPENED = {
         "GET /collections/{name}/searches",
         "GET /collections/{name}/searches/{id}",
         "POST /page/details",
+        "POST /page/document",
+        "POST /page/matrix",
         "POST /page/doubts",
         "GET /page/set",
         "GET /page/fields",

@@ -9,10 +9,12 @@ from fastapi import Request as HttpRequest
 from pydantic import Field
 
 from enfold.engine.collection import LocalCollection
+from enfold.engine.verdicts.prose import plain
 from enfold.schema.base import CollectionName, Request, SetId, parse
 from enfold.schema.errors import NotFound
 from enfold.schema.search import SearchRequest
-from enfold.schema.sets import OneSet
+from enfold.schema.sets import OneSet, StoredSet
+from enfold.schema.verdicts import MAX_POINTS
 from enfold.service.bodies import Reply, body_of, read
 from enfold.service.guard.limits import check_search
 from enfold.service.page.picture import pictures
@@ -27,6 +29,8 @@ MOST_NUMBERS = 4  # of a vector: the three that are shown, and one to tell that 
 class DetailsRequest(Request):
     search: SearchRequest
     ids: Annotated[list[SetId], Field(max_length=MOST_HITS)]
+    # By id: sentences of a document, to be given back as a reader sees them.
+    sentences: dict[str, Annotated[list[str], Field(max_length=MAX_POINTS)]] = Field({})
 
 
 def _whole(collection: LocalCollection, id: str) -> Reply:
@@ -42,6 +46,20 @@ def _first(elements: list[Any]) -> list[Any]:
     return elements[:MOST_TERMS]
 
 
+def _as_read(text: str, passage: str) -> str:
+    start = text.find(passage)
+    return passage if start < 0 else plain(text, start, start + len(passage))
+
+
+def _contents(found: StoredSet, asked: DetailsRequest) -> dict[str, Any]:
+    if found.text is None:
+        return {"elements": _first(found.elements)}
+    return {
+        "elements": [_as_read(found.text, one) for one in found.elements[:1]],
+        "sentences": [_as_read(found.text, one) for one in asked.sentences.get(found.id, ())],
+    }
+
+
 def _details(collection: LocalCollection, asked: DetailsRequest) -> Reply:
     stored = []
     for id in asked.ids:
@@ -49,7 +67,7 @@ def _details(collection: LocalCollection, asked: DetailsRequest) -> Reply:
             stored.append(collection.get(id))
     drawn = pictures(collection, asked.search, [found.elements for found in stored])
     details = [
-        {"id": found.id, "elements": _first(found.elements), "picture": picture}
+        {"id": found.id, "picture": picture} | _contents(found, asked)
         for found, picture in zip_longest(stored, drawn or ())
     ]
     return {"details": details}

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from enfold.corpus.known_formats import DOCUMENT_SUFFIXES, FORMATS
 from enfold.service.bodies import Reply
-from enfold.service.page import details, doubts, rules
+from enfold.service.page import details, documents, doubts, rules
 from enfold.service.runtime import Runtime
 
 _TYPES = {
@@ -80,5 +80,6 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
             return await runtime.writing_sets(work)
 
     details.add_routes(app, runtime)
+    documents.add_routes(app, runtime)
     doubts.add_routes(app, runtime)
     rules.add_routes(app, runtime)

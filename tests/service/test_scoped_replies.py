@@ -28,7 +28,7 @@ OPAQUE = {"took_ms", "version", "prefiltered", "picture"}
 OPAQUE |= {"content"}  # A tool's `structuredContent` as one text, with a version in it.
 OF_TRAINING = {"dominated", "encoder"}
 OPENED = {route for route, need in NEEDS.items() if need in (Need.READ, Need.WRITE)}
-OF_DOCUMENTS = {route for route in OPENED if route.endswith(("/review", "/verdicts"))}
+OF_DOCUMENTS = {route for route in OPENED if route.endswith(("/review", "/verdicts", "/document"))}
 
 WORDS = ["milk", "Milk", "oat milk", "eggs", "EGGS", "tomato", "tomatoes", "basil", "rice", "salt"]
 # The rival's alone: other things, other spellings, and near misses of what is asked.
@@ -177,7 +177,9 @@ class World:
         for one in corrected:
             yield "PUT /collections/{name}/verdicts", at, one | {"verdict": "met"}
         yield "POST /containment/review", {}, of | {"points": ["Milk", choice(SECRETS)], "limit": 3}
+        yield "POST /page/matrix", {}, {"suffix": ".csv", "points": ["Milk"], "rows": []}
         for one in corrected:
+            yield "POST /page/document", {}, of | {"id": one["id"], "points": ["Milk"]}
             yield "DELETE /collections/{name}/verdicts", at, one
         yield "GET /collections/{name}/load", at, None
         yield "PUT /collections/{name}/load", at, {"folders": ["own"]}
@@ -223,7 +225,9 @@ def pages(http, headers, route, parameters, body):
     found = []
     while True:
         reply = send(http, headers, route, parameters, body)
-        found.append({"status": reply.status_code, "body": reply.json()})
+        is_file = reply.headers["Content-Type"] == "application/octet-stream"
+        said = {"file": reply.text} if is_file else reply.json()
+        found.append({"status": reply.status_code, "body": said})
         if not (cursor := found[-1]["body"].get("next_cursor")):
             return found
         if body:

@@ -1,5 +1,6 @@
 """Reviewing a collection's documents, and correcting their verdicts."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 
 from enfold.engine import budget, forks
@@ -9,12 +10,18 @@ from enfold.engine.parallel import Mapper
 from enfold.engine.storage.transaction import Head
 from enfold.engine.storage.verdict_rows import CorrectionRow
 from enfold.engine.swaps import across_swaps
-from enfold.engine.verdicts.documents import text_digest
-from enfold.engine.verdicts.judging import Judging
+from enfold.engine.verdicts.documents import fetched, text_digest
+from enfold.engine.verdicts.judging import Judging, Point
 from enfold.engine.verdicts.review import review
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput, NotFound
-from enfold.schema.verdicts import CorrectedPoint, Correction, ReviewReply, ReviewRequest
+from enfold.schema.verdicts import (
+    CorrectedPoint,
+    Correction,
+    PointVerdict,
+    ReviewReply,
+    ReviewRequest,
+)
 
 
 def _check_kind(head: Head) -> None:
@@ -33,6 +40,21 @@ class Reviews(Reads):
             return review(
                 request, Judging(snapshot, snapshot.head.settings, self._verdicts, workers)
             )
+
+    @across_swaps
+    def review_one(self, id: str, points: Sequence[str]) -> tuple[str, list[PointVerdict]]:
+        """A document's text, and its verdicts, whose evidence lies in that text."""
+        with self._store.read() as transaction:
+            _check_kind(head := self.follower.head(transaction))
+            seqs = transaction.seqs_of(head, [id])
+        if not (documents := fetched(seqs, snapshot := self.snapshot())):
+            raise self._no_such_set(id)
+        judging, [document] = Judging(snapshot, snapshot.head.settings, self._verdicts), documents
+        with forks.busy, budget.limited(self._config.search_seconds):
+            judging.check(points)
+            judging.fill(documents, [Point(point) for point in points])
+            verdicts = [PointVerdict(**judging.shown(document, point)) for point in points]
+        return document.passages.text, verdicts
 
     @across_swaps
     def set_verdict(self, correction: Correction) -> Correction:

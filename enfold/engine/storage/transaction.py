@@ -363,6 +363,11 @@ class Transaction:
         """Of the writes that last changed these sets, by id."""
         return dict(self._named(head, ids, sets.c.set_id, sets.c.version))
 
+    def seqs_of(self, head: Head, ids: Sequence[str]) -> list[int]:
+        """Of those that exist."""
+        rows = self._named(head, ids, sets.c.seq, sets.c.metadata)
+        return [seq for seq, metadata in rows if access.current().sees_set(metadata)]
+
     def check_writable(
         self, head: Head, ids: Sequence[str], new_metadata: Iterable[str | None]
     ) -> None:

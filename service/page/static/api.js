@@ -24,7 +24,7 @@ export function parsed(json) {
   );
 }
 
-/** `body` is a file, or a value to send as JSON. Rejects with a Failure. */
+/** `body`, like the reply, is a file or a value in JSON. Rejects with a Failure. */
 export async function call(method, path, body, signal, secret = key.get()) {
   const headers = { ...FROM_THE_PAGE };
   if (secret) headers.Authorization = `Bearer ${secret}`;
@@ -37,7 +37,8 @@ export async function call(method, path, body, signal, secret = key.get()) {
   let response, reply;
   try {
     response = await fetch(base + path, { method, headers, body, signal });
-    reply = parsed(await response.text());
+    const isFile = response.headers.get("Content-Type") === "application/octet-stream";
+    reply = isFile ? await response.blob() : parsed(await response.text());
   } catch {
     throw new Failure(
       "unreachable",

@@ -44,7 +44,9 @@ export async function showCaller() {
   fill($("open-key"), label);
   fill($("key-in-use"), detail);
   $("key-in-use").hidden = !detail;
-  $("open-keys").hidden = !["operator", "keyless"].includes(caller.kind);
+  const isOperator = ["operator", "keyless"].includes(caller.kind);
+  document.body.classList.toggle("writes", isOperator || caller.key?.access === "write");
+  $("open-keys").hidden = !isOperator;
 }
 
 export const wantsKey = ({ code, message }) =>

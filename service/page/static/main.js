@@ -19,6 +19,11 @@ import { Upload } from "./upload/upload.js";
 const SLIDING_PAUSE_MS = 120;
 const WATCHING_PAUSE_MS = 2000;
 
+function viewsOf({ kind, metric }) {
+  const applies = { lexicon: !metric, review: kind === "document" };
+  return Object.keys(VIEWS).filter((view) => applies[view] ?? true);
+}
+
 class App {
   collections = [];
   loading = []; // the unfinished collections of uploads that are under way
@@ -29,6 +34,7 @@ class App {
   #upload = new Upload(this);
   #wasSliding = false;
   #hinted = {};
+  #opened = null; // the id of the set that is shown in full
 
   get info() {
     return this.collections.find(({ name }) => name === this.query.collection);
@@ -79,7 +85,9 @@ class App {
 
   /** A slider's many small changes make one step in the history, and wait for each other. */
   change(changes, { sliding = false, inPlace = false } = {}) {
-    this.query = { ...this.query, ...changes };
+    // Judging more than usual is slow, so it lasts only as long as the question does.
+    const isNewQuestion = "elements" in changes || "threshold" in changes;
+    this.query = { ...this.query, ...(isNewQuestion && { judge: null }), ...changes };
     const address = toAddress(this.query);
     const isNewStep = address !== location.search && !(sliding && this.#wasSliding);
     history[isNewStep ? "pushState" : "replaceState"](null, "", address);
@@ -169,13 +177,17 @@ class App {
     if (info?.count || !query.collection) this.#watch.cancel();
     else this.#watch(WATCHING_PAUSE_MS);
     if (!info) return this.#showInstead(placeholder(this));
+    if (info.kind === "document") query.relation = "contains";
+    if (!viewsOf(info).includes(query.view)) query.view = "search";
+    how = { ...how, opened: this.#opened }; // A list that is come back to shows that set.
+    this.#opened = query.set;
     const isSearch = query.view === "search";
     const asked = info.kind === "vector" ? [] : query.elements.flatMap(({ values }) => values);
     const subject = isSearch ? asked.join(", ") : VIEWS[query.view];
     document.title = [subject, info.name, "Enfold"].filter(Boolean).join(" · ");
     this.#reveal(isSearch ? "workspace" : "view");
     this.#showTabs();
-    if (!isSearch) return this.#view.show();
+    if (!isSearch) return this.#view.show(how);
     this.#form.show();
     this.#results.refresh(how);
   }
@@ -222,16 +234,13 @@ class App {
 
   #showTabs() {
     const hadFocus = $("tabs").contains(document.activeElement);
-    const views = Object.keys(VIEWS).filter(
-      (view) => view !== "lexicon" || !this.info.metric,
-    );
     const tab = (view) =>
       this.linkTo(
         VIEWS[view],
         { view, set: null },
         { "aria-current": view === this.query.view && "page" },
       );
-    fill($("tabs"), views.map(tab));
+    fill($("tabs"), viewsOf(this.info).map(tab));
     if (hadFocus) $("tabs").querySelector("[aria-current]")?.focus();
   }
 }

@@ -33,3 +33,7 @@ export const THRESHOLDS = {
   min_similarity: { label: "Similarity at least", read: similarityOf },
   max_distance: { label: "Distance at most", read: distanceOf },
 };
+
+/** Documents need none, so for them an empty box is null. */
+export const thresholdOf = (typed, rule, { kind }) =>
+  kind === "document" && !typed.trim() ? null : THRESHOLDS[rule].read(typed);

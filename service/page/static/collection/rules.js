@@ -2,7 +2,7 @@
 
 import { call, pathOf } from "../api.js";
 import { counted, field, fill, form, h, input, link, note, options, problem } from "../dom.js";
-import { THRESHOLDS } from "../numbers.js";
+import { THRESHOLDS, thresholdOf } from "../numbers.js";
 import { announce, attempt } from "../prompts.js";
 import { thresholdRule } from "../query/query.js";
 import { findable, row, rows, section } from "./parts.js";
@@ -37,10 +37,10 @@ const LISTS = {
   aliases: { title: "Aliases", detail: "Names that match, however unlike.", verb: "also means" },
 };
 
-/** `read` gives the new value, or throws the reason why there is none. */
-function save(rule, label, read, app) {
+/** `read` gives the new value, or throws the reason why there is none. `changes` are the query's. */
+export function saveRule(rule, label, read, app, changes = {}) {
   const [path, old] = [pathOf(app.info.name), app.info[rule]];
-  const set = (value) => call("PATCH", path, { [rule]: value }).then(() => app.show());
+  const set = (value) => call("PATCH", path, { [rule]: value }).then(() => app.change(changes));
   const change = () => set(read()).then(() => announce(`Saved: ${label}.`, () => set(old)));
   attempt(change).then((isSaved) => isSaved || app.show());
 }
@@ -49,15 +49,16 @@ function matching(app) {
   const { info } = app;
   const saving = (rule, label, read) => ({
     id: `rule-${rule}`,
-    onchange: ({ target }) => save(rule, label, () => read(target), app),
+    onchange: ({ target }) => saveRule(rule, label, () => read(target), app),
   });
-  const threshold = (rule, { label, read }) =>
+  const threshold = (rule, { label }) =>
     field(
       label,
       input({
         value: info[rule],
         inputmode: "decimal",
-        ...saving(rule, label, ({ value }) => read(value)),
+        placeholder: info.kind === "document" && "None, so verdicts decide",
+        ...saving(rule, label, ({ value }) => thresholdOf(value, rule, info)),
       }),
     );
   const byWords = (label) =>
@@ -90,6 +91,12 @@ function matching(app) {
         { class: "fields" },
         threshold(rule, THRESHOLDS[rule]),
         info.match_words && byWords("Match by words"),
+      ),
+    info.kind === "document" &&
+      h(
+        "p",
+        { class: "muted small" },
+        "With a similarity, documents are found by likeness. Empty the box to take it off.",
       ),
     Object.entries(SWITCHES)
       .filter(([name]) => info[name] !== null)

@@ -81,6 +81,7 @@ function described(query, info) {
   const parts = [
     listed(query.relation === "within" ? "made from " : "contains ", chips),
     listed("staples ", labels(query.assume)),
+    query.strict && "must meet every point",
     query.max_missing > 0 && `${query.max_missing} may be missing`,
     listed("without ", labels(query.exclude)),
     listed("", query.diet),

@@ -15,8 +15,9 @@ import {
   written,
 } from "../dom.js";
 import { announce, ask } from "../prompts.js";
-import { titleOf } from "../results/hit.js";
+import { sizeOf, titleOf } from "../results/hit.js";
 import { fetchPage } from "../results/pages.js";
+import { documentOf } from "./document.js";
 import { paged, row, section } from "./parts.js";
 
 const PAGE = 20;
@@ -33,11 +34,11 @@ function finder(app) {
 }
 
 function entry(hit, detail, app) {
-  const { field, title } = titleOf(hit);
+  const { field, title } = titleOf(hit, app.info);
   const shown = { vector: 0, document: 1 }[app.info.kind] ?? FIRST_ELEMENTS;
   const first = (detail?.elements ?? []).slice(0, shown);
   const rest = first.length > 0 && hit.size > first.length && ", …";
-  const facts = [field && `id ${shortened(hit.id, 24)}`, counted(hit.size, "element")];
+  const facts = [field && `id ${shortened(hit.id, 24)}`, sizeOf(hit.size, app.info)];
   const elements = h(
     "p",
     { class: "muted small" },
@@ -87,8 +88,7 @@ async function remove(stored, app) {
   announce(["Deleted the set ", quoted(stored.id), "."], undo);
 }
 
-function elementsOf({ elements, text: whole }, info) {
-  if (info.kind === "document") return h("p", { class: "whole-text" }, text(whole));
+function elementsOf({ elements }, info) {
   if (info.kind !== "vector") {
     return h(
       "ul",
@@ -100,9 +100,17 @@ function elementsOf({ elements, text: whole }, info) {
   return h("pre", { tabindex: 0 }, lines.join("\n"));
 }
 
+/** To the list whose points the document is judged on. */
+function wayBack(app) {
+  const isReview = app.query.view === "review";
+  const label = `← Back to the ${isReview ? "matrix" : "hits"}`;
+  const changes = { view: isReview ? "review" : "search", set: null };
+  return app.query.elements.length > 0 && app.linkTo(label, changes, { class: "button back" });
+}
+
 async function one(app, signal) {
   const { collection, set: id } = app.query;
-  const back = app.linkTo("All sets", { set: null }, { class: "button" });
+  const back = app.linkTo("All sets", { view: "sets", set: null }, { class: "button" });
   const { stored } = await get("page/set", { collection, id }, signal);
   if (!stored)
     return state(["There is no set ", quoted(id)], "Ids are exact, letter case included.", back);
@@ -110,10 +118,11 @@ async function one(app, signal) {
     h("dt", {}, text(name)),
     h("dd", {}, text(written(value))),
   ]);
-  return section(
-    text(titleOf(stored).title),
-    ["id ", text(stored.id), ` · ${counted(stored.elements.length, "element")}`],
-    elementsOf(stored, app.info),
+  const isDocument = app.info.kind === "document";
+  const whole = section(
+    text(titleOf(stored, app.info).title),
+    ["id ", text(stored.id), ` · ${sizeOf(stored.elements.length, app.info)}`],
+    isDocument ? await documentOf(stored, app, signal) : elementsOf(stored, app.info),
     fields.length > 0 && h("dl", {}, fields),
     h(
       "div",
@@ -122,6 +131,7 @@ async function one(app, signal) {
       button("Delete…", () => remove(stored, app), { class: "risky" }),
     ),
   );
+  return [wayBack(app), whole];
 }
 
 export const setsView = (app, signal) => (app.query.set === null ? all : one)(app, signal);

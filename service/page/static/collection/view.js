@@ -2,12 +2,14 @@
 
 import { $, button, fill, latest, state } from "../dom.js";
 import { lexiconView } from "./lexicon.js";
+import { reviewView } from "./review.js";
 import { rulesView } from "./rules.js";
 import { searchesView } from "./searches.js";
 import { setsView } from "./sets.js";
 import { settingsView } from "./settings.js";
 
 const BUILDERS = {
+  review: (app, ...rest) => (app.query.set === null ? reviewView : setsView)(app, ...rest),
   searches: searchesView,
   sets: setsView,
   rules: rulesView,
@@ -17,12 +19,14 @@ const BUILDERS = {
 
 export class CollectionView {
   #app;
+  #how;
 
   constructor(app) {
     this.#app = app;
   }
 
-  show() {
+  show(how) {
+    this.#how = how;
     const { collection, view, set } = this.#app.query;
     const subject = JSON.stringify([collection, view, set]);
     if (subject !== $("view").dataset.subject) fill($("view"));
@@ -39,7 +43,7 @@ export class CollectionView {
     const app = this.#app;
     const content = await app
       .refreshInfo(signal)
-      .then(() => BUILDERS[app.query.view](app, signal))
+      .then(() => BUILDERS[app.query.view](app, signal, this.#how))
       .catch(({ message }) =>
         state(
           "This could not be read",

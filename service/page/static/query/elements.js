@@ -24,7 +24,7 @@ function placeholderFor({ elements }, info) {
   const { kind, dim } = info;
   if (elements.length) return "Add another";
   if (kind === "vector") return `Type or paste a vector of ${dim ?? "some"} numbers, then Enter`;
-  if (kind === "document") return "Type a point that a document should cover, then Enter";
+  if (kind === "document") return "Type a point that a document should meet, then Enter";
   if (kind === "text" && knowsFood(info)) return "Try “chicken and rice without dairy”";
   return kind === "text" ? "Type an element in your own words" : "Type an element, then Enter";
 }

@@ -1,12 +1,12 @@
 // The controls that show the query and change it.
 
 import { $, button, cross, fill, h, link, problem, shortened, text, written } from "../dom.js";
-import { THRESHOLDS, countOf } from "../numbers.js";
+import { THRESHOLDS, countOf, thresholdOf } from "../numbers.js";
 import { Chips } from "./chips.js";
 import { showDiets } from "./diets.js";
 import { Elements } from "./elements.js";
 import { wireFilter } from "./filter.js";
-import { OPERATORS, thresholdRule } from "./query.js";
+import { OPERATORS, goesByVerdicts, isStrict, thresholdRule } from "./query.js";
 import { ranksByDistance } from "./request.js";
 
 export class Form {
@@ -32,6 +32,9 @@ export class Form {
     $("relation").addEventListener("change", ({ target }) =>
       app.change({ relation: target.value }),
     );
+    $("strictness").addEventListener("change", ({ target }) =>
+      app.change({ strict: target.value === "strict", max_missing: 0, closest: false }),
+    );
     $("toggle-more").addEventListener("click", () => this.#showMore($("more").hidden));
     $("match-words").addEventListener("change", ({ target }) => {
       const usually = app.info.match_words !== "off";
@@ -46,7 +49,10 @@ export class Form {
   }
 
   #wireMissing() {
-    const allow = (count) => this.#app.change({ max_missing: count, closest: false });
+    const allow = (count) => {
+      const strict = goesByVerdicts(this.#app.query, this.#app.info);
+      this.#app.change({ max_missing: count, closest: false, strict });
+    };
     onNumber($("max-missing"), countOf, allow);
     $("fewer-missing").addEventListener("click", () => allow(this.#app.query.max_missing - 1));
     $("more-missing").addEventListener("click", () => allow(this.#app.query.max_missing + 1));
@@ -58,7 +64,7 @@ export class Form {
       const isUsual = value === app.info[thresholdRule(app.info)];
       app.change({ threshold: isUsual ? null : value }, how);
     };
-    onNumber($("threshold"), (typed) => THRESHOLDS[thresholdRule(app.info)].read(typed), set);
+    onNumber($("threshold"), (typed) => thresholdOf(typed, thresholdRule(app.info), app.info), set);
     $("threshold-slider").addEventListener("input", ({ target }) =>
       set(target.valueAsNumber, { sliding: true }),
     );
@@ -71,7 +77,7 @@ export class Form {
 
   show() {
     const { query, info } = this.#app;
-    fill($("question"), "Find each set in ", text(info.name), " that");
+    this.#showQuestion(query, info);
     for (const radio of $("relation").elements) radio.checked = radio.value === query.relation;
     this.#elements.show();
     this.#lists.assume.show(query.assume, info);
@@ -88,6 +94,19 @@ export class Form {
     this.#showHints(query, info);
   }
 
+  #showQuestion(query, info) {
+    const isDocument = info.kind === "document";
+    const isJudged = goesByVerdicts(query, info);
+    const subject = `Find each ${isDocument ? "document" : "set"} in `;
+    const ending = isDocument && !isJudged ? " that has passages like these" : " that";
+    fill($("question"), subject, text(info.name), ending);
+    $("relation").hidden = isDocument;
+    $("strictness").hidden = !isJudged;
+    $("strictness").elements[Number(isStrict(query))].checked = true;
+    $("missing").hidden = isJudged && !isStrict(query);
+    $("tolerance").classList.toggle("unused", isJudged);
+  }
+
   #showThreshold(query, info) {
     const rule = thresholdRule(info);
     $("tolerance").hidden = !rule;
@@ -97,9 +116,10 @@ export class Form {
     const slider =
       rule === "max_distance"
         ? { min: 0, max: 4 * usual, step: Number((usual / 25).toPrecision(12)) }
-        : { min: Math.min(0.3, info[rule]), max: 1, step: 0.01 };
+        : { min: Math.min(0.3, info[rule] ?? 1), max: 1, step: 0.01 };
     Object.assign($("threshold-slider"), slider);
-    $("threshold-slider").value = $("threshold").value = query.threshold ?? info[rule];
+    $("threshold-slider").value = query.threshold ?? info[rule] ?? slider.min;
+    $("threshold").value = query.threshold ?? info[rule] ?? "";
   }
 
   async #showHints(query, info) {

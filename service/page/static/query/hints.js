@@ -18,13 +18,17 @@ const FOR_THE_DEMO = [
   },
 ];
 
+// The first are names, which need no model.
+const FOR_THE_JOBS = [
+  ["Python", "SQL", "German"],
+  ["remote work", "no night shifts"],
+  ["pay over 45,000 euros"],
+].map((elements) => ({ label: elements.join(" + "), elements }));
+
 /** Each has a label, and the fields of the query that it stands for. */
 async function examplesFor(info) {
   if (info.name === "demo-dishes") return FOR_THE_DEMO;
-  if (info.kind === "document") {
-    const points = ["Python", "mentoring", "working from home"];
-    return info.name === "demo-jobs" ? [{ label: points.join(", "), elements: points }] : [];
-  }
+  if (info.kind === "document") return info.name === "demo-jobs" ? FOR_THE_JOBS : [];
   if (info.kind !== "vector") {
     const commonest = await elementsLike(info.name, "", 6);
     return commonest.map(({ element }) => ({ label: element, elements: [element] }));

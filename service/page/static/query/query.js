@@ -5,6 +5,7 @@ import { numberOf } from "../numbers.js";
 
 export const VIEWS = {
   search: "Search",
+  review: "Matrix",
   searches: "Saved",
   sets: "Sets",
   rules: "Rules",
@@ -20,13 +21,15 @@ const LISTS = ["assume", "exclude", "diet"];
 export const blank = (collection) => ({
   collection,
   view: "search",
-  set: null, // the id of the set that the view of sets shows in full
+  set: null, // the id of the set that is shown in full, in place of the sets or the matrix
   relation: "contains",
   elements: [], // chips
   assume: [],
   exclude: [],
   diet: [],
   max_missing: 0,
+  strict: false, // Documents must meet the points. Otherwise they are ranked.
+  judge: null, // how many documents are judged, if not the usual number
   threshold: null, // null keeps the collection's own, as for `words`
   words: null,
   closest: false,
@@ -42,6 +45,15 @@ export const chipOf = (value) => ({ values: [value], role: "plain" });
 /** The chips that decide which sets match. What one would like to use up, one also has. */
 export const askedChips = ({ elements, relation }) =>
   elements.filter(({ role }) => role !== "prefer" || relation === "within");
+
+/** Each text of the query, once. */
+export const pointsOf = ({ elements }) => [...new Set(elements.flatMap(({ values }) => values))];
+
+export const isStrict = ({ strict, max_missing }) => strict || max_missing > 0;
+
+/** With a similarity, documents are found by likeness instead. */
+export const goesByVerdicts = ({ threshold }, info) =>
+  info.kind === "document" && (threshold ?? info.min_similarity) === null;
 
 /** The rule that holds the collection's tolerance. Tokens have none. */
 export function thresholdRule(info) {
@@ -91,6 +103,8 @@ export function fromAddress(search) {
   );
   query.relation = params.get("relation") === "within" ? "within" : "contains";
   query.max_missing = numberIn("max_missing") ?? 0;
+  query.strict = params.has("strict");
+  query.judge = numberIn("judge");
   query.threshold = numberIn("threshold");
   query.words = params.get("match_words");
   query.closest = params.has("closest");
@@ -109,6 +123,8 @@ export function toAddress(query) {
   for (const field of LISTS) for (const element of query[field]) params.append(field, element);
   if (query.relation === "within") params.set("relation", "within");
   if (query.max_missing) params.set("max_missing", query.max_missing);
+  if (query.strict) params.set("strict", "true");
+  if (query.judge !== null) params.set("judge", query.judge);
   if (query.threshold !== null) params.set("threshold", query.threshold);
   if (query.words) params.set("match_words", query.words);
   if (query.closest) params.set("closest", "true");

@@ -1,6 +1,6 @@
 // From the query to a search request, and from a saved request back to a query.
 
-import { askedChips, blank, keyOf, thresholdRule } from "./query.js";
+import { askedChips, blank, goesByVerdicts, keyOf, thresholdRule } from "./query.js";
 import { vectorOf } from "./vectors.js";
 
 const ANY_NUMBER = 1e9; // the greatest max_missing
@@ -52,6 +52,10 @@ export function toRequest(query, info) {
     if (query.assume.length) request.assume = query.assume.map(valueOf);
   }
   if (query.max_missing && request.elements.length) request.max_missing = query.max_missing;
+  if (info.kind === "document" && request.elements.length) {
+    if (query.strict) request.max_missing = query.max_missing;
+    if (query.judge !== null) request.judge = query.judge;
+  }
   if (ranksByDistance(query, info)) {
     request.closest = true;
   } else {
@@ -67,6 +71,15 @@ export function toRequest(query, info) {
   if (query.diet.length) request.diet = query.diet;
   if (query.filters.length) request.filter = filterOf(query.filters);
   return { ...request, ...pairRules(query, info) };
+}
+
+/** A request whose matches are quick to count. Verdicts are not, so it leaves those out. */
+export function toCount(query, info) {
+  if (info.kind !== "document") return toRequest(query, info);
+  // A ranking has no total, and a similarity makes it a search that has one.
+  const filtersAlone = { ...blank(info.name), filters: query.filters, threshold: 1 };
+  const counted = goesByVerdicts(query, info) ? filtersAlone : { ...query, closest: false };
+  return { ...toRequest(counted, info), judge: 0 };
 }
 
 /** A saved request holds something that the page has no control for. */
@@ -120,10 +133,11 @@ function filtersFrom([field, condition]) {
 export function fromRequest(request, info) {
   const { elements, prefer, assume, exclude, relation, max_missing, filter, sort, ...others } =
     request;
-  const { [thresholdRule(info)]: threshold, match_words, diet, ...unshown } = others;
+  const { [thresholdRule(info)]: threshold, match_words, diet, judge, ...unshown } = others;
   const { limit, explain, facets, include_elements, ...rest } = unshown; // These change no match.
   try {
     refuseAny(rest);
+    if (info.kind === "document" && relation === "within") throw new Unshowable();
     return {
       ...blank(info.name),
       relation: relation ?? "contains",
@@ -132,6 +146,8 @@ export function fromRequest(request, info) {
       exclude: (exclude ?? []).map(typedOf),
       diet: diet ?? [],
       max_missing: max_missing ?? 0,
+      strict: info.kind === "document" && max_missing === 0,
+      judge: judge ?? null,
       threshold: threshold ?? null,
       words: match_words ?? null,
       sort: sort ?? null,

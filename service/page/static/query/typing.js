@@ -15,6 +15,8 @@ const like = (typed, info, signal) =>
 /** Commas separate elements, unless the whole is in quotes or is a stored element. */
 export async function elementsIn(typed, info) {
   if (info.kind === "vector") return vectorsIn(typed, info.dim);
+  // A point is often a sentence, so only the end of a line ends it.
+  if (info.kind === "document") return typed.replace(/^"([^"]+)"$/, "$1").split(/[\r\n]+/);
   if (/[\r\n\t]/.test(typed)) return typed.split(/[\r\n\t]+/);
   if (/^"[^"]+"$/.test(typed)) return [typed.slice(1, -1)];
   if (!SEPARATOR.test(typed)) return [typed];

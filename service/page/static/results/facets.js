@@ -2,7 +2,8 @@
 
 import { counts } from "../api.js";
 import { $, button, fill, h, number, same, shortened, text, written } from "../dom.js";
-import { ranksByDistance, toRequest } from "../query/request.js";
+import { goesByVerdicts } from "../query/query.js";
+import { ranksByDistance, toCount, toRequest } from "../query/request.js";
 
 const SHOWN_VALUES = 8;
 
@@ -10,7 +11,7 @@ const SHOWN_VALUES = 8;
 function ofField(field, query, info) {
   const filters = query.filters.filter(([name, operator]) => name !== field || operator !== "is");
   return {
-    ...toRequest({ ...query, filters }, info),
+    ...toCount({ ...query, filters }, info),
     facets: { metadata: [field], values: SHOWN_VALUES },
   };
 }
@@ -55,10 +56,7 @@ async function groupsFor(app, signal) {
     query.relation === "within" ? ["Most often missing", "missing"] : ["Often with", "elements"];
   const ofElements = { ...toRequest(query, info), facets: { [counted]: SHOWN_VALUES } };
   const requests = fields.map((field) => ofField(field, query, info));
-  const replies = await counts(
-    info.metric ? requests : [...requests, ofElements],
-    signal,
-  );
+  const replies = await counts(info.metric ? requests : [...requests, ofElements], signal);
   const addable = (entry) =>
     facet(entry, () => app.add(entry.value), { title: "Add to the search" });
   return [
@@ -73,6 +71,8 @@ export async function showFacets(app, signal) {
   if (signal.aborted) return;
   const focused =
     $("facet-groups").contains(document.activeElement) && document.activeElement.dataset;
+  const isJudged = goesByVerdicts(app.query, app.info); // Then verdicts are not counted.
+  fill($("facets-title"), isJudged ? "Documents to search among" : "Among the matches");
   fill($("facet-groups"), groups);
   $("facets").hidden = !groups.length;
   $("facets").setAttribute("aria-busy", "false");

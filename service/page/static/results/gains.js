@@ -2,8 +2,8 @@
 
 import { counts } from "../api.js";
 import { button, h, number, shortened, text } from "../dom.js";
-import { askedChips, chipOf } from "../query/query.js";
-import { toRequest } from "../query/request.js";
+import { askedChips, chipOf, goesByVerdicts } from "../query/query.js";
+import { toCount, toRequest } from "../query/request.js";
 import { labelOfChip } from "../query/vectors.js";
 
 const MOST_TRIED = 8;
@@ -33,11 +33,11 @@ function omissions(query, info, reply) {
 
 /** The best changes first, each with its `gain`. */
 export async function gainsFor(query, info, reply, signal) {
-  if (query.closest) return [];
+  if (query.closest || goesByVerdicts(query, info)) return [];
   const within = query.relation === "within";
   const changes = within ? await additions(query, info, signal) : omissions(query, info, reply);
   const replies = await counts(
-    changes.map(({ elements }) => toRequest({ ...query, elements }, info)),
+    changes.map(({ elements }) => toCount({ ...query, elements }, info)),
     signal,
   );
   return changes

@@ -15,8 +15,8 @@ import {
 import { isComparable } from "../query/hints.js";
 import { chipNamed, hueOf } from "../query/query.js";
 import { coordinates, labelOfChip } from "../query/vectors.js";
-import { quotations } from "./passages.js";
 import { scatter, sparkline } from "./picture.js";
+import { findingsOf, isMet } from "./verdicts.js";
 
 const MOST_PILLS = 14;
 const MOST_TAGS = 4;
@@ -119,7 +119,7 @@ function pills(hit, elements, app) {
   return [
     app.info.kind === "document" ? [] : hit.matches.map((match) => pairing(match, names, app)),
     (hit.assumed ?? []).map((match) => pairing(match, names, app, "staple")),
-    hit.unmatched.map(missing),
+    hit.points ? [] : hit.unmatched.map(missing),
     (hit.unchecked ?? []).map(unchecked),
   ].flatMap((items) => folded(items, MOST_PILLS, "li"));
 }
@@ -147,14 +147,18 @@ function tag([field, value], app) {
 }
 
 /** The field that people would call the set by, if it has one. */
-export function titleOf({ id, metadata }) {
+export function titleOf({ id, metadata }, { kind }) {
   const isName = ([field, value]) => /^(name|title)$/i.test(field) && typeof value === "string";
   const [field, title] = Object.entries(metadata).find(isName) ?? [];
-  return title?.trim() ? { field, title } : { title: /^\d+$/.test(id) ? `Set ${id}` : id };
+  const noun = kind === "document" ? "Document" : "Set";
+  return title?.trim() ? { field, title } : { title: /^\d+$/.test(id) ? `${noun} ${id}` : id };
 }
 
+export const sizeOf = (size, { kind }) =>
+  counted(size, kind === "document" ? "passage" : "element");
+
 export function hitCard(hit, detail, app, onExplain) {
-  const { field, title } = titleOf(hit);
+  const { field, title } = titleOf(hit, app.info);
   const tags = Object.entries(hit.metadata).filter(([name]) => name !== field);
   const elements = detail?.elements ?? [];
   const hasPoints = Array.isArray(elements[0]);
@@ -162,8 +166,10 @@ export function hitCard(hit, detail, app, onExplain) {
   const distance = hit.distance < 0.01 ? rounded(hit.distance) : hit.distance.toFixed(2);
   const facts = [
     field && `id ${shortened(hit.id, 24)}`,
-    counted(hit.size, isDocument ? "passage" : "element"),
-    hit.distance > 0 && `distance ${distance}`,
+    hit.points
+      ? `meets ${hit.points.filter(isMet).length} of ${hit.points.length}`
+      : sizeOf(hit.size, app.info),
+    !hit.points && hit.distance > 0 && `distance ${distance}`,
     hit.score > 0 && `${number(hit.score)} preferred`,
   ];
   const explain = `Show the code of ${title}`;
@@ -191,7 +197,7 @@ export function hitCard(hit, detail, app, onExplain) {
       "div",
       { class: "body" },
       hasPoints && app.info.dim <= MOST_AXES && scatter(elements, hit.matches, app.query),
-      isDocument && quotations(hit, app),
+      isDocument && findingsOf(hit, detail, app),
       h("ul", { class: "pills", "aria-label": "Pairings" }, pills(hit, elements, app)),
       h(
         "ul",

@@ -5,6 +5,16 @@ import { $ } from "../dom.js";
 const cards = () => [...$("hits").children];
 const topOf = (card) => card.getBoundingClientRect().top;
 
+/** For a reader who comes back from one hit in full. Null if it is not in the list. */
+export function placeOf(id) {
+  const cardOf = () => cards().find((card) => card.dataset.id === id);
+  const restore = () => {
+    cardOf()?.scrollIntoView({ block: "nearest" });
+    cardOf()?.focus({ preventScroll: true });
+  };
+  return cardOf() ? { shown: cards().length, restore } : null;
+}
+
 /** Has the number of hits on show, and `restore`, for when the new ones are. */
 export function currentPlace() {
   const before = cards().map((card, place) => ({

@@ -1,9 +1,10 @@
 // Running the search, and showing what came of it.
 
-import { $, button, counted, fill, h, latest, number, rounded, state } from "../dom.js";
+import { $, button, counted, fill, h, latest, link, note, number, rounded, state } from "../dom.js";
 import { askForKey, wantsKey } from "../key.js";
-import { blank } from "../query/query.js";
+import { blank, goesByVerdicts } from "../query/query.js";
 import { toRequest } from "../query/request.js";
+import { documentNotes, documentSummary, noDocumentFound, searchedCount } from "./documents.js";
 import { showFacets } from "./facets.js";
 import { gainsFor, gainsRow } from "./gains.js";
 import { hitCard, titleOf } from "./hit.js";
@@ -11,10 +12,15 @@ import { doubtsAbout, notesOn, withNearest } from "./notes.js";
 import { hiddenByFilters, nothingFound } from "./nothing.js";
 import { fetchPage } from "./pages.js";
 import { figure, funnel } from "./picture.js";
-import { currentPlace } from "./place.js";
+import { currentPlace, placeOf } from "./place.js";
 import { showSnippet } from "./snippets.js";
 
 const SLOW_MS = 1500;
+const JUDGING_SHOWS_MS = 300;
+const FIRST_JUDGING_MS = 15_000;
+const FIRST_SEARCH = "Searching… The first search after a start can take up to a minute.";
+const FIRST_USE = "If the judge has never run here, it is first downloaded, which takes minutes.";
+const TOLD_APART = ["nothing_meets", "unfinished"]; // warnings
 const PAGE = 10; // hits, which is the service's default
 const besideTheHits = matchMedia("(min-width: 62rem)"); // as in results.css
 
@@ -32,14 +38,22 @@ function summary({ total, hits, stats }, query) {
 
 /** All that stands above the hits, and so must be there before them. None of it is needed. */
 async function adviceOn(request, reply, { query, info }, signal) {
-  const [unknown, doubts, gains, hidden] = await Promise.all([
+  const isDocument = info.kind === "document";
+  const [unknown, doubts, gains, hidden, searched] = await Promise.all([
     withNearest(reply.unknown, info.name, signal).catch(() => reply.unknown),
     doubtsAbout(request, signal).catch(() => null),
     gainsFor(query, info, reply, signal).catch(() => []),
-    hiddenByFilters(query, info, reply, signal).catch(() => 0),
+    !isDocument && hiddenByFilters(query, info, reply, signal).catch(() => 0),
+    isDocument && searchedCount(query, info, reply, signal),
   ]);
-  return { unknown, doubts, gains, hidden };
+  return { unknown, doubts, gains, hidden, searched };
 }
+
+const judging = (judged, stop) => [
+  "Judging what the documents say… ",
+  judged > 0 && `${number(judged)} read so far. `,
+  link("Stop", stop),
+];
 
 function placeFacets() {
   if (besideTheHits.matches) $("aside").prepend($("facets"));
@@ -51,6 +65,8 @@ export class Results {
   #app;
   #place = null; // in the list, if the reader is to stay there
   #placeFigure = () => {};
+  #hits = []; // on show
+  #searched; // how many documents pass the filters
 
   constructor(app) {
     this.#app = app;
@@ -62,9 +78,14 @@ export class Results {
   }
 
   /** From the moment of a change, so that old hits never pass for the new query's. */
-  refresh({ pause, inPlace }) {
-    this.#place = inPlace ? currentPlace() : null;
+  refresh({ pause, inPlace, opened }) {
+    this.#place = inPlace ? currentPlace() : placeOf(opened);
     for (const id of ["results", "facets"]) $(id).setAttribute("aria-busy", "true");
+    const { query, info } = this.#app;
+    const hasMatrix = info.kind === "document" && query.elements.length > 0;
+    const attributes = { class: "button quiet small" };
+    const toMatrix = this.#app.linkTo("Judge all, as a matrix", { view: "review" }, attributes);
+    fill($("to-matrix"), hasMatrix && toMatrix);
     this.#search(pause);
   }
 
@@ -74,10 +95,23 @@ export class Results {
 
   #search = latest(async (signal) => {
     const app = this.#app;
-    const slow = setTimeout(() => {
-      if (signal.aborted) return;
-      fill($("summary"), "Searching… The first search after a start can take up to a minute.");
-    }, SLOW_MS);
+    const say = (...parts) => signal.aborted || fill($("summary"), parts);
+    const onProgress = (judged) => {
+      if (judged) timers.forEach(clearTimeout);
+      say(judging(judged, () => this.#stop()));
+    };
+    const timers = this.#isJudged
+      ? [
+          setTimeout(onProgress, JUDGING_SHOWS_MS),
+          setTimeout(
+            say,
+            FIRST_JUDGING_MS,
+            judging(0, () => this.#stop()),
+            h("br"),
+            FIRST_USE,
+          ),
+        ]
+      : [setTimeout(say, SLOW_MS, FIRST_SEARCH)];
     try {
       await app.refreshInfo(signal);
       const request = { ...toRequest(app.query, app.info), explain: true };
@@ -85,19 +119,35 @@ export class Results {
         request,
         { limit: Math.max(PAGE, this.#place?.shown ?? 0) },
         signal,
+        onProgress,
       );
       const advice = await adviceOn(request, page.reply, app, signal);
       if (!signal.aborted) this.#show(page, advice, request, signal);
     } catch (failure) {
-      if (!signal.aborted) this.#showFailure(failure);
+      if (!signal.aborted) this.#showInstead(this.#failed(failure));
     } finally {
-      clearTimeout(slow);
+      timers.forEach(clearTimeout);
       if (!signal.aborted) $("results").setAttribute("aria-busy", "false");
     }
   });
 
+  get #isJudged() {
+    const { query, info } = this.#app;
+    const asks = query.elements.length + query.exclude.length > 0;
+    return asks && (goesByVerdicts(query, info) || query.judge > 0);
+  }
+
+  #stop() {
+    this.cancel();
+    const goOn = button("Go on", () => this.#app.act({}));
+    this.#showInstead(state("Stopped", "The verdicts so far are kept, so none is lost.", goOn));
+    $("results").setAttribute("aria-busy", "false");
+    goOn.focus({ preventScroll: true });
+  }
+
   #clear() {
     for (const id of ["summary", "notes", "gains", "hits", "after", "picture"]) fill($(id));
+    this.#hits = [];
     this.#placeFigure = () => {};
   }
 
@@ -105,13 +155,24 @@ export class Results {
     const [app, { reply }] = [this.#app, page];
     this.#clear();
     $("aside").hidden = false;
+    const isDocument = app.info.kind === "document";
+    const warnings = reply.warnings.filter(({ code }) => !TOLD_APART.includes(code));
+    this.#searched = advice.searched;
     fill($("summary"), summary(reply, app.query));
-    fill($("notes"), notesOn(request, reply, advice, app));
+    fill(
+      $("notes"),
+      isDocument && documentNotes(reply, advice.searched, app).map((parts) => note(parts)),
+      notesOn(request, { ...reply, warnings }, advice, app),
+    );
     fill($("gains"), gainsRow(advice.gains, app));
     fill($("funnel"), funnel(reply));
     showSnippet(request);
     this.#append(page, request, signal);
-    if (!reply.hits.length) fill($("after"), nothingFound(reply, advice.hidden, app));
+    const nothing = () =>
+      isDocument && reply.stats.sets
+        ? noDocumentFound(advice.searched, app)
+        : nothingFound(reply, advice.hidden, app);
+    if (!reply.hits.length) fill($("after"), nothing());
     else if (besideTheHits.matches) $("hits").querySelector(".spark")?.click();
     this.#place?.restore();
     showFacets(app, signal);
@@ -124,16 +185,26 @@ export class Results {
       return card;
     });
     $("hits").append(...cards);
+    this.#hits.push(...reply.hits);
+    if (this.#app.info.kind === "document")
+      fill($("summary"), documentSummary(this.#hits, reply, this.#searched, this.#app));
     const showMore = async () => {
-      fill($("after"), h("p", { class: "muted more-hits" }, "Loading…"));
+      const stopping = new AbortController();
+      const either = AbortSignal.any([signal, stopping.signal]);
+      const onProgress = (judged) => {
+        const said = this.#isJudged ? judging(judged, () => stopping.abort()) : "Loading…";
+        fill($("after"), h("p", { class: "muted more-hits" }, said));
+      };
+      onProgress(0);
       try {
-        const next = await fetchPage(request, { cursor: reply.next_cursor }, signal);
+        const next = await fetchPage(request, { cursor: reply.next_cursor }, either, onProgress);
         if (!signal.aborted) this.#append(next, request, signal)[0]?.focus();
       } catch (failure) {
-        if (!signal.aborted) fill($("after"), this.#failed(failure));
+        if (!signal.aborted) fill($("after"), either.aborted ? more : this.#failed(failure));
       }
     };
-    fill($("after"), reply.next_cursor && button("Show more", showMore, { class: "more-hits" }));
+    const more = button("Show more", showMore, { class: "more-hits" });
+    fill($("after"), reply.next_cursor && more);
     return cards;
   }
 
@@ -145,7 +216,9 @@ export class Results {
     for (const spark of $("hits").querySelectorAll(".spark")) {
       spark.setAttribute("aria-pressed", String(spark === pressed && !shutting));
     }
-    const drawn = shutting ? "" : figure(titleOf(hit).title, picture, this.#app.query);
+    const drawn = shutting
+      ? ""
+      : figure(titleOf(hit, this.#app.info).title, picture, this.#app.query);
     this.#placeFigure = () => (besideTheHits.matches ? $("picture") : card).append(drawn);
     this.#placeFigure();
   }
@@ -166,9 +239,9 @@ export class Results {
     return state("The search failed", failure.message, actions, { role: "alert" });
   }
 
-  #showFailure(failure) {
+  #showInstead(content) {
     this.#clear();
     $("aside").hidden = $("facets").hidden = true;
-    fill($("after"), this.#failed(failure));
+    fill($("after"), content);
   }
 }

@@ -1,0 +1,115 @@
+// What a document says of each point, and the buttons that correct it.
+
+import { call, pathOf } from "../api.js";
+import { h, link, quoted, text } from "../dom.js";
+import { announce, attempt } from "../prompts.js";
+
+export const VERDICTS = { met: "Met", contradicted: "Contradicted", not_stated: "Not stated" };
+const DECIDERS = {
+  words: "Decided by its words",
+  amount: "Decided by comparing the amounts",
+  model: "Decided by a model, which can be wrong",
+  user: "Corrected by a user",
+};
+export const JUDGED_AT_ONCE = 20; // the service's default
+const MOST_JUDGED = 1000;
+
+export const isMet = ({ verdict }) => verdict === "met";
+
+export const badge = ({ verdict, by }) =>
+  h("span", { class: `verdict ${verdict}`, title: DECIDERS[by] }, VERDICTS[verdict]);
+
+export const quotation = (evidence) =>
+  evidence.length > 0 &&
+  h(
+    "blockquote",
+    {},
+    evidence.map(({ plain, text: raw, page }, place) => [
+      place > 0 && " … ",
+      text(plain ?? raw),
+      page &&
+        page !== evidence[place + 1]?.page &&
+        h("span", { class: "muted" }, ` (page ${page})`),
+    ]),
+  );
+
+/** A `verdict` of null takes the correction back. */
+function correct(id, old, verdict, app) {
+  const { point } = old;
+  const path = `${pathOf(app.info.name)}/verdicts`;
+  const set = async (value) => {
+    await call(value ? "PUT" : "DELETE", path, { id, point, verdict: value });
+    app.show({ inPlace: true });
+  };
+  const told = verdict
+    ? ["Saved for everyone: ", quoted(point), ` is ${VERDICTS[verdict].toLowerCase()} in `]
+    : ["The judge's verdict on ", quoted(point), " holds again in "];
+  const undo = () => set(old.by === "user" ? old.verdict : null);
+  return attempt(() => set(verdict).then(() => announce([told, quoted(id), "."], undo)));
+}
+
+/** The styles show them only to a key that writes. */
+function corrections(id, one, app) {
+  const choice = (label, verdict, name) =>
+    link(label, () => correct(id, one, verdict, app), { "aria-label": name });
+  const others = Object.entries(VERDICTS)
+    .filter(([verdict]) => verdict !== one.verdict)
+    .map(([verdict, label]) => [verdict, label.toLowerCase()]);
+  return h(
+    "span",
+    { class: "corrections muted small" },
+    "Mark as",
+    others.map(([verdict, label]) => choice(label, verdict, `Mark as ${label}: ${one.point}`)),
+    one.by === "user" && choice("take back", null, `Take back the correction: ${one.point}`),
+  );
+}
+
+/** `below` gives what stands under a verdict, from it and its place. */
+export function verdictList(id, points, app, below = ({ evidence }) => quotation(evidence)) {
+  const item = (one, place) =>
+    h(
+      "li",
+      {},
+      badge(one),
+      h(
+        "span",
+        { class: "point" },
+        text(one.point),
+        one.by === "user" && h("span", { class: "muted small" }, " · corrected by a user"),
+      ),
+      below(one, place),
+      corrections(id, one, app),
+    );
+  return h("ul", { class: "verdicts", "aria-label": "Verdicts" }, points.map(item));
+}
+
+function nearestPassages(hit, sentences, app) {
+  const judgeMore = ({ target }) => {
+    const card = target.closest(".hit");
+    const rank = [...card.parentNode.children].indexOf(card) + 1;
+    const judge = Math.min(Math.ceil(rank / JUDGED_AT_ONCE) * JUDGED_AT_ONCE, MOST_JUDGED);
+    app.change({ judge }, { inPlace: true });
+  };
+  const item = ({ query, sentence }, place) =>
+    h(
+      "li",
+      {},
+      h("span", { class: "verdict" }, "Not judged"),
+      h("span", { class: "point" }, text(query)),
+      quotation([{ plain: sentences?.[place], text: sentence }]),
+    );
+  return [
+    h("ul", { class: "verdicts", "aria-label": "Nearest passages" }, hit.matches.map(item)),
+    h(
+      "p",
+      { class: "unjudged muted small" },
+      "These passages are only the nearest, and may say something else. ",
+      link("Judge more", judgeMore),
+    ),
+  ];
+}
+
+export function findingsOf(hit, detail, app) {
+  if (hit.points) return verdictList(hit.id, hit.points, app);
+  return hit.matches.length > 0 && nearestPassages(hit, detail?.sentences, app);
+}
