@@ -53,7 +53,12 @@ class Review {
       h(
         "div",
         { class: "matrix", tabindex: 0, role: "region", "aria-label": "The matrix" },
-        h("table", {}, h("thead", {}, h("tr", {}, columns)), this.#body),
+        h(
+          "table",
+          { "--points": this.#tallies.length },
+          h("thead", {}, h("tr", {}, columns)),
+          this.#body,
+        ),
       ),
       this.#more,
     ];
@@ -99,7 +104,7 @@ class Review {
 
   #draw(more = 0) {
     const rows = this.#rows;
-    this.#drawn += more;
+    this.#drawn = Math.max(this.#drawn + more, rows.findIndex(({ id }) => id === this.#opened) + 1);
     fill(this.#status, this.#said());
     if (this.#total) this.#bar.value = rows.length / this.#total;
     this.#pause.textContent = this.#running ? "Stop" : "Go on";
@@ -124,7 +129,7 @@ class Review {
         {},
         badge(one),
         one.by === "user" && h("span", { class: "muted small" }, " by a user"),
-        quotation(one.evidence),
+        quotation(one),
       );
     const opener = this.#app.linkTo(title, { set: row.id }, { title: "Read it, or correct it" });
     return h("tr", {}, h("th", { scope: "row" }, opener), row.points.map(cell));

@@ -13,6 +13,11 @@ const MEANINGS = {
     must: "A set needs it, however many may be missing.",
     prefer: "No set needs it. Those that have it come first.",
   },
+  document: {
+    plain: "It ranks the documents, or is needed if they must meet every point.",
+    must: "Only documents that meet it are shown.",
+    prefer: "No document needs it. Those that meet it come first.",
+  },
   within: {
     plain: "You have it, and a set may use it.",
     must: "Only sets that use it are shown.",
@@ -67,7 +72,7 @@ export class Elements {
     $("chip").style.setProperty("--hue", hueAt(query.elements.indexOf(this.#edited)));
     this.#alternatives.show(values, { ...info, multiset: false }, "or…");
     for (const radio of $("role").elements) radio.checked = radio.value === role;
-    fill($("role-meaning"), MEANINGS[query.relation][role]);
+    fill($("role-meaning"), (MEANINGS[info.kind] ?? MEANINGS[query.relation])[role]);
   }
 
   #pill(chip, place, crossFor) {

@@ -6,11 +6,12 @@ import { hueOf } from "../query/query.js";
 const WIDTH = 300;
 const WIDEST_COLUMN = 44;
 
-export function funnel({ stats, total, hits }) {
+export function funnel({ stats, total, hits, judged }) {
   const stages = [
     ["Stored", stats.sets],
     ["After the prefilter", stats.prefiltered],
     ["After dominance", stats.dominated],
+    ...(judged ? [["Judged", judged]] : []),
     total === null ? ["Closest", hits.length] : ["Verified matches", total],
   ];
   const stage = ([label, count]) =>

@@ -19,14 +19,22 @@ export const isMet = ({ verdict }) => verdict === "met";
 export const badge = ({ verdict, by }) =>
   h("span", { class: `verdict ${verdict}`, title: DECIDERS[by] }, VERDICTS[verdict]);
 
-export const quotation = (evidence) =>
+/** Evidence can be long, so the point stands out where it is there to the letter. */
+function stressed(sentence, point) {
+  if (!point) return sentence;
+  const letters = point.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&");
+  const word = new RegExp(`(?<![\\p{L}\\p{N}])(${letters})(?![\\p{L}\\p{N}])`, "iu");
+  return sentence.split(word).map((part, place) => (place % 2 ? h("strong", {}, part) : part));
+}
+
+export const quotation = ({ point, evidence }) =>
   evidence.length > 0 &&
   h(
     "blockquote",
     {},
     evidence.map(({ plain, text: raw, page }, place) => [
       place > 0 && " … ",
-      text(plain ?? raw),
+      h("bdi", {}, stressed(plain ?? raw, point)),
       page &&
         page !== evidence[place + 1]?.page &&
         h("span", { class: "muted" }, ` (page ${page})`),
@@ -65,7 +73,7 @@ function corrections(id, one, app) {
 }
 
 /** `below` gives what stands under a verdict, from it and its place. */
-export function verdictList(id, points, app, below = ({ evidence }) => quotation(evidence)) {
+export function verdictList(id, points, app, below = quotation) {
   const item = (one, place) =>
     h(
       "li",
@@ -96,7 +104,7 @@ function nearestPassages(hit, sentences, app) {
       {},
       h("span", { class: "verdict" }, "Not judged"),
       h("span", { class: "point" }, text(query)),
-      quotation([{ plain: sentences?.[place], text: sentence }]),
+      quotation({ evidence: [{ plain: sentences?.[place], text: sentence }] }),
     );
   return [
     h("ul", { class: "verdicts", "aria-label": "Nearest passages" }, hit.matches.map(item)),
