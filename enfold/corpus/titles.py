@@ -43,7 +43,7 @@ def _value(node: yaml.Node, values: Iterator[int]) -> Any:
 
 def front_matter(text: str) -> dict[str, Any]:
     """In YAML or TOML. Raises ValueError if it cannot be read."""
-    if not (found := FRONT_MATTER.match(text)):
+    if not (found := FRONT_MATTER.match(re.sub("\r\n?", "\n", text))):
         return {}
     if len(written := found["fields"]) > MOST_FRONT_MATTER:
         raise ValueError("it is too large")

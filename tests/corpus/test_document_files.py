@@ -154,6 +154,7 @@ def test_files_of_one_name_get_their_folders(tmp_path):
             | {"open": True, "from": "2024-05-01", "tags": ["a", "2"]},
         ),
         ('+++\ntitle = "Chef"\nfrom = 2024-05-01\n+++\n', {"title": "Chef", "from": "2024-05-01"}),
+        ("---\rtown: Odense\r---\r", {"town": "Odense"}),
         ("---\ntitle: Chef: nights\n---\n", {"title": "Chef: nights"}),  # It is no YAML.
         ("---\na: &a [*a]\n---\n# Chef\n", {"title": "Chef"}),
         ("---\nJust a rule.\n\n---\n", {}),
