@@ -51,7 +51,8 @@ def front_matter(text: str) -> dict[str, Any]:
         if text.startswith("+++"):
             fields = tomllib.loads(written)
         else:
-            fields = _value(yaml.compose(written, yaml.BaseLoader), count())
+            root = yaml.compose(written, yaml.BaseLoader)
+            fields = root and _value(root, count())
     except (yaml.YAMLError, RecursionError) as error:
         raise ValueError(getattr(error, "problem", None) or "it is no YAML") from None
     if not isinstance(fields, dict) or not is_shallow(fields, MAX_NESTING):

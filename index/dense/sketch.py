@@ -109,7 +109,7 @@ def _rounded(points: Array, origin: Array, cosine: bool, dtype: type[Any]) -> Ro
 def _squared_lengths(codes: Array) -> Array:
     squares = np.zeros(len(codes))
     for place in range(len(codes)):
-        total = 0
+        total: Any = 0
         for axis in range(codes.shape[1]):
             total += np.int32(codes[place, axis]) * np.int32(codes[place, axis])
         squares[place] = total

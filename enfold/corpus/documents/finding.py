@@ -105,6 +105,10 @@ def _name_in_zip(member: zipfile.ZipInfo) -> str:
         return name
 
 
+def _opener(path: Path) -> Callable[[], IO[bytes]]:
+    return lambda: path.open("rb")
+
+
 def _starts_with(path: Path, magic: bytes) -> bool:
     with path.open("rb") as file:
         return file.read(len(magic)) == magic
@@ -118,13 +122,13 @@ def _entries(
     if given.is_dir():
         own = PurePath(given.name if has_company else "")
         return [
-            (File(own / name, place / name, str(path), partial(path.open, "rb")), is_taken)
+            (File(own / name, place / name, str(path), _opener(path)), is_taken)
             for path, is_taken in _in_folder(given)
             for name in [path.relative_to(given)]
         ]
     is_pdf = suffix not in _TABLES and given.is_file() and _starts_with(given, PDF)
     if is_pdf or suffix in (*_TAKEN, *OTHER_DOCUMENT_SUFFIXES):
-        return [(File(PurePath(given.name), place, str(given), partial(given.open, "rb")), True)]
+        return [(File(PurePath(given.name), place, str(given), _opener(given)), True)]
     room = most_bytes and given.is_file() and min(most_bytes, room_for(given.stat().st_size))
     if not given.is_file() or (members := _members(given, room or None, opened)) is None:
         return None

@@ -104,7 +104,7 @@ def _strokes(page: pypdfium2.PdfPage) -> Array:
     paths = page.get_objects([pdfium.FPDF_PAGEOBJ_PATH], max_depth=1)
     left, bottom, right, top = np.array([path.get_bounds() for path in paths]).reshape(-1, 4).T
     is_thin = (top - bottom < THICKEST_STROKE) & (right - left > 2 * THICKEST_STROKE)
-    return np.stack([left, right, (top + bottom) / 2], axis=1)[is_thin]
+    return np.stack([left, right, (top + bottom) / 2], axis=1).compress(is_thin, axis=0)
 
 
 def _struck(strokes: Array, words: list[Line]) -> dict[int, list[tuple[float, float]]]:

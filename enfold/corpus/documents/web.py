@@ -28,7 +28,8 @@ def _apply_styles(page: Document) -> None:
     """Takes out what the page's own styles hide, and keeps apart what they set apart."""
     styles = {element: computed_style(element) for element in page.select("body, body *")}
     for element, style in styles.items():
-        display, around = style["display"], styles.get(element.parent, style)["display"]
+        parent = element.parent if isinstance(element.parent, Element) else element
+        display, around = style["display"], styles.get(parent, style)["display"]
         # A body that is hidden waits for a script to show it.
         is_hidden = (display == "none" or style["visibility"] == "hidden") and element.tag != "body"
         if is_hidden or "line-through" in (element.attrs.get("style") or ""):

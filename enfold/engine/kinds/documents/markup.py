@@ -151,7 +151,7 @@ class _Renderer:
         event: Any
         for event, span in _PARSER.events_with_range(source):
             start, end = span["start"], span["end"]
-            [(kind, value)] = [(event, None)] if isinstance(event, str) else event.items()
+            [(kind, value)] = [(event, "")] if isinstance(event, str) else event.items()
             if kind in ("Start", "End"):
                 [(tag, detail)] = [(value, None)] if isinstance(value, str) else value.items()
                 if tag in ("Image", "Strikethrough"):
