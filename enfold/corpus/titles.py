@@ -47,6 +47,7 @@ def front_matter(text: str) -> dict[str, Any]:
         return {}
     if len(written := found["fields"]) > MOST_FRONT_MATTER:
         raise ValueError("it is too large")
+    fields: object
     try:
         if text.startswith("+++"):
             fields = tomllib.loads(written)

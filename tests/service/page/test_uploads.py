@@ -11,8 +11,8 @@ from huggingface_hub import snapshot_download
 
 import enfold
 from enfold.corpus import dump
+from enfold.engine.collection import LocalCollection
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
-from enfold.service.page import storing
 from live import service
 from support import embedded, inside
 
@@ -163,13 +163,13 @@ def test_replacing_needs_agreement_to_each_doubt_and_spares_new_writes(http, mon
     assert "mend the rows" in send(http, "index", LINES * 2 + b"[true]", **skipping).text
     assert stored(http) == before
 
-    def meanwhile(sets, packer, *others):
+    def meanwhile(collection, sets):
         monkeypatch.undo()
         new = [{"id": id, "elements": ["theirs"]} for id in ("2", "x")]
         http.post("/containment/insert", json={"collection": "c", "sets": new})
-        return storing.checked_batch(sets, packer, *others)
+        return collection.batch_of(sets)
 
-    monkeypatch.setattr(storing, "checked_batch", meanwhile)
+    monkeypatch.setattr(LocalCollection, "batch_of", meanwhile)
     assert send(http, "index", **failed, agreed=doubts).json()["removed"] == 2
     assert stored(http) == {"1": ["ERROR", "2002"], "2": ["theirs"], "x": ["theirs"]}
 
