@@ -58,6 +58,7 @@ bench: install-dev
 	$(BIN)/python -m benchmarks.clouds
 	$(BIN)/python -m benchmarks.vectors
 	$(BIN)/python -m benchmarks.indexing
+	$(BIN)/python -m benchmarks.sync
 	$(BIN)/python -m benchmarks.saved
 	$(BIN)/python -m benchmarks.keys
 	$(BIN)/python -m benchmarks.costly

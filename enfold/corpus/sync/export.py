@@ -114,4 +114,5 @@ class Export:
         numbered = re.compile(rf"(?m)^({re.escape(self._file.name)}: )row (\d+):")
         message = numbered.sub(lambda at: f"{at[1]}id {shown(self.ids[int(at[2]) - 1])}:", message)
         message = re.sub(r": row \d+ has the id .* too\.", ": several rows have it.", message)
+        message = message.replace("The files read", "The rows read")
         return message.replace(use("skip_bad_rows"), "leave them out with --query")
