@@ -22,6 +22,7 @@ from enfold.corpus.rows import Parsed, PieceTask, read_piece
 from enfold.corpus.sizes.room import check_size
 from enfold.corpus.values.cells import PLACEHOLDERS
 from enfold.engine.collection.bulk import CleanSets
+from enfold.engine.kinds.documents.splitting import outline
 from enfold.engine.parallel import THREADS, Result, map_prefetching
 from enfold.engine.progress import Progress
 from enfold.engine.writing.workers import Workers
@@ -315,7 +316,11 @@ class Staged:
             yield f"'{whole}' and '{whole}.0' are different elements; save whole numbers alike."
 
     def _shown(self, fields: dict[str, Any]) -> ShownSet:
-        elements = [fields["text"][:SHOWN_TEXT]] if self._are_texts else fields["elements"]
+        if self._are_texts:
+            visible = outline(fields["text"][: 20 * SHOWN_TEXT]).visible
+            elements = [" ".join(visible.split())[:SHOWN_TEXT]]
+        else:
+            elements = fields["elements"]
         if self.spellings and not self._settings.multiset:
             elements = list(dict.fromkeys(elements))
         first = {"size": len(elements), "elements": elements[:SHOWN_ELEMENTS]}

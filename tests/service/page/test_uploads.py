@@ -176,7 +176,7 @@ def test_replacing_needs_agreement_to_each_doubt_and_spares_new_writes(http, mon
 
 def test_several_files_come_with_their_names_and_sizes(tmp_path):
     with client_of(tmp_path) as client:
-        body = b'[["../a.md", 3], ["b.html", 7]]\nOne<p>Two.'
+        body = b'[["../a.md", 5], ["b.html", 7]]\n# One<p>Two.'
         first = send(client, "preview", body, several=True).json()["preview"]["first"]
         assert {one["id"]: one["elements"] for one in first} == {
             "../a.md": ["One"],

@@ -73,10 +73,12 @@ async function filesIn(entry) {
 }
 
 async function dropped({ items }) {
-  const files = [...items].filter(({ kind }) => kind === "file").map((item) => {
-    const entry = item.webkitGetAsEntry();
-    return entry?.isDirectory ? filesIn(entry) : item.getAsFile();
-  });
+  const files = [...items]
+    .filter(({ kind }) => kind === "file")
+    .map((item) => {
+      const entry = item.webkitGetAsEntry();
+      return entry?.isDirectory ? filesIn(entry) : item.getAsFile();
+    });
   return (await Promise.all(files)).flat();
 }
 

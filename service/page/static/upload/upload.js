@@ -260,7 +260,10 @@ export class Upload {
     }
     if (preview && !this.#chosen.has("preset")) {
       this.#field("preset").value = preview.preset ?? "";
-      fill($("preset-reason"), preview.preset && `Chosen because these look like ${preview.preset}.`);
+      fill(
+        $("preset-reason"),
+        preview.preset && `Chosen because these look like ${preview.preset}.`,
+      );
     }
     if (preview && !this.#chosen.has("language"))
       this.#field("language").value = preview.language ?? "en";
