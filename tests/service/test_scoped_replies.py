@@ -122,8 +122,6 @@ class World:
         chosen = {name: options[name] for name in self.some(list(options), 4, 0)}
         if "relation" in chosen:
             chosen["assume"] = self.elements(most=2, least=0)
-        if "relation" in chosen and self.has_names:
-            chosen["facets"] = options["facets"] | {"gains": 3}
         elements = [] if "ask" in chosen else self.elements(most=2)
         return {"collection": collection, "elements": elements} | chosen
 
