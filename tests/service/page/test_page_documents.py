@@ -45,7 +45,7 @@ def has_verdicts(node, *verdicts):
 def test_each_point_has_its_verdict_in_words_and_its_evidence_without_markup(page, url, jobs):
     page.goto(f"{url}/?collection=jobs&relation=within")
     add(page, "Python", "Spark")
-    says(page, "summary", "The closest 3 of 3 documents · 1 of them meets every point")
+    says(page, "summary", "The closest 3 of 3 documents 1 of them meets every point")
     has_verdicts(hit(page, "both"), "Met", "Met")
     has_verdicts(hit(page, "denial"), "Met", "Contradicted")
     has_verdicts(hit(page, "baker"), "Not stated", "Not stated")

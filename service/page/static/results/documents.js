@@ -41,9 +41,10 @@ export function documentSummary(hits, { total, next_cursor }, searched, { query,
   }
   const meeting = hits.filter(({ points }) => points?.every(isMet)).length;
   const order = query.sort || !query.elements.length ? "first" : "closest";
+  const met = ` ${number(meeting)} of them ${meet(meeting)} ${everyPoint(query)}`;
   return [
     found(hits.length ? `The ${order} ${number(hits.length)}` : "0"),
-    meeting > 0 && ` · ${number(meeting)} of them ${meet(meeting)} ${everyPoint(query)}`,
+    meeting > 0 && [h("br"), met],
   ];
 }
 
