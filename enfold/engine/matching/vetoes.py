@@ -202,6 +202,13 @@ def other_concept(pair: Pair, grounds: Grounds) -> bool:
     if grounds.spans and not had.inner_mentions:
         return False
     met = {mention.concept for mention in had.mentions}
+    if grounds.spans and pair.criteria.match_words == "head":
+        # A remark does not make "bell pepper (or any peppers)" the spice.
+        met = {
+            one.concept
+            for one in had.mentions
+            if any(one.start <= at < one.end for at in had.heads)
+        }
     unmet = [
         mention
         for mention in wanted.mentions

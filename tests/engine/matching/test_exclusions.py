@@ -125,12 +125,18 @@ EXCLUSIONS = [
         "Dinkelvollkornmehl | Weizenquellmehl | Suppennudeln | Mehl (nicht glutenfrei)",
         "Buchweizenmehl | glutenfreies Mehl | Kartoffelmehl | mehligkochende Kartoffeln",
     ),
-    ("de", "Nüsse", "Haselnusskerne | Walnussöl | Mandelblättchen", "Muskatnuss | Kokosnussöl"),
+    (
+        "de",
+        "Nüsse",
+        "Haselnusskerne | Walnussöl | Nussbutter | Mandelblättchen",
+        "Muskatnuss | Kokosnussöl",
+    ),
     (
         "de",
         "vegetarisch",
         "Schweinefilet | 500 g Gehacktes | Hühnerbrühe | Entenbrust | Lachsfilets",
-        """Fleischtomaten | Öl zum Braten | gehacktes Basilikum | entrahmte Milch
+        """Fleischtomaten | Öl zum Braten | Dill zum Garnieren | Blüten
+        | gehacktes Basilikum | entrahmte Milch
         | Frühlingszwiebeln""",
     ),
     (

@@ -51,6 +51,7 @@ MATCHES = [
     (FOOD, "juice of 2 limes", "lime juice", "words"),
     (FOOD, "3 cloves, crushed", "cloves", "words"),
     (FOOD, "pork", "pork shoulder", "words"),
+    (FOOD, "aubergnie", "eggplant", "synonym"),
     (FOOD, "courgete", "baby zucchini", "synonym"),
     (FOOD, "gouda from cow's milk", "gouda", "words"),
     (FOOD, "berries", "frozen raspberries", "narrower"),

@@ -95,13 +95,16 @@ class Concepts:
         with budget.current().paused():
             return SpellingIndex(self._names.stems)
 
-    def _repaired(self, unknown: str) -> str:
+    def _repaired(self, unknown: str) -> str | None:
         """The name's word that this misspells. Nothing confirms the guess, so it is strict."""
         edits, code = 1 if len(unknown) < 9 else 2, self._language.code
         for known in self.spellings.near(unknown):
-            if OSA.distance(unknown, known) <= edits and is_typo(unknown, known, True, code):
+            # A short foreign word or brand is seldom the typo of an English name.
+            is_likely = code == "en" or len(unknown) > 7 or known in self._language.food_names
+            is_close = OSA.distance(unknown, known) <= edits
+            if is_likely and is_close and is_typo(unknown, known, True, code):
                 return known
-        return unknown
+        return None
 
     def concept_of(self, words: Sequence[Word], stems: Sequence[str]) -> int | None:
         """What these words name together, given their lower-case stems."""
@@ -121,7 +124,9 @@ class Concepts:
         written = self.lower_stems(words)
         repaired = written.copy()
         for place in unknown:
-            repaired[place] = self.repaired(written[place])
+            # A typo in its ending gives a word the wrong stem: "aubergnie".
+            tries = map(self.repaired, (written[place], words[place].form.lower()))
+            repaired[place] = next(filter(None, tries), written[place])
         found: list[Mention] = []
         for places in _around_brackets(words):
             concept = self.concept_of([words[at] for at in places], [written[at] for at in places])

@@ -153,7 +153,7 @@ class TextReader:
 
     def _is_a_part(self, stem: str) -> bool:
         """Of a compound. Short English names are not: there is no ling in Frühling."""
-        if stem in self.usage.parts or stem in self.usage.plain:
+        if any(stem in words for words in (self.usage.parts, self.usage.plain, self.usage.remarks)):
             return len(stem) > SHORTEST
         concept = self.concepts and self.concepts.graph.concept_of.get(
             self.language.gapless([stem])

@@ -82,9 +82,10 @@ def _by_spelling_alone(search: Search, snapshot: Snapshot, visible: Visible) -> 
     asking, question = search.plan.asking, search.plan.exclusion
     assert asking and question
     rules = question.rules
-    own = criteria_of(rules, question.lexicon, False, "exclusion").reader
+    has_lexicon = rules.lexicons or question.lexicon
+    own = criteria_of(rules, question.lexicon, False, "exclusion").reader if has_lexicon else None
     for name in filter(None, map(text_of, asking.exclude)):
-        if own.concepts and own.read(snapshot.kind.vocabulary.key(name)).mentions:
+        if own and own.read(snapshot.kind.vocabulary.key(name)).mentions:
             continue
         for lexicon, spellings in categories(name, rules.language or "en"):
             is_plain_text = rules.kind == "text" and not rules.lexicons

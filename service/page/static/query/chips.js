@@ -91,7 +91,8 @@ export class Chips {
   /** Resolves when the text has become chips. */
   applyTyped() {
     const [typed, info, field] = [this.input.value.trim(), this.#info, this.#setup.sentences];
-    const read = async () => (field && (await sentenceIn(typed, field, info))) || elementsIn(typed, info);
+    const read = async () =>
+      (field && (await sentenceIn(typed, field, info))) || elementsIn(typed, info);
     return this.#commit(read());
   }
 

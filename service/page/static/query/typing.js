@@ -34,6 +34,7 @@ async function isStored(typed, info) {
  */
 export async function sentenceIn(typed, field, info) {
   if (info.kind !== "text" || !typed || /^".*"$|[\r\n\t]/.test(typed)) return null;
+  if (!knowsFood(info) && !/[\s-]/.test(typed)) return null; // It spares a request.
   const asked = field === "ask" ? { ask: typed } : { elements: [], exclude: [typed] };
   const reply = await search({ collection: info.name, limit: 0, ...asked }).catch(() => null);
   if (!reply) return null;
@@ -41,7 +42,8 @@ export async function sentenceIn(typed, field, info) {
   if (field === "exclude") return exclude[0] === typed && !diet.length ? null : reply.read_as;
   const listed = elements.flatMap((element) => element.any_of ?? element);
   const isMore = exclude.length + diet.length > 0 || listed.length > typed.split(SEPARATOR).length;
-  const isRead = (isMore || (knowsFood(info) && listed[0] !== typed)) && !(await isStored(typed, info));
+  const isRead =
+    (isMore || (knowsFood(info) && listed[0] !== typed)) && !(await isStored(typed, info));
   return isRead ? reply.read_as : null;
 }
 

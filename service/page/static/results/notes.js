@@ -121,7 +121,8 @@ function aboutExcluded(excluded) {
 
 function aboutWarning({ code, message }, app) {
   const lexicon = code === "spelling_only" && message.match(/add (\w+) to lexicons$/)?.[1];
-  const add = () => attempt(() => editRules(app, { add: [{ rule: "lexicons", names: [lexicon] }] }));
+  const add = () =>
+    attempt(() => editRules(app, { add: [{ rule: "lexicons", names: [lexicon] }] }));
   return [text(message), lexicon && [". ", link(`Turn on the ${lexicon} lexicon`, add)]];
 }
 
