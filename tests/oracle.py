@@ -52,6 +52,15 @@ def cosine(left, right):
     return float(np.clip(left @ right / math.sqrt((left @ left) * (right @ right)), -1, 1))
 
 
+def spelt_out(elements, options):
+    """The same search without `ask`, which the worlds write as "a and b without c"."""
+    if "ask" not in options:
+        return elements, options
+    wanted, avoided = options["ask"].split(" without ")
+    others = {name: value for name, value in options.items() if name != "ask"}
+    return wanted.split(" and "), others | {"exclude": [avoided]}
+
+
 class Wish(NamedTuple):
     """One element of a query."""
 
@@ -202,6 +211,7 @@ class Oracle:
 
     def search(self, elements, **options):
         """id -> (missing, matched, distance), in order of insertion."""
+        elements, options = spelt_out(elements, options)
         rules, within = self.rules(options), options.get("relation") == "within"
         query = self.wishes(elements, rules, not rules["multiset"])
         required = [wish for wish in query if wish.required]

@@ -26,7 +26,7 @@ from enfold.model.encoders.fixed_point import NetworkEncoder
 from enfold.model.encoders.hats import HatEncoder
 from enfold.model.encoders.table import TableEncoder
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
-from oracle import Oracle
+from oracle import Oracle, spelt_out
 from oracle_metadata import fields_named, has, order_of, sort_places, value_counts
 
 ENFOLD = str(Path(sys.executable).with_name("enfold"))
@@ -200,9 +200,8 @@ def assert_agrees(collection, oracle, elements, **options):
         versions = [0, *oracle.written_since]
         options["changed_since"] = versions[-1 - options["changed_since"] % len(versions)]
     first, hits = walk(collection, elements, **options)
-    if "ask" in options:  # The worlds say "a and b without c".
-        wanted, _, avoided = options.pop("ask").partition(" without ")
-        elements, options["exclude"] = wanted.split(" and "), [avoided] if avoided else []
+    if "ask" in options:
+        elements, options = spelt_out(elements, options)
         assert first.read_as.elements == elements
     expected = oracle.search(elements, **options)
     # A text's vector differs in its last digits with the batch that it was embedded in.
