@@ -99,10 +99,7 @@ class Concepts:
         """The name's word that this misspells. Nothing confirms the guess, so it is strict."""
         edits, code = 1 if len(unknown) < 9 else 2, self._language.code
         for known in self.spellings.near(unknown):
-            # A short foreign word or brand is seldom the typo of an English name.
-            is_likely = code == "en" or len(unknown) > 7 or known in self._language.food_names
-            is_close = OSA.distance(unknown, known) <= edits
-            if is_likely and is_close and is_typo(unknown, known, True, code):
+            if OSA.distance(unknown, known) <= edits and is_typo(unknown, known, True, code):
                 return known
         return None
 
