@@ -117,7 +117,7 @@ def test_an_empty_collection(kind):
         (lambda lines: [lines[0], b"{}\n", *lines[2:]], "line 2: the dump is damaged"),
         (lambda lines: [*lines[:4], b"{}\n", *lines[5:]], "lexicon is damaged"),
         (lambda lines: [lines[0].replace(b'ts":"', b'ts":"A'), *lines[1:]], "encoder is damaged"),
-        (lambda lines: [lines[0].replace(b":2,", b":99,", 1), *lines[1:]], "upgrade Enfold"),
+        (lambda lines: [lines[0].replace(b":3,", b":99,", 1), *lines[1:]], "upgrade Enfold"),
         (lambda lines: [gzip.compress(b"".join(lines))[:-30]], "cut short"),
     ],
 )
