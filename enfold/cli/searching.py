@@ -24,7 +24,7 @@ def _pair(match: Match) -> str:
 
 
 def _verdict(one: PointVerdict) -> str:
-    said = " ".join(" ".join(part.plain or part.text for part in one.evidence).split())
+    said = " ".join(" … ".join(part.plain or part.text for part in one.evidence).split())
     return f"{one.point}: {one.verdict.replace('_', ' ')}" + (
         said and f' ("{shortened(said, 72)}")'
     )

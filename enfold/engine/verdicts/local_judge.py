@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 # A phrase is entailed less surely than a statement is, so it needs less.
 PHRASE_BAR = 0.4  # of one sentence's entailment
-STATEMENT_BAR = 0.7  # by which the greatest entailment must exceed the greatest contradiction
-CONTRADICTS = 0.5
+STATEMENT_BAR = 0.75  # by which the greatest entailment must exceed the greatest contradiction
+CONTRADICTS = 0.5  # the other way round, for any point
 PHRASE_WORDS = 7  # at most
 
 _VERB = regex.compile(r"(?i)\b(?:is|are|was|were|shall|must|may|will|can|cannot|does|do)\b|\.$")
@@ -68,17 +68,15 @@ def _ruling(case: Case, read: Sequence[Sequence[float]]) -> Ruling | None:
     entails, against = np.array(read).T
     denies, is_last = against * case.are_pointed[: len(read)], len(read) == len(case.premises)
     best, worst = int(entails.argmax()), int(denies.argmax())
-    if not _is_statement(case.point):
-        if entails[best] >= max(PHRASE_BAR, against[best]):
-            return Ruling("met", float(entails[best]), best)
-    elif denies[worst] >= CONTRADICTS:
-        is_last = True
-    elif is_last and entails[best] - denies[worst] >= STATEMENT_BAR:
+    is_statement, lead = _is_statement(case.point), entails[best] - denies[worst]
+    if not is_statement and entails[best] >= max(PHRASE_BAR, against[best]):
         return Ruling("met", float(entails[best]), best)
     if not is_last:
         return None
-    if denies[worst] >= CONTRADICTS:
-        return Ruling("contradicted", float(denies[worst]), worst)
+    if is_statement and lead >= STATEMENT_BAR:
+        return Ruling("met", float(entails[best]), best)
+    if -lead >= CONTRADICTS:
+        return Ruling("contradicted", float(-lead), worst)
     return Ruling("not_stated", float(1 - max(entails[best], denies[worst])))
 
 
