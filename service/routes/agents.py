@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 from anyio import from_thread
 from fastapi import FastAPI, Request
+from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
 from enfold.connections import Response
@@ -71,7 +72,10 @@ class _Endpoint:
 
         from enfold.agents.server import server_of
 
-        server = server_of(lambda context: RemoteDatabase(_InsideTransport(context.request)))
+        def database_of(context: Any) -> RemoteDatabase:
+            return RemoteDatabase(_InsideTransport(context.request))
+
+        server = server_of(database_of)
         return lambda: StreamableHTTPSessionManager(server, json_response=True, stateless=True)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -81,4 +85,4 @@ class _Endpoint:
 
 
 def add_routes(app: FastAPI) -> None:
-    app.add_route("/mcp", _Endpoint(), methods=["POST"], include_in_schema=False)
+    app.router.routes.append(Route("/mcp", _Endpoint(), methods=["POST"], include_in_schema=False))
