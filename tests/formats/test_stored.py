@@ -14,11 +14,11 @@ import pytest
 import sqlalchemy as sa
 
 import enfold
-from live import command
+from live import command, service
 from support import ids
 
 FORMATS = Path(__file__).parent
-REVISIONS = {"1.zip": "0001", "2.zip": "0004", "3.zip": "0005"}
+REVISIONS = {"1.zip": "0001", "2.zip": "0004", "3.zip": "0005", "4.zip": "0008"}
 STORED = {
     "tokens": (["a", "a"], ["a", "a", "b"]),
     "texts": (["tomatos"], ["Tomatoes", "rice"]),
@@ -144,6 +144,25 @@ def test_what_format_3_added_opens(tmp_path):
     (export := tmp_path / "export.csv").write_text("id,elements\n1,a;b\n2,b;c\n3,b;d\n")
     load = command("index", export, "--collection", "nightly", "--prune", "--data", tmp_path)
     assert load.returncode == 1 and "split by bar" in " ".join(load.stderr.split())
+
+
+def test_what_format_4_added_opens(tmp_path):
+    shutil.unpack_archive(FORMATS / "4.zip", tmp_path)
+    key = "enfold_41530738f590837de146c5b7b83f0911761bd8afbdbc7470351c9247bce73fee"
+    cursor = (
+        "WzMsIjNkOTUxZWYwYTZlYzBjM2MiLFswLFtbLTAuMCwwLjAsMC42OTQ4MDA0NjQ4ODkxNDMsMjBdLFstMC4wLDAu"
+        "MCwwLjc4OTkwNzQ4NzU4NjkzNzMsMjFdXSwiV3pJc0ltWXpNekU0TkdKaVpqRmpaRE0wTldRaUxGc3dMREVzTUM0"
+        "M09EazVNRGMwT0RjMU9EWTVNemN6TERJeExGdGRMREF1TUN4dWRXeHNYVjA9IixudWxsLG51bGxdXQ=="
+    )
+    command("index", tmp_path / "cvs.jsonl", "--collection", "dumped", "--data", tmp_path)
+    with enfold.open(tmp_path) as db:
+        assert ids(db.collection("cvs").search(["speaks German"], cursor=cursor)) == ["bo", "cy"]
+        for cvs in map(db.collection, ("cvs", "dumped")):
+            assert cvs.info().dtype == "int8"
+            assert ids(cvs.search([{"value": "Python", "required": True}])) == ["cy"]
+        assert ids(db.collection("gerichte").search([], exclude=["Milch"])) == ["1"]
+    with service(tmp_path, api_key="operator") as url, enfold.connect(url, key=key) as db:
+        assert [info.name for info in db.collections()] == ["cvs"]
 
 
 def test_a_walk_goes_on_from_a_cursor_of_the_first_release(tmp_path):

@@ -24,6 +24,7 @@ from enfold.schema.arrays import Array
 
 WIDENINGS = 12  # doublings of the tolerance, after which it is dropped altogether
 ANY_DISTANCE = 1e100
+SPARE = 8  # sets that a scan verifies beyond a page, since its bounds are a little low
 SCANNED_PER_VERIFIED = 16  # sets, in the same time
 
 Widened: TypeAlias = tuple[Search, Results]
@@ -53,9 +54,8 @@ def _scan(search: Search, snapshot: Snapshot) -> Widened:
         for part, some in zip(parts, rows, strict=True)
     ]
     ascending = np.sort(np.concatenate(bounds))
-    count = 2 * search.limit + int(
-        ascending.searchsorted(search.after.distance if search.after else 0)
-    )
+    passed = int(ascending.searchsorted(search.after.distance if search.after else 0))
+    count = passed + search.limit + SPARE
     while True:
         cut = ascending[count - 1] if count < len(ascending) else np.inf
         scanned.scope = [

@@ -56,11 +56,14 @@ def stems_in(text: str) -> set[str]:
     )
 
 
+_outline_of_part = lru_cache(4096)(outline)
+
+
 def plain(text: str, start: int, end: int) -> str:
     """What a reader sees of a span. Its markup may begin or end a little outside it."""
     first, last = max(0, start - AROUND), end + AROUND
     first = max(first, text.rfind("\n", first, start) + 1)
-    return " ".join(outline(text[first:last]).visible[start - first : end - first].split())
+    return " ".join(_outline_of_part(text[first:last]).visible[start - first : end - first].split())
 
 
 def _plain_sentences(passages: Passages, visible: str) -> Iterator[Sentence]:
