@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from enfold.schema.saved import MatchReply, SavedSearch, SearchPage
     from enfold.schema.search_reply import Hit, SearchReply
     from enfold.schema.sets import EmbedReply, InsertReply, SetPage, StoredSet
-    from enfold.schema.verdicts import Correction, ReviewReply, ReviewRow
+    from enfold.schema.verdicts import ReviewReply, ReviewRow, StoredCorrection
 
 __all__ = [
     "AsyncCollection",
@@ -49,7 +49,6 @@ __all__ = [
     "Comparison",
     "Concept",
     "Conflict",
-    "Correction",
     "Database",
     "EmbedReply",
     "EnfoldError",
@@ -72,6 +71,7 @@ __all__ = [
     "SearchReply",
     "SetPage",
     "StorageError",
+    "StoredCorrection",
     "StoredElement",
     "StoredSet",
     "TooCostly",

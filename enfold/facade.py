@@ -47,6 +47,7 @@ from enfold.schema.verdicts import (
     ReviewReply,
     ReviewRequest,
     ReviewRow,
+    StoredCorrection,
     Verdict,
 )
 
@@ -307,7 +308,7 @@ class Collection:
             if (cursor := page.next_cursor) is None:
                 return
 
-    def set_verdict(self, id: str | int | UUID, point: str, verdict: Verdict) -> Correction:
+    def set_verdict(self, id: str | int | UUID, point: str, verdict: Verdict) -> StoredCorrection:
         """Corrects a document's verdict on a point, until the document's text changes."""
         fields = {"id": id, "point": point, "verdict": verdict}
         return self._backend.set_verdict(parse(Correction, fields))

@@ -40,7 +40,13 @@ from enfold.schema.sets import (
     SetPage,
     StoredSet,
 )
-from enfold.schema.verdicts import CorrectedPoint, Correction, ReviewReply, ReviewRequest
+from enfold.schema.verdicts import (
+    CorrectedPoint,
+    Correction,
+    ReviewReply,
+    ReviewRequest,
+    StoredCorrection,
+)
 from enfold.transport import Transport, encoded
 
 BATCH_SETS = 50_000
@@ -232,8 +238,8 @@ class RemoteCollection:
     def review(self, request: ReviewRequest) -> ReviewReply:
         return self._call("POST", "containment/review", ReviewReply, request)
 
-    def set_verdict(self, correction: Correction) -> Correction:
-        return self._write("PUT", f"{self._path}/verdicts", Correction, correction)
+    def set_verdict(self, correction: Correction) -> StoredCorrection:
+        return self._write("PUT", f"{self._path}/verdicts", StoredCorrection, correction)
 
     def delete_verdict(self, corrected: CorrectedPoint) -> None:
         self._write("DELETE", f"{self._path}/verdicts", DeleteReply, corrected)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Protocol
 
 import numpy as np
-from scipy.special import softmax
 
 from enfold.model.runners.conversion import converted_or, suits_onnx
 from enfold.model.runners.converted import ConvertedClassifier
@@ -48,4 +47,6 @@ class Entailment:
 
     def probabilities(self, pairs: Pairs) -> Array:
         """[pairs, 2]: of entailment and of contradiction."""
-        return np.asarray(softmax(self.classifier.logits(pairs), axis=1) @ self._columns)
+        logits = self.classifier.logits(pairs)
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return np.asarray(odds / odds.sum(axis=1, keepdims=True) @ self._columns)

@@ -46,6 +46,12 @@ class Correction(CorrectedPoint):
     verdict: Verdict = Field(description=_VERDICT)
 
 
+class StoredCorrection(BaseModel):
+    id: str = Field(description="The id of the document.")
+    point: str = Field(description="The point that is corrected.")
+    verdict: Verdict | str = Field(description=_VERDICT)
+
+
 class ReviewRequest(Request):
     collection: CollectionName = Field(description="The name of a collection of documents.")
     points: Annotated[list[Token], Field(min_length=1, max_length=MAX_POINTS, strict=False)] = (

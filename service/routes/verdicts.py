@@ -4,7 +4,13 @@ from fastapi import FastAPI, Request, Response
 
 from enfold.schema.base import CollectionName
 from enfold.schema.sets import DeleteReply
-from enfold.schema.verdicts import CorrectedPoint, Correction, ReviewReply, ReviewRequest
+from enfold.schema.verdicts import (
+    CorrectedPoint,
+    Correction,
+    ReviewReply,
+    ReviewRequest,
+    StoredCorrection,
+)
 from enfold.service.bodies import Body, read, takes
 from enfold.service.guard import limits
 from enfold.service.runtime import Runtime
@@ -27,11 +33,11 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
 
         return await runtime.reading(work, request)
 
-    @app.put(_VERDICTS, response_model=Correction, openapi_extra=takes(Correction))
+    @app.put(_VERDICTS, response_model=StoredCorrection, openapi_extra=takes(Correction))
     async def set_verdict(name: CollectionName, body: Body) -> Response:
         """It wins over the judge's, until the document's text changes."""
 
-        def work() -> Correction:
+        def work() -> StoredCorrection:
             correction = read(Correction, body)
             limits.check_elements(policy, [correction.point], "point")
             return database.collection(name).set_verdict(correction)

@@ -21,6 +21,7 @@ from enfold.schema.verdicts import (
     PointVerdict,
     ReviewReply,
     ReviewRequest,
+    StoredCorrection,
 )
 
 
@@ -57,7 +58,7 @@ class Reviews(Reads):
         return document.passages.text, verdicts
 
     @across_swaps
-    def set_verdict(self, correction: Correction) -> Correction:
+    def set_verdict(self, correction: Correction) -> StoredCorrection:
         id, point = correction.id, correction.point
         with self.follower.write() as (transaction, head):
             _check_kind(head)
@@ -65,7 +66,7 @@ class Reviews(Reads):
                 raise self._no_such_set(id)
             digest = text_digest(Passages.read(rows[id].spellings).text)
             transaction.corrections(head).put(CorrectionRow(id, point, correction.verdict, digest))
-        return correction
+        return StoredCorrection(id=id, point=point, verdict=correction.verdict)
 
     @across_swaps
     def delete_verdict(self, corrected: CorrectedPoint) -> None:

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
-from functools import partial
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json, to_json
@@ -144,9 +143,11 @@ class Percolator:
             groups = filter(None, map(index.groups.get, index.prefilter.candidates(scratch)))
             candidates = [(group, owner.own_filters(group.filters)) for group in groups]
         found: list[str] = []
-        is_found_by: Callable[[SearchToSave], bool] = partial(finds, scratch=scratch)
-        if is_document:
-            is_found_by = NewDocument(scratch, self._verdicts).is_found_by
+        document = NewDocument(scratch, self._verdicts) if is_document else None
+
+        def is_found_by(search: SearchToSave) -> bool:
+            return document.is_found_by(search) if document else finds(search, scratch)
+
         for group, filters in candidates:
             passed = []
             for id, conditions in filters.items():

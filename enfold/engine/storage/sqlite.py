@@ -122,7 +122,8 @@ class SQLiteStore(Store):
         return Transaction(connection)
 
     @contextmanager
-    def write(self, patience: float = BUSY_SECONDS) -> Iterator[Transaction]:
+    def write(self, patience: float | None = None) -> Iterator[Transaction]:
+        patience = BUSY_SECONDS if patience is None else patience
         with self._in_use() as files, ExitStack() as held:
             if not files.are_in_place():
                 raise self._moved()

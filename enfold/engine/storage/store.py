@@ -88,10 +88,10 @@ class Store(ABC):
         """Sees one state of the database throughout."""
         return self._transaction(writing=False)
 
-    def write(self, patience: float = BUSY_SECONDS) -> AbstractContextManager[Transaction]:
+    def write(self, patience: float | None = None) -> AbstractContextManager[Transaction]:
         """Excludes other writers of a collection whose head it reads. On disk when it ends.
 
-        Where one writer excludes all others, it waits `patience` seconds for its turn.
+        Where one writer excludes all others, it waits `patience` seconds, or BUSY_SECONDS.
         """
         return self._transaction(writing=True)
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # A phrase is entailed less surely than a statement is, so it needs less.
 PHRASE_BAR = 0.4  # of one sentence's entailment
 STATEMENT_BAR = 0.75  # by which the greatest entailment must exceed the greatest contradiction
-CONTRADICTS = 0.5  # the other way round, for any point
+CONTRADICTS = 0.5  # by which a contradiction must exceed what any other sentence entails
 PHRASE_WORDS = 7  # at most
 
 _VERB = regex.compile(r"(?i)\b(?:is|are|was|were|shall|must|may|will|can|cannot|does|do)\b|\.$")
@@ -75,8 +75,8 @@ def _ruling(case: Case, read: Sequence[Sequence[float]]) -> Ruling | None:
         return None
     if is_statement and lead >= STATEMENT_BAR:
         return Ruling("met", float(entails[best]), best)
-    if -lead >= CONTRADICTS:
-        return Ruling("contradicted", float(-lead), worst)
+    if (doubt := denies[worst] - np.delete(entails, worst).max(initial=0)) >= CONTRADICTS:
+        return Ruling("contradicted", float(doubt), worst)
     return Ruling("not_stated", float(1 - max(entails[best], denies[worst])))
 
 

@@ -290,8 +290,10 @@ def test_the_event_loop_keeps_only_searches_that_need_not_wait(db, monkeypatch):
     for options in ({"changed_since": 0}, {"facets": {}}):
         collection.search(["x"], **options)
         assert not is_quick(**options)
+    assert is_quick(elements=["never stored"])  # So few spellings need no index.
+    monkeypatch.setattr("enfold.engine.matching.suggestions.UNSORTED_KEYS", 0)
     for slow_once in (
-        {"elements": ["never stored"]},
+        {"elements": ["nor this"]},
         {"filter": {"n": 1}},
         {"sort": "n"},
         {"relation": "within"},
