@@ -15,14 +15,14 @@ from enfold.engine.verdicts.evidence import (
     could_contradict,
     premise_of,
 )
-from enfold.engine.verdicts.judges import Case, Ruling
+from enfold.engine.verdicts.judges import Case, Ruling, is_statement
 from enfold.engine.verdicts.prose import Sentence
 from enfold.engine.verdicts.words import Mention, Wording, has_denial
 from enfold.schema.arrays import Array
 from enfold.schema.verdicts import Verdict
 
 RULES_VERSION = 1  # Raise it with any change that can alter a verdict, so that none is reused.
-SENTENCES = 3  # that the model reads of a document, for one point
+FOR_A_PHRASE, FOR_A_STATEMENT = 3, 4  # the most sentences that the model reads of a document
 AMOUNTS = 6  # that it is asked about
 ABOUT = 0.5  # the least confidence that an amount is about the point's subject
 SHOWN_MENTIONS = 3
@@ -108,7 +108,7 @@ def inquiry_into(document: Document, point: str, cosines: Array) -> Inquiry:
     wanted = comparison_in(digits := in_digits(point))
     if wanted and (stated := list(islice(_stated_amounts(digits, wanted, clues), AMOUNTS))):
         return Inquiry([one.case for one in stated], partial(_by_amount, stated))
-    clues = clues[:SENTENCES]
+    clues = clues[: FOR_A_STATEMENT if is_statement(point) else FOR_A_PHRASE]
     case = Case(
         point,
         [premise_of(one) for one, _ in clues],

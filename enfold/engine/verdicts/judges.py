@@ -3,7 +3,17 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import regex
+
 from enfold.schema.verdicts import Verdict
+
+PHRASE_WORDS = 7  # at most
+_VERB = regex.compile(r"(?i)\b(?:is|are|was|were|shall|must|may|will|can|cannot|does|do)\b|\.$")
+
+
+def is_statement(point: str) -> bool:
+    """A whole sentence, and not a phrase such as "speaks German"."""
+    return len(point.split()) > PHRASE_WORDS or bool(_VERB.search(point))
 
 
 class Case(NamedTuple):

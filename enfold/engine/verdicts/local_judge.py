@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import regex
 from cachetools import LRUCache, cached
 
 from enfold.engine import budget, forks
-from enfold.engine.verdicts.judges import Case, Ruling
+from enfold.engine.verdicts.judges import Case, Ruling, is_statement
 from enfold.model.gpu.driver import gpu_of
 from enfold.model.runners.base import cause_of
 from enfold.schema.errors import EnfoldError, ModelUnavailable
@@ -22,9 +21,6 @@ if TYPE_CHECKING:
 PHRASE_BAR = 0.4  # of one sentence's entailment
 STATEMENT_BAR = 0.75  # by which the greatest entailment must exceed the greatest contradiction
 CONTRADICTS = 0.5  # by which a contradiction must exceed what any other sentence entails
-PHRASE_WORDS = 7  # at most
-
-_VERB = regex.compile(r"(?i)\b(?:is|are|was|were|shall|must|may|will|can|cannot|does|do)\b|\.$")
 
 
 class _Loaded(NamedTuple):
@@ -54,10 +50,6 @@ def _load(name: str, device: str, _identity: object) -> _Loaded:
     return _Loaded(model, LRUCache(1 << 22, lambda _: 1 << 8), threading.Lock())
 
 
-def _is_statement(point: str) -> bool:
-    return len(point.split()) > PHRASE_WORDS or bool(_VERB.search(point))
-
-
 def _hypothesis(point: str) -> str:
     """Written as a sentence, as all that the model has learnt from were."""
     return f"{point[0].upper()}{point[1:]}{'.' * (point[-1] not in '.!?')}"
@@ -68,12 +60,12 @@ def _ruling(case: Case, read: Sequence[Sequence[float]]) -> Ruling | None:
     entails, against = np.array(read).T
     denies, is_last = against * case.are_pointed[: len(read)], len(read) == len(case.premises)
     best, worst = int(entails.argmax()), int(denies.argmax())
-    is_statement, lead = _is_statement(case.point), entails[best] - denies[worst]
-    if not is_statement and entails[best] >= max(PHRASE_BAR, against[best]):
+    is_whole, lead = is_statement(case.point), entails[best] - denies[worst]
+    if not is_whole and entails[best] >= max(PHRASE_BAR, against[best]):
         return Ruling("met", float(entails[best]), best)
     if not is_last:
         return None
-    if is_statement and lead >= STATEMENT_BAR:
+    if is_whole and lead >= STATEMENT_BAR:
         return Ruling("met", float(entails[best]), best)
     if (doubt := denies[worst] - np.delete(entails, worst).max(initial=0)) >= CONTRADICTS:
         return Ruling("contradicted", float(doubt), worst)
