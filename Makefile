@@ -40,8 +40,13 @@ install-gpu: install
 demo: install
 	$(BIN)/enfold demo
 
+# Converting the judge takes a minute or two, which a test with a time-out must not wait for.
+.venv/.judge: .venv/.dev
+	$(BIN)/python tests/prepare_judge.py
+	touch $@
+
 # For two cores: the third worker fills the time in which others wait for a disk or a server.
-test: install-dev
+test: install-dev .venv/.judge
 	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: .venv/.dev

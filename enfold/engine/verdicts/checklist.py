@@ -86,6 +86,7 @@ class Checklist:
         self.needs_verdicts = any(item.is_judged for item in conditions)
 
         self.judged = [item for item in self.items if item.texts] if contains else []
+        self._judged_texts = [item.texts for item in self.judged]
         usual = NEAREST if is_ranking and plan.has_pages else 0
         self.nearest = (usual if request.judge is None else request.judge) if self.judged else 0
         judged = [
@@ -150,7 +151,7 @@ class Checklist:
 
     def judge(self, documents: Sequence[Document], judging: Judging) -> None:
         """Reaches their verdicts on all the points."""
-        judging.fill(documents, [Point(text) for item in self.judged for text in item.texts])
+        judging.fill(documents, [Point(text) for texts in self._judged_texts for text in texts])
 
     def deciding(self, document: Document, judging: Judging) -> list[str]:
         """For each element, the alternative that gives its verdict: the best of them."""
@@ -159,7 +160,7 @@ class Checklist:
             verdict, confidence, *_ = judging.finding(document, text)
             return WEIGHTS[verdict] * confidence
 
-        return [min(item.texts, key=cost) for item in self.judged]
+        return [min(texts, key=cost) if texts[1:] else texts[0] for texts in self._judged_texts]
 
     def penalty(self, document: Document, judging: Judging) -> float:
         findings = (judging.finding(document, text) for text in self.deciding(document, judging))

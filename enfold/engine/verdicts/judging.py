@@ -182,7 +182,8 @@ class Judging:
         )
         texts = {str(point.value): 0 for point in points if point.threshold is None}
         pairs = ((document, point) for document in documents for point in texts)
-        self._decide([pair for pair in pairs if (pair[0].seq, pair[1]) not in self._found])
+        if new := [pair for pair in pairs if (pair[0].seq, pair[1]) not in self._found]:
+            self._decide(new)
 
     def finding(self, document: Document, point: str) -> Finding:
         return self._found[document.seq, point]

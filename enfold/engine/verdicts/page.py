@@ -125,13 +125,18 @@ class Page:
         return [{"points": None} | hit for hit in hits.values()]
 
     def _any_meets_all(self, hits: Sequence[dict[str, Any]]) -> bool:
+        """Of this page's hits, and of the judged ones that wait for a later page."""
         checklist, judging = self._checklist, self._judging
-        checklist.judge(nearest := self._documents([one.seq for one in self._nearest]), judging)
-        verdicts = [[one["verdict"] for one in hit["points"]] for hit in hits if hit["points"]] + [
-            [judging.finding(one, point).verdict for point in checklist.deciding(one, judging)]
-            for one in nearest
-        ]
-        return any(set(some) == {"met"} for some in verdicts)
+        if any({one["verdict"] for one in hit["points"] or ()} == {"met"} for hit in hits):
+            return True
+        waiting = self._documents([one.seq for one in self._nearest[self._request.limit :]])
+        checklist.judge(waiting, judging)
+        return any(
+            all(
+                judging.finding(one, at).verdict == "met" for at in checklist.deciding(one, judging)
+            )
+            for one in waiting
+        )
 
     def answer(self) -> tuple[Trace, dict[str, Any]]:
         """The first search by likeness, and the fields that the reply has in place of its."""
