@@ -39,9 +39,10 @@ def listening(app, port=0, **options):
             thread.join()
 
 
-def service(folder, port=0, **policy):
+def service(folder, port=0, database_url=None, **policy):
+    config = Config(data=folder, **({"database_url": database_url} if database_url else {}))
     chosen = Policy(**{"audit_share": 0} | policy)
-    return listening(create_app(Config(data=folder), chosen), port, **server_options(chosen))
+    return listening(create_app(config, chosen), port, **server_options(chosen))
 
 
 def command(*arguments):

@@ -1,5 +1,6 @@
 """A real nginx on loopback."""
 
+import re
 import shutil
 import subprocess
 import tempfile
@@ -10,6 +11,13 @@ from support import client_of, free_port, require
 
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
 _BUFFERS = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+_MANUAL = Path(__file__).parents[1] / "docs/operating.md"
+
+
+def documented_location(url):
+    """The manual's block, which puts the service at `url` under /enfold/."""
+    [block] = re.findall(r"```nginx\n(.*?)```", _MANUAL.read_text(), re.DOTALL)
+    return block.replace("http://127.0.0.1:8000", url)
 
 
 @contextmanager

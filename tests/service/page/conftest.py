@@ -1,13 +1,16 @@
 """One browser and one service for all the tests of the page."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import enfold
 from live import service
-from support import require
+from nginx_server import NGINX, documented_location, proxying
+from postgres_server import PG_CTL
+from support import client_of, require
 
 from .browsing import QUIET, add_shared
 
@@ -27,9 +30,26 @@ def browser():
         launched.close()
 
 
+@contextmanager
+def deployed(folder, postgres):
+    """The address of a service on PostgreSQL, behind nginx under a prefix."""
+    settings = {"database_url": postgres.new_database(), "root_path": "/enfold"}
+    with (
+        service(folder, allow_keyless=True, **settings) as url,
+        client_of(url),
+        proxying(documented_location(url)) as proxy,
+    ):
+        yield f"{proxy.base_url}/enfold"
+
+
 @pytest.fixture(scope="package")
-def url(tmp_path_factory):
-    with service(tmp_path_factory.mktemp("data")) as url, enfold.connect(url) as db:
+def url(tmp_path_factory, request):
+    """On PostgreSQL behind nginx, where both are installed. A test's own service is on SQLite."""
+    folder, can_deploy = tmp_path_factory.mktemp("data"), PG_CTL and NGINX
+    serving = (
+        deployed(folder, request.getfixturevalue("postgres")) if can_deploy else service(folder)
+    )
+    with serving as url, enfold.connect(url) as db:
         add_shared(db)
         yield url
 

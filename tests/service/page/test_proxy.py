@@ -1,26 +1,21 @@
 """The page, /docs, the clients and the guard behind a real nginx that rewrites Host."""
 
-import re
-from pathlib import Path
-
 import pytest
 from playwright.sync_api import expect
 
 import enfold
 from live import command, service
-from nginx_server import proxying
+from nginx_server import documented_location, proxying
 from support import client_of
 
 from .browsing import add, shows
 
 ODD_ID = "a/b//../ü?#%2F"
-MANUAL = Path(__file__).parents[3] / "docs/operating.md"
 
 
 def locations(url):
     """The manual's block, which keeps the prefix, and the shortest one that takes a prefix off."""
-    [block] = re.findall(r"```nginx\n(.*?)```", MANUAL.read_text(), re.DOTALL)
-    return block.replace("http://127.0.0.1:8000", url) + f"location /cut/ {{ proxy_pass {url}/; }}"
+    return documented_location(url) + f"location /cut/ {{ proxy_pass {url}/; }}"
 
 
 @pytest.fixture(scope="module")
