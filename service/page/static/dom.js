@@ -1,5 +1,7 @@
 // Building the page. Strings only ever become text nodes and attribute values, never markup.
 
+import { oneAtATime } from "./presses.js";
+
 export const $ = (id) => document.getElementById(id);
 
 const present = (children) => children.flat(Infinity).filter((child) => child || child === 0);
@@ -26,8 +28,9 @@ export const fill = (node, ...children) => node.replaceChildren(...present(child
 /** Users' text, isolated so that its direction cannot reorder what is around it. */
 export const text = (value, attributes = {}) => h("bdi", attributes, String(value));
 
+/** If `onclick` returns a promise, the button ignores presses until that settles. */
 export const button = (label, onclick, attributes = {}) =>
-  h("button", { type: "button", onclick, ...attributes }, label);
+  h("button", { type: "button", onclick: onclick && oneAtATime(onclick), ...attributes }, label);
 
 export const cross = (label, onclick) =>
   button("×", onclick, { class: "cross", "aria-label": label, title: label });
@@ -59,14 +62,9 @@ export const options = (captions, chosen) =>
     h("option", { value, selected: value === chosen }, caption),
   );
 
-/** A form that stays on the page when it is submitted. */
-export function form(onSubmit, attributes, ...children) {
-  const onsubmit = (event) => {
-    event.preventDefault();
-    onSubmit();
-  };
-  return h("form", { onsubmit, ...attributes }, children);
-}
+/** It stays on the page when it is submitted, and waits for `onSubmit` as a button does. */
+export const form = (onSubmit, attributes, ...children) =>
+  h("form", { onsubmit: oneAtATime(() => onSubmit()), ...attributes }, children);
 
 /** An empty or failed state: what happened, and what to do about it. */
 export const state = (title, detail, actions = [], attributes = {}) =>

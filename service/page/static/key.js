@@ -2,6 +2,7 @@
 
 import { call, get, key } from "./api.js";
 import { $, fill, problem, quoted, shortened, text, written } from "./dom.js";
+import { oneAtATime } from "./presses.js";
 
 const REASONS = {
   none: "Use a key that was made for you, or the value of ENFOLD_API_KEY or ENFOLD_READ_KEY.",
@@ -86,8 +87,7 @@ function use(value) {
 }
 
 // A key is tried before it is kept, so that a slip does not cost the one that works.
-$("key-form").addEventListener("submit", async (event) => {
-  event.preventDefault();
+async function tryKey() {
   const typed = $("key").value.trim();
   try {
     await call("GET", "collections", undefined, undefined, typed);
@@ -96,7 +96,9 @@ $("key-form").addEventListener("submit", async (event) => {
     return $("key").select();
   }
   if ($("key-dialog").open) use(typed);
-});
+}
+
+$("key-form").addEventListener("submit", oneAtATime(tryKey));
 $("forget-key").addEventListener("click", () => use(""));
 $("cancel-key").addEventListener("click", () => $("key-dialog").close());
 $("open-key").hidden = !key.get();

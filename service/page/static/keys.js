@@ -70,7 +70,6 @@ function draft() {
   const expires = input({ type: "datetime-local" });
   const [outcome, make] = [h("div"), h("button", { class: "primary" }, "Make the key")];
   const submit = async () => {
-    make.disabled = true;
     try {
       const made = await call("POST", "keys", {
         name: name.value,
@@ -82,7 +81,6 @@ function draft() {
       reveal(made);
     } catch ({ message }) {
       fill(outcome, problem(message));
-      make.disabled = false;
     }
   };
   show(

@@ -31,13 +31,11 @@ export function ask({ title, detail, fields, verb, isFinal, act = () => {} }) {
   const outcome = h("div");
   const agree = h("button", { class: isFinal ? "danger" : "primary" }, verb);
   const submit = async () => {
-    agree.disabled = true;
     try {
       await withKey(act);
       dialog.close("done");
     } catch (failure) {
       fill(outcome, problem(failure.message));
-      agree.disabled = false;
     }
   };
   const actions = h(

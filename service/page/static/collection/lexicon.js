@@ -73,7 +73,7 @@ function editor(old, app, onCancel) {
   });
   const save = async () => {
     for (const { chips } of lists) await chips.applyTyped();
-    swap(old, { ...concept, name: name.value }, app);
+    await swap(old, { ...concept, name: name.value }, app);
   };
   return form(
     save,

@@ -28,7 +28,10 @@ class Review {
   #drawn = ROWS_AT_ONCE; // at most
   #status = h("p", { role: "status" });
   #bar = h("progress", { "aria-label": "Documents judged" });
-  #pause = button("", () => (this.#running ? this.#running.abort() : this.run()));
+  #pause = button("", () => {
+    if (this.#running) this.#running.abort();
+    else this.run(); // Not awaited, since the button has to stop it.
+  });
   #downloads = Object.entries(FILES).map(([suffix, label]) =>
     button(label, () => attempt(() => this.#download(suffix), "Not downloaded.")),
   );

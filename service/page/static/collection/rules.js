@@ -42,7 +42,7 @@ export function saveRule(rule, label, read, app, changes = {}) {
   const [path, old] = [pathOf(app.info.name), app.info[rule]];
   const set = (value) => call("PATCH", path, { [rule]: value }).then(() => app.change(changes));
   const change = () => set(read()).then(() => announce(`Saved: ${label}.`, () => set(old)));
-  attempt(change).then((isSaved) => isSaved || app.show());
+  return attempt(change).then((isSaved) => isSaved || app.show());
 }
 
 function matching(app) {
