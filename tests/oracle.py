@@ -14,6 +14,7 @@ from oracle_metadata import passes
 _NO_RULES = dict.fromkeys(["min_similarity", "max_distance", "match_words", "ignore_case"])
 _OF_TERMS = _NO_RULES | {"multiset": False, "aliases": [], "lexicons": []}
 _OF_TERMS |= {"never_match": [], "never_exclude": []}
+_SCOPE = {"filter", "changed_since"}
 DEFAULTS = {
     "token": _OF_TERMS | {"ignore_case": False},
     "text": _OF_TERMS
@@ -208,6 +209,28 @@ class Oracle:
         return [
             at for at in stored if oracle_texts.is_unchecked(self.key(at), rules, self.concepts)
         ]
+
+    def gains(self, elements, **options):
+        """Each key that could be offered -> the matches that it adds, if any."""
+        rules, by_words = self.rules(options), self.rules(options, "exclusion")
+        banned = self._asked(self.exclusions(options), rules, not rules["multiset"])
+        seen = self.sets
+        if "filter" in options:
+            seen = self.search([], **{name: options[name] for name in _SCOPE & options.keys()})
+        before = len(self.search(elements, **options))
+        gains = {
+            key: len(self.search([*elements, key], **options)) - before
+            for key in {self.key(element) for id in seen for element in self.sets[id][0]}
+            if all(self.distance(one, key, by_words) == math.inf for one in banned)
+        }
+        return {key: gain for key, gain in gains.items() if gain > 0}
+
+    def are_alike(self, one, other, **options):
+        rules = self.rules(options)
+        return all(
+            self.distance(self._alternative(asked, rules), stored, rules) < math.inf
+            for asked, stored in ((one, other), (other, one))
+        )
 
     def search(self, elements, **options):
         """id -> (missing, matched, distance), in order of insertion."""

@@ -159,6 +159,13 @@ def _assert_facets(facets, hits, oracle, elements, options):
     others = Counter(key for held, _ in unpaired for key in set(map(oracle.key, held)))
     if "elements" in asked:
         _assert_counted(facets.elements, others, asked["elements"], oracle.key)
+    if "gains" in asked:
+        gains = oracle.gains(elements, **options)
+        for entry in facets.gains if asked.get("distinct") else ():  # Each rules out its likes.
+            rivals = gains.keys() - {oracle.key(entry.value)}
+            for key in [key for key in rivals if oracle.are_alike(entry.value, key, **options)]:
+                assert gains.pop(key) <= entry.count
+        _assert_counted(facets.gains, gains, asked["gains"], oracle.key)
     if "missing" not in asked:
         return
     if oracle.rules(options)["one_to_one"]:  # Equally good pairings leave different things over.

@@ -115,6 +115,8 @@ class World:
             facets["elements"] = limits
         if has_names or "relation" not in options:
             facets["missing"] = limits
+        if has_names and "relation" in options:
+            facets |= {"gains": limits, "distinct": st.booleans()}
         if options.get("verify", True):
             optional["facets"] = st.fixed_dictionaries(facets)
         return st.fixed_dictionaries({}, optional=optional)

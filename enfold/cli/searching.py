@@ -47,7 +47,11 @@ def _row(hit: Hit, every_pair: bool, any_distance: bool) -> tuple[object, ...]:
 
 
 def _print_facets(facets: Facets) -> None:
-    of_elements = {"also holds": facets.elements, "is missing": facets.missing}
+    of_elements = {
+        "also holds": facets.elements,
+        "is missing": facets.missing,
+        "would add": facets.gains,
+    }
     for title, counts in (*of_elements.items(), *(facets.metadata or {}).items()):
         if counts:
             print()

@@ -49,6 +49,16 @@ class FacetRequest(Request):
     missing: Limit | None = option(
         None, "Count this many of the elements that near misses lack.", flag="--facet-missing"
     )
+    gains: Limit | None = option(
+        None,
+        "For a `within` search: this many of the elements that would complete the most sets.",
+        flag="--facet-gains",
+    )
+    distinct: bool = option(
+        False,
+        "Leave out of `gains` an element that matches a better one both ways, as a synonym does.",
+        flag="--distinct-gains",
+    )
     metadata: Annotated[list[str], Field(max_length=MAX_FACET_FIELDS, strict=False)] | None = (
         option(None, "Count the matches by these fields of their metadata.", flag="--facet")
     )
@@ -176,6 +186,8 @@ class SearchRequest(Rules):
             raise ValueError(f"prefer: takes at most {MAX_PREFERENCES} elements")
         if self.closest and (len(self.prefer) or self.sort or self.facets):
             raise ValueError("closest: ranks by distance alone; leave out prefer, sort and facets")
+        if self.facets and self.facets.gains is not None and self.relation != "within":
+            raise ValueError('facets.gains: applies only with relation "within"')
         if self.facets and not self.verify:
             raise ValueError("verify: facets are exact, and need verification; leave verify true")
         return self

@@ -73,6 +73,9 @@ class Facets(BaseModel):
         "The stored elements that match nothing in the query."
     )
     missing: list[FacetCount] | None = if_any("What near misses lack.")
+    gains: list[FacetCount] | None = if_any(
+        "The stored elements to add to the query, each with the number of matches that it adds."
+    )
     metadata: dict[str, list[FacetCount]] | None = if_any(
         "The values of each field that was asked for."
     )

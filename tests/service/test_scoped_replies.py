@@ -122,6 +122,8 @@ class World:
         chosen = {name: options[name] for name in self.some(list(options), 4, 0)}
         if "relation" in chosen:
             chosen["assume"] = self.elements(most=2, least=0)
+            if self.has_names and not {"closest", "verify"} & chosen.keys():
+                chosen["facets"] = chosen.get("facets", {}) | {"gains": 3}
         elements = [] if "ask" in chosen else self.elements(most=2)
         return {"collection": collection, "elements": elements} | chosen
 

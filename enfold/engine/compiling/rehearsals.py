@@ -56,6 +56,9 @@ def _rehearse(sets: Sequence[Any], **settings: Any) -> None:
             for elements, relation, options in product(queries, ("contains", "within"), _OPTIONS):
                 fields = {"collection": "c", "elements": elements, "relation": relation, "limit": 1}
                 database.search(parse(SearchRequest, fields | options))
+            if "kind" not in settings:
+                gains = {"elements": [first], "relation": "within", "facets": {"gains": 1}}
+                database.search(parse(SearchRequest, fields | gains))
 
 
 def _pass() -> None:

@@ -98,6 +98,11 @@ def _listed(
     return elements
 
 
+def is_one_element(text: str, rules: Settings, lexicon: CustomLexicon) -> bool:
+    """False for a list, which a search would split."""
+    return _listed([text], rules, lexicon, []) in (None, [text])
+
+
 def _asked(text: str, rules: Settings, lexicon: CustomLexicon) -> tuple[list[Any], Exclusions]:
     wishes = _wishes(rules, lexicon)
     sentence = wishes.sentence(text)

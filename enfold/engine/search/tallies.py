@@ -36,10 +36,11 @@ class Counters:
             budget.current().check_may_wait()
         asked, self._terms, self._lacking, self._excluded = asked or _NO_FACETS, None, None, None
         counts_missing = asked.missing is not None and not misses_by_term(search)
-        if asked.elements is not None or (asked.missing is not None and not counts_missing):
-            if not names:
-                facet = "missing" if asked.elements is None else "elements"
+        by_term = {"elements": asked.elements, "missing": None if counts_missing else asked.missing}
+        for facet, limit in () if names else (by_term | {"gains": asked.gains}).items():
+            if limit is not None:
                 raise InvalidInput(f"facets.{facet}: stored vectors have no names to count them by")
+        if any(limit is not None for limit in by_term.values()):
             self._terms = program.counters(terms, 2, dtype=np.int32)
         # Under one-to-one pairing, what is left over depends on the pairing that a hit would show.
         self._explains = counts_missing and (search.goal.one_to_one or not names)

@@ -5,6 +5,7 @@ from functools import partial
 
 from pydantic_core import to_json
 
+from enfold.engine.search.gains import gains_of
 from enfold.engine.search.prepare import Search
 from enfold.engine.search.reply.facets import shown_facets
 from enfold.engine.search.reply.paging import cursor_after
@@ -12,7 +13,7 @@ from enfold.engine.search.reply.warnings import warnings_of
 from enfold.engine.search.results import Results, blame
 from enfold.engine.search.scope import version_of, visible_frequencies
 from enfold.engine.segments.snapshot import Snapshot
-from enfold.index.search.program import COUNTS
+from enfold.index.search.program import COUNTS, MATCHED_SETS
 from enfold.schema.errors import EnfoldError
 from enfold.schema.plain import plain
 
@@ -32,6 +33,10 @@ def _remarks(search: Search, results: Results, number: int, snapshot: Snapshot) 
         others = b'"excluded":%b,' % to_json(sorted(excluded))
     if request.facets:
         facets = shown_facets(request.facets, search, results.tallies[number], kind.spellings)
+        if request.facets.gains is not None:
+            total = results.counts[COUNTS * number + MATCHED_SETS]
+            frequencies = visible() if visible else snapshot.frequencies
+            facets["gains"] = gains_of(request.facets, search, total, frequencies, snapshot)
         others += b'"facets":%b,' % to_json(facets)
     asking = search.plan.asking
     is_doubted = asking and asking.doubtful_remarks
