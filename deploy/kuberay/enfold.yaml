@@ -1,4 +1,4 @@
-# Four shards with two replicas each, and two fronts. docs/shards.md says what it needs first.
+# Four shards with two replicas each, and two fronts. docs/scaling.md says what it needs first.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

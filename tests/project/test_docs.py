@@ -27,7 +27,7 @@ PAGES = {
     for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 }
 REFERENCE = PAGES["docs/reference.md"]
-LIVE_GUIDE = "docs/customers.md"
+LIVE_GUIDE = "docs/keys.md"
 COMMANDS = typer.main.get_command(app).commands
 LOOSELY = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
 
