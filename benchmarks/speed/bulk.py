@@ -34,7 +34,9 @@ def _batches(report: Report, ours: Enfold, corpus: Corpus) -> None:
     lists = corpora.retail()
     for beside, freezes in (("", True), (f", beside {len(lists):,} Python lists", False)):
         seconds = timed(ways, [spelt], 40, freezes)
-        report.times(f"{BATCH:,} searches of 2–4 tokens{beside}", seconds)
+        if freezes:
+            title = f"{BATCH:,} searches of 2–4 tokens"
+            report.times(title, {"`search_batch`": seconds["`search_batch`"]})
         looped, batched = (taken.mean() for taken in seconds.values())
         report.at_least(f"a loop / `search_batch`{beside}", looped / batched, 2)
 
@@ -82,9 +84,9 @@ def _unknown(report: Report, scratch: Path) -> None:
         "not stored": Entry(lambda asked: search(asked).unknown, lambda _: [next(fresh)]),
     }
     seconds = timed(entries, range(400), 1)
-    report.times(f"one token among {DISTINCT:,}, never asked for before", seconds)
     stored, unknown = (taken.mean() for taken in seconds.values())
-    report.at_most("a token that is not stored / one that is", unknown / stored, 5)
+    work = f"among {DISTINCT:,} distinct tokens, a new one that is not stored / one that is"
+    report.at_most(work, unknown / stored, 5)
     ours.close()
 
 

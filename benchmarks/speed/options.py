@@ -146,7 +146,7 @@ def measure(report: Report, scratch: Path, corpus: Corpus) -> None:
         entries[name] = _entry(search, [options for options, _ in cases])
         verify({name: entries[name]}, numbers, [truth for _, truth in cases])
     seconds = timed(entries, numbers, 5)
-    report.times(f"`Collection.search`, 2–4 tokens; {len(queries)} queries", seconds)
+    report.relative("2–4 tokens with an option", seconds)
     plain = seconds.pop("plain").mean()
     dearest = max(seconds, key=lambda name: seconds[name].mean())
     report.at_most(f"the dearest option ({dearest}) / plain", seconds[dearest].mean() / plain, 1.8)

@@ -53,6 +53,10 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
 
 
+def _summary(seconds: Array) -> Array:
+    return np.array([np.median(seconds), seconds.mean(), np.quantile(seconds, 0.99)])
+
+
 class Target(NamedTuple):
     """The page gets the figure. Only the terminal is told how it compares with the bound."""
 
@@ -94,11 +98,17 @@ class Report:
         self._add(_table(header, rows))
 
     def times(self, title: str, seconds: Times) -> None:
-        rows = []
-        for name, taken in seconds.items():
-            summary = (np.median(taken), taken.mean(), np.quantile(taken, 0.99))
-            rows.append([name, *(figure(1000 * value) for value in summary)])
+        rows = [[name, *map(figure, 1000 * _summary(taken))] for name, taken in seconds.items()]
         self.table([title, "p50 ms", "mean ms", "p99 ms"], rows)
+
+    def relative(self, title: str, seconds: Times) -> None:
+        """As multiples of the first entry's times, which another table already gives."""
+        (first, base), *others = seconds.items()
+        rows = [
+            [name, *(f"{figure(ratio)}×" for ratio in _summary(taken) / _summary(base))]
+            for name, taken in others
+        ]
+        self.table([f"{title}, against {first}", "p50", "mean", "p99"], rows)
 
     def race(
         self,
@@ -163,7 +173,7 @@ class Report:
             f"Python {platform.python_version()}, {packages}.\n\n"
             f"![Mean times of Enfold and its peers]({page.stem}.png)\n\n## Ratios\n\n"
             "Each is the first's mean time over the second's, at 1M sets, unless it says "
-            "otherwise.\n"
+            "otherwise. The two sides of a ratio were timed in turns.\n"
         )
         rows = [[target.work, figure(target.ratio) + target.unit] for target in self._targets]
         ratios = _table(["work", "measured"], rows)

@@ -41,6 +41,4 @@ def switch_off(
     entries["no verification: a superset"] = unverified = entry(verify=False)
     for query, truth in zip(queries, truths, strict=True):
         assert unverified.answer(unverified.ask(unverified.prepared(query)))[1] >= len(truth)
-    report.times(
-        f"`Collection.search` by stage; {len(queries)} queries", timed(entries, queries, 1)
-    )
+    report.relative("with a stage switched off", timed(entries, queries, 1))

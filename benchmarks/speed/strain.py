@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.servers import Connection, search_body
 from benchmarks.speed.ours import NAME, Enfold
-from benchmarks.speed.report import Report, figure, verify
+from benchmarks.speed.report import Report, figure, timed, verify
 from benchmarks.speed.systems import Entry, check
 from benchmarks.speed.terms import Corpus, Terms
 from enfold.schema.arrays import Array
@@ -111,7 +111,7 @@ def _under_load(
         entry = ours.over_socket(port)
         verify({"": entry}, queries, truths)
         seconds = {name: _beside(work, entry, queries, truths) for name, work in works.items()}
-    report.times("over HTTP, 2–4 tokens, while the same worker is", seconds)
+    report.relative("2–4 tokens over HTTP, while the same worker does this", seconds)
     for name in list(works)[1:]:
         ratio = np.median(seconds[name]) / np.median(seconds["idle"])
         report.at_most(f"during {name} / idle, at p50", float(ratio), 2)
@@ -131,8 +131,8 @@ def _half_replaced(report: Report, scratch: Path, corpus: Corpus, queries: list[
     fresh = Enfold.of(scratch, corpus)
     entries = {"a fresh build": fresh.entry(), "half replaced, in 50 inserts": worn.entry()}
     truths = list(map(corpus.containing, queries))
-    seconds = report.race("`Collection.search`, 2–4 tokens", entries, queries, truths)
-    new, old = (timings.mean() for timings in seconds.values())
+    verify(entries, queries, truths)
+    new, old = (timings.mean() for timings in timed(entries, queries, 3).values())
     report.at_most("after replacing half the sets / a fresh build", old / new, 1.3)
     fresh.close()
     worn.close()

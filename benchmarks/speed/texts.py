@@ -1,5 +1,6 @@
 """Texts: recipes, beside PostgreSQL with pgvector for stand-ins and GIN for sets."""
 
+import time
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from benchmarks import corpora
 from benchmarks.servers import postgres
 from benchmarks.speed import stages
 from benchmarks.speed.ours import Enfold
-from benchmarks.speed.report import Report
+from benchmarks.speed.report import Report, figure, timed
 from benchmarks.speed.systems import Answer, Entry
 from benchmarks.speed.term_peers import Postgres, array_of
 from benchmarks.speed.terms import Corpus, Terms
@@ -138,6 +139,22 @@ def recipes() -> Corpus:
     return Corpus.of("Recipes", keys)
 
 
+def _gains(
+    report: Report, ours: Enfold, corpus: Corpus, meanings: Meanings, queries: list[Terms]
+) -> None:
+    options = {"relation": "within", "max_missing": MAX_MISSING, "facets": {"gains": 5}}
+    started = time.perf_counter()
+    reply = ours.collection.search(corpus.spelt(queries[0]), **options)
+    first = time.perf_counter() - started
+    for gain in reply.facets.gains:
+        added = [*queries[0], corpus.spellings.index(gain.value)]
+        assert len(meanings.nearly_within(added)) == reply.total + gain.count
+    [later] = timed({"": ours.entry(**options)}, queries, 1).values()
+    header = [f"the same with `gains`; {len(corpus.spellings):,} distinct texts", "ms"]
+    rows = [["the first search", figure(1000 * first)], ["later ones", figure(1000 * later.mean())]]
+    report.table(header, rows)
+
+
 def fridges(report: Report, scratch: Path) -> None:
     """What can be cooked with at most two more ingredients."""
     real = recipes()
@@ -155,6 +172,7 @@ def fridges(report: Report, scratch: Path) -> None:
         ours_took, theirs = report.race(title, entries, queries, truths).values()
         ratio = ours_took.mean() / theirs.mean()
         report.at_most(f"a fridge, {count}: `Collection.search` / SciPy", ratio, bound)
+        _gains(report, ours, corpus, meanings, queries)
         ours.close()
 
 

@@ -117,7 +117,9 @@ def overheads(report: Report, scratch: Path, corpus: Corpus) -> None:
     }
     entries = {name: variant.index_layer() for name, variant in variants.items()}
     entries[Roaring.name] = Entry.of(Roaring.of(scratch, corpus))
-    seconds = report.race("index layer by encoder, 2–4 tokens", entries, queries, truths)
+    verify(entries, queries, truths)
+    seconds = timed(entries, queries, 3)
+    report.relative("index layer by encoder", {name: seconds[name] for name in variants})
     ratio = _ratio(seconds, "`onehot`", Roaring.name)
     report.at_most("contains: index layer with `onehot` / pyroaring", ratio, 1.5)
     stages.switch_off(report, ours.entry, queries[:100], truths[:100])
@@ -130,7 +132,6 @@ def overheads(report: Report, scratch: Path, corpus: Corpus) -> None:
         verify(entries, queries, truths)
         entries["an empty FastAPI route"] = entries[HTTP]._replace(ask=Connection(empty).search)
         seconds = timed(entries, queries, 3)
-    report.times("over HTTP, 2–4 tokens", seconds)
     served, floor = map(np.median, seconds.values())
     report.at_most("contains: HTTP / an empty route, at p50", served / floor, 1.5)
 
@@ -141,7 +142,6 @@ def overheads(report: Report, scratch: Path, corpus: Corpus) -> None:
     verify(entries, queries, truths)
     verify({"": ours.entry()}, queries, list(map(corpus.containing, queries)))
     seconds = timed(entries | {"plain": ours.entry()}, queries, 3)
-    report.times("`Collection.search`, 4 tokens", seconds)
     report.at_most("`max_missing: 1` / plain", _ratio(seconds, "`max_missing: 1`", "plain"), 5)
     for variant in variants.values():
         variant.close()
@@ -156,7 +156,6 @@ def ten_million(report: Report, scratch: Path, small: Corpus, large: Corpus) -> 
     entries = {name: system.entry() for name, system in both.items()}
     verify({small.name: entries[small.name]}, queries, list(map(small.containing, queries)))
     seconds = timed(entries, queries, 5)
-    report.times("`Collection.search`, the same queries", seconds)
     report.at_most("10M sets / 1M, time", _ratio(seconds, large.name, small.name), 10)
     report.at_most("10M sets / 1M, memory", cost.memory / both[small.name].cost(queries).memory, 10)
     both[large.name].close()
