@@ -136,11 +136,14 @@ class Oracle:
         ]
         return np.array(costs).reshape(len(wishes), len(stored))
 
-    def score(self, id, **options):
+    def preferred(self, id, **options):
         rules = self.rules(options | {"relation": "contains"})
         wishes = self.wishes(options["prefer"], rules, False)
         held = np.isfinite(self.costs(wishes, self.sets[id][0], rules)).any(axis=1)
-        return sum(wish.weight for wish, is_held in zip(wishes, held, strict=True) if is_held)
+        return [wish for wish, is_held in zip(wishes, held, strict=True) if is_held]
+
+    def score(self, id, **options):
+        return sum(wish.weight for wish in self.preferred(id, **options))
 
     def unpaired(self, id, elements, **options):
         """The elements that match no wish or staple, and the wishes that match no element."""

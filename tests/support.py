@@ -143,6 +143,17 @@ def _assert_explained(hit, within, asked):
     assert hit.matched + hit.missing <= (hit.size if within else asked)
 
 
+def _assert_preferred(hit, oracle, options):
+    if not options.get("prefer"):
+        assert hit.preferred is None
+    elif oracle.settings["kind"] == "vector":
+        assert hit.preferred == [wish.place for wish in oracle.preferred(hit.id, **options)]
+    else:
+        held = oracle.preferred(hit.id, **options)
+        names = [" or ".join(key for key, _ in wish.alternatives) for wish in held]
+        assert list(map(oracle.key, hit.preferred)) == names
+
+
 def _assert_counted(facet, expected, limit, key):
     """`expected` counts by `key` of a value."""
     assert [entry.count for entry in facet] == sorted(expected.values(), reverse=True)[:limit]
@@ -263,6 +274,7 @@ def assert_agrees(collection, oracle, elements, **options):
         assert (hit.size, hit.metadata) == (len(oracle.sets[hit.id][0]), oracle.sets[hit.id][1])
         if options.get("explain"):
             _assert_explained(hit, options.get("relation") == "within", len(elements))
+            _assert_preferred(hit, oracle, options)
     if "facets" in options:
         _assert_facets(first.facets, hits, oracle, elements, options)
     if oracle.settings["kind"] == "vector":

@@ -98,6 +98,7 @@ class Join(NamedTuple):
         asked = {"elements": request.include_elements}
         asked |= dict.fromkeys(("unmatched", "matches"), request.explain)
         asked["assumed"] = request.explain and len(request.assume) > 0
+        asked["preferred"] = request.explain and len(request.prefer) > 0
         return [name for name in asked if asked[name] and not self.counting]
 
     @property

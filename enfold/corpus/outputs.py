@@ -29,7 +29,8 @@ _BY_SUFFIX: dict[str, OutputFormat] = {
     ".ndjson": "jsonl",
     ".parquet": "parquet",
 }
-_AS_JSON = ("metadata", "elements", "unmatched", "matches", "assumed")  # columns of a join
+# Columns of a join:
+_AS_JSON = ("metadata", "elements", "unmatched", "matches", "assumed", "preferred")
 FORMULA = r"^(\s*[=+\-@]|[\t\r])"
 
 

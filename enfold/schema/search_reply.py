@@ -40,6 +40,9 @@ class Hit(BaseModel):
     assumed: list[Match] | None = if_any(
         "With `explain` and `assume`: the pairs that staples made."
     )
+    preferred: list[str | int] | None = if_any(
+        "With `explain` and `prefer`: the preferences that it holds."
+    )
     points: list[PointVerdict] | None = if_any(
         "Of a document: its verdict on each point. Null if it was not judged."
     )

@@ -63,7 +63,11 @@ class Standing(NamedTuple):
     """Of a document that passes the conditions."""
 
     unmatched: list[str]
-    score: float
+    preferred: list[Item]
+
+    @property
+    def score(self) -> float:
+        return sum((item.weight for item in self.preferred), 0.0)
 
 
 class Checklist:
@@ -140,11 +144,11 @@ class Checklist:
             for seq in unmatched.keys() - holding:
                 unmatched[seq].append(item)
             documents = [one for one in documents if len(unmatched[one.seq]) <= most]
-        held = [(one.weight, self._holding(one, documents, judging)) for one in self.preferences]
+        held = [(item, self._holding(item, documents, judging)) for item in self.preferences]
         return {
             one.seq: Standing(
                 [item.label for item in self.items if item in unmatched[one.seq]],
-                sum((weight for weight, holding in held if one.seq in holding), 0.0),
+                [item for item, holding in held if one.seq in holding],
             )
             for one in documents
         }

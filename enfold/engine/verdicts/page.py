@@ -104,8 +104,10 @@ class Page:
         return {one.seq: from_json(texts[one.seq]) for one in page if one.seq in texts}
 
     def _by_verdicts(self, standing: Standing) -> dict[str, Any]:
-        checklist, (unmatched, score) = self._checklist, standing
-        fields: dict[str, Any] = {"score": score} if checklist.preferences else {}
+        checklist, (unmatched, preferred) = self._checklist, standing
+        fields: dict[str, Any] = {"score": standing.score} if checklist.preferences else {}
+        if checklist.preferences and self._request.explain:
+            fields["preferred"] = [item.label for item in preferred]
         if checklist.counts:
             met = len(checklist.items) - len(unmatched)
             fields |= {"unmatched": unmatched, "missing": len(unmatched), "matched": met}

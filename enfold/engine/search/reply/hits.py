@@ -15,6 +15,7 @@ from enfold.engine.search.results import Place, Results, blame
 from enfold.engine.segments.snapshot import Snapshot
 from enfold.index.search.program import COUNTS, HITS, json_of_hits
 from enfold.index.search.structs import DISTANCE, MINUS_SCORE, PART, ROW
+from enfold.index.verify.pairing import UNLIMITED, Goal
 from enfold.schema.arrays import Array
 from enfold.schema.errors import EnfoldError
 
@@ -25,6 +26,16 @@ def _checking_reader(search: Search) -> Reader | None:
     if not (question and (question.rules.lexicons or question.lexicon)):
         return None
     return criteria_of(question.rules, question.lexicon, False, "exclusion").reader
+
+
+def _preferred(search: Search, elements: Array) -> list[str | int]:
+    """The preferences that a set holds. A vector is named by its place in `prefer`."""
+    held, anything = list[str | int](), Goal(max_missing=UNLIMITED)
+    for place, (query, _) in enumerate(search.preferences):
+        if not query.explain(elements, "", anything).unmatched:
+            [name] = query.explain(elements[:0], "", anything).unmatched
+            held.append(name if isinstance(name, str) else place)
+    return held
 
 
 def details_of(
@@ -45,9 +56,11 @@ def details_of(
         details["unchecked"] = [shown[place] for place in places]
     if request.explain:
         matches, unmatched, assumed = search.query.explain(elements, spellings, search.plan.goal)
-        replies.count_explanation(matches + (assumed or []), unmatched)
+        preferred = _preferred(search, elements)
+        replies.count_explanation(matches + (assumed or []), unmatched + preferred)
         details |= {"unmatched": unmatched, "matches": matches}
         details |= {} if assumed is None else {"assumed": assumed}
+        details |= {"preferred": preferred} if search.preferences else {}
     return details
 
 
