@@ -12,6 +12,7 @@ import { Form } from "./query/form.js";
 import { hintsFor } from "./query/hints.js";
 import { PAIRS, VIEWS, blank, fromAddress, toAddress } from "./query/query.js";
 import { newAmong } from "./query/typing.js";
+import { placeOfLink } from "./results/place.js";
 import { Results } from "./results/results.js";
 import { loadingName, placeholder, unloaded } from "./start.js";
 import { Upload } from "./upload/upload.js";
@@ -34,7 +35,7 @@ class App {
   #upload = new Upload(this);
   #wasSliding = false;
   #hinted = {};
-  #opened = null; // the id of the set that is shown in full
+  #opened = null; // the `id` of the set that is shown in full, and its place in the list it came from
 
   get info() {
     return this.collections.find(({ name }) => name === this.query.collection);
@@ -84,13 +85,15 @@ class App {
   }
 
   /** A slider's many small changes make one step in the history, and wait for each other. */
-  change(changes, { sliding = false, inPlace = false } = {}) {
+  change(changes, { sliding = false, inPlace = false, from = history.state } = {}) {
     // Judging more than usual is slow, so it lasts only as long as the question does.
     const isNewQuestion = "elements" in changes || "threshold" in changes;
     this.query = { ...this.query, ...(isNewQuestion && { judge: null }), ...changes };
     const address = toAddress(this.query);
     const isNewStep = address !== location.search && !(sliding && this.#wasSliding);
-    history[isNewStep ? "pushState" : "replaceState"](null, "", address);
+    // An opened set's step keeps the place to go back to, which so outlasts a reload.
+    const place = this.query.set === null ? null : from;
+    history[isNewStep ? "pushState" : "replaceState"](place, "", address);
     this.#wasSliding = sliding;
     dismiss();
     this.show({ pause: sliding ? SLIDING_PAUSE_MS : 0, inPlace });
@@ -104,17 +107,16 @@ class App {
 
   /** A link to the query with these changes, which can also be opened in a new tab. */
   linkTo(label, changes, attributes = {}) {
+    const opened = changes.set ?? null;
     const onclick = (event) => {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
-      this.change(changes);
+      const from = opened && { list: toAddress(this.query), ...placeOfLink(event.currentTarget) };
+      this.change(changes, { from });
       scrollTo(0, 0);
     };
-    return h(
-      "a",
-      { href: toAddress({ ...this.query, ...changes }), onclick, ...attributes },
-      label,
-    );
+    const href = toAddress({ ...this.query, ...changes });
+    return h("a", { href, onclick, "data-set": opened, ...attributes }, label);
   }
 
   add(element) {
@@ -127,7 +129,10 @@ class App {
     const chips = elements
       .map((element) => ({ values: element.any_of ?? [element], role: "plain" }))
       .filter(({ values }) => !query.elements.some((held) => same(held.values, values)));
-    const joined = (held, added) => [...held, ...newAmong(added, held, { ...info, multiset: false })];
+    const joined = (held, added) => [
+      ...held,
+      ...newAmong(added, held, { ...info, multiset: false }),
+    ];
     this.change({
       elements: [...query.elements, ...chips],
       exclude: joined(query.exclude, exclude),
@@ -179,8 +184,9 @@ class App {
     if (!info) return this.#showInstead(placeholder(this));
     if (info.kind === "document") query.relation = "contains";
     if (!viewsOf(info).includes(query.view)) query.view = "search";
-    how = { ...how, opened: this.#opened }; // A list that is come back to shows that set.
-    this.#opened = query.set;
+    const isBack = (this.#opened?.list ?? toAddress(query)) === toAddress(query);
+    how = { ...how, opened: isBack ? this.#opened : null };
+    this.#opened = query.set === null ? null : { id: query.set, ...history.state };
     const isSearch = query.view === "search";
     const asked = info.kind === "vector" ? [] : query.elements.flatMap(({ values }) => values);
     const subject = isSearch ? asked.join(", ") : VIEWS[query.view];

@@ -24,7 +24,7 @@ def test_a_chip_takes_alternatives_and_becomes_a_must_or_a_preference(page, url)
     press(page, "Options of bread or eggs")
     page.get_by_text("Preferred", exact=True).click()
     shows(page, "Bruschetta", "Stir-fry", "Caprese")
-    expect(page.locator(".facts").first).to_contain_text("1 preferred")
+    expect(page.locator(".hit .preferred bdi")).to_have_text(["bread or eggs"] * 2)
     expect(page.locator("#picture figure")).to_be_visible()
 
 

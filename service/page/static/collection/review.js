@@ -156,7 +156,7 @@ export function reviewView(app, signal, { opened }) {
     const detail = "Type or paste them in the search, one a line. Every document then gets a row.";
     return state("A matrix needs points", detail, toSearch("Add points", { class: "button" }));
   }
-  const review = new Review(app, points, signal, opened);
+  const review = new Review(app, points, signal, opened?.id);
   const condition = ([field, sign, value]) => text(`${field} ${OPERATORS[sign]} ${written(value)}`);
   const scope = [
     "Every document",

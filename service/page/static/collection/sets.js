@@ -52,10 +52,11 @@ function entry(hit, detail, app) {
   return row([app.linkTo(text(title), { set: hit.id }), elements], size);
 }
 
-async function all(app, signal) {
-  const request = { collection: app.info.name, elements: [], limit: PAGE };
+async function all(app, signal, { opened }) {
+  const request = { collection: app.info.name, elements: [] };
   const pageAt = async (cursor) => {
-    const { reply, details } = await fetchPage(request, { cursor }, signal);
+    const limit = cursor ? PAGE : Math.max(PAGE, opened?.shown ?? 0);
+    const { reply, details } = await fetchPage(request, { cursor, limit }, signal);
     const items = reply.hits.map((hit) => entry(hit, details.get(hit.id), app));
     return { items, next_cursor: reply.next_cursor };
   };
@@ -134,4 +135,4 @@ async function one(app, signal) {
   return [wayBack(app), whole];
 }
 
-export const setsView = (app, signal) => (app.query.set === null ? all : one)(app, signal);
+export const setsView = (app, ...rest) => (app.query.set === null ? all : one)(app, ...rest);

@@ -1,6 +1,7 @@
 // The views of a collection other than its search. Each is read afresh whenever it is shown.
 
 import { $, button, fill, latest, state } from "../dom.js";
+import { returnTo } from "../results/place.js";
 import { lexiconView } from "./lexicon.js";
 import { reviewView } from "./review.js";
 import { rulesView } from "./rules.js";
@@ -57,5 +58,6 @@ export class CollectionView {
     fill($("view"), content);
     $("view").setAttribute("aria-busy", "false");
     if (focused !== null) ($(focused) ?? $("view")).focus({ preventScroll: true });
+    if (this.#how.opened && app.query.set === null) returnTo($("view"), this.#how.opened);
   });
 }

@@ -1,11 +1,18 @@
 // A list of elements that is typed as chips, with the collection's own elements as suggestions.
 
-import { button, counted, cross, fill, h, input, latest, shortened, text } from "../dom.js";
+import { button, counted, cross, fill, h, input, latest, same, shortened, text } from "../dom.js";
 import { onLeaving } from "./leaving.js";
+import { totalsAfter } from "./request.js";
 import { ALIKE, elementsIn, newAmong, sentenceIn, suggestionsFor } from "./typing.js";
 import { labelOf } from "./vectors.js";
 
 const keepFocus = (event) => event.preventDefault();
+
+/** The setup of a list that is part of the query. `changesFor` takes its items. */
+export const changingBy = (app, changesFor) => ({
+  onChange: (items) => app.change(changesFor(items)),
+  totalsOf: (lists, signal) => totalsAfter(lists.map(changesFor), app, signal),
+});
 
 export class Chips {
   #items = [];
@@ -18,14 +25,14 @@ export class Chips {
   #list;
 
   /**
-   * The items are strings, unless `itemOf` makes others. `valuesOf` then gives an item's strings,
-   * and `draw` its pill, from the item, its place and a function that makes its cross.
+   * The items are strings, unless `itemsWith` makes others: it gives all the items, once some
+   * elements are added. `draw` then gives a pill, from an item, its place and a maker of its cross.
+   * `totalsOf` takes several lists of items, and says how many sets a search would find with each.
    * With `sentences`, typed text is read as that field of a search, and `onSentence` gets the parts.
    */
   constructor(root, { label, caption, ...setup }) {
     const asStrings = {
-      itemOf: (value) => value,
-      valuesOf: (item) => [item],
+      itemsWith: (elements) => [...this.#items, ...newAmong(elements, this.#items, this.#info)],
       draw: (item, _, crossFor) => {
         const shown = labelOf(item, this.#info);
         return h("li", { class: "pill" }, text(shortened(shown, 80)), crossFor(shown));
@@ -83,9 +90,8 @@ export class Chips {
   }
 
   add(elements) {
-    const { itemOf, valuesOf, onChange } = this.#setup;
-    const added = newAmong(elements, this.#items.flatMap(valuesOf), this.#info);
-    if (added.length) onChange([...this.#items, ...added.map(itemOf)]);
+    const items = this.#setup.itemsWith(elements);
+    if (!same(items, this.#items)) this.#setup.onChange(items);
   }
 
   /** Resolves when the text has become chips. */
@@ -98,6 +104,7 @@ export class Chips {
 
   #remove(place) {
     this.input.focus();
+    this.#close(); // Its totals would be those of the old query.
     this.#setup.onChange(this.#items.toSpliced(place, 1));
   }
 
@@ -154,22 +161,26 @@ export class Chips {
 
   #suggest = latest(async (signal) => {
     const options = await suggestionsFor(this.input.value.trim(), this.#info, signal);
-    if (!signal.aborted) this.#open(options);
+    if (signal.aborted) return;
+    this.#open(options);
+    // The totals come after the suggestions, which must not wait for them or fail with them.
+    const lists = options.map(({ elements }) => this.#setup.itemsWith(elements));
+    const totals = await this.#setup.totalsOf?.(lists, signal).catch(() => null);
+    if (signal.aborted || !totals) return;
+    for (const [place, node] of this.#list.querySelectorAll(".total").entries())
+      fill(node, totals[place] !== null && `gives ${counted(totals[place], "set")}`);
   });
 
   #open(options) {
     this.#options = options;
-    const option = ({ element, elements, count, similarity }, place) =>
+    const option = ({ element, elements, similarity }, place) =>
       h(
         "li",
         { id: `${this.#list.id}-${place}`, role: "option", onclick: () => this.#commit(elements) },
         text(element),
-        h(
-          "span",
-          { class: "muted small" },
-          similarity >= ALIKE && `similarity ${similarity.toFixed(2)} · `,
-          counted(count, "set"),
-        ),
+        similarity >= ALIKE &&
+          h("span", { class: "muted small" }, `similarity ${similarity.toFixed(2)}`),
+        h("span", { class: "total muted small" }),
       );
     fill(this.#list, options.map(option));
     this.#list.hidden = !options.length;

@@ -1,9 +1,10 @@
 // The query's own elements, and the panel that gives one alternatives or makes it a must.
 
 import { $, button, fill, h, shortened, text } from "../dom.js";
-import { Chips } from "./chips.js";
+import { Chips, changingBy } from "./chips.js";
 import { knowsFood } from "./diets.js";
-import { chipOf, hueAt } from "./query.js";
+import { hueAt } from "./query.js";
+import { chipsWith } from "./typing.js";
 import { labelOfChip } from "./vectors.js";
 
 const MARKS = { must: "must", prefer: "preferred" };
@@ -43,16 +44,16 @@ export class Elements {
     this.#app = app;
     this.chips = new Chips($("elements"), {
       label: "Elements",
-      itemOf: chipOf,
-      valuesOf: ({ values }) => (values.length === 1 ? values : []),
+      itemsWith: (elements) => chipsWith(elements, app),
       draw: (...chip) => this.#pill(...chip),
-      onChange: (elements) => app.change({ elements }),
+      ...changingBy(app, (elements) => ({ elements })),
       sentences: "ask",
       onSentence: (read) => app.addSentence(read),
     });
     this.#alternatives = new Chips($("alternatives"), {
       label: "Alternatives",
       caption: ": any one of these will do",
+      ...changingBy(app, (values) => this.#replacing({ ...this.#edited, values })),
       onChange: (values) => this.#edit({ values }),
     });
     $("role").addEventListener("change", ({ target }) => this.#edit({ role: target.value }));
@@ -104,11 +105,16 @@ export class Elements {
     ($("chip").hidden ? this.chips.input : $("role").querySelector(":checked")).focus();
   }
 
-  /** A chip that is left without values goes. */
+  /** The change that puts `edited` in the open chip's place. One that has no values left goes. */
+  #replacing(edited) {
+    const chips = this.#app.query.elements.map((chip) => (chip === this.#edited ? edited : chip));
+    return { elements: chips.filter(({ values }) => values.length) };
+  }
+
   #edit(changes) {
-    const old = this.#edited;
-    const edited = (this.#edited = { ...old, ...changes });
-    const elements = this.#app.query.elements.map((chip) => (chip === old ? edited : chip));
-    this.#app.change({ elements: elements.filter(({ values }) => values.length) });
+    const edited = { ...this.#edited, ...changes };
+    const replaced = this.#replacing(edited);
+    this.#edited = edited;
+    this.#app.change(replaced);
   }
 }

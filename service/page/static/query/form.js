@@ -2,7 +2,7 @@
 
 import { $, button, cross, fill, h, link, problem, shortened, text, written } from "../dom.js";
 import { THRESHOLDS, countOf, thresholdOf } from "../numbers.js";
-import { Chips } from "./chips.js";
+import { Chips, changingBy } from "./chips.js";
 import { showDiets } from "./diets.js";
 import { Elements } from "./elements.js";
 import { wireFilter } from "./filter.js";
@@ -17,8 +17,8 @@ export class Form {
   constructor(app) {
     this.#app = app;
     const list = (field, label, caption, setup) => {
-      const onChange = (chips) => app.change({ [field]: chips });
-      return new Chips($(field), { label, caption, onChange, ...setup });
+      const changing = changingBy(app, (items) => ({ [field]: items }));
+      return new Chips($(field), { label, caption, ...changing, ...setup });
     };
     this.#elements = new Elements(app);
     this.#lists = {

@@ -46,6 +46,8 @@ export const chipOf = (value) => ({ values: [value], role: "plain" });
 export const askedChips = ({ elements, relation }) =>
   elements.filter(({ role }) => role !== "prefer" || relation === "within");
 
+export const preferredChips = ({ elements }) => elements.filter(({ role }) => role === "prefer");
+
 /** Each text of the query, once. */
 export const pointsOf = ({ elements }) => [...new Set(elements.flatMap(({ values }) => values))];
 

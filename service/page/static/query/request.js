@@ -1,6 +1,14 @@
 // From the query to a search request, and from a saved request back to a query.
 
-import { askedChips, blank, goesByVerdicts, keyOf, thresholdRule } from "./query.js";
+import { counts } from "../api.js";
+import {
+  askedChips,
+  blank,
+  goesByVerdicts,
+  keyOf,
+  preferredChips,
+  thresholdRule,
+} from "./query.js";
 import { vectorOf } from "./vectors.js";
 
 const ANY_NUMBER = 1e9; // the greatest max_missing
@@ -59,7 +67,7 @@ export function toRequest(query, info) {
   if (ranksByDistance(query, info)) {
     request.closest = true;
   } else {
-    const preferred = query.elements.filter(({ role }) => role === "prefer");
+    const preferred = preferredChips(query);
     if (query.closest) request.max_missing = ANY_NUMBER;
     if (preferred.length) request.prefer = preferred.map(elementOf);
     if (query.sort) request.sort = query.sort;
@@ -80,6 +88,12 @@ export function toCount(query, info) {
   const filtersAlone = { ...blank(info.name), filters: query.filters, threshold: 1 };
   const counted = goesByVerdicts(query, info) ? filtersAlone : { ...query, closest: false };
   return { ...toRequest(counted, info), judge: 0 };
+}
+
+/** The total of the search after each of these changes to the query. Null for a ranking. */
+export async function totalsAfter(changes, { query, info }, signal) {
+  const requests = changes.map((change) => toCount({ ...query, ...change }, info));
+  return (await counts(requests, signal)).map(({ total }) => total);
 }
 
 /** A saved request holds something that the page has no control for. */

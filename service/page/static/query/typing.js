@@ -2,7 +2,7 @@
 
 import { elementsLike, search } from "../api.js";
 import { knowsFood } from "./diets.js";
-import { keyOf } from "./query.js";
+import { askedChips, keyOf } from "./query.js";
 import { vectorsIn } from "./vectors.js";
 
 const SUGGESTIONS = 7;
@@ -53,6 +53,18 @@ export function newAmong(elements, held, info) {
   const isNew = (element) => !seen.has(keyOf(element, info)) && seen.add(keyOf(element, info));
   const given = elements.map((typed) => typed.trim()).filter(Boolean);
   return info.multiset ? given : given.filter(isNew);
+}
+
+/** The query's chips, once it asks for these elements too. One that was only preferred gives way. */
+export function chipsWith(elements, { query, info }, role = "plain") {
+  const asked = askedChips(query);
+  const alone = ({ values }) => (values.length === 1 ? values : []);
+  const added = newAmong(elements, asked.flatMap(alone), info);
+  const isAdded = (value) => added.some((one) => keyOf(one, info) === keyOf(value, info));
+  return [
+    ...query.elements.filter((chip) => asked.includes(chip) || !alone(chip).some(isAdded)),
+    ...added.map((value) => ({ values: [value], role })),
+  ];
 }
 
 const completing = (typed) => (suggestion) =>

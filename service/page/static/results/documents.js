@@ -103,8 +103,7 @@ export function noDocumentFound(searched, app) {
       chips.some(({ role }) => role === "must") && change("Drop the musts", { elements: ordinary }),
       similarity > LOOSER_BY &&
         change("Match more loosely", { threshold: Number(rounded(similarity - LOOSER_BY)) }),
-      query.filters.length + query.exclude.length > 0 &&
-        change("Remove the filters", { filters: [], exclude: [] }),
+      query.filters.length > 0 && change("Remove the filters", { filters: [] }),
     ],
   );
 }

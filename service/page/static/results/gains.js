@@ -1,50 +1,45 @@
-// What one change to the query would gain. Each number is the total of a search of its own.
+// What one change to the query would gain. Each number is exactly how many more sets it finds.
 
 import { counts } from "../api.js";
 import { button, h, number, shortened, text } from "../dom.js";
 import { askedChips, chipOf, goesByVerdicts } from "../query/query.js";
-import { toCount, toRequest } from "../query/request.js";
+import { toRequest, totalsAfter } from "../query/request.js";
 import { labelOfChip } from "../query/vectors.js";
 
 const MOST_TRIED = 8;
 const MOST_SHOWN = 5;
 
-/** What the sets that just fail to match lack most often. */
-async function additions(query, info, signal) {
+async function additions({ query, info }, signal) {
   if (info.metric || !query.elements.length) return [];
-  const nearly = {
-    max_missing: query.max_missing + 1,
-    min_overlap: 0,
-    facets: { missing: MOST_TRIED },
-  };
-  const [{ facets }] = await counts([{ ...toRequest(query, info), ...nearly }], signal);
-  return facets.missing.map(({ value }) => ({
+  const request = { ...toRequest(query, info), facets: { gains: MOST_SHOWN } };
+  const [{ facets }] = await counts([request], signal);
+  return facets.gains.map(({ value, count }) => ({
     label: value,
     elements: [...query.elements, chipOf(value)],
+    gain: count,
   }));
 }
 
-function omissions(query, info, reply) {
+async function omissions(reply, { query, info }, signal) {
   const chips = askedChips(query);
   if (reply.next_cursor || chips.length < 2 || chips.length > MOST_TRIED) return [];
-  const without = (chip) => query.elements.filter((other) => other !== chip);
-  return chips.map((chip) => ({ label: labelOfChip(chip, info), elements: without(chip) }));
-}
-
-/** The best changes first, each with its `gain`. */
-export async function gainsFor(query, info, reply, signal) {
-  if (query.closest || goesByVerdicts(query, info)) return [];
-  const within = query.relation === "within";
-  const changes = within ? await additions(query, info, signal) : omissions(query, info, reply);
-  const replies = await counts(
-    changes.map(({ elements }) => toCount({ ...query, elements }, info)),
-    signal,
-  );
-  return changes
-    .map((change, place) => ({ ...change, gain: replies[place].total - reply.total }))
+  const changes = chips.map((chip) => ({ elements: query.elements.filter((one) => one !== chip) }));
+  const totals = await totalsAfter(changes, { query, info }, signal);
+  return chips
+    .map((chip, place) => ({
+      label: labelOfChip(chip, info),
+      ...changes[place],
+      gain: totals[place] - reply.total,
+    }))
     .filter(({ gain }) => gain > 0)
     .sort((one, other) => other.gain - one.gain)
     .slice(0, MOST_SHOWN);
+}
+
+/** The best changes first, each with its `gain`. */
+export async function gainsFor(reply, app, signal) {
+  if (app.query.closest || goesByVerdicts(app.query, app.info)) return [];
+  return app.query.relation === "within" ? additions(app, signal) : omissions(reply, app, signal);
 }
 
 export function gainsRow(gains, app) {

@@ -13,7 +13,7 @@ import {
   written,
 } from "../dom.js";
 import { isComparable } from "../query/hints.js";
-import { chipNamed, hueOf } from "../query/query.js";
+import { chipNamed, hueOf, preferredChips } from "../query/query.js";
 import { coordinates, labelOfChip } from "../query/vectors.js";
 import { scatter, sparkline } from "./picture.js";
 import { findingsOf, isMet } from "./verdicts.js";
@@ -116,9 +116,19 @@ function pills(hit, elements, app) {
       h("span", { class: "closeness" }, "not checked"),
       text(element),
     );
+  const preferred = (element) => {
+    const chip = typeof element === "number" && preferredChips(app.query)[element];
+    return h(
+      "li",
+      { class: "pill preferred" },
+      h("span", { class: "muted closeness" }, "preferred"),
+      text(chip ? labelOfChip(chip, app.info) : element),
+    );
+  };
   return [
     app.info.kind === "document" ? [] : hit.matches.map((match) => pairing(match, names, app)),
     (hit.assumed ?? []).map((match) => pairing(match, names, app, "staple")),
+    (hit.preferred ?? []).map(preferred),
     hit.points ? [] : hit.unmatched.map(missing),
     (hit.unchecked ?? []).map(unchecked),
   ].flatMap((items) => folded(items, MOST_PILLS, "li"));
@@ -127,7 +137,7 @@ function pills(hit, elements, app) {
 /** The set's elements that no pill names. */
 function others(hit, elements, app) {
   const told = new Set([...hit.matches, ...(hit.assumed ?? [])].map(({ stored }) => stored));
-  hit.unchecked?.forEach((element) => told.add(element));
+  for (const element of [...(hit.unchecked ?? []), ...(hit.preferred ?? [])]) told.add(element);
   if (app.query.relation === "within") hit.unmatched.forEach((element) => told.add(element));
   const items = elements
     .filter((element) => !told.has(element))
@@ -170,7 +180,6 @@ export function hitCard(hit, detail, app, onExplain) {
       ? `meets ${hit.points.filter(isMet).length} of ${hit.points.length}`
       : sizeOf(hit.size, app.info),
     !hit.points && hit.distance > 0 && `distance ${distance}`,
-    hit.score > 0 && `${number(hit.score)} preferred`,
   ];
   const explain = `Show the code of ${title}`;
   return h(

@@ -77,7 +77,7 @@ function aboutExclusion({ element, nearest }, app) {
       " The nearest is ",
       quoted(nearest),
       ".",
-      offer("Leave that out", app, { exclude }),
+      offer("Leave that out instead", app, { exclude }),
     ],
   ];
 }

@@ -1,18 +1,23 @@
 // What to say when a search has no hits, and what to try instead.
 
-import { counts } from "../api.js";
 import { button, counted, number, rounded, state } from "../dom.js";
 import { askedChips, thresholdRule } from "../query/query.js";
-import { toRequest } from "../query/request.js";
+import { totalsAfter } from "../query/request.js";
 
-const UNFILTERED = { filters: [], exclude: [], diet: [] };
-const isFiltered = (query) => Object.keys(UNFILTERED).some((field) => query[field].length);
+// No remedy touches an exclusion or a diet, which may be there for an allergy.
+const UNFILTERED = { filters: [] };
 
-/** How many sets would match but for the filters and exclusions, if those left none. */
-export async function hiddenByFilters(query, info, reply, signal) {
-  if (reply.hits.length || !isFiltered(query)) return 0;
-  const [{ total }] = await counts([toRequest({ ...query, ...UNFILTERED }, info)], signal);
+/** How many sets would match but for the filters, if those left none. */
+export async function hiddenByFilters(reply, app, signal) {
+  if (reply.hits.length || !app.query.filters.length) return 0;
+  const [total] = await totalsAfter([UNFILTERED], app, signal);
   return total ?? 0;
+}
+
+function titleFor({ excluded }, { relation, filters, exclude, diet }) {
+  if (excluded?.length) return "Every match holds something that you leave out";
+  if (filters.length + exclude.length + diet.length) return "No set matches all this";
+  return relation === "within" ? "No set can be made from these" : "No set contains all of these";
 }
 
 function empty(app) {
@@ -22,12 +27,12 @@ function empty(app) {
   return state("This collection has no sets yet", detail, add);
 }
 
-export function nothingFound({ stats }, hidden, app) {
+export function nothingFound(reply, hidden, app) {
   const { query, info } = app;
   const change = (label, changes) => button(label, () => app.act(changes));
   const within = query.relation === "within";
   const asked = askedChips(query).length;
-  if (!stats.sets) return empty(app);
+  if (!reply.stats.sets) return empty(app);
   if (within && !asked)
     return state("Add what you have", "You will see the sets that need nothing else.");
   if (hidden) {
@@ -39,7 +44,7 @@ export function nothingFound({ stats }, hidden, app) {
   const looser = rule === "max_distance" ? threshold * 2 : Math.max(threshold - 0.1, -1);
   const missing = query.max_missing + 1;
   return state(
-    within ? "No set can be made from these" : "No set contains all of these",
+    titleFor(reply, query),
     "Every set was considered. To find some, ask for a little less.",
     [
       (within || missing < asked) &&
@@ -49,7 +54,7 @@ export function nothingFound({ stats }, hidden, app) {
         looser !== threshold &&
         change("Match more loosely", { threshold: Number(rounded(looser)) }),
       asked > 0 && !query.closest && change("Show the closest", { closest: true }),
-      isFiltered(query) && change("Remove the filters", UNFILTERED),
+      query.filters.length > 0 && change("Remove the filters", UNFILTERED),
     ],
   );
 }

@@ -2,6 +2,7 @@
 
 import { call, search } from "../api.js";
 
+export const PAGE = 10; // hits, which is the service's default
 const DETAILS_AT_ONCE = 20; // as in details.py
 
 async function detailsOf(request, hits, signal) {

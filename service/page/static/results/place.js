@@ -5,15 +5,26 @@ import { $ } from "../dom.js";
 const cards = () => [...$("hits").children];
 const topOf = (card) => card.getBoundingClientRect().top;
 
-/** For a reader who comes back from one hit in full. Null if it is not in the list. */
-export function placeOf(id) {
-  const cardOf = () => cards().find((card) => card.dataset.id === id);
-  const restore = () => {
-    cardOf()?.scrollIntoView({ block: "nearest" });
-    cardOf()?.focus({ preventScroll: true });
-  };
-  return cardOf() ? { shown: cards().length, restore } : null;
+/** Where the link that opens a set stands in its list. It can be kept in the history. */
+export function placeOfLink(link) {
+  const row = link.closest("li, tr");
+  return { shown: row.parentNode.children.length, top: topOf(row) };
 }
+
+/** For a reader who comes back to a list. `opened` has the set's `id`, and `placeOfLink` if known. */
+export function returnTo(list, opened) {
+  const link = [...list.querySelectorAll("[data-set]")].find(
+    (one) => one.dataset.set === opened.id,
+  );
+  if (!link) return;
+  const row = link.closest("li, tr");
+  scrollBy(0, topOf(row) - (opened.top ?? 0));
+  (link.closest(".hit") ?? link).focus({ preventScroll: true });
+}
+
+/** As `currentPlace`, for a reader who comes back to the hits. */
+export const placeOf = (opened) =>
+  opened && { shown: opened.shown, restore: () => returnTo($("hits"), opened) };
 
 /** Has the number of hits on show, and `restore`, for when the new ones are. */
 export function currentPlace() {

@@ -10,7 +10,7 @@ import { gainsFor, gainsRow } from "./gains.js";
 import { hitCard, titleOf } from "./hit.js";
 import { doubtsAbout, notesOn, withNearest } from "./notes.js";
 import { hiddenByFilters, nothingFound } from "./nothing.js";
-import { fetchPage } from "./pages.js";
+import { PAGE, fetchPage } from "./pages.js";
 import { figure, funnel } from "./picture.js";
 import { currentPlace, placeOf } from "./place.js";
 import { showSnippet } from "./snippets.js";
@@ -21,7 +21,6 @@ const FIRST_JUDGING_MS = 15_000;
 const FIRST_SEARCH = "Searching… The first search after a start can take up to a minute.";
 const FIRST_USE = "If the judge has never run here, it is first downloaded, which takes minutes.";
 const TOLD_APART = ["nothing_meets", "unfinished"]; // warnings
-const PAGE = 10; // hits, which is the service's default
 const besideTheHits = matchMedia("(min-width: 62rem)"); // as in results.css
 
 function summary({ total, hits, stats }, query) {
@@ -37,13 +36,14 @@ function summary({ total, hits, stats }, query) {
 }
 
 /** All that stands above the hits, and so must be there before them. None of it is needed. */
-async function adviceOn(request, reply, { query, info }, signal) {
+async function adviceOn(request, reply, app, signal) {
+  const { query, info } = app;
   const isDocument = info.kind === "document";
   const [unknown, doubts, gains, hidden, searched] = await Promise.all([
     withNearest(reply.unknown, info.name, signal).catch(() => reply.unknown),
     doubtsAbout(request, signal).catch(() => null),
-    gainsFor(query, info, reply, signal).catch(() => []),
-    !isDocument && hiddenByFilters(query, info, reply, signal).catch(() => 0),
+    gainsFor(reply, app, signal).catch(() => []),
+    !isDocument && hiddenByFilters(reply, app, signal).catch(() => 0),
     isDocument && searchedCount(query, info, reply, signal),
   ]);
   return { unknown, doubts, gains, hidden, searched };
@@ -166,7 +166,7 @@ export class Results {
     );
     fill($("gains"), gainsRow(advice.gains, app));
     fill($("funnel"), funnel(reply));
-    showSnippet(request);
+    showSnippet(request, reply.total);
     this.#append(page, request, signal);
     const nothing = () =>
       isDocument && reply.stats.sets
@@ -234,7 +234,7 @@ export class Results {
       : [
           button("Try again", reload),
           ["invalid_input", "too_costly"].includes(failure.code) &&
-            button("Start over", () => app.act(blank(app.query.collection))),
+            button("Clear the whole search", () => app.act(blank(app.query.collection))),
         ];
     return state("The search failed", failure.message, actions, { role: "alert" });
   }

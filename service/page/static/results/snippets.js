@@ -2,6 +2,7 @@
 
 import { base, key } from "../api.js";
 import { $ } from "../dom.js";
+import { PAGE } from "./pages.js";
 
 const inShell = (value) => `'${value.replaceAll("'", "'\\''")}'`;
 
@@ -20,42 +21,50 @@ function literal(value, constants = {}) {
 const inPython = (value) => literal(value, { true: "True", false: "False", null: "None" });
 
 function curl(request) {
-  const fields = Object.entries(request).map(([name, value]) => `    "${name}": ${literal(value)}`);
-  return [
+  const paged = { ...request, limit: PAGE };
+  const fields = Object.entries(paged).map(([name, value]) => `    "${name}": ${literal(value)}`);
+  const more = request.closest ? "" : ", or send next_cursor back as cursor";
+  const command = [
     `curl ${inShell(`${base}containment/search`)}`,
     key.get() && '-H "Authorization: Bearer $ENFOLD_API_KEY"',
     "-H 'Content-Type: application/json'",
     `-d ${inShell(`{\n${fields.join(",\n")}\n  }`)}`,
-  ]
-    .filter(Boolean)
-    .join(" \\\n  ");
+  ];
+  const remark = `# Gives the first ${PAGE} hits. For more, raise limit${more}.`;
+  return `${remark}\n${command.filter(Boolean).join(" \\\n  ")}`;
 }
 
-function python({ collection, elements, ...options }) {
+/** A ranking has no total, and would go on to the last set, so only its start is asked for. */
+function python({ collection, elements, ...options }, total) {
+  const isRanking = total === null;
   return [
     "import enfold",
     "",
     ...(key.get() ? ["# Takes the key from ENFOLD_API_KEY."] : []),
     `db = enfold.connect(${inPython(base.replace(/\/$/, ""))})`,
     `sets = db.collection(${inPython(collection)})`,
-    "reply = sets.search(",
+    isRanking ? "hits = sets.search(" : "hits = sets.iter_hits(",
     `    ${inPython(elements)},`,
     ...Object.entries(options).map(([name, value]) => `    ${name}=${inPython(value)},`),
-    ")",
-    "print([hit.id for hit in reply.hits])",
+    isRanking ? `    limit=${PAGE},  # Raise it for more hits.\n).hits` : ")",
+    "print([hit.id for hit in hits])",
   ].join("\n");
 }
 
-let shown;
+let shown; // the arguments for either language
 
-export function showSnippet(request = shown) {
-  shown = request;
+function draw() {
   const language = $("language").querySelector(":checked").value;
-  $("snippet").textContent = { curl, python }[language](request);
+  $("snippet").textContent = { curl, python }[language](...shown);
   $("copy").textContent = "Copy";
 }
 
-$("language").addEventListener("change", () => showSnippet());
+export function showSnippet(request, total) {
+  shown = [request, total];
+  draw();
+}
+
+$("language").addEventListener("change", draw);
 $("copy").addEventListener("click", async () => {
   try {
     await navigator.clipboard.writeText($("snippet").textContent);
