@@ -211,3 +211,20 @@ def test_an_archive_of_the_page_may_not_unpack_to_too_much(tmp_path):
         archive.writestr("a.md", " " * (9 << 20))
     with pytest.raises(enfold.InvalidInput, match="unpacks to more than"):
         read(*written(tmp_path, {"a.zip": packed.getvalue()}), most_bytes=64 << 20)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("You will drive a forklift.\nThe shift starts at four.\n", "document"),
+        ("We bake bread every morning, and sell\nit in the square. Come early!", "document"),
+        ("milk eggs bread\nmilk butter\n", "token"),
+        ("flour, sugar, brown eggs.\nrice, peas, salt, dried limes.\n", "token"),
+        ("id\telements\tnote\n1\ta|b\tIt sells very well.\n2\tc\tIt is new here.\n", "token"),
+        ("id,elements,note\n1,a,It sells very well.\n2,c,It is new in the shop.\n", "token"),
+    ],
+)
+def test_a_lone_text_file_is_a_document_if_it_is_prose(tmp_path, text, kind):
+    (path := tmp_path / "one.txt").write_text(text)
+    assert preview([path], Reading()).kind == kind
+    assert preview([path], Reading(separator="space", shape="rows")).kind == "token"

@@ -1,6 +1,8 @@
 """Whether what a user names holds documents, and which files those are."""
 
+import io
 import os
+import re
 import tarfile
 import zipfile
 from collections import Counter, defaultdict
@@ -27,6 +29,10 @@ from enfold.schema.errors import InvalidInput
 _TAKEN = (*DOCUMENT_SUFFIXES, ".doc")  # An old .doc is a bad row, so that none goes unnoticed.
 _TABLES = {".xlsx", ".parquet"}.union(*(format.suffixes for format in FORMATS.values()))
 _TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+
+_OPENING_BYTES = 1 << 13  # of a text file, which show whether it is prose
+_SENTENCE_END = re.compile(r""" [^\W\d_]{3,}[.!?]["')\u201d\u2019]?(?!\S)""")
+_BETWEEN_CELLS = re.compile(r"\S\t|\||[,;](?![\s\d])")
 
 
 class File(NamedTuple):
@@ -114,6 +120,21 @@ def _starts_with(path: Path, magic: bytes) -> bool:
         return file.read(len(magic)) == magic
 
 
+def _is_prose(file: File) -> bool:
+    """It has sentences, and neither a table's cells nor a list's many commas."""
+    try:
+        with file.open() or io.BytesIO() as stream:
+            text = stream.read(_OPENING_BYTES).replace(b"\0", b"").decode(errors="ignore")  # UTF-16
+    except (*DAMAGED, OSError, RuntimeError):  # The reader of tables names the cause.
+        return False
+    lines, words = [line for line in text.splitlines() if line.strip()], len(text.split())
+    return (
+        0 < words <= 60 * len(_SENTENCE_END.findall(text))
+        and 4 * (text.count(",") + text.count(";")) < words
+        and 4 * sum(bool(_BETWEEN_CELLS.search(line)) for line in lines) < len(lines)
+    )
+
+
 def _entries(
     given: Path, has_company: bool, most_bytes: int | None, opened: ExitStack
 ) -> list[tuple[File, bool]] | None:
@@ -189,7 +210,8 @@ def find(
         found.others += others
         is_named = len(paths) > 1 if given.is_dir() else files[0].shown == str(given)
         found.roots.add(str((given.parent if is_named else given).resolve()))
-        # A .txt is as often a set on each line.
+        # A .txt is as often a set on each line, so only its sentences tell.
         is_evident |= given.is_dir() or any(one.name.suffix.lower() != ".txt" for one in files)
+        is_evident = is_evident or _is_prose(files[0])
     found.files = _told_apart(found.files)
     return found if kind == "document" or (is_evident and found.looks_like_documents) else None
