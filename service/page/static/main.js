@@ -14,7 +14,7 @@ import { PAIRS, VIEWS, blank, fromAddress, toAddress } from "./query/query.js";
 import { newAmong } from "./query/typing.js";
 import { placeOfLink } from "./results/place.js";
 import { Results } from "./results/results.js";
-import { loadingName, placeholder, unloaded } from "./start.js";
+import { listedName, loadingName, placeholder, unloaded } from "./start.js";
 import { Upload } from "./upload/upload.js";
 
 const SLIDING_PAUSE_MS = 120;
@@ -229,7 +229,7 @@ class App {
           kind === "document" ? counted(count, kind) : `${counted(count, "set")} of ${kind}s`,
         ),
       ),
-      ...this.loading.map((info) => option(loadingName(info), "loading…")),
+      ...this.loading.map((info) => option(listedName(info, this), "loading…")),
     ];
     const labels = (nodes) => [...nodes].map((node) => node.textContent);
     // Filling it shuts the list, if the user has it open.

@@ -3,11 +3,18 @@
 import { call, pathOf } from "./api.js";
 import { button, h, quoted, state } from "./dom.js";
 import { wantsKey } from "./key.js";
-import { ask } from "./prompts.js";
+import { announce, ask } from "./prompts.js";
 import { blank } from "./query/query.js";
 
-/** The name that a collection gets once its file is loaded. storing.py gives it this one till then. */
-export const loadingName = ({ name }) => /^(.+)\.loading-[0-9a-f]{6}$/.exec(name)?.[1];
+/** The name that a collection gets once it is loaded. storing.py and modes.py give it this one. */
+export const loadingName = ({ name }) =>
+  /^(.+)\.(loading-[0-9a-f]{6}|enfold-incoming-[0-9a-f]{8})$/.exec(name)?.[1];
+
+/** Under which the page lists an unfinished load. A whole collection may have its final name. */
+export function listedName(unfinished, { collections }) {
+  const final = loadingName(unfinished);
+  return collections.some(({ name }) => name === final) ? unfinished.name : final;
+}
 
 export function unloaded(failure, app) {
   const [title, action] = wantsKey(failure)
@@ -18,18 +25,25 @@ export function unloaded(failure, app) {
 }
 
 function underWay(unfinished, app) {
+  const final = loadingName(unfinished);
   const discard = () =>
     ask({
       title: "Discard this load?",
       detail: "None of the file's sets will be kept. You can add the file again.",
       verb: "Discard",
       isFinal: true,
-      act: () => call("DELETE", pathOf(unfinished.name)).then(() => app.load()),
+      act: async () => {
+        await call("DELETE", pathOf(unfinished.name));
+        await app.list();
+        const left = [...app.collections.map(({ name }) => name), ...app.loading.map(loadingName)];
+        app.change(blank(left.includes(final) ? final : (left[0] ?? null)));
+        announce(`The load into ${final} is discarded.`);
+      },
     });
   return state(
-    ["A file is being loaded into ", quoted(loadingName(unfinished))],
-    "It opens here when it is done. Many new texts can take minutes. " +
-      "If the service has been restarted since, the load is lost.",
+    ["A file is being loaded into ", quoted(final)],
+    "Many new texts can take minutes. If the load was interrupted, as by a restart of the " +
+      "service, it will never end: discard it, and add the file again.",
     button("Discard it", discard),
   );
 }
@@ -51,7 +65,8 @@ function welcome(app) {
 }
 
 export function placeholder(app) {
-  const unfinished = app.loading.find((info) => loadingName(info) === app.query.collection);
+  const isOpened = (info) => [info.name, loadingName(info)].includes(app.query.collection);
+  const unfinished = app.loading.find(isOpened);
   if (unfinished) return underWay(unfinished, app);
   return app.collections.length ? unknown(app) : welcome(app);
 }
