@@ -1,8 +1,11 @@
 """The reader's advice in the words of the upload dialog."""
 
+import re
+
 from enfold.corpus.advice import Wording
 
 LABELS = {
+    "collection": "Collection",
     "id": "Id columns",
     "elements": "Element column",
     "text": "Text column",
@@ -26,6 +29,18 @@ LABELS = {
     "max_distance": "Greatest distance that matches",
 }
 SWITCHES = ("no_header", "skip_bad_rows", "ignore_case")
+
+_FIELD = re.compile(r"(?:^|(?<=; ))(?:(?:reading|settings)\.)?([a-z_]+)(?:\[\d+\])?: ")
+
+
+def in_dialog(message: str) -> str:
+    """An error of the API, which begins with a request's field, with the dialog's label for it."""
+
+    def label(field: re.Match[str]) -> str:
+        return f"“{LABELS[field[1]]}”: " if field[1] in LABELS else field[0]
+
+    message = _FIELD.sub(label, message.removeprefix("sets: "))
+    return message.replace("`enfold index`", "the command “enfold index”")
 
 
 class DialogWording(Wording):

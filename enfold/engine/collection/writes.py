@@ -82,17 +82,17 @@ class Writes(Maintenance, Reads):
         batch: Batch,
         progress: Progress = silent,
         overwrite: bool = True,
-        settle: Callable[[Transaction, Head], None] | None = None,
+        begin: Callable[[Transaction, Head], None] | None = None,
         skip_unchanged: bool = False,
     ) -> InsertReply:
-        """`settle` runs in the same transaction, after the batch. If it raises, nothing is kept."""
+        """`begin` runs in the same transaction, before the batch. If it raises, nothing is kept."""
         if not len(batch):
             return InsertReply(inserted=0, updated=0)
         try:
             with self.follower.write() as (transaction, head):
+                if begin:
+                    begin(transaction, head)
                 reply = batch.write(transaction, head, overwrite, skip_unchanged)
-                if settle:
-                    settle(transaction, head)
                 if not transaction.has_changes:
                     raise NothingChanged
                 progress("Encoding", 0, None)

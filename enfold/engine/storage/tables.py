@@ -134,7 +134,8 @@ loads = sa.Table(
     schema,
     _part_of_collection(),
     sa.Column("owner", sa.Text, primary_key=True),  # the digest of a key's filter, or empty
-    sa.Column("body", sa.Text, nullable=False),  # JSON: how the files of its last load read
+    # JSON: how the files of its last load read. Under "OWNER:receipts", its latest uploads.
+    sa.Column("body", sa.Text, nullable=False),
 )
 
 keys = sa.Table(

@@ -40,6 +40,7 @@ from enfold.schema.loads import LastLoad
 ENCODER_FORMAT = 1
 _IDS_PER_STATEMENT = 10_000
 _ROWS_PER_RUN = 256
+_RECEIPTS = ":receipts"  # after an owner in `loads`
 _SET_FIELDS = (sets.c.set_id, sets.c.metadata, sets.c.spellings, sets.c.elements)
 _NEWEST_ID = sa.select(sa.func.max(collections.alias().c.id)).scalar_subquery()
 
@@ -167,21 +168,34 @@ class Transaction:
         versions = self.versions(head)
         return versions.inner(seen) if seen > versions.last_under(head.name) else None
 
+    def _noted(self, head: Head, suffix: str = "") -> str | None:
+        own = {"collection_id": head.id, "owner": access.current().owner + suffix}
+        return self._execute(sa.select(loads.c.body).filter_by(**own)).scalar()
+
+    def _note(self, head: Head, body: str, suffix: str = "") -> None:
+        own = {"collection_id": head.id, "owner": access.current().owner + suffix}
+        self._execute(loads.delete().filter_by(**own))
+        self._execute(loads.insert().values(**own, body=body))
+
     def last_load(self, head: Head) -> LastLoad:
-        own = {"collection_id": head.id, "owner": access.current().owner}
-        noted = self._execute(sa.select(loads.c.body).filter_by(**own)).scalar()
-        return LastLoad.model_validate_json(noted or "{}")
+        return LastLoad.model_validate_json(self._noted(head) or "{}")
 
     def oldest_sync(self, head: Head) -> float | None:
         """The earliest `synced_at`. Each key with a filter may follow a table of its own."""
-        noted = self._execute(sa.select(loads.c.body).filter_by(collection_id=head.id)).scalars()
+        wanted = (loads.c.collection_id == head.id, ~loads.c.owner.endswith(_RECEIPTS))
+        noted = self._execute(sa.select(loads.c.body).where(*wanted)).scalars()
         times = (LastLoad.model_validate_json(body).synced_at for body in noted)
         return min(filter(None, times), default=None)
 
     def note_load(self, head: Head, load: LastLoad) -> None:
-        own = {"collection_id": head.id, "owner": access.current().owner}
-        self._execute(loads.delete().filter_by(**own))
-        self._execute(loads.insert().values(**own, body=load.model_dump_json()))
+        self._note(head, load.model_dump_json())
+
+    def receipts(self, head: Head) -> str:
+        """Of the caller's latest uploads, as a JSON list."""
+        return self._noted(head, _RECEIPTS) or "[]"
+
+    def put_receipts(self, head: Head, receipts: str) -> None:
+        self._note(head, receipts, _RECEIPTS)
 
     def rename(self, head: Head, name: str, replaced: Head | None) -> None:
         """A write of its own. `replaced` leaves it that name, its searches and corrections."""

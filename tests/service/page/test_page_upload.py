@@ -56,7 +56,7 @@ def test_a_file_is_added_or_replaces_but_never_merges_unasked(page, url, db):
     page.get_by_text("Replace one's sets").click()
     says(page, "preview", "0 added, 2 replaced, 3 removed")
     press(page, "Index 2 sets")
-    says(page, "preview", "3 of the 5 sets of mine would go.")
+    says(page, "upload-warnings", "3 of the 5 sets of mine would go.")
     agree(page, "Replace them")
     says(page, "notice", "mine: 0 added, 2 replaced, 3 removed.")
     add(page, "ex")
@@ -106,7 +106,7 @@ def test_an_unclear_dialect_is_put_right_and_a_stray_quote_costs_one_row(page, u
     page.get_by_label("Id columns: 1").check()
     page.get_by_label("Element column: 2").check()
     page.get_by_label("Leave out bad rows").check()
-    says(page, "preview", "1 bad row will be left out")
+    says(page, "upload-warnings", "1 bad row will be left out")
     press(page, "Index 21 sets")
     says(page, "notice", "mine: 21 added")
     assert db.collection("mine").get(21).elements == ["c", "d"]

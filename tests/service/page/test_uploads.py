@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 from contextlib import contextmanager
+from itertools import combinations
 
 import httpx2
 import pytest
@@ -14,7 +15,7 @@ from enfold.corpus import dump
 from enfold.engine.collection import LocalCollection
 from enfold.schema.collections import DEFAULT_TEXT_MODEL
 from live import service
-from support import embedded, inside
+from support import CORPORA, embedded, inside, needs_corpora
 
 LINES = b'["a", "b"]\n["c"]\n'
 DETAILS = {"search": {"collection": "c", "elements": ["a"]}, "ids": ["1", "gone"]}
@@ -147,7 +148,10 @@ def test_the_mode_is_enforced_whatever_the_tab_believes(http, monkeypatch):
     assert stored(http) == before and len(http.get("/collections").json()["collections"]) == 1
 
     with_ids = b'{"id": 2, "elements": ["y"]}\n{"id": "x", "elements": []}'
-    outcome = send(http, "index", with_ids, mode="add").json()
+    assert send(http, "index", with_ids, mode="add").status_code == 409
+    assert stored(http) == before
+    agreed = ["c already has 1 of the file's ids: '2'."]
+    outcome = send(http, "index", with_ids, mode="add", agreed=agreed).json()
     assert (outcome["added"], outcome["replaced"]) == (1, 1)
     assert stored(http) == {"1": ["a", "b"], "2": ["y"], "x": []}
 
@@ -158,7 +162,7 @@ def test_replacing_needs_agreement_to_each_doubt_and_spares_new_writes(http, mon
     doubts = send(http, "preview", **failed).json()["forecast"]["doubts"]
     assert doubts[0] == "3 of the 4 sets of c would go." and "another shape" in doubts[1]
     for agreed in ([], doubts[1:]):
-        assert send(http, "index", **failed, agreed=agreed).status_code == 422
+        assert send(http, "index", **failed, agreed=agreed).status_code == 409
     skipping = {"mode": "replace", "reading": {"skip_bad_rows": True}}
     assert "mend the rows" in send(http, "index", LINES * 2 + b"[true]", **skipping).text
     assert stored(http) == before
@@ -184,3 +188,54 @@ def test_several_files_come_with_their_names_and_sizes(tmp_path):
         }
         for wrong in (body[:-1], b"One", b'[["a.md", 1], ["a.md", 1]]\nab'):
             assert send(client, "preview", wrong, several=True).status_code == 422
+
+
+def test_an_upload_that_another_worker_stores_meanwhile_is_stored_once(http, tmp_path, monkeypatch):
+    def overtaken(**asked):
+        def meanwhile(collection, sets):
+            monkeypatch.undo()
+            assert send(other, "index", **asked).json()["added"] == 2
+            return collection.batch_of(sets)
+
+        monkeypatch.setattr(LocalCollection, "batch_of", meanwhile)
+        return send(http, "index", **asked).json()["added"]
+
+    with client_of(tmp_path / "data") as other:
+        assert overtaken(id="first", mode="new") == 2
+        again = send(http, "preview", mode="add").json()["forecast"]["doubts"]
+        assert overtaken(id="second", mode="add", agreed=again) == 2
+    assert list(stored(http)) == ["1", "2", "3", "4"]
+    assert [one["name"] for one in http.get("/collections").json()["collections"]] == ["c"]
+    assert http.get("/metrics").status_code == 200  # It reads the rows beside the receipts.
+
+
+FOODS = ["olive oil", "brown rice", "green tea", "goat cheese", "rye bread", "red onions"]
+ROWS = "".join(f"{at // 2},{food}\n" for at, food in enumerate(FOODS))
+
+
+def suggested(client, content, filename="a.csv", **reading):
+    seen = send(client, "preview", content, filename=filename, reading=reading).json()["preview"]
+    return seen["kind"], seen["preset"]
+
+
+def test_elements_from_a_fixed_list_are_tokens_though_they_are_foods(http):
+    tokens, texts = ("token", None), ("text", "ingredients")
+    for key, kind in {"OrderID": tokens, "invoice_no": tokens, "recipe": texts}.items():
+        assert suggested(http, f"{key},item\n{ROWS}", id=[key], elements="item") == kind
+    one_hot = f"id,{','.join(FOODS)}\na,1,0,1,0,1,0\nb,0,1,0,1,0,1\n"
+    assert suggested(http, one_hot) == tokens
+    recurring = [json.dumps(pair) for pair in combinations(FOODS, 2)]
+    assert suggested(http, "\n".join(recurring), "a.jsonl") == tokens
+    assert suggested(http, "\n".join(recurring[:5]), "a.jsonl") == texts
+    worded_freely = [*recurring * 2, '["basmati rice", "sourdough bread", "shallots"]']
+    assert suggested(http, "\n".join(worded_freely), "a.jsonl") == texts
+
+
+@needs_corpora
+def test_the_kinds_of_real_files(http):
+    for path, reading, kind in [
+        ("user_files/Market_Basket_Optimisation.csv", {}, ("token", None)),
+        ("user_files/elements-by-episode.csv", {"id": ["EPISODE"]}, ("token", None)),
+        ("user_files/indian_food.csv", {"elements": "ingredients"}, ("text", "ingredients")),
+    ]:
+        assert suggested(http, (CORPORA / path).read_bytes(), **reading) == kind

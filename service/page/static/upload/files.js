@@ -17,7 +17,7 @@ export function nameFor(file, collections) {
   }
 }
 
-export function sizeOf(bytes) {
+function sizeOf(bytes) {
   if (bytes < 1e3) return counted(bytes, "byte");
   return bytes < 1e6 ? `${rounded(bytes / 1e3)} kB` : `${rounded(bytes / 1e6)} MB`;
 }
@@ -37,13 +37,16 @@ const isDocument = ({ name }) => DOCUMENT_SUFFIXES.some((end) => name.toLowerCas
 const pathOf = (file) => file.droppedAt || file.webkitRelativePath || file.name;
 
 /**
- * Several documents, or a folder of them, as one file that starts with their names and sizes.
- * Otherwise null. As in `enfold index`, a name is the path under the folder.
+ * Several files, or a folder of them, as one that starts with their names and sizes. If any is a
+ * document, only documents are read. As in `enfold index`, a name is the path under the folder.
  */
-export function asDocuments(files) {
+export function asOne(files) {
   const folders = new Set(files.map((file) => pathOf(file).match(/^[^/]*(?=\/)/)?.[0]));
   const [folder] = folders.size === 1 ? folders : [];
-  if ((files.length < 2 && !folder) || !files.some(isDocument)) return null;
+  const documents = files.filter(isDocument).length;
+  const seen = files.filter(({ name }) => !name.startsWith("."));
+  if (!documents && seen.length) files = seen;
+  if (files.length === 1 && !(folder && documents)) return files[0];
   const names = new Set();
   const nameOf = (file) => {
     const path = pathOf(file).slice(folder ? folder.length + 1 : 0);
@@ -53,10 +56,16 @@ export function asDocuments(files) {
     return name;
   };
   // The service only names the other files, so their bytes stay here.
-  const parts = files.map((file) => (isDocument(file) ? file : new Blob()));
+  const parts = files.map((file) => (isDocument(file) || !documents ? file : new Blob()));
   const listing = JSON.stringify(files.map((file, at) => [nameOf(file), parts[at].size]));
-  const whole = new File([`${listing}\n`, ...parts], folder ?? "documents");
-  return Object.assign(whole, { several: files.filter(isDocument).length });
+  const name = folder ?? (documents ? "documents" : files[0].name);
+  const whole = new File([`${listing}\n`, ...parts], name);
+  return Object.assign(whole, { several: documents || files.length, areDocuments: documents > 0 });
+}
+
+export function hintFor({ size, several, areDocuments }) {
+  const files = several && counted(several, "file") + (areDocuments ? ", a document each" : "");
+  return [sizeOf(size), files, "choose another"].filter(Boolean).join(" · ");
 }
 
 /** The files of a dropped folder, at any depth. */

@@ -28,14 +28,12 @@ function previewRow({ id, size, elements, metadata }, isDocument) {
   );
 }
 
-export function previewOf({ files, kind, sets, first, warnings, faults, bad_rows }) {
+export function previewOf({ files, kind, sets, first }) {
   const isDocument = kind === "document";
   const heading = `${isDocument ? "Text" : "Elements"} and metadata`;
   const rows = first.slice(0, 3).map((shown) => previewRow(shown, isDocument));
-  const leftOut = bad_rows > 0 && `${counted(bad_rows, "bad row")} will be left out.`;
   return [
     h("p", {}, h("strong", {}, counted(sets, nounOf({ kind }))), ": ", files[0].description),
-    [...warnings, leftOut, ...faults].map((remark) => remark && note(remark)),
     h(
       "table",
       {},
@@ -45,14 +43,23 @@ export function previewOf({ files, kind, sets, first, warnings, faults, bad_rows
   ];
 }
 
-export function tally({ added, replaced, removed }) {
-  return `${number(added)} added, ${number(replaced)} replaced${removed ? `, ${number(removed)} removed` : ""}`;
+export function tally({ added, replaced, removed, kept }) {
+  const counts = [`${number(added)} added`, `${number(replaced)} replaced`];
+  if (removed) counts.push(`${number(removed)} removed`);
+  if (kept) counts.push(`${number(kept)} kept as stored`);
+  return counts.join(", ");
 }
 
-export function forecastOf(outcome, name) {
-  const { replaced, removed, first_id, doubts } = outcome;
+export function forecastOf(forecast, name) {
+  const { first_id } = forecast;
   const numbering = first_id && ` The file has no ids, so its sets are numbered from ${first_id}.`;
-  const said = [`In ${name} this would be ${tally(outcome)}.`, numbering];
-  said.push(...doubts.map((doubt) => ` ${doubt}`));
-  return replaced || removed || doubts.length ? note(said) : h("p", {}, said);
+  return h("p", {}, `In ${name} this would be ${tally(forecast)}.`, numbering);
+}
+
+/** What would be lost comes first. */
+export function warningsOf({ warnings, faults, bad_rows }, doubts) {
+  const leftOut = bad_rows > 0 ? [`${counted(bad_rows, "bad row")} will be left out.`] : [];
+  const all = [...doubts, ...leftOut, ...faults, ...warnings];
+  const heading = all.length > 1 && h("strong", { class: "small" }, `${all.length} warnings`);
+  return [heading, all.map((warning) => note(warning))];
 }

@@ -1,15 +1,17 @@
 // Dropping in a file: a preview of how it was understood, and then indexing it.
 
 import { call } from "../api.js";
-import { $, counted, fill, h, latest, note, problem, quoted, text } from "../dom.js";
+import { $, counted, fill, h, latest, note, problem, text } from "../dom.js";
 import { wantsKey, withKey } from "../key.js";
 import { distanceOf } from "../numbers.js";
-import { announce, ask } from "../prompts.js";
+import { oneAtATime } from "../presses.js";
+import { announce } from "../prompts.js";
 import { blank } from "../query/query.js";
+import { agreesToReplace, howToAdd } from "./agreeing.js";
 import { Columns } from "./columns.js";
-import { acceptDrops, asDocuments, hasChanged, nameFor, sizeOf } from "./files.js";
+import { acceptDrops, asOne, hasChanged, hintFor, nameFor } from "./files.js";
 import { FORMATS } from "./formats.js";
-import { forecastOf, nounOf, previewOf, tally } from "./preview.js";
+import { forecastOf, nounOf, previewOf, tally, warningsOf } from "./preview.js";
 import { READING_OPTIONS, readingFields, readingOf } from "./reading.js";
 
 const TYPING_PAUSE_MS = 350;
@@ -20,15 +22,19 @@ const NOT_FOR_READING = ["collection", "max_distance", "metric", "preset", "lang
 const COLUMN_OPTIONS = ["id", "elements", "text"];
 const WHY = {
   token: "Suggested, since the elements look like codes or single words.",
+  fixed: "Suggested, since the elements come from a fixed list.",
   text: "Suggested, since people word elements like these in different ways.",
   vector: "The elements are lists of numbers.",
   document: "Suggested, since it holds prose. A search then lists the points to cover.",
 };
 
+// `crypto.randomUUID` is missing under plain HTTP.
+const newId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
 async function explained(failure, file) {
   if (wantsKey(failure)) return "Adding a file needs the full key, the value of ENFOLD_API_KEY.";
   if (failure.code === "too_large") {
-    return "This file is over the service's limit (ENFOLD_MAX_BODY_BYTES). Load it with enfold index.";
+    return "This file is over the service's limit (ENFOLD_MAX_BODY_BYTES). Load it with the command “enfold index”.";
   }
   if (failure.code === "unreachable" && (await hasChanged(file))) {
     return `${file.name} has changed on disk. Choose it again; what you have set here is kept.`;
@@ -40,7 +46,10 @@ export class Upload {
   #app;
   #file = null;
   #preview = null;
-  #doubts = []; // about replacing, as the preview gave them
+  #forecast = null;
+  #remarks = []; // to show with the next preview
+  #id = null; // of this file with these settings. The service stores each id once.
+  #unanswered = null; // the id of an upload that got no reply
   #busy = false;
   #chosen = new Set(); // the fields that the user has set, which no suggestion may change
   #columns = new Columns();
@@ -59,10 +68,10 @@ export class Upload {
     $("cancel-upload").addEventListener("click", () => $("upload-dialog").close());
     $("upload-dialog").addEventListener("close", () => this.#hidden());
     $("upload-fields").addEventListener("input", ({ target }) => this.#edited(target.name));
-    this.#form.addEventListener("submit", (event) => {
-      event.preventDefault();
-      this.#index();
-    });
+    this.#form.addEventListener(
+      "submit",
+      oneAtATime(() => this.#index()),
+    );
     acceptDrops((files) => this.#take(files));
   }
 
@@ -77,10 +86,14 @@ export class Upload {
     return this.#field(this.#mode === "new" ? "collection" : "target").value;
   }
 
+  get #target() {
+    return this.#app.collections.find(({ name }) => name === this.#name);
+  }
+
   /** Of the collection that the file goes into. */
   get #kind() {
     if (this.#mode === "new") return this.#field("kind").value;
-    return this.#app.collections.find(({ name }) => name === this.#name)?.kind;
+    return this.#target?.kind;
   }
 
   async #take(chosen) {
@@ -91,23 +104,19 @@ export class Upload {
       return announce(message);
     }
     if (!files.length) return announce("That folder is empty.");
-    const documents = asDocuments(files);
-    const remark = documents && `${counted(documents.several, "file")}, a document each`;
-    if (documents) this.open(documents, remark, true);
-    else this.open(files[0], files.length > 1 && `only the first of the ${files.length} files`);
+    this.open(asOne(files));
   }
 
   /** Another file in the open dialog is most often the same one, mended, so the form is kept. */
-  async open(file = null, remark = null, areDocuments = false) {
+  async open(file = null) {
     const isAfresh = !$("upload-dialog").open;
     if (isAfresh) $("upload-dialog").showModal();
     if (this.#busy) return;
-    [this.#file, this.#preview] = [file, null];
+    [this.#file, this.#preview, this.#id] = [file, null, newId()];
     if (isAfresh) this.#reset();
     fill($("file-name"), file ? text(file.name) : "Drop files or a folder here, or choose a file");
-    const hint = [file && sizeOf(file.size), remark, "choose another"].filter(Boolean).join(" · ");
-    fill($("file-hint"), file ? hint : ACCEPTED);
-    if (areDocuments) {
+    fill($("file-hint"), file ? hintFor(file) : ACCEPTED);
+    if (file?.areDocuments) {
       this.#field("kind").value = "document";
       this.#chosen.add("kind");
       fill($("kind-reason"));
@@ -126,7 +135,8 @@ export class Upload {
     this.#chosen.clear();
     this.#columns.reset();
     $("reading").open = false;
-    for (const id of ["preview", "upload-problem", "kind-reason", "preset-reason"]) fill($(id));
+    for (const id of ["preview", "upload-problem", "upload-warnings"]) fill($(id));
+    for (const id of ["kind-reason", "preset-reason"]) fill($(id));
     if (this.#app.info?.count === 0) $("upload-mode").querySelector("[value=add]").checked = true;
   }
 
@@ -151,6 +161,7 @@ export class Upload {
 
   #edited(name) {
     this.#chosen.add(name);
+    this.#id = newId();
     if (["kind", "preset"].includes(name)) fill($(`${name}-reason`));
     if (NOT_FOR_READING.includes(name)) this.#showState($("upload-status").textContent);
     else this.#refresh(TYPING_PAUSE_MS);
@@ -179,7 +190,8 @@ export class Upload {
     for (const [name, applies] of Object.entries(applying)) {
       this.#field(name).closest("label").hidden = this.#field(name).disabled = !applies;
     }
-    const isTaken = isNew && this.#app.collections.some(({ name }) => name === this.#name);
+    const isAgain = this.#id && this.#id === this.#unanswered; // The name may be taken by itself.
+    const isTaken = isNew && !isAgain && Boolean(this.#target);
     $("upload-exists").hidden = !isTaken;
     fill(
       $("upload-exists"),
@@ -187,10 +199,8 @@ export class Upload {
     );
     $("upload-fields").disabled = $("file").disabled = $("folder").disabled = this.#busy;
     $("start-upload").disabled = this.#busy || isTaken || !this.#preview;
-    fill(
-      $("start-upload"),
-      this.#preview ? `Index ${counted(this.#preview.sets, nounOf(this.#preview))}` : "Index",
-    );
+    const sets = this.#preview ? ` ${counted(this.#preview.sets, nounOf(this.#preview))}` : "";
+    fill($("start-upload"), isAgain ? "Send it again" : `Index${sets}`);
     fill($("cancel-upload"), this.#busy ? "Hide" : "Cancel");
     fill($("upload-status"), status);
   }
@@ -215,16 +225,18 @@ export class Upload {
     };
   }
 
-  async #send(step, signal) {
+  async #send(step, signal, existing) {
     const [file, mode] = [this.#file, this.#mode];
     const asked = {
+      id: this.#id,
       filename: file.name,
       several: Boolean(file.several),
       mode,
       collection: step === "preview" && mode === "new" ? undefined : this.#name,
       settings: this.#settings(step),
       reading: { ...readingOf(this.#field), ...this.#columns.picked },
-      agreed: this.#doubts,
+      agreed: step === "index" ? this.#forecast?.doubts : undefined,
+      existing,
     };
     const path = `page/${step}?${new URLSearchParams({ asked: JSON.stringify(asked) })}`;
     return withKey(() => call("POST", path, file, signal));
@@ -240,7 +252,7 @@ export class Upload {
     if (columns && this.#columns.prune(columns)) return this.#refresh(0);
     if (columns) this.#columns.show(columns, preview?.files[0], preview?.kind ?? this.#kind);
     this.#preview = preview;
-    this.#doubts = reply.forecast?.doubts ?? [];
+    this.#forecast = reply.forecast;
     // A table whose columns are not picked yet is the usual start, and no mistake.
     const wantsColumns =
       columns?.length > 1 && options.some((name) => COLUMN_OPTIONS.includes(name));
@@ -253,10 +265,12 @@ export class Upload {
       reply.forecast && forecastOf(reply.forecast, this.#name),
       preview && previewOf(preview),
     );
+    const doubts = [...this.#remarks.splice(0), ...(reply.forecast?.doubts ?? [])];
+    fill($("upload-warnings"), preview && warningsOf(preview, doubts));
     $("preview").setAttribute("aria-busy", "false");
     if (preview && this.#mode === "new" && !this.#chosen.has("kind")) {
       this.#field("kind").value = preview.kind;
-      fill($("kind-reason"), WHY[preview.kind]);
+      fill($("kind-reason"), WHY[reply.is_fixed_list ? "fixed" : preview.kind]);
     }
     if (preview && !this.#chosen.has("preset")) {
       this.#field("preset").value = preview.preset ?? "";
@@ -268,27 +282,22 @@ export class Upload {
     if (preview && !this.#chosen.has("language"))
       this.#field("language").value = preview.language ?? "en";
     const wantsOption = options.some((name) => READING_OPTIONS.includes(name));
-    if (!preview && wantsOption && !wantsColumns) $("reading").open = true;
+    if (wantsOption && !wantsColumns) $("reading").open = true;
     this.#showState("");
   });
 
-  #agreesToReplace() {
-    const { count } = this.#app.collections.find(({ name }) => name === this.#name);
-    return ask({
-      title: ["Replace all the sets of ", quoted(this.#name), "?"],
-      detail:
-        this.#doubts.map((doubt) => `${doubt} `).join("") +
-        `It has ${counted(count, "set")}, and will have only the file's ${this.#preview.sets}. ` +
-        "Its rules, lexicon and saved searches stay. This cannot be undone.",
-      verb: "Replace them",
-      isFinal: true,
-    });
+  /** Resolves to what becomes of stored sets of the file's ids, or to null if the user declines. */
+  async #agreed() {
+    if (this.#mode === "new") return "overwrite";
+    if (this.#mode === "add") return howToAdd(this.#target, this.#forecast);
+    return (await agreesToReplace(this.#target, this.#forecast)) ? "overwrite" : null;
   }
 
   async #index() {
-    if (this.#mode === "replace" && !(await this.#agreesToReplace())) return;
+    const existing = await this.#agreed();
+    if (!existing) return;
     const name = this.#name;
-    const sending = this.#send("index");
+    const sending = this.#send("index", undefined, existing);
     this.#busy = true;
     this.#showState("Indexing… Many new texts can take minutes.");
     const { outcome, failure } = await sending.then(
@@ -306,13 +315,22 @@ export class Upload {
   }
 
   async #showFailure(failure) {
-    const outcome = failure.code === "unreachable" ? "" : "\nNothing was loaded.";
-    fill($("upload-problem"), problem((await explained(failure, this.#file)) + outcome));
+    const isUnknown = failure.code === "unreachable";
+    if (isUnknown) this.#unanswered = this.#id;
+    const outcome = isUnknown
+      ? "The file may have been loaded. Send it again: it will not be stored twice."
+      : "Nothing was loaded.";
+    fill($("upload-problem"), problem(`${await explained(failure, this.#file)}\n${outcome}`));
     if (!$("upload-dialog").open) $("upload-dialog").showModal();
     this.#chosen.add("collection").add("target");
     await this.#app.list().catch(() => {});
     this.#offerNames();
+    if (["conflict", "not_found"].includes(failure.code) && this.#mode !== "new") {
+      // What the user agreed to is out of date, so they get a fresh preview.
+      this.#remarks = ["The collection has changed since the last preview. Nothing was loaded."];
+      return this.#refresh(0);
+    }
     this.#showState("");
-    $("upload-problem").scrollIntoView({ block: "nearest" });
+    $("upload-problem").scrollIntoView({ block: "center" });
   }
 }
