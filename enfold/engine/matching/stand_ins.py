@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from itertools import repeat
+from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 from cachetools import LRUCache
@@ -27,6 +28,7 @@ CACHED_INDEXES = 3  # Each choice of typos, lexicons and ignore_amounts has one.
 LINK_BYTES = 64  # with its copies in a query and its floor
 PRODUCTS_AT_ONCE = 1 << 22  # in one call of FAISS, which the budget cannot stop
 _JUDGED_AT_ONCE = 32
+_LINKS_PER_ENTRY = 50  # that take as much memory as an entry of the cache does
 _NO_TERMS = np.zeros(0, np.int32)
 
 
@@ -58,9 +60,8 @@ class StandIns:
         self._dotted: dict[str, list[int]] = {}
         self._searched_for_dots = 0
         self._indexes: LRUCache[Hashable, FeatureIndex] = LRUCache(CACHED_INDEXES)
-        self._links: LRUCache[tuple[Asked, str], Links] = LRUCache(
-            CACHED_LINKS, getsizeof=lambda links: min(CACHED_LINKS, 50 + len(links.terms))
-        )
+        self._links: dict[tuple[tuple[str, float], str], Links] = {}
+        self._cached = 0  # links
 
     def dotted(self) -> Mapping[str, Sequence[int]]:
         """The terms that have a dotted i, by their undotted keys."""
@@ -75,19 +76,16 @@ class StandIns:
                 self._searched_for_dots += len(new)
         return self._dotted
 
-    def of(self, elements: Sequence[Asked], criteria: Criteria, known: int) -> list[Links]:
-        """The links of each element, among the first `known` terms."""
+    def of(
+        self, elements: Sequence[tuple[str, float]], criteria: Criteria, known: int
+    ) -> list[Links]:
+        """The links of each element, as `Asked`, among the first `known` terms."""
         context = f"{known} {criteria.key}"  # A string is hashed only once.
-        found, unseen = {}, set()
-        with self._lock:
-            for asked in elements:
-                try:
-                    found[asked] = self._links[asked, context]
-                except KeyError:
-                    unseen.add(asked)
-        new = sorted(unseen, key=lambda asked: asked.threshold)
-        looked_up("stand_ins", len(found), len(new))
-        if new:
+        cached = map(self._links.get, zip(elements, repeat(context)))
+        found = dict(zip(elements, cached, strict=True))
+        unseen = [Asked(*asked) for asked, links in found.items() if links is None]
+        looked_up("stand_ins", len(found) - len(unseen), len(unseen))
+        if new := sorted(unseen, key=lambda asked: asked.threshold):
             budget.current().check_may_wait()
             aliased = (min(known, criteria.aliases.largest_group(asked.key)) for asked in new)
             budget.current().check_pairs(sum(aliased), LINK_BYTES)  # Refuse before searching.
@@ -95,11 +93,18 @@ class StandIns:
             for asked, meaning in zip(new, self._meanings(new, criteria, known), strict=True):
                 found[asked] = links = self._find(asked, meaning, lookup, criteria, known)
                 budget.current().check_pairs(count := count + len(links.terms), LINK_BYTES)
-                with self._lock:
-                    self._links[asked, context] = links
-        listed = [found[asked] for asked in elements]
+                self._keep((asked, context), links)
+        listed = cast(list[Links], list(map(found.__getitem__, elements)))
         budget.current().check_pairs(sum([len(links.terms) for links in listed]), LINK_BYTES)
         return listed
+
+    def _keep(self, key: tuple[Asked, str], links: Links) -> None:
+        """A full cache is emptied, so that reading it needs no lock and no bookkeeping."""
+        with self._lock:
+            if self._cached > CACHED_LINKS:
+                self._links, self._cached = {}, 0
+            self._links[key] = links
+            self._cached += _LINKS_PER_ENTRY + len(links.terms)
 
     def _lookup(self, criteria: Criteria, known: int) -> TermLookup:
         vocabulary = self._vocabulary

@@ -1,5 +1,6 @@
 """The elements, exclusions and diets that a request of tokens or texts comes to."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ from enfold.schema.errors import InvalidInput
 from enfold.schema.search import SearchRequest
 
 _LONGEST = 1000  # characters; a longer text is no phrase that a person typed
+_SEPARATOR = re.compile("[,;]")
 
 
 class Asking(NamedTuple):
@@ -77,9 +79,10 @@ def _refuse_other_languages(request: SearchRequest, rules: Settings, has_own: bo
 
 
 def may_be_split(elements: Sequence[Any], rules: Settings) -> bool:
-    if not rules.ignore_amounts:
+    # The first search spares most queries a look at each element.
+    if not (rules.ignore_amounts and _SEPARATOR.search("".join(map(str, elements)))):
         return False
-    return any("," in text or ";" in text for text in filter(None, map(text_of, elements)))
+    return any(map(_SEPARATOR.search, filter(None, map(text_of, elements))))
 
 
 def _listed(

@@ -90,9 +90,8 @@ class Counters:
             tally.matches = self._matches
         if self._terms is not None:
             tally.terms = self._terms[:, 0]
-        if self._excluded is not None and search.exclusion and search.exclusion.names:
-            terms = search.exclusion.names.terms
-            tally.excluded = set(terms[self._excluded[terms] > 0].tolist())
+        if self._excluded is not None:
+            tally.excluded = set(self._excluded.view(np.bool_).nonzero()[0].tolist())
         if self._lacking is not None:  # Against the empty set, every element is named as unpaired.
             nothing, anything = np.zeros(0, np.int32), Goal(max_missing=UNLIMITED)
             names = search.query.explain(nothing, "", anything).unmatched

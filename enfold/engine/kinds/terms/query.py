@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.matching.links import EQUAL, RULES, Links
+from enfold.engine.matching.links import EQUAL, NO_LINKS, RULES, Links
 from enfold.engine.protocols import Explanation, Question, Sameness
 from enfold.engine.vocabulary import Vocabulary
 from enfold.index.search.program import grouped, verified, words_of_links, words_of_terms
@@ -189,12 +189,16 @@ class TermQuery:
 
     @property
     def terms(self) -> Array:
-        return self.links.terms
+        if self.equals is None:
+            return np.concatenate([NO_LINKS.terms, *[links.terms for links in self.linked]])
+        return np.array([term for term in self.equals if term >= 0], np.int32)
 
     def _unstored(self) -> list[Element]:
         """The elements that have no stand-in in any live set."""
         counts, asked = self.frequencies.data, self.elements[: self.size]  # quicker than NumPy
         if self.equals is not None:
+            if -1 not in self.equals and all(map(counts.__getitem__, self.equals)):
+                return []
             return [one for one, term in zip(asked, self.equals) if term < 0 or not counts[term]]  # noqa: B905
         held = (any(map(counts.__getitem__, links.terms.data)) for links in self.linked)
         return [element for element, is_held in zip(asked, held, strict=False) if not is_held]

@@ -23,7 +23,7 @@ from enfold.engine.kinds.terms.query import Element, TermQuery
 from enfold.engine.kinds.terms.visible import FirstUses, VisibleTerms
 from enfold.engine.matching.criteria import Purpose, criteria_of, purpose_of
 from enfold.engine.matching.links import Links
-from enfold.engine.matching.stand_ins import Asked, StandIns
+from enfold.engine.matching.stand_ins import StandIns
 from enfold.engine.matching.suggestions import Suggestions
 from enfold.engine.matching.text.folding import DOTTED_I
 from enfold.engine.protocols import Encoder, Question, value_and_threshold
@@ -37,7 +37,7 @@ from enfold.schema.errors import InvalidInput
 LEAST_LIKENESS = 60  # of a suggested spelling, out of 100
 _SHORT = 100  # characters of an element that is worth remembering
 _REMEMBERED = 1 << 15  # elements
-_KEY = attrgetter("key")
+_KEY, _ASKED = attrgetter("key"), attrgetter("key", "threshold")
 
 
 class _Cleaner(dict[str, Element]):
@@ -171,17 +171,16 @@ class TokenKind:
             found += self._links_of(staples, question, len(frequencies), "staples")
         if self._visible:  # A hidden stand-in would widen the floor, and so show in the counts.
             found = [links.among(frequencies) for links in found]
-        least = min((element.threshold for element in elements[:size]), default=1)
+        least = min([element.threshold for element in elements[:size]], default=1)
         tolerance = 1 - least if self.has_distances else None
         return TermQuery(self, question, frequencies, elements, size, None, found, tolerance)
 
     def _links_of(
         self, elements: list[Element], question: Question, known: int, purpose: Purpose
     ) -> list[Links]:
-        asked = [Asked(element.key, element.threshold) for element in elements]
         criteria = criteria_of(question.rules, question.lexicon, question.within, purpose)
         try:
-            return self._stand_ins.of(asked, criteria, known)
+            return self._stand_ins.of(list(map(_ASKED, elements)), criteria, known)
         except RefusedKey as error:
             raise InvalidInput(f"{question.field}: {shown(error.key)} {error}") from None
 

@@ -1,6 +1,8 @@
 """The stored sets behind the pages of some searches, as JSON."""
 
 from collections.abc import Sequence
+from itertools import compress, repeat
+from operator import not_
 from typing import Any
 
 from pydantic_core import to_json
@@ -45,16 +47,16 @@ def details_of(
     budget.current().check_time()
     request, details = search.plan.request, dict[str, Any]()
     segment, row = snapshot.parts[int(hit[PART])].segment, int(hit[ROW])
-    elements, spellings = segment.rows.elements.row(row), segment.record(row).spellings
+    elements, kind = segment.rows.elements.row(row), snapshot.kind
     if request.include_elements:
-        details["elements"] = replies.elements_of(snapshot.kind, elements, spellings)
+        details["elements"] = replies.elements_of(kind, elements, segment.record(row).spellings)
     if checking:
-        vocabulary = snapshot.kind.vocabulary
-        keys = map(vocabulary.keys.__getitem__, elements.tolist())
-        places = [place for place, key in enumerate(keys) if not is_known(key, checking)]
-        shown = vocabulary.show(elements, spellings) if places else []
-        details["unchecked"] = [shown[place] for place in places]
+        keys = map(kind.vocabulary.keys.__getitem__, elements.tolist())
+        known = list(map(is_known, keys, repeat(checking)))
+        shown = [] if all(known) else kind.show(elements, segment.record(row).spellings)
+        details["unchecked"] = list(compress(shown, map(not_, known)))
     if request.explain:
+        spellings = segment.record(row).spellings
         matches, unmatched, assumed = search.query.explain(elements, spellings, search.plan.goal)
         preferred = _preferred(search, elements)
         replies.count_explanation(matches + (assumed or []), unmatched + preferred)

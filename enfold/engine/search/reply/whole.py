@@ -29,7 +29,7 @@ def _remarks(search: Search, results: Results, number: int, snapshot: Snapshot) 
     visible = partial(visible_frequencies, search, snapshot) if request.filter else None
     unknown, warnings, others = names and names.unknown(visible), None, b""
     if search.exclusion:
-        excluded = {kind.spellings[term] for term in results.tallies[number].excluded}
+        excluded = set(map(kind.spellings.__getitem__, results.tallies[number].excluded))
         others = b'"excluded":%b,' % to_json(sorted(excluded))
     if request.facets:
         facets = shown_facets(request.facets, search, results.tallies[number], kind.spellings)
