@@ -34,10 +34,10 @@ from enfold.service.routes import (
     containment,
     examples,
     keys,
-    overlap,
     saved,
     verdicts,
 )
+from enfold.service.routes.declaring import Routes
 from enfold.service.runtime import Runtime
 
 # The event loop waits this long for the GIL each time it wakes while a thread is busy.
@@ -82,12 +82,10 @@ def _add_probes(app: FastAPI, runtime: Runtime) -> None:
         return Response(runtime.metrics.text(runtime.warm), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _document(app: FastAPI) -> dict[str, Any]:
+def _document(routes: Routes) -> dict[str, Any]:
     """Made when it is first asked for, since it takes longer than the rest of the application."""
-    document = FastAPI.openapi(app)
-    routed = (containment, overlap, collections, saved, keys, verdicts)
-    bodies = tuple(body for routes in routed for body in routes.BODIES)
-    document["components"]["schemas"].update(schemas_of(bodies))
+    document = FastAPI.openapi(routes.app)
+    document["components"]["schemas"].update(schemas_of(routes.bodies))
     document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     document["security"] = [{"key": []}, {}]
     examples.describe(document)
@@ -112,19 +110,16 @@ def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
         docs_url=None,  # FastAPI's own page loads its scripts from a CDN.
         redoc_url=None,
     )
-    containment.add_routes(app, runtime)
-    overlap.add_routes(app, runtime)
-    collections.add_routes(app, runtime)
-    saved.add_routes(app, runtime)
-    keys.add_routes(app, runtime)
-    verdicts.add_routes(app, runtime)
+    routes = Routes(app, runtime)
+    for module in (containment, collections, saved, keys, verdicts):
+        module.add_routes(routes)
     agents.add_routes(app)
     page.add_routes(app, runtime)
     _add_probes(app, runtime)
     handle_errors(app)
     app.add_middleware(Guard, policy=policy, callers=Callers(policy, runtime.database.store))
     app.add_middleware(Timed, metrics=runtime.metrics)
-    app.openapi = cache(partial(_document, app))  # type: ignore[method-assign]
+    app.openapi = cache(partial(_document, routes))  # type: ignore[method-assign]
     return app
 
 

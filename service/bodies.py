@@ -17,7 +17,7 @@ from enfold.schema.errors import InvalidInput
 
 Reply: TypeAlias = BaseModel | dict[str, Any] | bytes  # Bytes are JSON already.
 
-_REFERENCE = "#/components/schemas/{model}"
+REFERENCE = "#/components/schemas/{model}"
 
 # The hook is Python code, so the parser can release the GIL after each object.
 _DECODER = json.JSONDecoder(object_hook=lambda fields: fields)
@@ -54,17 +54,9 @@ def written(reply: Reply) -> Response:
     return Response(reply, media_type="application/json")
 
 
-def takes(model: type[BaseModel], required: bool = True) -> dict[str, Any]:
-    """The part of OpenAPI that declares a route's body."""
-    schema = {"$ref": _REFERENCE.format(model=model.__name__)}
-    return {
-        "requestBody": {"required": required, "content": {"application/json": {"schema": schema}}}
-    }
-
-
 def schemas_of(models: Iterable[type[BaseModel]]) -> dict[str, Any]:
     _, schemas = models_json_schema(
-        [(model, "validation") for model in models], ref_template=_REFERENCE
+        [(model, "validation") for model in models], ref_template=REFERENCE
     )
     definitions: dict[str, Any] = schemas["$defs"]
     return definitions

@@ -1,28 +1,22 @@
-"""The routes under /containment."""
+"""The routes that search, write and embed sets."""
 
 from typing import cast
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.routing import APIRoute
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from enfold.schema.changes import DeleteRequest, UpdateReply, UpdateRequest
+from enfold.schema.overlap import OverlapReply, OverlapRequest
 from enfold.schema.search import BatchRequest, SearchRequest
 from enfold.schema.search_reply import BatchReply, SearchReply
-from enfold.schema.sets import (
-    DeleteReply,
-    EmbedReply,
-    EmbedRequest,
-    InsertReply,
-    InsertRequest,
-)
-from enfold.service.bodies import Reply, body_of, read, takes, written
+from enfold.schema.sets import DeleteReply, EmbedReply, EmbedRequest, InsertReply, InsertRequest
+from enfold.service.bodies import body_of, read, written
 from enfold.service.errors import EXPECTED, respond
 from enfold.service.guard import limits
 from enfold.service.guard.middleware import route_path
-from enfold.service.runtime import Runtime
+from enfold.service.routes.declaring import Routes
 
-BODIES = (SearchRequest, BatchRequest, InsertRequest, UpdateRequest, DeleteRequest, EmbedRequest)
 QUICK_BYTES = 4096
 
 
@@ -43,13 +37,16 @@ class _AheadOfRouter:
         await response(scope, receive, send)
 
 
-def add_routes(app: FastAPI, runtime: Runtime) -> None:
+def add_routes(routes: Routes) -> None:
+    app, runtime = routes.app, routes.runtime
     database, policy = runtime.database, runtime.policy
 
     def search_in(body: bytes) -> SearchRequest:
         return limits.check_search(policy, read(SearchRequest, body))
 
-    @app.post("/containment/search", response_model=SearchReply, openapi_extra=takes(SearchRequest))
+    @app.post(
+        "/containment/search", response_model=SearchReply, openapi_extra=routes.takes(SearchRequest)
+    )
     async def search(request: Request) -> Response:
         """The stored sets that contain the given elements, or lie within them."""
         body = await body_of(request)
@@ -64,71 +61,48 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
 
     app.add_middleware(_AheadOfRouter, route=cast(APIRoute, app.routes[-1]))
 
-    @app.post(
-        "/containment/search/batch", response_model=BatchReply, openapi_extra=takes(BatchRequest)
-    )
-    async def search_batch(request: Request) -> Response:
+    @routes.add("POST", "/containment/search/batch", "reading", response_model=BatchReply)
+    def search_batch(asked: BatchRequest) -> bytes:
         """Several searches, which share the work of embedding and of finding stand-ins."""
-        body = await body_of(request)
+        limits.check_searches(policy, asked.searches)
+        return b'{"results":[%b]}' % b",".join(database.search_batch_json(asked.searches))
 
-        def work() -> Reply:
-            searches = read(BatchRequest, body).searches
-            limits.check_searches(policy, searches)
-            return b'{"results":[%b]}' % b",".join(database.search_batch_json(searches))
-
-        return await runtime.reading(work, request)
-
-    @app.post("/containment/insert", response_model=InsertReply, openapi_extra=takes(InsertRequest))
-    async def insert(request: Request) -> Response:
+    @routes.add("POST", "/containment/insert", "writing_sets")
+    def insert(asked: InsertRequest) -> InsertReply:
         """Adds or replaces sets by id: all of them, or none."""
-        body = await body_of(request)
+        limits.check_sets(policy, asked.sets)
+        return database.collection(asked.collection).insert(
+            asked.sets, overwrite=asked.overwrite, skip_unchanged=asked.skip_unchanged
+        )
 
-        def work() -> InsertReply:
-            asked = read(InsertRequest, body)
-            limits.check_sets(policy, asked.sets)
-            collection = database.collection(asked.collection)
-            return collection.insert(
-                asked.sets, overwrite=asked.overwrite, skip_unchanged=asked.skip_unchanged
-            )
-
-        return await runtime.writing_sets(work)
-
-    @app.post("/containment/update", response_model=UpdateReply, openapi_extra=takes(UpdateRequest))
-    async def update(request: Request) -> Response:
+    @routes.add("POST", "/containment/update", "writing_sets")
+    def update(asked: UpdateRequest) -> UpdateReply:
         """Edits the elements and metadata of sets in place: all of them, or none."""
-        body = await body_of(request)
+        limits.check_sets(policy, asked.sets)
+        return database.collection(asked.collection).update_sets(asked.sets)
 
-        def work() -> UpdateReply:
-            asked = read(UpdateRequest, body)
-            limits.check_sets(policy, asked.sets)
-            return database.collection(asked.collection).update_sets(asked.sets)
-
-        return await runtime.writing_sets(work)
-
-    @app.post("/containment/delete", response_model=DeleteReply, openapi_extra=takes(DeleteRequest))
-    async def delete(request: Request) -> Response:
+    @routes.add("POST", "/containment/delete", "writing_sets")
+    def delete(asked: DeleteRequest) -> DeleteReply:
         """Deletes sets by id or by a filter, and counts those that there were."""
-        body = await body_of(request)
+        limits.check_count(policy, asked.ids or (), "ids")
+        collection, since = database.collection(asked.collection), asked.unchanged_since
+        if asked.filter:
+            return DeleteReply(deleted=collection.delete_where(asked.filter, since))
+        return DeleteReply(deleted=collection.delete(asked.ids or (), since))
 
-        def work() -> DeleteReply:
-            asked = read(DeleteRequest, body)
-            limits.check_count(policy, asked.ids or (), "ids")
-            collection, since = database.collection(asked.collection), asked.unchanged_since
-            if asked.filter:
-                return DeleteReply(deleted=collection.delete_where(asked.filter, since))
-            return DeleteReply(deleted=collection.delete(asked.ids or (), since))
-
-        return await runtime.writing_sets(work)
-
-    @app.post("/containment/embed", response_model=EmbedReply, openapi_extra=takes(EmbedRequest))
-    async def embed(request: Request) -> Response:
+    @routes.add("POST", "/containment/embed", "reading")
+    def embed(asked: EmbedRequest) -> EmbedReply:
         """The code of each set. A subset's code is nowhere greater than its superset's."""
-        body = await body_of(request)
+        for place, elements in enumerate(asked.sets):
+            limits.check_elements(policy, elements, f"sets[{place}]")
+        return database.collection(asked.collection).embed(asked.sets)
 
-        def work() -> EmbedReply:
-            asked = read(EmbedRequest, body)
-            for place, elements in enumerate(asked.sets):
-                limits.check_elements(policy, elements, f"sets[{place}]")
-            return database.collection(asked.collection).embed(asked.sets)
-
-        return await runtime.reading(work, request)
+    @routes.add("POST", "/overlap/embed", "reading")
+    def embed_overlap(asked: OverlapRequest) -> OverlapReply:
+        """Signed vectors, whose inner product is 0 for sets that share fewer than `s` tokens."""
+        limits.check_count(policy, asked.sets, "sets")
+        for place, elements in enumerate(asked.sets):
+            limits.check_elements(policy, elements, f"sets[{place}]")
+        reply = database.collection(asked.collection).embed_overlap(asked)
+        runtime.metrics.observe_overlap(asked.collection, reply)
+        return reply

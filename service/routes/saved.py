@@ -2,60 +2,46 @@
 
 from typing import Annotated
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import Query
 
 from enfold.schema.base import CollectionName, parse
 from enfold.schema.saved import MatchReply, MatchRequest, SavedSearch, SearchPage, SearchToSave
 from enfold.schema.sets import DeleteReply, ListRequest
-from enfold.service.bodies import Body, PathId, fields_of, read, takes
+from enfold.service.bodies import Body, PathId, fields_of
 from enfold.service.guard import limits
-from enfold.service.runtime import Runtime
+from enfold.service.routes.declaring import Routes
 
-BODIES = (SearchToSave, MatchRequest)
 _ONE = "/collections/{name}/searches/{id:any_id}"
 
 
-def add_routes(app: FastAPI, runtime: Runtime) -> None:
-    database, policy = runtime.database, runtime.policy
+def add_routes(routes: Routes) -> None:
+    database, policy = routes.runtime.database, routes.runtime.policy
 
-    @app.put(_ONE, response_model=SavedSearch, openapi_extra=takes(SearchToSave))
-    async def save_search(name: CollectionName, id: PathId, body: Body) -> Response:
+    # Its fields are stored as they were given, so it reads the body itself.
+    @routes.add("PUT", _ONE, "writing", openapi_extra=routes.takes(SearchToSave))
+    def save_search(name: CollectionName, id: PathId, body: Body) -> SavedSearch:
         """Stores a search for /containment/match, in place of any that has this id."""
+        limits.check_search(policy, parse(SearchToSave, fields := fields_of(body)))
+        with routes.runtime.budget():
+            return database.collection(name).save_search(id, fields)
 
-        def work() -> SavedSearch:
-            limits.check_search(policy, parse(SearchToSave, fields := fields_of(body)))
-            with runtime.budget():
-                return database.collection(name).save_search(id, fields)
+    @routes.add("GET", _ONE, "reading")
+    def get_search(name: CollectionName, id: PathId) -> SavedSearch:
+        return database.collection(name).get_search(id)
 
-        return await runtime.writing(work)
+    @routes.add("DELETE", _ONE, "writing")
+    def delete_search(name: CollectionName, id: PathId) -> DeleteReply:
+        database.collection(name).delete_search(id)
+        return DeleteReply(deleted=1)
 
-    @app.get(_ONE, response_model=SavedSearch)
-    async def get_search(name: CollectionName, id: PathId) -> Response:
-        return await runtime.reading(lambda: database.collection(name).get_search(id))
-
-    @app.delete(_ONE, response_model=DeleteReply)
-    async def delete_search(name: CollectionName, id: PathId) -> Response:
-        def work() -> DeleteReply:
-            database.collection(name).delete_search(id)
-            return DeleteReply(deleted=1)
-
-        return await runtime.writing(work)
-
-    @app.get("/collections/{name}/searches", response_model=SearchPage)
-    async def list_searches(
-        name: CollectionName, asked: Annotated[ListRequest, Query()]
-    ) -> Response:
+    @routes.add("GET", "/collections/{name}/searches", "reading")
+    def list_searches(name: CollectionName, asked: Annotated[ListRequest, Query()]) -> SearchPage:
         """In the order of their ids."""
-        return await runtime.reading(lambda: database.collection(name).list_searches(asked))
+        return database.collection(name).list_searches(asked)
 
-    @app.post("/containment/match", response_model=MatchReply, openapi_extra=takes(MatchRequest))
-    async def match(body: Body, request: Request) -> Response:
+    @routes.add("POST", "/containment/match", "reading")
+    def match(asked: MatchRequest) -> MatchReply:
         """The saved searches that would find this set. It stores nothing."""
-
-        def work() -> MatchReply:
-            asked = read(MatchRequest, body)
-            limits.check_elements(policy, asked.elements, "elements")
-            limits.check_documents(policy, [asked.text], "text")
-            return database.collection(asked.collection).match(asked)
-
-        return await runtime.reading(work, request)
+        limits.check_elements(policy, asked.elements, "elements")
+        limits.check_documents(policy, [asked.text], "text")
+        return database.collection(asked.collection).match(asked)
