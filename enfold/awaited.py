@@ -56,14 +56,19 @@ def _as_iterator(values: AsyncIterable[Any]) -> Iterator[Any]:
         yield value
 
 
+def _blocking(argument: Any) -> Any:
+    return _as_iterator(argument) if isinstance(argument, AsyncIterable) else argument
+
+
 def _awaited(
     method: Callable[Concatenate[Any, Arguments], Result],
 ) -> Callable[Concatenate[Any, Arguments], Coroutine[Any, Any, Result]]:
     @wraps(method)
     async def call(self: Any, /, *arguments: Any, **options: Any) -> Result:
-        given = [_as_iterator(at) if isinstance(at, AsyncIterable) else at for at in arguments]
+        given = map(_blocking, arguments)
+        named = {name: _blocking(value) for name, value in options.items()}
         run: Callable[..., Result] = method
-        return await with_portal_run_sync(lambda: run(self._blocking, *given, **options))
+        return await with_portal_run_sync(lambda: run(self._blocking, *given, **named))
 
     return call
 

@@ -54,13 +54,7 @@ class Embedder:
     Without `with_steps` it ignores that library's files, as the collections of format 1 did.
     """
 
-    def __init__(
-        self,
-        name: str,
-        folder: Path,
-        device: str,
-        with_steps: bool = True,
-    ) -> None:
+    def __init__(self, name: str, folder: Path, device: str, with_steps: bool = True) -> None:
         self.commit = None if Path(name).is_dir() else folder.name
         with _loading(name):
             self.runner = runner_for(name, folder, device, with_steps)

@@ -190,10 +190,8 @@ def _columns(join: Join, hits: Array, snapshot: Snapshot) -> dict[str, Any]:
         texts = pa.LargeStringArray.from_buffers(stored.rows, *map(pa.py_buffer, stored))
         records.append(texts.take(rows))
     in_order = pa.concat_arrays(records).take(np.argsort(np.concatenate(places), kind="stable"))
-    fields, unverified = (
-        pc.split_pattern(in_order, "\0", max_splits=2),
-        hits[:, MATCHED] == UNVERIFIED,
-    )
+    fields = pc.split_pattern(in_order, "\0", max_splits=2)
+    unverified = hits[:, MATCHED] == UNVERIFIED
     columns = {"id": pc.list_element(fields, 0), "size": sizes, "score": 0 - hits[:, MINUS_SCORE]}
     for name, column in (("distance", DISTANCE), ("matched", MATCHED), ("missing", MISSING)):
         columns[name] = pa.array(hits[:, column].astype(_HIT[name]), mask=unverified)

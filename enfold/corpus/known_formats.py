@@ -27,11 +27,7 @@ FORMATS = {
 }
 TITLES = ", ".join(format.title for format in FORMATS.values())
 DOCUMENT_SUFFIXES = (".pdf", ".docx", ".html", ".htm", ".xhtml", ".md", ".markdown", ".txt")
-OTHER_DOCUMENT_SUFFIXES = (
-    ".odt",
-    ".rtf",
-    ".pages",
-)  # They are refused as documents, not as tables.
+OTHER_DOCUMENT_SUFFIXES = (".odt", ".rtf", ".pages")  # refused as documents, and not as tables
 
 
 def format_of(start: bytes, suffix: str) -> str | None:

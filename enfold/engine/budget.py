@@ -53,11 +53,8 @@ class Budget:
     _is_cancelled = _is_for_each = _was_extended = False
     may_wait = True
     _pauses, _paused_at = 0, 0.0
-    _time_setting, _bytes_setting, _sooner = (
-        "ENFOLD_SEARCH_SECONDS",
-        "ENFOLD_MAX_WORK_BYTES",
-        _CHEAPER,
-    )
+    _time_setting, _bytes_setting = "ENFOLD_SEARCH_SECONDS", "ENFOLD_MAX_WORK_BYTES"
+    _time_remedy = _CHEAPER
 
     def __init__(self, seconds: float = math.inf, nbytes: float = math.inf) -> None:
         self._seconds, self._deadline = seconds, clock() + seconds
@@ -111,7 +108,7 @@ class Budget:
             return TooCostly("the request was given up, because its client has left")
         return TooCostly(
             f"the request passed its limit of {self._seconds:g} s ({self._time_setting}); "
-            f"{self._sooner}"
+            f"{self._time_remedy}"
         )
 
     def _too_many_pairs(self) -> TooCostly:
@@ -196,7 +193,7 @@ class WriteBudget(Budget):
     """It is drawn on only before the commit, so a write that runs out has changed nothing."""
 
     _time_setting, _bytes_setting = "ENFOLD_WRITE_SECONDS", "ENFOLD_MAX_WRITE_BYTES"
-    _sooner = "send fewer or shorter sets at a time"
+    _time_remedy = "send fewer or shorter sets at a time"
 
 
 _current: ContextVar[Budget | None] = ContextVar("budget", default=None)

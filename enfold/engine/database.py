@@ -90,7 +90,7 @@ def _with_snapshot(
     return collection, collection.snapshot(version if collection.id == id else None)
 
 
-class LocalDatabase:
+class LocalDatabase(forks.Inherited):
     collection_type: Callable[..., LocalCollection] = LocalCollection
 
     def __init__(self, config: Config, indexes: str = "index") -> None:
@@ -114,9 +114,6 @@ class LocalDatabase:
         self._opening = threading.Lock()
         self._upkeep = (Upkeep("compaction"), Upkeep("training"))
         self._verdicts = KeptVerdicts(self.store, self.config)
-
-    def before_fork(self) -> None:
-        """The store closes its own connections."""
 
     def after_fork_in_child(self) -> None:
         """The parent's threads are gone, and may have held locks, so collections open afresh."""
@@ -180,10 +177,8 @@ class LocalDatabase:
     def describe_all(self) -> list[CollectionInfo]:
         described = []
         for name in self.names():
-            try:
+            with suppress(NotFound):  # dropped meanwhile
                 described.append(self.collection(name).describe())
-            except NotFound:  # dropped meanwhile
-                continue
         return described
 
     def create(

@@ -10,7 +10,6 @@ import os
 import sys
 import threading
 import time
-from typing import Protocol
 from weakref import WeakSet
 
 import filelock  # noqa: F401
@@ -22,11 +21,14 @@ FORK_WAITS_SECONDS = 60.0
 WORK_WAITS_SECONDS = 5.0
 
 
-class Inherited(Protocol):
-    def before_fork(self) -> None:
-        """Called when no thread is inside `busy`."""
+class Inherited:
+    """What a child gets from its parent. Add it to `inherited`."""
 
-    def after_fork_in_child(self) -> None: ...
+    def before_fork(self) -> None:
+        """Called when no thread is inside `busy`. It closes connections, until their next use."""
+
+    def after_fork_in_child(self) -> None:
+        """Replaces the locks and threads that the parent had."""
 
 
 class _Busy:

@@ -18,19 +18,24 @@ REFUSAL = "refusal.txt"  # in place of those: why the model does not convert
 _FEW_TEXTS = 8  # For these, the tokenizer's threads would only get in the way of the model's.
 
 
-class Converted:
+class _Loaded:
+    def __init__(self, folder: Path) -> None:
+        self._session = session.Session(folder / GRAPH)
+        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
+        self._tokenizer.encode_special_tokens = True  # A text that spells "[SEP]" is only a text.
+        self._tokenizer.no_padding()
+
+    def is_intact(self) -> bool:
+        return self._session.is_intact()
+
+
+class Converted(_Loaded):
     def __init__(self, folder: Path, steps: SentenceSteps) -> None:
         notes = json.loads((folder / NOTES).read_bytes())
         self.traits, self.steps = Traits(**notes["traits"]), steps
         self._truncation_side = notes["truncation_side"]
-        self._session = session.Session(folder / GRAPH)
-        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-        self._tokenizer.encode_special_tokens = True
-        self._tokenizer.no_padding()
+        super().__init__(folder)
         self._tokenizer_lock = threading.Lock()
-
-    def is_intact(self) -> bool:
-        return self._session.is_intact()
 
     def encode(self, texts: list[str], cut_at: int | None, with_offsets: bool = False) -> Encoded:
         with self._tokenizer_lock:
@@ -61,16 +66,7 @@ class Converted:
         return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(min=1e-12))
 
 
-class ConvertedClassifier:
-    def __init__(self, folder: Path) -> None:
-        self._session = session.Session(folder / GRAPH)
-        self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
-        self._tokenizer.encode_special_tokens = True  # A text that spells "[SEP]" is only a text.
-        self._tokenizer.no_padding()
-
-    def is_intact(self) -> bool:
-        return self._session.is_intact()
-
+class ConvertedClassifier(_Loaded):
     def logits(self, pairs: Sequence[tuple[str, str]]) -> Array:
         tokens = [self._tokenizer.encode(*pair).ids for pair in pairs]
         batches = list(session.batches(np.array([*map(len, tokens)])))

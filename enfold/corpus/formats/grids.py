@@ -107,10 +107,8 @@ def whole_rows(blocks: Iterable[Block], delimiter: str) -> Iterator[Block]:
     unfinished = None
     for block in blocks:
         if unfinished:
-            block, unfinished = (
-                Block(unfinished.line, unfinished.text + block.text, block.share),
-                None,
-            )
+            block = Block(unfinished.line, unfinished.text + block.text, block.share)
+            unfinished = None
         if '"' in block.text:
             rows = _quoted_rows(block, delimiter)
             errors = ((line, row) for line, row in rows if isinstance(row, csv.Error))

@@ -46,7 +46,7 @@ def _set_faults(
     }
 
 
-def _code_faults(collection: LocalCollection, snapshot: Snapshot) -> dict[str, int]:
+def _code_faults(snapshot: Snapshot) -> dict[str, int]:
     frequencies, wrong = snapshot.frequencies.copy(), 0
     for part in snapshot.parts:
         sets = part.segment.rows.elements
@@ -59,7 +59,7 @@ def _check_index(store: Store, collection: LocalCollection, progress: Progress) 
     snapshot = collection.snapshot()
     faults = _set_faults(store, collection, snapshot, progress)
     if not any(faults.values()):
-        faults = _code_faults(collection, snapshot)
+        faults = _code_faults(snapshot)
     if any(faults.values()):
         collection.rebuild()
     elif collection.follower.cache.times_damaged:

@@ -177,9 +177,7 @@ def query_of(wanted: list[Wanted], like: Question, kind: Kind, frequencies: Arra
     flat = _flat_query(wanted, apart, kind, frequencies)
     if not rules.multiset and len({key for key, _ in flat.sameness}) < flat.size:
         wanted = _collapsed(wanted, flat)
-        flat, required = (
-            _flat_query(wanted, apart, kind, frequencies),
-            [one.required for one in wanted],
-        )
+        flat = _flat_query(wanted, apart, kind, frequencies)
+        required = [one.required for one in wanted]
     ends = list(accumulate([len(one.values) for one in wanted]))
     return ChoiceQuery(flat, wanted, ends, required, bool(rules.one_to_one))

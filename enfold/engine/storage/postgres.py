@@ -143,9 +143,6 @@ class PostgresStore(Store):
     def before_fork(self) -> None:
         self._pool.empty()
 
-    def after_fork_in_child(self) -> None:
-        """The pool is empty, or will never be used."""
-
     def close(self) -> None:
         if not forks.busy.interrupted:
             with forks.busy:

@@ -15,21 +15,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 # The first byte and the length of what each connection locks; see https://sqlite.org/walformat.html
 _SIGNS_OF_LIFE = {"": (0x4000_0002, 510), "-shm": (128, 1)}
 _SET_DESCRIPTOR_LOCK: int | None = getattr(fcntl, "F_OFD_SETLK", None)
 
 
-class _Identity(NamedTuple):
-    device: int
-    inode: int
+_Identities = tuple[tuple[int, int], ...]  # the device and inode of each file
 
 
-def _identities(path: Path) -> tuple[_Identity, ...]:
+def _identities(path: Path) -> _Identities:
     statuses = (os.stat(f"{path}{end}") for end in ("", "-shm", "-wal"))  # noqa: PTH116
-    return tuple(_Identity(status.st_dev, status.st_ino) for status in statuses)
+    return tuple((status.st_dev, status.st_ino) for status in statuses)
 
 
 @contextmanager
@@ -38,10 +35,8 @@ def writing_turn(path: str, seconds: float) -> Iterator[None]:
 
     A `FileLock` would double the time of a small transaction.
     """
-    descriptor, deadline = (
-        os.open(path, os.O_RDONLY | os.O_CREAT, 0o666),
-        time.monotonic() + seconds,
-    )
+    descriptor = os.open(path, os.O_RDONLY | os.O_CREAT, 0o666)
+    deadline = time.monotonic() + seconds
     try:
         while True:
             try:
@@ -60,7 +55,7 @@ def writing_turn(path: str, seconds: float) -> Iterator[None]:
 class OpenFiles:
     """One for each database in a process, since closing its descriptors drops SQLite's locks."""
 
-    def __init__(self, path: Path, identities: tuple[_Identity, ...]) -> None:
+    def __init__(self, path: Path, identities: _Identities) -> None:
         self._path, self._identities = path, identities
         self._holders = 0
         self._descriptors = {end: os.open(f"{path}{end}", os.O_RDONLY) for end in _SIGNS_OF_LIFE}
@@ -112,5 +107,5 @@ class OpenFiles:
                     os.close(descriptor)
 
 
-_held: dict[tuple[_Identity, ...], OpenFiles] = {}
+_held: dict[_Identities, OpenFiles] = {}
 _counting = threading.Lock()

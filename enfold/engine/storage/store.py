@@ -31,7 +31,7 @@ LATEST = f"SELECT {', '.join(Latest._fields)} FROM collections WHERE name = {{}}
 DELETED_KEYS = "SELECT count(*) FROM deleted_keys"
 
 
-class Store(ABC):
+class Store(forks.Inherited, ABC):
     is_local: ClassVar[bool]  # reading it never waits on a network
     only: Sequence[sa.ColumnElement[bool]] = ()  # A shard follows and scans just these sets.
 
@@ -115,13 +115,6 @@ class Store(ABC):
     @abstractmethod
     def check(self) -> None:
         """Raises StorageError if the database finds its own files damaged."""
-
-    @abstractmethod
-    def before_fork(self) -> None:
-        """Closes every connection. The next use opens new ones."""
-
-    @abstractmethod
-    def after_fork_in_child(self) -> None: ...
 
     @abstractmethod
     def close(self) -> None: ...

@@ -21,8 +21,8 @@ class VerdictRows:
     def get(self, keys: Sequence[bytes]) -> dict[bytes, str]:
         found, kept = dict[bytes, str](), sa.select(verdicts.c.key, verdicts.c.body)
         for at in range(0, len(keys), _KEYS_PER_STATEMENT):
-            rows = self._execute(kept.where(verdicts.c.key.in_(keys[at:][:_KEYS_PER_STATEMENT])))
-            found.update((bytes(key), body) for key, body in rows)
+            some = verdicts.c.key.in_(keys[at : at + _KEYS_PER_STATEMENT])
+            found.update((bytes(key), body) for key, body in self._execute(kept.where(some)))
         return found
 
     def keep(self, bodies: Mapping[bytes, str], most: int) -> None:

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
@@ -67,12 +68,7 @@ def plain(text: str, start: int, end: int) -> str:
 
 
 def _plain_sentences(passages: Passages, visible: str) -> Iterator[Sentence]:
-    firsts, reached = [], 0
-    for place, end in enumerate(passages.ends):
-        if end > reached:  # Otherwise it is a part of the sentence before it.
-            firsts.append(place)
-            reached = end
-    for first, after in zip(firsts, [*firsts[1:], len(passages.ends)], strict=False):
+    for first, after in pairwise([*passages.sentences(), len(passages.ends)]):
         start, end = passages.starts[first], passages.ends[first]
         if text := " ".join(visible[start:end].split()):
             yield Sentence(Span(start, end), text, slice(first, after))

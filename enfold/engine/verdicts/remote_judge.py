@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import httpx2
-from pydantic import BaseModel, Field, SecretStr, ValidationError
+from pydantic import AliasPath, BaseModel, Field, SecretStr, ValidationError
 
 from enfold.engine.parallel import map_prefetching
 from enfold.engine.verdicts.judges import Case, Ruling
@@ -27,16 +27,8 @@ V is "met" if a sentence says or clearly implies the point, "contradicted" if a 
 opposite, and otherwise "not_stated". N is the number of that sentence, or 0 for "not_stated"."""
 
 
-class _Message(BaseModel):
-    content: str
-
-
-class _Choice(BaseModel):
-    message: _Message
-
-
 class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
+    content: str = Field(validation_alias=AliasPath("choices", 0, "message", "content"))
 
 
 class _Answer(BaseModel):
@@ -103,7 +95,7 @@ class RemoteJudge(NamedTuple):
 
     def _ask(self, client: httpx2.Client, case: Case) -> Ruling:
         try:
-            said = _Completion.model_validate_json(self._reply(client, case)).choices[0].message
+            said = _Completion.model_validate_json(self._reply(client, case))
         except ValidationError:
             raise ValueError("its reply is no chat completion") from None
         try:

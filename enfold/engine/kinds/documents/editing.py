@@ -12,11 +12,8 @@ class _Sentences:
 
     def __init__(self, stored: Passages) -> None:
         self._text, self.removed = stored.text, list[Span]()
-        self._starts, self._ends, reached = set[int](), set[int](), 0
-        for start, end in zip(stored.starts, stored.ends, strict=True):
-            if end > reached:  # Otherwise it is a part of the sentence before it.
-                self._starts.add(start)
-                self._ends.add(reached := end)
+        self._starts = {stored.starts[place] for place in stored.sentences()}
+        self._ends = {stored.ends[place] for place in stored.sentences()}
 
     def find(self, wanted: str) -> Iterator[Span]:
         """Where it is one whole sentence, or several."""

@@ -1,7 +1,7 @@
 """A document as it is stored: its text, where its passages lie, and a vector for each."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -46,6 +46,14 @@ class Passages(NamedTuple):
 
     def at(self, place: int) -> str:
         return self.text[self.starts[place] : self.ends[place]]
+
+    def sentences(self) -> Iterator[int]:
+        """The places of the whole sentences. The other passages are parts of the one before."""
+        reached = 0
+        for place, end in enumerate(self.ends):
+            if end > reached:
+                reached = end
+                yield place
 
     def around(self, place: int) -> int:
         """The place of the sentence that holds this passage, which may be the passage itself."""

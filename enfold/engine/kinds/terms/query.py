@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, chain, pairwise, zip_longest
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -128,7 +128,8 @@ class TermQuery:
 
     def _pairs(self, stored: Array, goal: Goal, groups: Groups) -> _Pairs:
         by_term = np.argsort(self.links.terms, kind="stable")
-        first, end = (np.searchsorted(self.links.terms[by_term], stored, side) for side in _SIDES)
+        terms = self.links.terms[by_term]
+        first, end = np.searchsorted(terms, stored, "left"), np.searchsorted(terms, stored, "right")
         budget.current().check_pairs((end - first).sum(), _BYTES_PER_EXPLAINED_PAIR)
         starts = offsets_of(end - first)
         link = by_term[np.repeat(first - starts[:-1], end - first) + np.arange(starts[-1])]
@@ -156,10 +157,8 @@ class TermQuery:
     def explain(
         self, elements: Array, spellings: str, goal: Goal, groups: Groups | None = None
     ) -> Explanation:
-        groups, stored = (
-            groups or Groups.singles(self.size),
-            self.kind.vocabulary.show(elements, spellings),
-        )
+        groups = groups or Groups.singles(self.size)
+        stored = self.kind.vocabulary.show(elements, spellings)
         places, paired, links, staples, staple_links = self._pairs(elements, goal, groups)
 
         def shown(places: Array, links: Array) -> list[Match]:
@@ -222,6 +221,3 @@ class TermQuery:
         keys, terms = self.kind.vocabulary.keys, elements.tolist()
         linked = set(terms).intersection(chain(*[links.terms.data for links in self.linked]))
         return [keys[term] for term in terms if term in linked]
-
-
-_SIDES: tuple[Literal["left"], Literal["right"]] = ("left", "right")
