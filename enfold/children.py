@@ -52,7 +52,7 @@ def running(module: str, *arguments: object, **options: Any) -> Iterator["subpro
 
 @atexit.register
 def _end_all() -> None:
-    """Those of daemon threads, whose blocks never end."""
+    """Ends the children that daemon threads started, since their blocks never end."""
     for process in [*_running]:
         process.kill()
         process.wait()

@@ -28,15 +28,7 @@ from enfold.service.guard.middleware import Guard
 from enfold.service.guard.policy import Policy
 from enfold.service.metrics.counts import Timed
 from enfold.service.page import routes as page
-from enfold.service.routes import (
-    agents,
-    collections,
-    containment,
-    examples,
-    keys,
-    saved,
-    verdicts,
-)
+from enfold.service.routes import agents, collections, containment, examples, keys, saved, verdicts
 from enfold.service.routes.declaring import Routes
 from enfold.service.runtime import Runtime
 

@@ -98,8 +98,7 @@ def index(
         bool, Option("--prune", help="Afterwards, delete the sets whose ids the files lack.")
     ] = False,
     force: Annotated[
-        bool,
-        Option("--force", help="Go on, though the load looks as if it would lose sets."),
+        bool, Option("--force", help="Go on, though the load looks as if it would lose sets.")
     ] = False,
     train: Annotated[bool, Option(help="Train the encoder afterwards, if that is due.")] = True,
     *,
@@ -165,8 +164,7 @@ def index(
 def train(
     collection: options.Collection,
     weights: Annotated[
-        Path | None,
-        Option(help="Serve this saved MASNet instead.", exists=True, dir_okay=False),
+        Path | None, Option(help="Serve this saved MASNet instead.", exists=True, dir_okay=False)
     ] = None,
     as_json: options.AsJson = False,
 ) -> None:

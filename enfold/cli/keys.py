@@ -58,7 +58,9 @@ def keys(
         remark(f"The key {new.id} is made. Keep it now, since only its hash is stored.")
     elif delete is not None:
         database.delete_key(parse(OneKey, {"id": delete}).id)
-        print_json(DeleteReply(deleted=1)) if as_json else say(f"The key {delete} is deleted.")
+        if as_json:
+            return print_json(DeleteReply(deleted=1))
+        say(f"The key {delete} is deleted.")
     elif as_json:
         print_json(KeyList(keys=database.keys()))
     elif found := database.keys():

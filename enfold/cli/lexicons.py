@@ -18,8 +18,7 @@ from enfold.schema.sets import DeleteReply
 def lexicon(
     collection: options.Collection,
     file: Annotated[
-        Path | None,
-        Argument(metavar="[FILE]", help="A table, JSON, SKOS or lines of A > B; or -."),
+        Path | None, Argument(metavar="[FILE]", help="A table, JSON, SKOS or lines of A > B; or -.")
     ] = None,
     delete: Annotated[bool, Option("--delete", help="Remove the collection's lexicon.")] = False,
     force: Annotated[

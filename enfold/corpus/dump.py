@@ -242,13 +242,10 @@ class Dump(NamedTuple):
 
     def _corrections(self) -> list[CorrectionRow]:
         header, rows = self.header, []
-        for line in self._lines(
-            header.terms + header.concepts + header.searches, header.corrections
-        ):
+        before = header.terms + header.concepts + header.searches
+        for line in self._lines(before, header.corrections):
             with suppress(ValidationError):
-                rows.append(
-                    CorrectionRow(*_Correction.model_validate_json(line).model_dump().values())
-                )
+                rows.append(CorrectionRow(*vars(_Correction.model_validate_json(line)).values()))
         if len(rows) != header.corrections:
             raise InvalidInput("the dump's corrections are damaged")
         return rows

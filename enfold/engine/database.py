@@ -11,9 +11,10 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from enfold.engine import access, budget, forks, keys
+from enfold.engine import access, budget, forks
 from enfold.engine.collection import LocalCollection, reembedding, repair
 from enfold.engine.config import Config
+from enfold.engine.keys import Keys
 from enfold.engine.kinds.documents.kind import DocumentKind
 from enfold.engine.kinds.terms.texts import TextKind
 from enfold.engine.kinds.terms.tokens import TokenKind
@@ -51,7 +52,6 @@ from enfold.schema.errors import (
     StorageError,
     TooCostly,
 )
-from enfold.schema.keys import KeyInfo, KeyRequest, NewKey
 from enfold.schema.search import Alike, Searches, SearchRequest, runs_of
 from enfold.schema.search_reply import SearchReply
 
@@ -90,7 +90,7 @@ def _with_snapshot(
     return collection, collection.snapshot(version if collection.id == id else None)
 
 
-class LocalDatabase(forks.Inherited):
+class LocalDatabase(Keys, forks.Inherited):
     collection_type: Callable[..., LocalCollection] = LocalCollection
 
     def __init__(self, config: Config, indexes: str = "index") -> None:
@@ -230,15 +230,6 @@ class LocalDatabase(forks.Inherited):
         renamed.train_soon()
         return renamed.describe()
 
-    def create_key(self, request: KeyRequest) -> NewKey:
-        return keys.create_key(self.store, request)
-
-    def keys(self) -> list[KeyInfo]:
-        return keys.list_keys(self.store)
-
-    def delete_key(self, id: str) -> None:
-        keys.delete_key(self.store, id)
-
     def remove_orphaned_indexes(self) -> None:
         """Removes this host's indexes of collections that another host has dropped."""
         folders = set(self._indexes.glob("*"))
@@ -248,7 +239,7 @@ class LocalDatabase(forks.Inherited):
             shutil.rmtree(folder, ignore_errors=True)
 
     def wait_until_ready(self, stopping: threading.Event | None = None) -> None:
-        """One process always is. A front waits for its shards."""
+        """A database in one process is ready at once. A front waits for its shards."""
 
     def check(self, name: str, progress: Progress = silent) -> repair.Findings:
         return repair.check(self.store, self.collection(name), progress)
@@ -277,7 +268,7 @@ class LocalDatabase(forks.Inherited):
         return _with_snapshot(self._collection(name, id), id, version)
 
     def _answer(self, snapshot: Snapshot, searches: list[Search], preparing: float) -> Trace:
-        if isinstance(snapshot.kind, DocumentKind):  # Each of these has a pass of its own.
+        if isinstance(snapshot.kind, DocumentKind):  # A batch hands over such searches one by one.
             return search_documents(searches[0], snapshot, preparing, self._verdicts)
         return run(searches, snapshot, preparing)
 

@@ -20,25 +20,30 @@ def digest_of(secret: bytes) -> str:
     return hashlib.sha256(secret).hexdigest()
 
 
-def create_key(store: Store, request: KeyRequest) -> NewKey:
-    secret, id = PREFIX + secrets.token_hex(32), request.id or secrets.token_hex(6)
-    key = KeyInfo.model_validate(vars(request) | {"id": id, "created": datetime.now(UTC)})
-    with store.write() as transaction:
-        transaction.lock(f"key {id}")
-        if transaction.keys().where(id=id):
-            raise Conflict(f"id: there is a key {shown(id)} already; give another, or delete that")
-        transaction.keys().add(digest_of(secret.encode()), key)
-    return NewKey(**vars(key), key=secret)
+class Keys:
+    """The part of a database that keeps them."""
 
+    store: Store
 
-def list_keys(store: Store) -> list[KeyInfo]:
-    with store.read() as transaction:
-        return sorted(transaction.keys().where(), key=attrgetter("created"))
+    def create_key(self, request: KeyRequest) -> NewKey:
+        secret, id = PREFIX + secrets.token_hex(32), request.id or secrets.token_hex(6)
+        key = KeyInfo.model_validate(vars(request) | {"id": id, "created": datetime.now(UTC)})
+        with self.store.write() as transaction:
+            transaction.lock(f"key {id}")
+            if transaction.keys().where(id=id):
+                raise Conflict(
+                    f"id: there is a key {shown(id)} already; give another, or delete that"
+                )
+            transaction.keys().add(digest_of(secret.encode()), key)
+        return NewKey(**vars(key), key=secret)
 
+    def keys(self) -> list[KeyInfo]:
+        with self.store.read() as transaction:
+            return sorted(transaction.keys().where(), key=attrgetter("created"))
 
-def delete_key(store: Store, id: str) -> None:
-    """It returns once every service's lease has run out, so none of them takes the key after."""
-    with store.write() as transaction:
-        if not transaction.keys().delete(id):
-            raise NotFound(f"id: there is no key {shown(id)}; give the id that the list shows")
-    time.sleep(LEASE_SECONDS)
+    def delete_key(self, id: str) -> None:
+        """It returns once every service's lease has run out, so none takes the key afterwards."""
+        with self.store.write() as transaction:
+            if not transaction.keys().delete(id):
+                raise NotFound(f"id: there is no key {shown(id)}; give the id that the list shows")
+        time.sleep(LEASE_SECONDS)

@@ -42,7 +42,7 @@ def retried(call: Callable[[], Result], after: type[Exception] = Overtaken) -> R
 def across_swaps(
     call: Callable[Concatenate[Subject, Arguments], Result],
 ) -> Callable[Concatenate[Subject, Arguments], Result]:
-    """For a call that uses up none of its arguments."""
+    """Repeats the call on the successor, so no argument may be an iterator."""
 
     @wraps(call)
     def lasting(subject: Subject, /, *args: Arguments.args, **named: Arguments.kwargs) -> Result:

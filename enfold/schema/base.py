@@ -8,13 +8,7 @@ from numbers import Integral
 from typing import Annotated, Any, TypeVar, cast
 from uuid import UUID
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    PlainValidator,
-    StringConstraints,
-    ValidationError,
-)
+from pydantic import BaseModel, ConfigDict, PlainValidator, StringConstraints, ValidationError
 
 from enfold.schema.errors import InvalidInput
 

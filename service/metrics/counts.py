@@ -29,10 +29,11 @@ from enfold.engine.search.run import STAGES, Funnel, Trace
 from enfold.engine.shards.database import Front
 from enfold.schema.overlap import OverlapReply
 from enfold.service.metrics import gauges
-from enfold.service.metrics.tally import BOUNDS, TalliedHistogram
+from enfold.service.metrics.tally import TalliedHistogram
 
 MOST_COLLECTIONS = 100  # that a process names in labels
 COUNTED_TOGETHER = 32
+_BUCKETS = (25e-6, 5e-5, 1e-4, 25e-5, 5e-4, 1e-3, 25e-4, 5e-3, 0.01, 0.025, 0.1, 0.25, 1, 5, 30)
 _METHODS = frozenset({"GET", "PUT", "POST", "PATCH", "DELETE"})
 _GRAM_FIGURES = {
     "forbidden_similarity": "Largest |K| of two sets that share fewer than s elements",
@@ -55,7 +56,7 @@ class Metrics:
             "enfold_request_seconds",
             "Time to answer a request",
             ["route", "method"],
-            buckets=BOUNDS,
+            buckets=_BUCKETS,
             registry=self._registry,
         )
         self._errors = self._counter("errors", "Requests refused or failed", "route", "status")
@@ -63,7 +64,7 @@ class Metrics:
             "enfold_search_stage_seconds",
             "Time that a search spent in a stage",
             "stage",
-            STAGES,
+            _BUCKETS,
             self._registry,
         )
         self._candidates = self._counter(
@@ -84,6 +85,7 @@ class Metrics:
             )
             for figure, help in _GRAM_FIGURES.items()
         }
+        self._stages = {stage: self._by_stage.tally(stage) for stage in STAGES}
         self._latency_at = cache(self._latency.labels)
         self._candidates_at = cache(self._candidates.labels)
         self._uncounted: deque[tuple[str, tuple[float, ...], list[Funnel | None]]] = deque()
@@ -120,7 +122,7 @@ class Metrics:
                     times[stage] += [spent / len(of_each)] * len(of_each) if spent else ()
                 funnels[name] += filter(None, of_each)
         for stage, each in times.items():
-            self._by_stage.observe_all(stage, each)
+            self._stages[stage].observe_all(each)
         for name, of_name in funnels.items():
             for stage, left in zip(Funnel._fields, zip(*of_name, strict=True), strict=False):
                 self._candidates_at(self._label(name), stage).inc(sum(left))

@@ -15,27 +15,33 @@ from prometheus_client import CollectorRegistry, Counter
 from prometheus_client.metrics_core import HistogramMetricFamily, Metric
 from prometheus_client.utils import floatToGoString
 
-BOUNDS = (25e-6, 5e-5, 1e-4, 25e-5, 5e-4, 1e-3, 25e-4, 5e-3, 0.01, 0.025, 0.1, 0.25, 1, 5, 30)
 _SUM = "sum"
+
+
+class Tally:
+    """The times that have one value of the label."""
+
+    def __init__(self, bounds: Sequence[float], buckets: Sequence[Counter], total: Counter) -> None:
+        self._bucket_of, self._buckets, self._total = partial(bisect_left, bounds), buckets, total
+
+    def observe_all(self, times: Sequence[float]) -> None:
+        self._total.inc(sum(times))
+        for bucket, count in collections.Counter(map(self._bucket_of, times)).items():
+            self._buckets[bucket].inc(count)
 
 
 class TalliedHistogram:
     def __init__(
-        self, name: str, help: str, label: str, values: Sequence[str], registry: CollectorRegistry
+        self, name: str, help: str, label: str, bounds: Sequence[float], registry: CollectorRegistry
     ) -> None:
         self._name, self._help, self._label = name, help, label
-        self._bucket_of = partial(bisect_left, BOUNDS)
-        self._buckets: list[str] = list(map(floatToGoString, (*BOUNDS, math.inf)))
-        counter = Counter(name, help, [label, "part"], registry=registry)
-        parts = (*self._buckets, _SUM)
-        self._parts = {value: [counter.labels(value, part) for part in parts] for value in values}
+        self._bounds = [*bounds, math.inf]
+        self._buckets: list[str] = list(map(floatToGoString, self._bounds))
+        self._counter = Counter(name, help, [label, "part"], registry=registry)
 
-    def observe_all(self, value: str, times: Sequence[float]) -> None:
-        """`value` is that of the label."""
-        *buckets, total = self._parts[value]
-        total.inc(sum(times))
-        for bucket, count in collections.Counter(map(self._bucket_of, times)).items():
-            buckets[bucket].inc(count)
+    def tally(self, value: str) -> Tally:
+        buckets = [self._counter.labels(value, bucket) for bucket in self._buckets]
+        return Tally(self._bounds, buckets, self._counter.labels(value, _SUM))
 
     def restated(self, family: Metric) -> Metric:
         """This histogram if `family` holds its counters, and otherwise `family` itself."""

@@ -63,7 +63,7 @@ class Routes:
             vars(endpoint)["__signature__"] = declared.replace(parameters=[_REQUEST, *others])
             for model in in_body.values():
                 options["openapi_extra"] = self.takes(model, needs_body)
-            about = {"name": answer.__name__, "description": getdoc(answer)}
-            self.app.add_api_route(path, endpoint, methods=[method], **about | options)
+            options.update(name=answer.__name__, description=getdoc(answer))
+            self.app.add_api_route(path, endpoint, methods=[method], **options)
 
         return declare

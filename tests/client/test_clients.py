@@ -448,6 +448,7 @@ def test_awaited_calls_overlap_and_can_be_cancelled(tmp_path):
             stalled = asyncio.create_task(silent.collections())
             many = await db.create_collection("many")
             assert (await many.insert(sets())).inserted == 3
+            assert (await many.insert(sets=sets())).updated == 3
             edits = (many.update_sets([{"id": 0, "add": [number]}]) for number in range(10))
             await asyncio.gather(*edits)
             assert len((await many.get(0)).elements) == 11

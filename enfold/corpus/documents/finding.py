@@ -56,7 +56,7 @@ class Found:
 
     @property
     def looks_like_documents(self) -> bool:
-        """They do not if they may be only the README of some tables."""
+        """False if they may be only the README files beside some tables."""
         tables = sum(name.suffix.lower() in _TABLES for name in self.others)
         return len(self.files) > tables
 

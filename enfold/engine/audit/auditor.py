@@ -29,7 +29,7 @@ log = logging.getLogger("enfold")
 class Auditor:
     """Takes the first searches that come while it is idle. It uses `share` of a core.
 
-    It counts its own processor time: under load it mostly waits, and would rest for ever.
+    The share is of its own processor time. By the wall clock, load would make it rest for ever.
     """
 
     def __init__(self, database: LocalDatabase, share: float, report: Reporter) -> None:

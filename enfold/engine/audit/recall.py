@@ -34,7 +34,7 @@ class Answer(NamedTuple):
     head: Head
     guarantee: str
     seqs: Array  # of all its matches, not only the page's
-    # The missing, distance and seq of a ranking's last hit. It claims nothing of later sets.
+    # The missing, distance and seq of a ranking's last hit. Sets that rank later are not checked.
     last: tuple[float, ...] | None
     filter: Conditions | None  # the request's and the key's together
 
@@ -87,10 +87,7 @@ def _relinked(store: Store, answer: Answer, pause: Callable[[], None]) -> Search
 
 
 def audit(
-    store: Store,
-    kind: Kind,
-    answers: Sequence[Answer],
-    pause: Callable[[], None] = lambda: None,
+    store: Store, kind: Kind, answers: Sequence[Answer], pause: Callable[[], None] = lambda: None
 ) -> list[AuditCounts]:
     """For searches of one collection, in one pass over its sets. `pause` is called often."""
 

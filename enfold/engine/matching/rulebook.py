@@ -22,11 +22,7 @@ from enfold.engine.matching.vetoes import (
 
 _LISTED = (never_match, never_exclude)
 _BY_WORDS = (WordSource(), (*_LISTED, numbers, negation, other_concept, contrast, part_of_a_word))
-_BY_NAME = (
-    (Equal(), ()),
-    (Aliases(Relation(_BY_WORDS)), _LISTED),
-    (DottedI(), _LISTED),
-)
+_BY_NAME = ((Equal(), ()), (Aliases(Relation(_BY_WORDS)), _LISTED), (DottedI(), _LISTED))
 _TOKENS = Relation(*_BY_NAME, (WholeToken(), _LISTED))
 _TEXTS = Relation(
     *_BY_NAME,

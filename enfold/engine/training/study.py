@@ -36,7 +36,7 @@ LEARNING, CHOOSING, REPORTING = range(6), range(6, 8), range(8, 10)
 
 
 Entrant: TypeAlias = Snapshot
-"""An encoder, and the sample as one segment under it."""
+"""An encoder that is being tried, with the sample encoded by it as one segment."""
 
 
 class Exam(NamedTuple):
@@ -129,9 +129,8 @@ class Study:
     def leakage(self, entrant: Entrant, exam: Exam) -> float:
         """The mean share of the sets that do not match and yet pass dominance."""
         passed = self._counts(entrant, exam.queries, verifies=False)
-        return float(
-            np.mean((passed - exam.matches) / np.maximum(1, self.sets.rows - exam.matches))
-        )
+        others = np.maximum(1, self.sets.rows - exam.matches)
+        return float(np.mean((passed - exam.matches) / others))
 
 
 class Recipe(ABC):

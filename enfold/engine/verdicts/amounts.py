@@ -74,8 +74,8 @@ def _measure(name: str) -> tuple[str, float]:
 
 def amounts_in(text: str) -> Iterator[Amount]:
     for found in _AMOUNT.finditer(text):
-        currency = found["currency"].strip().lower()
-        measure, size = _measure(currency or (found["unit"] or "").lower())
+        currency, unit = found["currency"].strip().lower(), (found["unit"] or "").lower()
+        measure, size = _measure(currency or unit)
         try:
             least = size * _value(found["low"], found["low_scale"] or found["high_scale"])
             most = size * _value(found["high"], found["high_scale"]) if found["high"] else least
@@ -85,10 +85,8 @@ def amounts_in(text: str) -> Iterator[Amount]:
             least, most = least * (1 + _STRICT * bool(found["above"])), math.inf
         elif found["most"] or found["below"]:
             least, most = -math.inf, most * (1 - _STRICT * bool(found["below"]))
-        end = found.start("unit") if currency and found["unit"] else found.end()
-        counted = (
-            "?" if (found["unit"] or "").lower() in UNITS else ENGLISH.stem(found["next"] or "?")
-        )
+        end = found.start("unit") if currency and unit else found.end()
+        counted = "?" if unit in UNITS else ENGLISH.stem(found["next"] or "?")
         yield Amount(least, most, measure, counted.lower(), found["period"], found.start(), end)
 
 

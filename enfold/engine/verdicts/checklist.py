@@ -60,7 +60,7 @@ def _distinct(items: list[Item]) -> list[Item]:
 
 
 class Standing(NamedTuple):
-    """Of a document that passes the conditions."""
+    """What a document that passes the conditions lacks, and its score under `prefer`."""
 
     unmatched: list[str]
     preferred: list[Item]
@@ -105,7 +105,7 @@ class Checklist:
 
     @property
     def musts(self) -> list[Item]:
-        """Those that every hit holds."""
+        """The elements that a document must hold to be a hit."""
         return [item for item in self.tested if item.required or not self._most_missing]
 
     @property
@@ -134,9 +134,8 @@ class Checklist:
         most = min(self._most_missing, len(self.items) - self._least_met) if self.counts else 0
         tests = [(item, True) for item in self.tested] + [(item, False) for item in self.exclusions]
         documents = documents if most >= 0 else ()
-        for item, is_wanted in sorted(
-            tests, key=lambda test: not judging.are_names(test[0].points)
-        ):
+        tests.sort(key=lambda test: not judging.are_names(test[0].points))
+        for item, is_wanted in tests:
             holding = self._holding(item, documents, judging)
             if not is_wanted or item.required:
                 documents = [one for one in documents if (one.seq in holding) == is_wanted]

@@ -19,7 +19,7 @@ def is_statement(point: str) -> bool:
 class Case(NamedTuple):
     point: str
     premises: Sequence[str]  # the likeliest evidence first
-    are_pointed: Sequence[bool]  # Each is so much about the point that it could contradict it.
+    are_pointed: Sequence[bool]  # Whether each premise is near enough to contradict the point.
 
 
 class Ruling(NamedTuple):

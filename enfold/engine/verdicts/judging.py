@@ -65,11 +65,7 @@ class Judging:
     """`fill` reaches verdicts for many documents together. The other methods then read them."""
 
     def __init__(
-        self,
-        snapshot: Snapshot,
-        rules: Settings,
-        kept: KeptVerdicts,
-        workers: Mapper | None = None,
+        self, snapshot: Snapshot, rules: Settings, kept: KeptVerdicts, workers: Mapper | None = None
     ) -> None:
         self.snapshot, self._kept = snapshot, kept
         self._workers = workers
@@ -79,7 +75,7 @@ class Judging:
         self._basis = xxhash.xxh3_128_digest(repr((*basis, rules.text_prompt)).encode())
         self._found: dict[tuple[int, str], Finding] = {}  # by seq and point
         self.judged: set[int] = set()
-        self.has_progressed = False  # Asking again would get further.
+        self.has_progressed = False  # Something was judged, so a next page would get further.
 
     @property
     def documents_at_once(self) -> int:
@@ -87,7 +83,7 @@ class Judging:
         return MAX_JUDGED if self._workers else self.judge.cases_at_once
 
     def are_names(self, points: Sequence[Point]) -> bool:
-        """Words alone give their verdicts."""
+        """Whether words alone give the verdicts on these points, with no model."""
         return all(
             threshold is None and wording_of(value, self.criteria).is_name
             for value, threshold in points
@@ -141,7 +137,7 @@ class Judging:
     def _ask_judge(
         self, waiting: dict[bytes, tuple[Document, str]]
     ) -> Iterator[dict[bytes, Finding]]:
-        """A few at a time."""
+        """Yields the findings group by group, so that each is kept before time can run out."""
         self._measure(list(waiting.values()))
         size, keys = CASES_PER_TASK if self._workers else self.judge.cases_at_once, list(waiting)
         groups = [keys[at : at + size] for at in range(0, len(keys), size)]

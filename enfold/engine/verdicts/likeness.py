@@ -28,13 +28,16 @@ _ANYTHING = -1.0  # as a threshold
 
 
 def varied(search: Search, **options: object) -> Search:
-    """With other values of options that its preparation does not depend on."""
+    """The search with other options. Its preparation must not depend on them."""
     request = search.plan.request.model_copy(update=options)
     return replace(search, plan=replace(search.plan, request=request), limit=request.limit)
 
 
 def unaudited(search: Search) -> Search:
-    """For one that words narrow or widen. An audit knows only likeness, and skips any `judge`."""
+    """Marks a search that words narrow or widen, since an audit knows only likeness.
+
+    An audit skips every search that sets `judge`.
+    """
     return varied(search, judge=0)
 
 
@@ -43,7 +46,7 @@ def narrowed(changed: Array | None, seqs: Array) -> Array:
 
 
 def _loosened(element: Any, least: float | None, texts: frozenset[str], found: set[str]) -> Any:
-    """With no threshold for these texts. All that have a threshold are added to `found`."""
+    """The element without a threshold for `texts`. `found` gains each text that had one."""
     fields = element if type(element) is dict else {"value": element}
     least = least if fields.get("min_similarity") is None else fields["min_similarity"]
     if fields.get("any_of") is not None:
@@ -82,9 +85,8 @@ def _by_own_words(search: Search, snapshot: Snapshot) -> Iterator[Search]:
     for points, members in groups.items():
         if len(changed := narrowed(search.changed, np.array(members))):
             request = plan.request.model_copy(update=_loosened_lists(plan, points, texts))
-            loose = replace(
-                plan_search(request, snapshot), request=request, has_pages=plan.has_pages
-            )
+            loose = plan_search(request, snapshot)
+            loose = replace(loose, request=request, has_pages=plan.has_pages)
             yield replace(prepare(loose, snapshot), after=search.after, changed=changed)
 
 

@@ -44,7 +44,8 @@ class Page:
             leads = checklist.needs_verdicts and checklist.preferences and not self._request.sort
             place = Place(checklist.nearest, [], None, checklist.best_score if leads else None)
         self._walk = Walk(base, checklist, judging, place)
-        self._room, self._nearest, self._others = place.room, place.nearest, list[Found]()
+        self._to_judge, self._nearest = place.still_to_judge, place.unshown
+        self._others: list[Found] = []
 
     def _counts(self) -> dict[str, Any]:
         """`total` and `facets`. They take the verdicts of every document."""
@@ -68,14 +69,14 @@ class Page:
         return {"total": len(seqs), "facets": counted}
 
     def _fill(self) -> bool:
-        """Returns whether there was time to."""
+        """Finds the page's hits. Returns False if time ran out first."""
         walk = self._walk
         try:
-            while self._room:
+            while self._to_judge:
                 if not walk.is_over:
-                    self._nearest += (found := walk.take(self._room, judges=True))
-                self._room = 0 if walk.is_over else self._room - len(found)
-                if not (self._room or self._request.sort):
+                    self._nearest += (found := walk.take(self._to_judge, judges=True))
+                self._to_judge = 0 if walk.is_over else self._to_judge - len(found)
+                if not (self._to_judge or self._request.sort):
                     self._nearest.sort()
             while not walk.is_over:
                 if (wanted := self._request.limit - len(self._nearest) - len(self._others)) <= 0:
@@ -87,7 +88,7 @@ class Page:
         return True
 
     def _documents(self, seqs: Sequence[int]) -> list[Document]:
-        """Those of an earlier page's cursor may be gone."""
+        """Leaves out those that were deleted since an earlier page found them."""
         known = self._walk.documents
         others = fetched([seq for seq in seqs if seq not in known], self._judging.snapshot)
         known.update((document.seq, document) for document in others)
@@ -141,27 +142,26 @@ class Page:
         )
 
     def answer(self) -> tuple[Trace, dict[str, Any]]:
-        """The first search by likeness, and the fields that the reply has in place of its."""
+        """The trace of the first search by likeness, and the fields to replace in its reply."""
         request, walk, tests = self._request, self._walk, self._checklist.needs_verdicts
         # Without `closest` it is no ranking, but a search for all that pass, which has a total.
         is_counted = tests and (request.facets or not (request.limit and request.closest))
-        fields, was_judging = self._counts() if is_counted else {}, self._room > 0
-        ahead = request.limit and max(self._room, request.limit - len(self._nearest), 1)
+        fields, was_judging = self._counts() if is_counted else {}, self._to_judge > 0
+        ahead = request.limit and max(self._to_judge, request.limit - len(self._nearest), 1)
         trace = walk.look_ahead(ahead, facets=None if tests else request.facets)
         is_finished = not request.limit or self._fill()
         budget.current().leave_time_to_reply()
-        shown = [] if self._room else self._nearest[: request.limit]
+        shown = [] if self._to_judge else self._nearest[: request.limit]
         hits, waiting = self._hits(shown), self._nearest[len(shown) :]
         warnings, cursor = [] if is_finished else [UNFINISHED], None
-        if was_judging and not self._room and (tests or self._nearest):
+        if was_judging and not self._to_judge and (tests or self._nearest):
             warnings += [] if self._any_meets_all(hits) else [NOTHING_MEETS]
         if not (is_finished or self._has_pages):
             raise TooCostly(
                 "closest: judging took all the time of its one page; ask again to go on"
             )
         if self._has_pages and request.limit and (waiting or not walk.is_over):
-            cursor = write_place(
-                self._question, walk.place._replace(room=self._room, nearest=waiting)
-            )
+            place = walk.place._replace(still_to_judge=self._to_judge, unshown=waiting)
+            cursor = write_place(self._question, place)
         page = {"hits": hits, "next_cursor": cursor, "warnings": warnings}
         return trace, fields | page | {"judged": len(self._judging.judged)}

@@ -19,14 +19,14 @@ class Found(NamedTuple):
 
 
 class Place(NamedTuple):
-    room: Annotated[int, Field(ge=0, le=MAX_JUDGED)]  # for more hits among those that are judged
-    nearest: Annotated[
-        list[Found], Field(max_length=MAX_JUDGED)
-    ]  # of those, the ones not shown yet
+    """The first hits of a search are all judged, and put in order, before any is shown."""
+
+    still_to_judge: Annotated[int, Field(ge=0, le=MAX_JUDGED)]  # of those first hits
+    unshown: Annotated[list[Found], Field(max_length=MAX_JUDGED)]  # those that are judged already
     after: str | None = None  # the cursor of likeness at the last document that was looked at
-    # Under `prefer`, one round through the documents gives those of one score.
+    # Under `prefer`, the walk goes through the documents once for each score, the highest first.
     score: float | None = None
-    next_score: float | None = None  # the highest below that which the round has met
+    next_score: float | None = None  # the highest below `score` that this round has seen
 
 
 _PLACE = TypeAdapter(Place, config={"allow_inf_nan": False})

@@ -77,7 +77,7 @@ class Walk:
                 self._place = self._place._replace(next_score=lower)
 
     def take(self, count: int, judges: bool) -> list[Found]:
-        """The next hits: at most so many, and perhaps none. If it raises, it has taken none."""
+        """Up to `count` more hits, and perhaps none. If it raises, the walk has not moved."""
         budget.current().check_time()
         if not (self._ahead or self._has_more):  # The next round begins.
             self._place = Place(0, [], None, self._place.next_score)
@@ -86,9 +86,8 @@ class Walk:
             self.look_ahead(count)
         checklist, judging = self._checklist, self._judging
         reads = checklist.needs_verdicts or judges
-        window = list(
-            islice(self._ahead, min(count, judging.documents_at_once) if reads else count)
-        )
+        most = min(count, judging.documents_at_once) if reads else count
+        window = list(islice(self._ahead, most))
         found = [one.found for one in window]
         if reads:
             documents = fetched([one.seq for one in found], judging.snapshot)

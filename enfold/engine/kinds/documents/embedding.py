@@ -84,9 +84,8 @@ def embed_documents(
         bytes_each = _COPIES * dtype.itemsize * embedder.dim + _BYTES_BESIDES
         cut, rows_of, count = list[Passages](), defaultdict[_Sentence, list[int]](list), 0
         for given in texts:
-            cut.append(
-                passages := Passages(given if isinstance(given, str) else given.text, [], [])
-            )
+            passages = Passages(given if isinstance(given, str) else given.text, [], [])
+            cut.append(passages)
             for unit in units_of(passages.text, split, embedder.reads_whole):
                 rows_of[_Sentence.of(unit)].append(count)
                 for start, end in _spans(unit):

@@ -23,7 +23,7 @@ from enfold.schema.search import SearchRequest
 
 
 def _has_own_threshold(elements: Sequence[Any]) -> bool:
-    """That of a required point does not count: it narrows a ranking."""
+    """A required point's threshold does not count, since it only narrows a ranking."""
     if has_choices(elements):
         wanted = read_wanted(elements, "elements", refused="weight")
         elements = [value for one in wanted if not one.required for value in one.values]

@@ -102,9 +102,8 @@ def _lines_apart(seen: str, boundary: Boundary, end: int) -> Iterator[Boundary]:
             yield Boundary(bullet.end(), "item", boundary.level)
         elif not place or is_code or (is_ended and not content[:1].islower()):
             is_after_list = place and boundary.role == "item" and not boundary.level
-            yield Boundary(
-                line.start(), "paragraph" if is_after_list else boundary.role, boundary.level
-            )
+            role = "paragraph" if is_after_list else boundary.role
+            yield Boundary(line.start(), role, boundary.level)
 
 
 def _indent(text: str, offset: int) -> int:
@@ -143,14 +142,8 @@ def _outline(text: str) -> Outline:
                 indents = [*(outer for outer in indents if outer < indent), indent]
             elif role != "paragraph" or not _indent(text, start + span.start):
                 indents = []
-            blocks.append(
-                Block(
-                    start + span.start,
-                    start + span.end,
-                    role,
-                    level or (role == "item") * len(indents),
-                )
-            )
+            depth = level or (role == "item") * len(indents)
+            blocks.append(Block(start + span.start, start + span.end, role, depth))
     return Outline("".join(pieces), blocks)
 
 

@@ -252,9 +252,7 @@ class TokenKind:
         similarities = self._similarities(key, terms) if key else [None] * len(terms)
         listed = [
             StoredElement(
-                element=self.spellings[term],
-                count=frequencies[term],
-                similarity=similarity,
+                element=self.spellings[term], count=frequencies[term], similarity=similarity
             )
             for term, similarity in zip(terms, similarities, strict=True)
         ]
