@@ -63,6 +63,8 @@ _OPENED = {
         "PUT /collections/{name}/load",
         "POST /page/preview",
         "POST /page/index",
+        "POST /page/set",
+        "POST /page/search",
     ),
     Need.MANAGE: (
         "PUT /collections/{name}",
@@ -72,6 +74,7 @@ _OPENED = {
         "POST /collections/{name}/train",
         "PUT /collections/{name}/lexicon",
         "DELETE /collections/{name}/lexicon",
+        "POST /page/rule",
         "POST /page/rules",
         "POST /page/concepts",
     ),

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import FastAPI, Response
 from fastapi import Request as HttpRequest
 from pydantic import Field
+from pydantic_core import to_json
 
 from enfold.engine.collection import LocalCollection
 from enfold.engine.verdicts.prose import plain
@@ -34,10 +35,12 @@ class DetailsRequest(Request):
 
 
 def _whole(collection: LocalCollection, id: str) -> Reply:
+    """The metadata comes as text too, since JavaScript would read 1.0 as 1."""
     try:
-        return {"stored": collection.get(parse(OneSet, {"id": id}).id)}
+        stored = collection.get(parse(OneSet, {"id": id}).id)
     except NotFound:
         return {"stored": None}
+    return {"stored": stored, "metadata_json": to_json(stored.metadata).decode()}
 
 
 def _first(elements: list[Any]) -> list[Any]:

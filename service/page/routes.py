@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 
 from enfold.corpus.known_formats import DOCUMENT_SUFFIXES, FORMATS
 from enfold.service.bodies import Reply
-from enfold.service.page import details, documents, doubts, rules
+from enfold.service.page import changes, concepts, details, documents, doubts, rules
 from enfold.service.runtime import Runtime
 
 _TYPES = {
@@ -79,6 +79,8 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         async with turn:
             return await runtime.writing_sets(work)
 
+    changes.add_routes(app, runtime)
+    concepts.add_routes(app, runtime)
     details.add_routes(app, runtime)
     documents.add_routes(app, runtime)
     doubts.add_routes(app, runtime)

@@ -1,6 +1,6 @@
-"""Editing a collection's rules and lexicon, an entry at a time. The routes are not in the API.
+"""Editing a collection's rules, an entry at a time. The routes are not in the API.
 
-`PATCH` and `PUT` replace whole lists, so a tab with an old copy would undo other people's work.
+`PATCH` replaces whole lists, so a tab with an old copy would undo other people's work.
 Here each edit is applied to what is stored, under the collection's lock.
 """
 
@@ -9,21 +9,26 @@ from typing import Annotated, Literal, Self, get_args
 
 from fastapi import FastAPI, Response
 from fastapi import Request as HttpRequest
-from pydantic import Field, model_validator
+from pydantic import Field, JsonValue, model_validator
 
-from enfold.engine import budget
 from enfold.engine.collection import LocalCollection
-from enfold.engine.custom_lexicon import NO_LEXICON, CustomLexicon
 from enfold.schema.base import CollectionName, Request, Token, fold_case, parse, shown
 from enfold.schema.collections import Rules, Settings
 from enfold.schema.errors import Conflict, InvalidInput
-from enfold.schema.lexicons import Concept, Lexicon
 from enfold.service.bodies import Reply, body_of, read
 from enfold.service.runtime import Runtime
 
 MOST_ENTRIES = 100  # in one edit
-MOST_CONCEPTS = 50  # that are listed
 
+SingleRule = Literal[
+    "min_similarity",
+    "max_distance",
+    "match_words",
+    "typos",
+    "strict_terms",
+    "ignore_amounts",
+    "one_to_one",
+]
 ListedRule = Literal["aliases", "never_match", "never_exclude", "lexicons"]
 _LISTED: tuple[ListedRule, ...] = get_args(ListedRule)
 
@@ -51,6 +56,7 @@ class RuleEdit(Request):
     collection: CollectionName
     remove: RuleEntries
     add: RuleEntries
+    undoing: bool = False  # What it adds is then older than any rule that contradicts it.
 
 
 class _Entries:
@@ -113,8 +119,11 @@ def _edit_rules(collection: LocalCollection, edit: RuleEdit) -> Reply:
         before = entries.held.copy()
         for entry in edit.remove:
             entries.remove(entry)
+        kept = set(entries.held)
         for entry in edit.add:
             entries.add(entry)
+        if edit.undoing and not kept <= entries.held.keys():
+            raise Conflict("Someone has saved a rule that says the opposite meanwhile.")
         transaction.update(head, settings=head.settings.with_rules(entries.as_rules()))
     return {
         "added": [entry for key, entry in entries.held.items() if key not in before],
@@ -122,46 +131,23 @@ def _edit_rules(collection: LocalCollection, edit: RuleEdit) -> Reply:
     }
 
 
-class ConceptEdit(Request):
-    """Replaces `old` with `concept`. Leave out `old` to add, and `concept` to delete."""
+class RuleChange(Request):
+    """Of a rule with one value. If `old` is given, no other value is overwritten."""
 
     collection: CollectionName
-    old: Concept | None = None
-    concept: Concept | None = None
+    rule: SingleRule
+    old: JsonValue = None
+    new: JsonValue
 
 
-def _edited(concepts: list[Concept], edit: ConceptEdit) -> list[Concept]:
-    old, new, place = edit.old, edit.concept, len(concepts)
-    if old and old not in concepts:
-        raise Conflict(f"Someone has changed {shown(old.name)} meanwhile; reload to see it.")
-    if old:
-        del concepts[place := concepts.index(old)]
-    is_named_anew = new and not (old and old.name == new.name)
-    if new and is_named_anew and any(concept.name == new.name for concept in concepts):
-        raise Conflict(f"The lexicon has {shown(new.name)} already; edit that concept.")
-    return [*concepts[:place], *([new] if new else []), *concepts[place:]]
-
-
-def _edit_lexicon(collection: LocalCollection, edit: ConceptEdit) -> Reply:
+def _change_rule(collection: LocalCollection, change: RuleChange) -> Reply:
+    rules = parse(Rules, {change.rule: change.new})
     with collection.follower.write() as (transaction, head):
-        if head.settings.metric:
-            kind = head.settings.kind
-            raise InvalidInput(f"concept: {kind}s have no names, so they take no lexicon")
-        concepts = _edited(list(transaction.lexicon(head).concepts), edit)
-        lexicon = CustomLexicon.of(parse(Lexicon, {"concepts": concepts}))
-        transaction.put_lexicon(head, lexicon if concepts else NO_LEXICON)
-    return {"saved": edit.concept}
-
-
-def _concepts_like(collection: LocalCollection, like: str) -> Reply:
-    """The newest of them, and their number."""
-    wanted, found = fold_case(like), []
-    for concept in reversed(collection.lexicon().concepts):
-        budget.current().check_time()
-        if any(wanted in fold_case(name) for name in (concept.name, *concept.synonyms)):
-            found.append(concept)
-    found.sort(key=lambda concept: fold_case(concept.name) != wanted)
-    return {"concepts": found[:MOST_CONCEPTS], "total": len(found)}
+        held = getattr(head.settings, change.rule)
+        if "old" in change.model_fields_set and held not in (change.old, change.new):
+            raise Conflict("Someone has changed that rule meanwhile.")
+        transaction.update(head, settings=head.settings.changed_by(rules))
+    return {"old": held}
 
 
 def add_routes(app: FastAPI, runtime: Runtime) -> None:
@@ -172,11 +158,7 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         edit = read(RuleEdit, await body_of(request))
         return await runtime.writing(lambda: _edit_rules(named(edit.collection), edit))
 
-    @app.post("/page/concepts", include_in_schema=False)
-    async def edit_lexicon(request: HttpRequest) -> Response:
-        edit = read(ConceptEdit, await body_of(request))
-        return await runtime.writing(lambda: _edit_lexicon(named(edit.collection), edit))
-
-    @app.get("/page/concepts", include_in_schema=False)
-    async def concepts(collection: CollectionName, like: str = "") -> Response:
-        return await runtime.reading(lambda: _concepts_like(named(collection), like))
+    @app.post("/page/rule", include_in_schema=False)
+    async def change_rule(request: HttpRequest) -> Response:
+        change = read(RuleChange, await body_of(request))
+        return await runtime.writing(lambda: _change_rule(named(change.collection), change))

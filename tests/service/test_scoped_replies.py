@@ -153,6 +153,10 @@ class World:
         )
         yield "POST /containment/update", {}, of | {"sets": [edit]}
         yield "POST /containment/delete", {}, of | doomed
+        changed = sets[0] | {"metadata": sets[0]["metadata"] | {"course": "side"}}
+        yield "POST /page/set", {}, of | {"old": sets[0], "new": changed}
+        for new in (None, self.own_set(id)):
+            yield "POST /page/set", {}, of | {"old": self.own_set(id), "new": new}
         yield "DELETE /collections/{name}/sets/{id}", {"name": name, "id": self.any_id()}, None
 
     def others(self):
@@ -169,6 +173,8 @@ class World:
         yield "POST /containment/search/batch", {}, {"searches": [self.search(), self.search(name)]}
         yield "POST /containment/embed", {}, of | {"sets": [self.elements()]}
         yield "PUT /collections/{name}/searches/{id}", saved[0], self.to_save()
+        change = {"id": saved[1]["id"], "old": None, "new": choice([None, self.to_save()])}
+        yield "POST /page/search", {}, of | change
         yield "GET /collections/{name}/searches/{id}", saved[1], None
         yield "GET /collections/{name}/searches", at | {"limit": 2}, None
         yield "POST /containment/match", {}, of | self.content(ASKED) | {"metadata": metadata}

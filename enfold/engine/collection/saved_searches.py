@@ -7,10 +7,10 @@ from typing import Any
 from enfold.engine import budget, forks
 from enfold.engine.collection.core import OpenCollection
 from enfold.engine.saved.owners import Owner
-from enfold.engine.saved.searches import Percolator, checked_body, shown_search
+from enfold.engine.saved.searches import Percolator, checked_body, is_stored_as, shown_search
 from enfold.engine.swaps import across_swaps
 from enfold.schema.base import clean_id, shown
-from enfold.schema.errors import InvalidInput, NotFound
+from enfold.schema.errors import Conflict, InvalidInput, NotFound
 from enfold.schema.saved import MatchedSearch, MatchReply, MatchRequest, SavedSearch, SearchPage
 from enfold.schema.sets import ListRequest
 
@@ -23,11 +23,33 @@ class SavedSearches(OpenCollection):
     @across_swaps
     def save_search(self, id: str, fields: Mapping[str, Any]) -> SavedSearch:
         owner = Owner.current()
-        with forks.busy, budget.limited(self._config.search_seconds):
-            body = checked_body(fields, self.snapshot(), owner)
+        body = self._checked_body(fields, owner)
         with self.follower.write() as (transaction, head):
             transaction.searches(head).put({owner.new_id(id): body}, head.version)
         return shown_search(id, body, owner)
+
+    def _checked_body(self, fields: Mapping[str, Any], owner: Owner) -> str:
+        with forks.busy, budget.limited(self._config.search_seconds):
+            return checked_body(fields, self.snapshot(), owner)
+
+    @across_swaps
+    def change_search(
+        self, id: str, old: Mapping[str, Any] | None, new: Mapping[str, Any] | None
+    ) -> None:
+        """Stores `new` only over `old`, or over itself. None stands for no search."""
+        owner = Owner.current()
+        body = None if new is None else self._checked_body(new, owner)
+        with self.follower.write() as (transaction, head):
+            searches, stored_id = transaction.searches(head), owner.new_id(id)
+            stored = searches.get(stored_id)
+            if stored and not any(
+                is_stored_as(one, stored, owner) for one in (old, new) if one is not None
+            ):
+                raise Conflict(f"Someone has saved another search as {shown(id)} meanwhile.")
+            if body is None:
+                searches.delete(stored_id, head.version)
+            else:
+                searches.put({stored_id: body}, head.version)
 
     def _no_such_search(self, id: str) -> NotFound:
         return NotFound(f"id: {self.name} has no saved search {shown(id)}")

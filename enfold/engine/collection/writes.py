@@ -14,13 +14,15 @@ from enfold.engine.verdicts.judging import judge_for
 from enfold.engine.writing.batch import Batch, checked_batch, in_request
 from enfold.engine.writing.deletions import Doomed
 from enfold.engine.writing.edits import edited_sets, rows_to_edit
+from enfold.engine.writing.merging import Merger
 from enfold.engine.writing.unchanged import NothingChanged, with_stored_vectors
+from enfold.schema.base import shown
 from enfold.schema.changes import SetEdit, UpdateReply, checked_edits
 from enfold.schema.collections import CollectionInfo, Rules
-from enfold.schema.errors import InvalidInput
+from enfold.schema.errors import Conflict, InvalidInput, NotFound
 from enfold.schema.lexicons import Lexicon, LexiconInfo
 from enfold.schema.loads import LastLoad, LoadState
-from enfold.schema.sets import InsertReply
+from enfold.schema.sets import InsertReply, NewSet
 
 Chosen = Callable[[Transaction, Head], Sequence[str]]
 
@@ -139,6 +141,29 @@ class Writes(Maintenance, Reads):
         self._after_write(count)
         self.train_soon()
         return count
+
+    @across_swaps
+    def change_set(self, old: NewSet | None, new: NewSet | None) -> None:
+        """Changes what differs between the two, and never what someone else has changed since."""
+        [id] = ids = list({one.id for one in (old, new) if one})
+        with self._store.read() as transaction:
+            head = self.follower.head(transaction)
+            read_at = transaction.set_versions(head, ids)
+            merger = Merger(self.follower.kind_at(transaction, head), head.settings)
+        try:
+            stored = self.get(id)
+        except NotFound:
+            stored = None
+        merged = merger.merged(stored, old, new)
+        batch = self.batch_of([merged]) if merged else None  # Embeds before it locks.
+        with self.follower.write() as (transaction, head):
+            if transaction.set_versions(head, ids) != read_at:
+                raise Conflict(f"Someone has changed the set {shown(id)} meanwhile.")
+            if batch:
+                removed = batch.write(transaction, head, skip_unchanged=True).updated
+            else:
+                removed = transaction.delete_sets(head, ids)
+        self._after_write(removed)
 
     def _delete(self, chosen: Chosen, unchanged_since: int | None) -> int:
         with self.follower.write() as (transaction, head):

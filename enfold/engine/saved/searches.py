@@ -56,6 +56,13 @@ def shown_search(id: str, body: str, owner: Owner) -> SavedSearch:
     )
 
 
+def is_stored_as(fields: Mapping[str, Any], body: str, owner: Owner) -> bool:
+    def given(search: Mapping[str, Any]) -> dict[str, Any]:
+        return {"elements": []} | {name: one for name, one in search.items() if one is not None}
+
+    return given(fields) == given(owner.own_fields(from_json(body)))
+
+
 class _Group(NamedTuple):
     """Searches that pair elements in the same way. One test of a set's elements serves them all."""
 

@@ -36,7 +36,7 @@ def merge_patch(target: Any, patch: Any) -> Any:
     return merged
 
 
-def _keys(elements: Any, kind: Kind, settings: Settings, field: str) -> Sequence[Hashable]:
+def element_keys(elements: Any, kind: Kind, settings: Settings, field: str) -> Sequence[Hashable]:
     """Equal for the elements that a set would store only once. Matching rules play no part."""
     if settings.kind != "vector":
         return each(elements, kind.vocabulary.key_of, field)
@@ -48,8 +48,8 @@ def _edited_elements(
     stored: Sequence[Any], edit: SetEdit, kind: Kind, settings: Settings, where: str
 ) -> tuple[list[Any], bool]:
     """The new ones, which end with those added, and whether they differ from the old."""
-    old_keys = _keys(stored, kind, settings, f"{where}id")
-    unwanted = Counter(_keys(edit.remove, kind, settings, f"{where}remove"))
+    old_keys = element_keys(stored, kind, settings, f"{where}id")
+    unwanted = Counter(element_keys(edit.remove, kind, settings, f"{where}remove"))
     kept, kept_keys = [], set()
     for element, key in zip(stored, old_keys, strict=True):
         if unwanted[key]:
@@ -57,7 +57,7 @@ def _edited_elements(
         else:
             kept.append(element)
             kept_keys.add(key)
-    added_keys = _keys(edit.add, kind, settings, f"{where}add")
+    added_keys = element_keys(edit.add, kind, settings, f"{where}add")
     gains = bool(added_keys) if settings.multiset else not kept_keys.issuperset(added_keys)
     return [*kept, *edit.add], gains or len(kept) < len(old_keys)
 

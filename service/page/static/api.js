@@ -1,15 +1,24 @@
 // Requests to the service. Paths are relative, so the page also works under a proxy's prefix.
 
+import { inPageWords } from "./wording.js";
+
 export const base = new URL(".", location.href).href;
 
 // Another site's page cannot send this header. It vouches for ours where a proxy rewrites Host.
 export const FROM_THE_PAGE = { "X-Requested-With": "Enfold" };
 
+/** `message` is for the user. `original` is as the service put it, if it comes from there. */
 export class Failure extends Error {
-  constructor(code, message) {
+  constructor(code, message, original = message) {
     super(message);
     this.code = code;
+    this.original = original;
   }
+}
+
+/** Catches the failure of a deletion whose work is done, as it is after a lost reply. */
+export function unlessGone(failure) {
+  if (failure.code !== "not_found") throw failure;
 }
 
 export const key = {
@@ -21,6 +30,13 @@ export const key = {
 export function parsed(json) {
   return JSON.parse(json, (_, value, { source = "" } = {}) =>
     /^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value,
+  );
+}
+
+/** For what is written back: every number keeps its spelling, so 1.0 does not become 1. */
+export function parsedExactly(json) {
+  return JSON.parse(json, (_, value, { source } = {}) =>
+    typeof value === "number" && source && source !== String(value) ? JSON.rawJSON(source) : value,
   );
 }
 
@@ -47,8 +63,11 @@ export async function call(method, path, body, signal, secret = key.get()) {
         : "The service did not answer. Check that enfold serve is still running.",
     );
   }
-  if (!response.ok) throw new Failure(reply.code, reply.message ?? `Status ${response.status}.`);
-  return reply;
+  if (response.ok) return reply;
+  const { code, message = `Status ${response.status}.` } = reply;
+  // The service words what is wrong with a file for the page, and begins with the file's name.
+  const isWorded = body instanceof Blob && code === "invalid_input";
+  throw new Failure(code, isWorded ? message : inPageWords(message), message);
 }
 
 export const pathOf = (name) => `collections/${encodeURIComponent(name)}`;

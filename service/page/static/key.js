@@ -50,13 +50,13 @@ export async function showCaller() {
   $("open-keys").hidden = !isOperator;
 }
 
-export const wantsKey = ({ code, message }) =>
-  code === "unauthorized" || (code === "forbidden" && message.startsWith("Authorization"));
+export const wantsKey = ({ code, original }) =>
+  code === "unauthorized" || (code === "forbidden" && original.startsWith("Authorization"));
 
 /** Resolves to whether the key changed. */
 export function askForKey(failure) {
   const dialog = $("key-dialog");
-  const lacking = failure?.message.includes("only reads") ? "reads" : "forbidden";
+  const lacking = failure?.original.includes("only reads") ? "reads" : "forbidden";
   const refused = failure?.code === "forbidden" ? lacking : "wrong";
   $("key-reason").textContent = REASONS[failure && key.get() ? refused : "none"];
   fill($("key-problem"));
@@ -99,6 +99,10 @@ async function tryKey() {
 }
 
 $("key-form").addEventListener("submit", oneAtATime(tryKey));
-$("forget-key").addEventListener("click", () => use(""));
+// Only a fresh page is sure to hold nothing that was read with the key.
+$("forget-key").addEventListener("click", () => {
+  key.set("");
+  location.reload();
+});
 $("cancel-key").addEventListener("click", () => $("key-dialog").close());
 $("open-key").hidden = !key.get();

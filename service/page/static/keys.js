@@ -1,11 +1,11 @@
 // The operator's dialog: the stored keys, and making and deleting one.
 
-import { Failure, call, get, parsed } from "./api.js";
+import { Failure, call, get, parsed, unlessGone } from "./api.js";
 import { row, rows } from "./collection/parts.js";
 import { $, button, field, fill, form, h, input, link, note, options } from "./dom.js";
-import { problem, quoted, text } from "./dom.js";
+import { quoted, text } from "./dom.js";
 import { caller, scopeOf } from "./key.js";
-import { ask, attempt } from "./prompts.js";
+import { ask, attempt, refusal } from "./prompts.js";
 
 const dialog = $("keys-dialog");
 
@@ -14,13 +14,28 @@ const show = (onSubmit, title, ...content) =>
 
 const actions = (...buttons) => h("div", { class: "actions" }, buttons);
 
+const deleteKey = (id) => call("DELETE", `keys/${encodeURIComponent(id)}`).catch(unlessGone);
+
+/** A key with this id is from a try whose reply was lost, so nobody has its secret. */
+const makeKey = (fields) =>
+  call("POST", "keys", fields).catch(async (failure) => {
+    if (failure.code !== "conflict") throw failure;
+    await deleteKey(fields.id);
+    return call("POST", "keys", fields);
+  });
+
+const randomId = () =>
+  Array.from(crypto.getRandomValues(new Uint8Array(12)), (byte) => (byte % 16).toString(16)).join(
+    "",
+  );
+
 async function remove({ id, name }) {
   const isDeleted = await ask({
     title: ["Delete the key ", quoted(name), "?"],
     detail: "Whatever uses it is refused from now on. This cannot be undone.",
     verb: "Delete the key",
     isFinal: true,
-    act: () => call("DELETE", `keys/${encodeURIComponent(id)}`),
+    act: () => deleteKey(id),
   });
   if (isDeleted) await showKeys();
 }
@@ -63,6 +78,7 @@ function filterOf(typed) {
 }
 
 function draft() {
+  const id = randomId();
   const name = input({ required: true, maxlength: 200 });
   const access = h("select", {}, options({ read: "Read", write: "Read and write" }));
   const collections = input({ placeholder: "All" });
@@ -71,7 +87,8 @@ function draft() {
   const [outcome, make] = [h("div"), h("button", { class: "primary" }, "Make the key")];
   const submit = async () => {
     try {
-      const made = await call("POST", "keys", {
+      const made = await makeKey({
+        id,
         name: name.value,
         access: access.value,
         collections: collections.value.trim() ? collections.value.trim().split(/[\s,]+/) : null,
@@ -79,8 +96,8 @@ function draft() {
         expires: expires.value ? new Date(expires.value).toISOString() : null,
       });
       reveal(made);
-    } catch ({ message }) {
-      fill(outcome, problem(message));
+    } catch (failure) {
+      fill(outcome, refusal(failure));
     }
   };
   show(

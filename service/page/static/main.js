@@ -53,6 +53,8 @@ class App {
     try {
       await withKey(() => this.list());
     } catch (failure) {
+      this.collections = this.loading = [];
+      this.#showCollections();
       return this.#showInstead(unloaded(failure, this));
     }
     this.#hinted = {};
@@ -261,7 +263,7 @@ $("open-keys").addEventListener("click", showKeys);
 $("save-search").addEventListener("click", () => saveSearch(app));
 addEventListener("popstate", () => app.follow());
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.closest("input, select, dialog")) return;
+  if (event.key !== "/" || event.target.closest("input, textarea, select, dialog")) return;
   event.preventDefault();
   app.focus();
 });

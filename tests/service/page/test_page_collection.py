@@ -73,7 +73,7 @@ def test_the_lexicon_is_edited_a_concept_at_a_time(page, url, db):
     add(page, "almond", to="A kind of")
     add(page, "nut", to="Also called")
     press(page, "Save the concept")
-    says(page, "notice", "runs in a cycle")
+    says(page, "view", "A kind of: runs in a cycle")
     press(page, "Cancel")
     press(page, "Remove almond")
     expect(listed(page)).to_have_text(["theirs"])

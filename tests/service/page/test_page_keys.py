@@ -1,3 +1,5 @@
+import re
+
 from playwright.sync_api import expect
 
 import enfold
@@ -50,3 +52,11 @@ def test_the_operator_makes_a_key_that_shows_one_customers_sets(page, tmp_path):
         agree(page, "Delete the key")
         says(page, "keys-dialog", "There are none yet")
         assert db.keys() == []
+
+        press(page, "Close")
+        page.locator("#open-key").click()
+        press(page, "Forget the key")
+        expect(page.locator("#collection option")).to_have_count(0)
+        press(page, "Cancel")
+        says(page, "start", "This service needs a key")
+        assert not {"other", "tenant", "Authorization"} & set(re.findall(r"\w+", page.content()))

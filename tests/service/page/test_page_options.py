@@ -77,7 +77,7 @@ def test_a_wrong_filter_or_exclusion_is_named_and_mended(page, url):
     page.goto(f"{url}/?{address}&sort=yaer")
     says(page, "after", "The filters leave no setWithout them, 2 sets would match.")
     says(page, "notes", "No set's year is > “2000”. It runs from “1500” to “1950”.")
-    says(page, "notes", "sort: no set has the field 'yaer'")
+    says(page, "notes", "Order: no set has the field “yaer”")
     press(page, "Remove year")
     expect(page.locator("#notes")).not_to_contain_text("It runs from")
     says(page, "notes", "No set has the field “Cuisine”. Sets have: cuisine")

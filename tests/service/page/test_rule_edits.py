@@ -43,10 +43,36 @@ def test_a_bad_edit_changes_nothing(http, edit):
     assert lists(http) == before
 
 
+def test_an_undo_does_not_overwrite_a_newer_rule(http, edit):
+    removed = edit("rules", remove=[entry("never_match", "x", "y")]).json()["removed"]
+    edit("rules", add=[entry("aliases", "x", "y")])
+    before = lists(http)
+    assert edit("rules", add=removed, undoing=True).status_code == 409
+    assert lists(http) == before
+
+
 def test_a_concept_that_someone_has_changed_is_not_overwritten(http, edit):
     old, theirs = {"name": "almond"}, {"name": "almond", "broader": ["nut"]}
-    assert edit("concepts", concept=old).status_code == 200
-    assert edit("concepts", old=old, concept=theirs).status_code == 200
-    for stale in ({"old": old}, {"concept": old}, {"old": old, "concept": {"name": "other"}}):
-        assert edit("concepts", **stale).status_code == 409
+    for change in ({"new": old}, {"old": old, "new": theirs}):
+        assert len(edit("concepts", changes=[change]).json()["changes"]) == 1
+        assert edit("concepts", changes=[change]).json()["changes"] == []
+    for stale in ({"old": old}, {"new": old}, {"old": old, "new": {"name": "other"}}):
+        assert edit("concepts", changes=[stale]).status_code == 409
     assert http.get("/collections/c/lexicon").json()["concepts"] == [theirs]
+
+
+@pytest.mark.parametrize(
+    ("new", "links"),
+    [
+        ({"name": "seed"}, ["seed", "snack"]),
+        ({"name": "seed", "synonyms": ["nut"]}, ["Nut", "seed", "snack"]),
+        ({"name": "nut"}, ["Nut", "nut", "snack"]),
+        (None, ["snack"]),
+    ],
+)
+def test_links_by_any_name_follow_a_concept(http, edit, new, links):
+    nut = {"name": "nut", "synonyms": ["kernel"]}
+    almond = {"name": "almond", "made_from": ["Nut", "kernel", "snack"]}
+    http.put("/collections/c/lexicon", json={"concepts": [almond, nut]})
+    edit("concepts", changes=[{"old": nut, "new": new}], relink=True)
+    assert http.get("/collections/c/lexicon").json()["concepts"][0]["made_from"] == links

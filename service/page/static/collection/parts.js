@@ -1,6 +1,8 @@
 // What the views of a collection are made of.
 
-import { button, fill, h, input, latest, problem } from "../dom.js";
+import { button, fill, form, h, input, latest, note, problem } from "../dom.js";
+import { withKey } from "../key.js";
+import { dismiss, refusal } from "../prompts.js";
 
 const TYPING_PAUSE_MS = 200;
 
@@ -11,6 +13,34 @@ export const section = (title, detail, ...content) =>
     h("div", {}, h("h2", {}, title), detail && h("p", { class: "muted small" }, detail)),
     content,
   );
+
+/** A form in a view. If `save` fails, it says why and keeps what was typed. */
+export function editor({ title, verb, save, onCancel, fields }) {
+  const outcome = h("div", { class: "outcome" });
+  const submit = async () => {
+    dismiss();
+    fill(outcome);
+    await withKey(save).catch((failure) => {
+      const next =
+        failure.original?.endsWith("meanwhile.") && note("Cancel to see it as it is now.");
+      fill(outcome, refusal(failure), next);
+      outcome.scrollIntoView({ block: "center" });
+    });
+  };
+  // The buttons are shown above the fields, where no list of suggestions can cover them.
+  const heading = h(
+    "div",
+    { class: "heading" },
+    h("h3", {}, title),
+    h(
+      "div",
+      { class: "actions" },
+      button("Cancel", onCancel),
+      h("button", { class: "primary" }, verb),
+    ),
+  );
+  return form(submit, { class: "editor" }, outcome, fields, heading);
+}
 
 /** One line of a list: what it is, and what can be done with it. */
 export const row = (content, ...actions) =>

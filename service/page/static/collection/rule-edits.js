@@ -21,7 +21,7 @@ export async function editRules(app, edit, show = () => app.show()) {
   const told = (verb, entries) =>
     entries.length > 0 && [`${verb}: `, joined(entries.map(describeRule), "; "), ". "];
   const undo = async () => {
-    await send({ add: removed, remove: added });
+    await send({ add: removed, remove: added, undoing: true });
     app.show();
   };
   if (!added.length && !removed.length) announce("The rules already say so.");

@@ -39,9 +39,18 @@ const LISTS = {
 
 /** `read` gives the new value, or throws the reason why there is none. `changes` are the query's. */
 export function saveRule(rule, label, read, app, changes = {}) {
-  const [path, old] = [pathOf(app.info.name), app.info[rule]];
-  const set = (value) => call("PATCH", path, { [rule]: value }).then(() => app.change(changes));
-  const change = () => set(read()).then(() => announce(`Saved: ${label}.`, () => set(old)));
+  const { name: collection, [rule]: shown } = app.info;
+  const send = async (values) => {
+    const { old } = await call("POST", "page/rule", { collection, rule, ...values });
+    app.change(changes);
+    return old;
+  };
+  const change = async () => {
+    const value = read();
+    const held = await send({ new: value });
+    const before = held === value ? shown : held; // It may have been sent before.
+    announce(`Saved: ${label}.`, () => send({ old: value, new: before }));
+  };
   return attempt(change).then((isSaved) => isSaved || app.show());
 }
 

@@ -1,7 +1,7 @@
 // Searches that are saved with a collection, for everyone who uses it.
 
-import { call, get, pathOf } from "../api.js";
-import { field, h, input, joined, link, quoted, shortened, text, written } from "../dom.js";
+import { call, get, pathOf, unlessGone } from "../api.js";
+import { field, h, input, joined, link, note, quoted, shortened, text, written } from "../dom.js";
 import { announce, ask, attempt } from "../prompts.js";
 import { OPERATORS, PAIRS } from "../query/query.js";
 import { fromRequest, toRequest } from "../query/request.js";
@@ -11,19 +11,19 @@ import { paged, row, section } from "./parts.js";
 const PAGE = 50;
 const MARKS = { plain: "", must: " (a must)", prefer: " (preferred)" };
 
-const pathOfSearch = (collection, id) => `${pathOf(collection)}/searches/${encodeURIComponent(id)}`;
+async function savedAs(collection, id) {
+  const { id: _, ...search } = await get(
+    `${pathOf(collection)}/searches/${encodeURIComponent(id)}`,
+  );
+  return search;
+}
 
-/** Saves `search` under the id, or deletes what is there if there is none. */
-const put = (path, search) => (search ? call("PUT", path, search) : call("DELETE", path));
-
-async function savedAt(path) {
-  try {
-    const { id, ...search } = await get(path);
-    return search;
-  } catch (failure) {
-    if (failure.code === "not_found") return null;
-    throw failure;
-  }
+/** Puts `search` in the place of `old`, and offers to undo it. Either may be null. */
+async function swap(collection, id, old, search, app) {
+  const send = (from, to) => call("POST", "page/search", { collection, id, old: from, new: to });
+  await send(old, search);
+  const verb = !search ? "Removed the" : old ? "Replaced the saved" : "Saved the";
+  announce([verb, " search ", quoted(id), "."], () => send(search, old).then(() => app.show()));
 }
 
 export async function saveSearch(app) {
@@ -44,24 +44,35 @@ export async function saveSearch(app) {
     pattern: "(?!\\.\\.?$).+",
     onfocus: () => name.select(),
   });
-  let path, replaced;
-  const isSaved = await ask({
-    title: "Save this search",
-    detail: ["Everyone who uses ", text(collection), " will find it under “Saved”.", leftOut],
-    fields: field("Name", name),
-    verb: "Save",
-    async act() {
-      path = pathOfSearch(collection, name.value);
-      replaced = await savedAt(path);
-      await put(path, search);
-    },
-  });
-  if (!isSaved) return;
-  const undo = () => put(path, replaced).then(() => app.show());
-  announce(
-    [replaced ? "Replaced the saved search " : "Saved the search ", quoted(name.value), "."],
-    undo,
-  );
+  // What the name held before the first try, since one whose reply is lost may have filled it.
+  let seen = {};
+  const saveIfFree = async () => {
+    const id = name.value;
+    if (seen.id !== id) seen = { id, old: await savedAs(collection, id).catch(unlessGone) };
+    if (seen.old) return;
+    await swap(collection, id, null, search, app).catch((failure) => {
+      if (failure.code === "conflict") seen = {};
+      throw failure;
+    });
+  };
+  const named = () =>
+    ask({
+      title: "Save this search",
+      detail: ["Everyone who uses ", text(collection), " will find it under “Saved”.", leftOut],
+      fields: field("Name", name),
+      verb: "Save",
+      act: saveIfFree,
+    });
+  const replaced = ({ id, old }) =>
+    ask({
+      title: ["Replace the saved search ", quoted(id), "?"],
+      detail: "That name is in use, for the search below. Cancel to give yours another.",
+      fields: note(detailOf(old, info)),
+      verb: "Replace it",
+      isFinal: true,
+      act: () => swap(collection, id, old, search, app),
+    });
+  while ((await named()) && seen.old && !(await replaced(seen))) seen = {};
 }
 
 function described(query, info) {
@@ -91,24 +102,24 @@ function described(query, info) {
   return joined(parts.filter(Boolean), " · ");
 }
 
+function detailOf(search, info) {
+  const query = fromRequest(search, info);
+  if (query) return described(query, info);
+  const code = h("code", {}, shortened(JSON.stringify(search), 300));
+  return ["It has options that only code can run: ", code];
+}
+
 function entry({ id, ...search }, app) {
-  const path = pathOfSearch(app.info.name, id);
-  const set = (value) => put(path, value).then(() => app.show());
   const remove = () =>
-    attempt(() =>
-      set(null).then(() => announce(["Removed the search ", quoted(id), "."], () => set(search))),
+    attempt(
+      () => swap(app.info.name, id, search, null, app).finally(() => app.show()),
+      "Not removed.",
     );
   const query = fromRequest(search, app.info);
-  const detail = query
-    ? described(query, app.info)
-    : [
-        "It has options that only code can run: ",
-        h("code", {}, shortened(JSON.stringify(search), 300)),
-      ];
   return row(
     [
       query ? app.linkTo(text(id), query) : h("strong", {}, text(id)),
-      h("p", { class: "muted small" }, detail),
+      h("p", { class: "muted small" }, detailOf(search, app.info)),
     ],
     link("Remove", remove, { "aria-label": `Remove ${id}` }),
   );

@@ -1,6 +1,6 @@
 // A collection's sets: all of them in order, and one in full.
 
-import { call, get } from "../api.js";
+import { get, parsedExactly } from "../api.js";
 import {
   button,
   counted,
@@ -14,11 +14,11 @@ import {
   text,
   written,
 } from "../dom.js";
-import { announce, ask } from "../prompts.js";
 import { sizeOf, titleOf } from "../results/hit.js";
 import { fetchPage } from "../results/pages.js";
 import { documentOf } from "./document.js";
 import { paged, row, section } from "./parts.js";
+import { deleteSet, setEditor } from "./set-edits.js";
 
 const PAGE = 20;
 const FIRST_ELEMENTS = 8;
@@ -69,26 +69,6 @@ async function all(app, signal, { opened }) {
   );
 }
 
-async function remove(stored, app) {
-  const collection = app.info.name;
-  const isDeleted = await ask({
-    title: ["Delete the set ", quoted(stored.id), "?"],
-    detail: `It leaves ${collection} for everyone.`,
-    verb: "Delete the set",
-    isFinal: true,
-    act: () => call("POST", "containment/delete", { collection, ids: [stored.id] }),
-  });
-  if (!isDeleted) return;
-  app.change({ set: null });
-  const undo = async () => {
-    const { elements, ...document } = stored;
-    const sets = ["text" in stored ? document : stored];
-    await call("POST", "containment/insert", { collection, sets });
-    app.change({ set: stored.id });
-  };
-  announce(["Deleted the set ", quoted(stored.id), "."], undo);
-}
-
 function elementsOf({ elements }, info) {
   if (info.kind !== "vector") {
     return h(
@@ -112,16 +92,23 @@ function wayBack(app) {
 async function one(app, signal) {
   const { collection, set: id } = app.query;
   const back = app.linkTo("All sets", { view: "sets", set: null }, { class: "button" });
-  const { stored } = await get("page/set", { collection, id }, signal);
+  const { stored, metadata_json } = await get("page/set", { collection, id }, signal);
   if (!stored)
     return state(["There is no set ", quoted(id)], "Ids are exact, letter case included.", back);
+  stored.metadata = parsedExactly(metadata_json);
   const fields = Object.entries(stored.metadata).map(([name, value]) => [
     h("dt", {}, text(name)),
     h("dd", {}, text(written(value))),
   ]);
   const isDocument = app.info.kind === "document";
+  const { title } = titleOf(stored, app.info);
+  const edit = () => {
+    const editing = setEditor(stored, ["Edit ", quoted(shortened(title, 60))], app);
+    whole.replaceWith(editing);
+    editing.querySelector("input, textarea").focus();
+  };
   const whole = section(
-    text(titleOf(stored, app.info).title),
+    text(title),
     ["id ", text(stored.id), ` · ${sizeOf(stored.elements.length, app.info)}`],
     isDocument ? await documentOf(stored, app, signal) : elementsOf(stored, app.info),
     fields.length > 0 && h("dl", {}, fields),
@@ -129,7 +116,8 @@ async function one(app, signal) {
       "div",
       { class: "actions" },
       back,
-      button("Delete…", () => remove(stored, app), { class: "risky" }),
+      button("Edit", edit),
+      button("Delete…", () => deleteSet(stored, app), { class: "risky" }),
     ),
   );
   return [wayBack(app), whole];

@@ -1,6 +1,6 @@
 // What a collection was made with, and renaming and deleting it.
 
-import { call, pathOf } from "../api.js";
+import { call, pathOf, unlessGone } from "../api.js";
 import { button, counted, field, h, input, number, quoted, text } from "../dom.js";
 import { announce, ask } from "../prompts.js";
 import { row, rows, section } from "./parts.js";
@@ -43,8 +43,11 @@ function facts(info) {
 async function rename(app) {
   const { name } = app.info;
   const to = input({ ...NAME, value: name, onfocus: ({ target }) => target.select() });
+  let unanswered; // the new name of a try whose reply was lost
   const move = async (from, to) => {
     await call("POST", `${pathOf(from)}/rename`, { to }).catch((failure) => {
+      if (failure.code === "not_found" && to === unanswered) return;
+      if (failure.code === "unreachable") unanswered = to;
       if (failure.code === "conflict")
         failure.message = `There is already a collection called ${to}.`;
       throw failure;
@@ -70,7 +73,7 @@ async function drop(app) {
     fields: field("Type its name to confirm", typed),
     verb: "Delete the collection",
     isFinal: true,
-    act: () => call("DELETE", pathOf(name)),
+    act: () => call("DELETE", pathOf(name)).catch(unlessGone),
   });
   if (!isDeleted) return;
   history.pushState(null, "", "./");

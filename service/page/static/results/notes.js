@@ -17,6 +17,7 @@ import {
 import { attempt } from "../prompts.js";
 import { OPERATORS, keyOf } from "../query/query.js";
 import { ranksByDistance } from "../query/request.js";
+import { inPageWords } from "../wording.js";
 
 const MOST_OF_A_SORT = 4;
 const MOST_EXCLUDED = 12;
@@ -123,7 +124,10 @@ function aboutWarning({ code, message }, app) {
   const lexicon = code === "spelling_only" && message.match(/add (\w+) to lexicons$/)?.[1];
   const add = () =>
     attempt(() => editRules(app, { add: [{ rule: "lexicons", names: [lexicon] }] }));
-  return [text(message), lexicon && [". ", link(`Turn on the ${lexicon} lexicon`, add)]];
+  return [
+    text(inPageWords(message)),
+    lexicon && [" ", link(`Turn on the ${lexicon} lexicon`, add)],
+  ];
 }
 
 const isReread = (request, read) => read && !same(read.exclude, request.exclude ?? []);

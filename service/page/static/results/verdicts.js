@@ -1,6 +1,6 @@
 // What a document says of each point, and the buttons that correct it.
 
-import { call, pathOf } from "../api.js";
+import { Failure, call, pathOf, unlessGone } from "../api.js";
 import { h, link, quoted, text } from "../dom.js";
 import { announce, attempt } from "../prompts.js";
 
@@ -41,18 +41,27 @@ export const quotation = ({ point, evidence }) =>
     ]),
   );
 
+const correctionOf = ({ verdict, by }) => (by === "user" ? verdict : null);
+
 /** A `verdict` of null takes the correction back. */
 function correct(id, old, verdict, app) {
   const { point } = old;
-  const path = `${pathOf(app.info.name)}/verdicts`;
+  const collection = app.info.name;
+  const path = `${pathOf(collection)}/verdicts`;
   const set = async (value) => {
-    await call(value ? "PUT" : "DELETE", path, { id, point, verdict: value });
+    if (value) await call("PUT", path, { id, point, verdict: value });
+    else await call("DELETE", path, { id, point }).catch(unlessGone);
     app.show({ inPlace: true });
   };
   const told = verdict
     ? ["Saved for everyone: ", quoted(point), ` is ${VERDICTS[verdict].toLowerCase()} in `]
     : ["The judge's verdict on ", quoted(point), " holds again in "];
-  const undo = () => set(old.by === "user" ? old.verdict : null);
+  const undo = async () => {
+    const { points } = await call("POST", "page/document", { collection, id, points: [point] });
+    if (![verdict, correctionOf(old)].includes(correctionOf(points[0])))
+      throw new Failure("conflict", "Someone has corrected that verdict meanwhile.");
+    await set(correctionOf(old));
+  };
   return attempt(() => set(verdict).then(() => announce([told, quoted(id), "."], undo)));
 }
 
