@@ -62,7 +62,7 @@ def total(page):
 def press_each_number(page):
     """Gives the labels that were pressed. A number is a total or, with a +, a gain."""
     before = total(page)
-    offers = page.locator("#gains button, #facets button:not([aria-pressed=true])")
+    offers = page.locator("#gains button, #facets button:has(.count)")
     labels = offers.all_inner_texts()
     for place, label in enumerate(labels):
         shown, address = label.split()[-1], page.url
@@ -95,6 +95,11 @@ def test_a_preferred_element_that_is_added_becomes_needed(page, sweets):
     press(page.locator("#facets"), "cardamom")
     expect(chips(page)).to_have_text(["milk", "cardamom"])
     expect(page.locator("#elements .prefer-chip")).to_have_count(0)
+
+
+def test_a_preferred_element_that_is_paired_is_named_once(page, sweets):
+    page.goto(sweets(*QUERIES["fridge"]))
+    expect(page.locator(".hit[data-id='4'] .pill")).to_have_text(["milk", "preferredghee"])
 
 
 @pytest.mark.parametrize(

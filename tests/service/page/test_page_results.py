@@ -24,12 +24,11 @@ def test_removing_the_filters_keeps_what_is_left_out(page, url):
 def test_no_remedy_drops_an_allergen_or_a_diet(page, url, db):
     foods = db.create_collection("foods", kind="text", preset="ingredients")
     foods.insert([{"id": "Satay", "elements": ["rice", "peanuts", "chicken"]}])
-    address = f"{url}/?collection=foods&element=rice&element=chicken&exclude=peanut&diet=vegan"
-    page.goto(address)
+    page.goto(f"{url}/?collection=foods&element=rice&element=chicken&exclude=peanut&diet=vegan")
     says(page, "after", "Every match holds something that you leave out")
-    page.goto(f"{address}&{ITALIAN}")
     remedies = page.locator("#results[aria-busy=false] #after button")
-    for remedy in ("Remove the filters", "Allow 1 missing", "Match more", "Show the closest"):
+    expect(remedies).to_have_text(["Allow 1 missing", "Match more loosely", "Show the closest"])
+    for remedy in remedies.all_inner_texts():
         remedies.filter(has_text=remedy).click()
         shows(page)
         assert "exclude=peanut&diet=vegan" in page.url

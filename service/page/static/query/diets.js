@@ -34,14 +34,9 @@ export function showDiets(app) {
     };
     return button(label, press, { id, class: "idea", "aria-pressed": String(held.some(isIt)) });
   };
-  const caption = (label) => h("span", { class: "muted small" }, label);
-  fill(
-    $("diets"),
-    knowsFood(app.info) && [
-      caption("Diet"),
-      DIETS.map((diet) => toggle("diet", diet)),
-      caption("Without"),
-      Object.entries(ALLERGENS).map(([label, name]) => toggle("exclude", label, name)),
-    ],
-  );
+  const row = (caption, toggles) =>
+    h("div", { class: "ideas" }, h("span", { class: "muted small" }, caption), toggles);
+  const diets = DIETS.map((diet) => toggle("diet", diet));
+  const allergens = Object.entries(ALLERGENS).map((names) => toggle("exclude", ...names));
+  fill($("diets"), knowsFood(app.info) && [row("Diet", diets), row("Without", allergens)]);
 }

@@ -10,15 +10,18 @@ const SHOWN_VALUES = 8;
 
 const facet = (value, count, onPress, attributes) =>
   button(
-    [text(shortened(written(value), 40)), count && [" ", h("span", { class: "muted" }, count)]],
+    [
+      text(shortened(written(value), 40)),
+      count && [" ", h("span", { class: "count muted" }, count)],
+    ],
     onPress,
     { class: "tag", ...attributes },
   );
 
-/** What each change would add to the total, as it is shown. */
+/** What each change would add to the total, as it is shown: nothing, if it adds none. */
 async function gainsAfter(changes, app, signal) {
   const [now, ...totals] = await totalsAfter([{}, ...changes], app, signal);
-  return totals.map((total) => `+${number(total - now)}`);
+  return totals.map((total) => total > now && `+${number(total - now)}`);
 }
 
 const group = (title, facets) =>

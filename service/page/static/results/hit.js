@@ -64,12 +64,14 @@ function namesFor(elements, { query, info }) {
   };
 }
 
-function pairing(match, names, app, isStaple = false) {
+/** `role` is "staple", "preferred" or nothing. */
+function pairing(match, names, app, role) {
   const { query, stored, by } = match;
+  const isStaple = role === "staple";
   const pill = isStaple
     ? { class: "pill pairing staple" }
     : { class: "pill tinted pairing", "--hue": hueOf(app.query, query) };
-  const mark = isStaple && h("span", { class: "muted closeness" }, "staple");
+  const mark = role && h("span", { class: "muted closeness" }, role);
   const hasNames = typeof query === "string";
   if (by === "equal" && hasNames) return h("li", pill, mark, text(stored, { class: "stored" }));
   return h(
@@ -116,19 +118,27 @@ function pills(hit, elements, app) {
       h("span", { class: "closeness" }, "not checked"),
       text(element),
     );
-  const preferred = (element) => {
-    const chip = typeof element === "number" && preferredChips(app.query)[element];
-    return h(
+  const wishFor = (element) =>
+    typeof element === "number"
+      ? preferredChips(app.query)[element]
+      : chipNamed(app.query, element);
+  const preferred = (element) =>
+    h(
       "li",
       { class: "pill preferred" },
       h("span", { class: "muted closeness" }, "preferred"),
-      text(chip ? labelOfChip(chip, app.info) : element),
+      text(typeof element === "number" ? labelOfChip(wishFor(element), app.info) : element),
     );
-  };
+  // Under "can be made from these", what is preferred is paired too, and is named only there.
+  const pairs = app.info.kind === "document" ? [] : hit.matches;
+  const paired = pairs.map(({ query }) => chipNamed(app.query, query));
+  const isApart = (element) => !wishFor(element) || !paired.includes(wishFor(element));
   return [
-    app.info.kind === "document" ? [] : hit.matches.map((match) => pairing(match, names, app)),
+    pairs.map((match, at) =>
+      pairing(match, names, app, paired[at]?.role === "prefer" && "preferred"),
+    ),
     (hit.assumed ?? []).map((match) => pairing(match, names, app, "staple")),
-    (hit.preferred ?? []).map(preferred),
+    (hit.preferred ?? []).filter(isApart).map(preferred),
     hit.points ? [] : hit.unmatched.map(missing),
     (hit.unchecked ?? []).map(unchecked),
   ].flatMap((items) => folded(items, MOST_PILLS, "li"));

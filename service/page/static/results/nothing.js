@@ -54,7 +54,6 @@ export function nothingFound(reply, hidden, app) {
         looser !== threshold &&
         change("Match more loosely", { threshold: Number(rounded(looser)) }),
       asked > 0 && !query.closest && change("Show the closest", { closest: true }),
-      query.filters.length > 0 && change("Remove the filters", UNFILTERED),
     ],
   );
 }
