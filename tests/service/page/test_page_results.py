@@ -86,7 +86,7 @@ WAYS_BACK = {
 )
 def test_back_from_an_opened_set_keeps_the_pages_and_the_place(page, url, view, way):
     page.set_viewport_size({"width": 1280, "height": 500})
-    page.goto(f"{url}/?collection=many&element=any&view={view}")
+    page.goto(f"{url}/?collection=many&view={view}")
     rows = page.locator("li:visible:has([data-set])")
     for shown in (10, 20) if view == "search" else (20,):
         expect(rows).to_have_count(shown)

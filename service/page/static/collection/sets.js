@@ -14,6 +14,7 @@ import {
   text,
   written,
 } from "../dom.js";
+import { toAddress } from "../query/query.js";
 import { sizeOf, titleOf } from "../results/hit.js";
 import { fetchPage } from "../results/pages.js";
 import { documentOf } from "./document.js";
@@ -81,12 +82,14 @@ function elementsOf({ elements }, info) {
   return h("pre", { tabindex: 0 }, lines.join("\n"));
 }
 
-/** To the list whose points the document is judged on. */
+/** To the search or the matrix, if that asks for something or the set was opened from it. */
 function wayBack(app) {
   const isReview = app.query.view === "review";
   const label = `← Back to the ${isReview ? "matrix" : "hits"}`;
   const changes = { view: isReview ? "review" : "search", set: null };
-  return app.query.elements.length > 0 && app.linkTo(label, changes, { class: "button back" });
+  const isOrigin = history.state?.list === toAddress({ ...app.query, ...changes });
+  const isOffered = isOrigin || app.query.elements.length > 0;
+  return isOffered && app.linkTo(label, changes, { class: "button back" });
 }
 
 async function one(app, signal) {
