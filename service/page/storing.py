@@ -5,6 +5,7 @@ which is sent again is not stored again. What the page believed about the collec
 nothing, since its tab may be old.
 """
 
+import re
 import secrets
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
@@ -158,6 +159,14 @@ def check_new_name(database: LocalDatabase, name: str) -> None:
         raise _taken(name)
 
 
+def _drop_interrupted(database: LocalDatabase, name: str) -> None:
+    """Other loads of this name can no longer end, now that it is taken."""
+    for other in database.names():
+        if re.fullmatch(rf"{re.escape(name)}\.loading-[0-9a-f]{{6}}", other):
+            with suppress(NotFound):
+                database.drop(other, only_if_unwritten=True)
+
+
 def store_anew(runtime: Runtime, name: str, settings: Settings, incoming: Incoming) -> Outcome:
     """Under another name until it is whole. start.js knows an unfinished load by that name."""
     database, unfinished = runtime.database, f"{name}.loading-{secrets.token_hex(3)}"
@@ -174,4 +183,5 @@ def store_anew(runtime: Runtime, name: str, settings: Settings, incoming: Incomi
         with suppress(NotFound):
             database.drop(unfinished)
         raise
+    _drop_interrupted(database, name)
     return outcome

@@ -34,9 +34,9 @@ function underWay(unfinished, app) {
       isFinal: true,
       act: async () => {
         await call("DELETE", pathOf(unfinished.name));
-        await app.list();
-        const left = [...app.collections.map(({ name }) => name), ...app.loading.map(loadingName)];
-        app.change(blank(left.includes(final) ? final : (left[0] ?? null)));
+        const isWhole = app.collections.some(({ name }) => name === final);
+        if (!isWhole) history.replaceState(null, "", location.pathname); // Any other then opens.
+        await app.load(isWhole ? blank(final) : undefined);
         announce(`The load into ${final} is discarded.`);
       },
     });

@@ -150,6 +150,19 @@ def test_an_interrupted_load_is_discarded_though_its_name_has_been_taken_since(p
     assert [one.name for one in db.collections() if "mine" in one.name] == ["mine"]
 
 
+def test_an_interrupted_load_is_discarded_or_goes_with_the_next(page, url, db):
+    for name in ("mine.loading-0a1b2c", "other.loading-0a1b2c"):
+        db.create_collection(name)
+    page.goto(f"{url}/?collection=other")
+    press(page, "Discard it")
+    agree(page, "Discard")
+    expect(page.locator("#collection")).to_have_value("dishes")
+    drop(page, "mine.jsonl", BASKETS)
+    press(page, "Index 2 sets")
+    says(page, "notice", "mine: 2 added")
+    assert [one.name for one in db.collections() if ".loading" in one.name] == []
+
+
 def zipped(name, text):
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         archive.writestr(name, text)
