@@ -37,8 +37,8 @@ def statuses(client, **headers):
     replies.append(client.post("/page/details", json=DETAILS, headers=headers))
     doubts = client.post("/page/doubts", json=DETAILS["search"], headers=headers)
     assert doubts.status_code == replies[-1].status_code
-    for path in ("/page/rules", "/page/concepts"):
-        edit = client.post(path, json={"collection": "c"}, headers=headers)
+    for path, fields in {"/page/rules": {}, "/page/concepts": {"changes": []}}.items():
+        edit = client.post(path, json={"collection": "c"} | fields, headers=headers)
         assert edit.status_code == replies[1].status_code
     return [reply.status_code for reply in replies]
 

@@ -64,7 +64,7 @@ export class Chips {
       onpaste: (event) => this.#pasted(event),
       onblur: () => this.#close(),
     });
-    onLeaving(this.input, () => this.applyTyped());
+    onLeaving(this.input, () => this.input.value && this.applyTyped());
     const enter = { class: "enter small", tabindex: -1, onmousedown: keepFocus };
     const box = h(
       "div",
