@@ -83,7 +83,7 @@ def _relinked(
 ) -> Iterator[ConceptChange]:
     """Each stale link leads to `target`, or goes."""
     for concept in concepts:
-        changed = {}
+        changed: dict[str, list[str]] = {}
         for relation in RELATIONS:
             if any(map(is_stale, links := concept.links(relation))):
                 names = (target if is_stale(link) else link for link in links)

@@ -49,7 +49,7 @@ class Merger:
         if stored and not any(one and self._is_as(stored, one) for one in (old, new)):
             verb = "changed the" if old else "stored a newer"
             raise Conflict(f"Someone has {verb} set {shown(stored.id)} meanwhile.")
-        return new and {name: getattr(new, name) for name in new.model_fields_set}
+        return {name: getattr(new, name) for name in new.model_fields_set} if new else None
 
     def _merged_content(self, stored: StoredSet, old: NewSet, new: NewSet) -> Any:
         if content_of(old, self._field) == (content := content_of(new, self._field)):
