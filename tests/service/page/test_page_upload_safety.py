@@ -56,7 +56,7 @@ def test_a_bakerys_baskets_are_tokens_and_its_warning_is_in_view(page, url, db):
 def test_warnings_are_in_view_wherever_index_is(page, url, size):
     page.set_viewport_size(dict(zip(("width", "height"), size, strict=True)))
     page.goto(url)
-    drop(page, "wide.csv", "id,elements,a,b,c,d,e\n1,x|NONE,p,q,r,s,t\n2,x|y,p,q,r,s,t\n")
+    drop(page, "wide.csv", "id,elements,a,b,c,d,e\n1,red hat|NONE,p,q,r,s,t\n2,y,p,q,r,s,t\n")
     warning = page.get_by_text("'NONE' is an element")
     expect(warning).to_be_in_viewport(ratio=1)
     page.get_by_label("Ignore case").scroll_into_view_if_needed()
