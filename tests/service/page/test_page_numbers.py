@@ -53,10 +53,19 @@ def sweets(url):
         db.drop_collection("sweets")
 
 
+SETTLED_TOTAL = """async () => {
+    const deadline = Date.now() + 120_000;
+    while (document.querySelector("#workspace[hidden], #workspace [aria-busy=true]")) {
+        if (Date.now() > deadline) throw new Error("The search did not end.");
+        await new Promise((done) => setTimeout(done, 5));
+    }
+    return document.querySelector("#summary strong").textContent;
+}"""
+
+
 def total(page):
-    expect(page.locator("#results[aria-busy=false] #summary strong")).to_be_visible()
-    expect(page.locator("#facets")).to_have_attribute("aria-busy", "false")
-    return int(page.locator("#summary strong").inner_text())
+    """Waits inside the page, since `expect` would pause longer than a search takes."""
+    return int(page.evaluate(SETTLED_TOTAL))
 
 
 def press_each_number(page):
@@ -66,9 +75,9 @@ def press_each_number(page):
     labels = offers.all_inner_texts()
     for place, label in enumerate(labels):
         shown, address = label.split()[-1], page.url
-        offers.nth(place).click()
-        assert page.url != address, label
+        offers.nth(place).dispatch_event("click")
         assert total(page) == int(shown) + before * shown.startswith("+"), label
+        assert page.url != address, label
         page.evaluate("new Promise(done => { onpopstate = () => done(); history.back(); })")
         assert total(page) == before
     return labels

@@ -32,7 +32,7 @@ export class Chips {
    */
   constructor(root, { label, caption, ...setup }) {
     const asStrings = {
-      itemsWith: (elements) => [...this.#items, ...newAmong(elements, this.#items, this.#info)],
+      itemsWith: (elements, info) => [...this.#items, ...newAmong(elements, this.#items, info)],
       draw: (item, _, crossFor) => {
         const shown = labelOf(item, this.#info);
         return h("li", { class: "pill" }, text(shortened(shown, 80)), crossFor(shown));
@@ -90,7 +90,7 @@ export class Chips {
   }
 
   add(elements) {
-    const items = this.#setup.itemsWith(elements);
+    const items = this.#setup.itemsWith(elements, this.#info);
     if (!same(items, this.#items)) this.#setup.onChange(items);
   }
 
@@ -164,7 +164,7 @@ export class Chips {
     if (signal.aborted) return;
     this.#open(options);
     // The totals come after the suggestions, which must not wait for them or fail with them.
-    const lists = options.map(({ elements }) => this.#setup.itemsWith(elements));
+    const lists = options.map(({ elements }) => this.#setup.itemsWith(elements, this.#info));
     const totals = await this.#setup.totalsOf?.(lists, signal).catch(() => null);
     if (signal.aborted || !totals) return;
     for (const [place, node] of this.#list.querySelectorAll(".total").entries())

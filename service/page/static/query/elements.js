@@ -44,7 +44,7 @@ export class Elements {
     this.#app = app;
     this.chips = new Chips($("elements"), {
       label: "Elements",
-      itemsWith: (elements) => chipsWith(elements, app),
+      itemsWith: (elements, info) => chipsWith(elements, { query: app.query, info }),
       draw: (...chip) => this.#pill(...chip),
       ...changingBy(app, (elements) => ({ elements })),
       sentences: "ask",
