@@ -59,7 +59,7 @@ def test_warnings_are_in_view_wherever_index_is(page, url, size):
     drop(page, "wide.csv", "id,elements,a,b,c,d,e\n1,red hat|NONE,p,q,r,s,t\n2,y,p,q,r,s,t\n")
     warning = page.get_by_text("'NONE' is an element")
     expect(warning).to_be_in_viewport(ratio=1)
-    page.get_by_label("Ignore case").scroll_into_view_if_needed()
+    page.get_by_label("No header row").scroll_into_view_if_needed()
     expect(warning).to_be_in_viewport(ratio=1)
     expect(page.locator("#start-upload")).to_be_in_viewport(ratio=1)
 
