@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import xxhash
-from filelock import FileLock, Timeout
+from filelock import Timeout
 from pydantic import BaseModel
 
 from enfold.backend import Backend
@@ -253,7 +253,7 @@ class Load(BaseLoad[LocalDatabase]):
     def __post_init__(self) -> None:
         self._written = parse(Named, {"name": self.name}).name  # the collection that it writes to
         self._asked = json.dumps([self.mode, self.given], sort_keys=True) if self.mode else ""
-        self._home = self.database.config.data.expanduser().absolute() / "loads" / self.name
+        self._home, self._lock = self.database.staging(self.name)
 
     def run_on(self, opener: Opener, announce: Announce, train: bool) -> Loaded:
         with self._turn() as scratch:
@@ -268,7 +268,7 @@ class Load(BaseLoad[LocalDatabase]):
     @contextmanager
     def _turn(self) -> Iterator[Path]:
         """Loads into one collection share a folder, and so take turns. Yields one to unpack to."""
-        lock, scratch = FileLock(self._home.with_name(f".{self.name}.lock")), self._home / _UNPACKED
+        lock, scratch = self._lock, self._home / _UNPACKED
         try:
             turn = lock.acquire(blocking=False)
         except Timeout:

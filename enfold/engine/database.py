@@ -11,6 +11,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from filelock import BaseFileLock, FileLock, Timeout
+
 from enfold.engine import access, budget, forks
 from enfold.engine.collection import LocalCollection, reembedding, repair
 from enfold.engine.config import Config
@@ -204,6 +206,14 @@ class LocalDatabase(Keys, forks.Inherited):
                 return
             transaction.drop(head)
         self._forget(head)
+        staged, lock = self.staging(name)
+        if staged.exists():
+            with suppress(Timeout), lock.acquire(blocking=False):  # A load under way needs them.
+                shutil.rmtree(staged, ignore_errors=True)
+
+    def staging(self, name: str) -> tuple[Path, BaseFileLock]:
+        """Where a load keeps the sets that it has read, and the lock that it holds meanwhile."""
+        return self._folder / "loads" / name, FileLock(self._folder / "loads" / f".{name}.lock")
 
     def _forget(self, dropped: Head) -> None:
         self._open.pop(dropped.name, None)

@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 from contextlib import closing, suppress
+from pathlib import Path
 
 import pytest
 
@@ -199,7 +200,9 @@ def test_ctrl_c_says_how_far_it_got_and_a_dropped_collection_starts_afresh(order
     done = stopped_by(signal.SIGINT)
     assert done.returncode == 130
     assert re.fullmatch(rb"enfold: Interrupted. The first \d+ sets are loaded; .*\n", done.stderr)
+    assert (staged := Path("enfold-data/loads/c")).exists()
     command("drop", "c", "--yes")
+    assert not staged.exists()
     assert "Resumed" not in index("orders.csv", *LONG).stdout
     assert stored() == orders
 
