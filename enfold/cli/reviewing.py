@@ -26,6 +26,7 @@ from enfold.schema.verdicts import (
 )
 
 DOCUMENTS_PER_PAGE = 8  # on a processor, after which the progress is shown
+_HEADING = re.compile(r"(?m)^#{1,6} .*")  # of Markdown
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d{1,3}[.)])\s+(?:\[[ xX]\]\s+)?")
 
 
@@ -38,7 +39,7 @@ def _points_in(checklist: Path, encoding: str) -> list[str]:
         text = "".join(
             block.text for block in blocks(InputFile(str(checklist), checklist, None), encoding)
         )
-        lines = (_BULLET.sub("", line).strip() for line in text.splitlines())
+        lines = (_BULLET.sub("", line).strip() for line in _HEADING.sub("", text).splitlines())
         if not 0 < len(points := list(dict.fromkeys(filter(None, lines)))) <= MAX_POINTS:
             raise InvalidInput(f"has {len(points):,} points; give 1 to {MAX_POINTS}, one a line")
     return points

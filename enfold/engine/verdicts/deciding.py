@@ -21,7 +21,7 @@ from enfold.engine.verdicts.words import Mention, Wording, has_denial
 from enfold.schema.arrays import Array
 from enfold.schema.verdicts import Verdict
 
-RULES_VERSION = 1  # Raise it with any change that can alter a verdict, so that none is reused.
+RULES_VERSION = 2  # Raise it with any change that can alter a verdict, so that none is reused.
 FOR_A_PHRASE, FOR_A_STATEMENT = 3, 4  # the most sentences that the model reads of a document
 AMOUNTS = 6  # that it is asked about
 ABOUT = 0.5  # the least confidence that an amount is about the point's subject
@@ -51,14 +51,22 @@ def mentions_in(document: Document, wording: Wording) -> list[Mention]:
     return list(wording.mentions(document.sentences, cues)) if cues else []
 
 
+def _needs_reading(sentence: Sentence, wording: Wording) -> bool:
+    """Having a phrase's words is not enough beside a denial, in a question, or in a comparison."""
+    if has_denial(premise_of(sentence)) or sentence.text[-1] == "?":
+        return True
+    amounts = amounts_in(in_digits(sentence.text)) if wording.has_number else ()
+    return any(amount.least < amount.most for amount in amounts)
+
+
 def by_words(document: Document, wording: Wording) -> Finding | None:
-    """Words alone decide on a name. They only meet a phrase, where nothing near it is denied."""
+    """Words alone decide on a name. They decide on a phrase only where they leave no doubt."""
     mentions = mentions_in(document, wording)
     affirmed = [mention.sentence for mention in mentions if not mention.is_denied]
-    if not wording.is_name:
-        is_doubted = any(has_denial(premise_of(one)) or one.text[-1] == "?" for one, _ in mentions)
-        if is_doubted or not affirmed:
-            return None
+    is_plain = wording.is_name or (mentions and all(one.is_ruled_out for one in mentions))
+    doubts = (_needs_reading(one.sentence, wording) for one in mentions)
+    if not is_plain and (not affirmed or any(doubts)):
+        return None
     if not mentions:
         return Finding("not_stated", 1.0, "words")
     shown = (affirmed or [mention.sentence for mention in mentions])[:SHOWN_MENTIONS]
@@ -84,7 +92,7 @@ def _stated_amounts(point: str, wanted: Amount, clues: Sequence[Clue]) -> Iterab
         premise = in_digits(premise_of(sentence))
         for amount in amounts_in(premise):
             if amount.measures_as(wanted):
-                put = premise[amount.start : amount.end].strip()
+                put = f"{premise[amount.start : amount.end].strip()} {amount.label}".strip()
                 restated = f"{point[: wanted.start]}{put} {point[wanted.end :].strip()}".strip()
                 case = Case(restated, [premise], [False])
                 yield _Stated(sentence, amount.verdict_on(wanted), case)
@@ -109,6 +117,8 @@ def inquiry_into(document: Document, point: str, cosines: Array) -> Inquiry:
     if wanted and (stated := list(islice(_stated_amounts(digits, wanted, clues), AMOUNTS))):
         return Inquiry([one.case for one in stated], partial(_by_amount, stated))
     clues = clues[: FOR_A_STATEMENT if is_statement(point) else FOR_A_PHRASE]
+    if wanted:  # The model would guess at numbers that arithmetic could not compare.
+        clues = [one for one in clues if not any(amounts_in(in_digits(one.sentence.text)))]
     case = Case(
         point,
         [premise_of(one) for one, _ in clues],

@@ -24,6 +24,7 @@ _INVERTED = regex.compile(
     (?:(?P<pronoun>i|you|he|she|it|we|they|there)|(?P<noun>(?:(?:the|this|your|an?)\s+)?\S+))
     \s+(?P<rest>.+)"""
 )
+_NONE_OF = regex.compile(r"(?i)\b(\p{L}+) \((?:none|no)\)")  # Models miss it in "German (none)".
 _SAYS_NOTHING = frozenset({"do", "does", "is", "are"})
 
 
@@ -95,4 +96,5 @@ def premise_of(sentence: Sentence) -> str:
         text = _stated(*said) + (f" {answer}" if " " in answer else "")
     else:
         text = f"{sentence.text} {sentence.answer.text}" if sentence.answer else sentence.text
+    text = _NONE_OF.sub(r"no \1", text)
     return f"{sentence.lead}: {text}" if sentence.heading else text

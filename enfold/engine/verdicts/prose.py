@@ -13,13 +13,30 @@ from enfold.engine.kinds.documents.splitting import Block, Span, outline
 from enfold.engine.matching.text.words import stems_of
 
 HEADING_WORDS = 6  # at most, of a line that is taken for a heading without being marked as one
+FRAGMENT_WORDS = 3  # at most, of a sentence that is read as one more item under its heading
 AROUND = 200  # characters
 LEAD_WORDS = 30  # that are kept of the end of a long introduction to a list
 
 _NUMBERED = regex.compile(r"\(?(?:\p{L}|[ivx]{1,4}|\d{1,2})\)|(?:[a-z]|[ivx]{1,4})\.\s")
 _ENDS_A_SENTENCE = regex.compile(r"[.!?。][\"'\u201d\u2019)]*$")
-_YES_OR_NO = regex.compile(r"(?i)(?:a:|answer:)?\s*(?:(?P<yes>yes)|no|never|none)\b(?!\s+\w)")
-_FIELD = regex.compile(r"(?i)(?P<name>.+?)(?:\s*[:|=–-]\s*|\s{2,})(?P<answer>yes|no|none)\W*")
+_YES_OR_NO = regex.compile(
+    r"""(?ix)(?:a:|answer:)?\s*
+    (?:(?:sorry|unfortunately|sadly|absolutely|certainly|definitely|of\ course),?\ )?
+    (?: (?P<yes>yes) | no | nope | never | none
+      | not(?:\ (?:at\ all|yet|really|currently|at\ (?:present|this\ time)))?
+      | (?:i|we|you|he|she|it|they|there)\ (?:\w+n['\u2019]t|cannot|\w+\ (?:not|never))
+    )\b(?!\s+\w|-)"""
+)
+_ANSWER = r"(?P<answer>(?P<yes>yes|true|[✓✔✅])|no|none|nil|false|n/a|(?<=:\ )n|[✗✘❌])"
+_FIELD = regex.compile(rf"(?i)(?P<name>.+?)(?:\s*[:|=–]\s*|\s-\s?|\s(?=[✗✘❌])){_ANSWER}\W*")
+_LAST_CELL = regex.compile(rf"(?i)(?<=[^\s:?])\s+(?={_ANSWER}$)")
+_BARE_ANSWER = regex.compile(r"(?i)yes|no|none")
+_TICKED, _UNTICKED = r"(?:[☒☑]|\[[xX]\])", r"(?:☐|\[\ \])"
+_TICKED_ANSWER = regex.compile(
+    rf"(?i)[:?]?\s*(?:{_UNTICKED}\ ?(?:yes|no)\ )?{_TICKED}\ ?(yes|no)"
+    rf"(?:\ {_UNTICKED}\ ?(?:yes|no))?$"
+)
+_AFTER_EMPTY_BOX = regex.compile(rf"(?<={_UNTICKED}[\ *_]{{0,4}})|{_UNTICKED}(?!.*{_TICKED})")
 
 
 class Sentence(NamedTuple):
@@ -35,7 +52,7 @@ class Sentence(NamedTuple):
         if self.answer and (said := _YES_OR_NO.match(self.answer.text)):
             return self.text.rstrip("?: "), bool(said["yes"])
         field = _FIELD.fullmatch(self.text)
-        return (field["name"], field["answer"].lower() == "yes") if field else None
+        return (field["name"], bool(field["yes"])) if field else None
 
     @property
     def lead(self) -> str:
@@ -72,6 +89,14 @@ def _plain_sentences(passages: Passages, visible: str) -> Iterator[Sentence]:
         start, end = passages.starts[first], passages.ends[first]
         if text := " ".join(visible[start:end].split()):
             yield Sentence(Span(start, end), text, slice(first, after))
+
+
+def _as_field(sentence: Sentence, block: Block, source: str) -> Sentence:
+    """Writes out the answer that a form gives by a box, or a table in its last cell."""
+    text = _TICKED_ANSWER.sub(r": \1", sentence.text)
+    if _AFTER_EMPTY_BOX.match(source, sentence.span.start) and not _FIELD.fullmatch(text):
+        text = f"{text.lstrip('☐[] ').rstrip('.')}: no"
+    return sentence._replace(text=_LAST_CELL.sub(": ", text) if block.role == "row" else text)
 
 
 def _is_listed(block: Block, text: str) -> bool:
@@ -115,12 +140,15 @@ def sentences_of(passages: Passages) -> list[Sentence]:
     headings = list(_headings(blocks, dict(zip(numbers, plain, strict=True)), visible))
     found: list[Sentence] = []
     for place, sentence in enumerate(plain):
+        sentence = _as_field(sentence, blocks[numbers[place]], passages.text)
         is_bare = len(sentence.text.split()) <= 2 and _YES_OR_NO.match(sentence.text)
         asked = found[-1].text[-1] if found and not found[-1].answer else ""
-        if (asked == "?" and sentence.text[-1] != "?") or (asked == ":" and is_bare):
+        is_label = asked == ":" or (asked.isalnum() and _BARE_ANSWER.fullmatch(sentence.text))
+        if (asked == "?" and sentence.text[-1] != "?") or (is_label and is_bare):
             found[-1] = found[-1]._replace(answer=sentence)
             if is_bare:
                 continue
         opens_block = not place or numbers[place - 1] != numbers[place]
-        found.append(sentence._replace(heading=headings[numbers[place]] if opens_block else None))
+        is_headed = opens_block or len(sentence.text.split()) <= FRAGMENT_WORDS
+        found.append(sentence._replace(heading=headings[numbers[place]] if is_headed else None))
     return found

@@ -1,7 +1,8 @@
 """Where a document has a point's own words, and whether it affirms them."""
 
 from collections.abc import Iterator, Sequence, Set
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import regex
@@ -11,6 +12,7 @@ from rapidfuzz.distance import OSA
 from enfold.engine import budget
 from enfold.engine.custom_lexicon import CustomLexicon
 from enfold.engine.matching.criteria import Criteria, criteria_of
+from enfold.engine.matching.lexicons.outlines import builtin
 from enfold.engine.matching.rulebook import judge
 from enfold.engine.matching.text.negation import reverses_a_clause
 from enfold.engine.matching.text.spelling import is_in_dictionary
@@ -39,12 +41,35 @@ _DENIES_NOTHING = regex.compile(
 _DENYING = frozenset({"no", "none", "neither", "nor", "lack", "lacks", "lacking", "unable"})
 _REFUSING = regex.compile(
     r"(?i)\b(?:exclu[ds]|except|prohibit|forbid|ban(?:s|ned)?\b|impossible|ineligible"
+    r"|refus(?:e[sd]?|ing)\b|reject(?:s|ed)?\b|revoked|discontinued|stopped|yet\s+to\b"
     r"|un(?:available|supported|paid|suitable))"
+)
+_MEANS_NO = regex.compile(
+    r"(?i)\b(?:rather\s+than|instead\s+of|zero(?=(?:\s+\S+)?\s+(?:experience|knowledge)))\b"
+)
+_EXCEPTING = frozenset({"except", "excluding"})
+# These two read the words after a mention, in lower case, with a comma for each pause.
+_LIST_GOES_ON = r"(?:,\ (?:[^\s,]+\ ){1,2})*(?:,\ )?(?:and|or)\ (?:[^\s,]+\ ){1,2}(?=are|were)"
+_RULING_OUT = regex.compile(  # "German (none)", "Python - no experience", "Pets are forbidden"
+    rf"""(?x) (?:,\ )?(?:no|none|not|never|nil)
+      (?:\ (?:prior|experience|knowledge|skills|used|yet|at|all|so|far|available|allowed|included))*
+      (?:$|\ ,)
+    | (?:{_LIST_GOES_ON})?(?:is|are|was|were|has|have|had|will)(?:\ (?:be|been|strictly))*
+      \ (?:forbidden|prohibited|banned|excluded|unavailable|unsupported|discontinued|revoked
+          |refused|rejected|ruled\ out)\b"""
+)
+_RULING_OUT_NEXT = regex.compile(  # It reads the words before one: "I refuse to work nights".
+    r"""(?ix)\b(?: (?:refuse[sd]?|ceased|yet)\ to\ \w+ | stopped\ \w+ing | (?:refuse|reject)s?
+    | discontinued | prohibits? | forbids? )(?:\ (?:an?|the|any|all))?$"""
+)
+_NEGATED_VERB = regex.compile(  # "Python and Java are not used", "Python I have never used"
+    rf"""(?x)(?:{_LIST_GOES_ON}|(?:i|we)\ (?=\w+\ never\ \w+$))?
+    (?:is|are|was|were|has|have|had|will)(?:n't|\ not|\ never|\ no\ longer)\b"""
 )
 _ENDS_A_DENIAL = frozenset({"but", "however", "although", "though", "instead", "only", "just"})
 _SUBJECTS = frozenset({"i", "we", "you", "he", "she", "they", "it"})
 _VERBS = frozenset({"is", "are", "was", "were", "will", "would", "do", "does"})
-_BEFORE_A_COMMON_WORD = _SUBJECTS | {"a", "the", "to", "who", "that", "can", "will", "must"}
+_BEFORE_A_COMMON_WORD = _SUBJECTS | {"to", "who", "that", "can", "will", "must"}
 _AFTER_A_VERB = frozenset({"at", "the", "a", "an", "your", "our"})
 
 
@@ -60,7 +85,7 @@ def _denies(word: Word) -> bool:
 
 
 def _words(text: str) -> Sequence[Word]:
-    return words_of(_DENIES_NOTHING.sub(" ", text))
+    return words_of(_MEANS_NO.sub("no", _DENIES_NOTHING.sub(" ", text)))
 
 
 def has_denial(text: str) -> bool:
@@ -76,15 +101,27 @@ def _is_denied_before(words: Sequence[Word], start: int) -> bool:
         word, is_last = words[place], words[place].clause != words[place + 1].clause
         if is_last and sizes(words[place + 1].clause) > LISTED_WORDS:
             return False
-        if _denies(word):
+        if word.form.lower() in _EXCEPTING:  # "Nothing except Python" affirms it.
+            is_turned = any(_denies(one) or one.form.lower() == "nothing" for one in words[:place])
+            return not is_turned and word.in_brackets <= words[start].in_brackets
+        if _denies(word) and words[place + 1].gap != "-":  # not "no-code"
             return not is_last and word.in_brackets <= words[start].in_brackets
         if word.form.lower() in _ENDS_A_DENIAL or word.form.lower() in _SUBJECTS:
             return False
     return False
 
 
+def _after(words: Sequence[Word], end: int) -> str:
+    return " ".join(
+        f"{', ' * (before.clause != word.clause)}{word.form.lower()}"
+        for before, word in pairwise(words[end - 1 : end + 2 * REACH])
+    )
+
+
 def _is_denied_after(words: Sequence[Word], end: int) -> bool:
     """As in "Python is not needed", and "Python skills aren't"."""
+    if _NEGATED_VERB.match(_after(words, end)):
+        return True
     following = [word for word in words[end : end + 3] if word.clause == words[end - 1].clause]
     for place, word in enumerate(following):
         if word.form.lower() in _SUBJECTS | _ENDS_A_DENIAL | {"and", "or"}:
@@ -93,6 +130,23 @@ def _is_denied_after(words: Sequence[Word], end: int) -> bool:
         if word.form.lower().endswith("n't") or (follows_verb and word.form.lower() == "not"):
             return True
     return False
+
+
+def _is_ruled_out(words: Sequence[Word], start: int, end: int, is_name: bool) -> bool:
+    """Models take "X was revoked" to say that there is an X. Another denial may undo it."""
+    before = " ".join(word.form for word in words[:start])
+    if found := _RULING_OUT_NEXT.search(before):
+        return not has_denial(before[: found.start()])
+    if not _RULING_OUT.match(_after(words, end)):
+        return False
+    return is_name or not has_denial(" ".join(word.form for word in words[:end]))
+
+
+@cache
+def _technologies() -> frozenset[str]:
+    return frozenset(
+        name_key(name) for one in builtin("tech") for name in (one.name, *one.synonyms)
+    )
 
 
 def _is_common_word(words: Sequence[Word], place: int, name: str) -> bool:
@@ -106,6 +160,8 @@ def _is_common_word(words: Sequence[Word], place: int, name: str) -> bool:
     after = words[place + 1].form if place + 1 < len(words) else ""
     if form.islower() and before in _BEFORE_A_COMMON_WORD:
         return True
+    if form.islower() and before in ("a", "the"):  # A checklist's "Balcony" means "a balcony".
+        return name.isupper() or name_key(name) in _technologies()
     return (form.islower() or (not place and form.istitle())) and after in _AFTER_A_VERB
 
 
@@ -123,6 +179,7 @@ def _spelt_like(stem: str, stems: Set[str]) -> list[str]:
 class Mention(NamedTuple):
     sentence: Sentence
     is_denied: bool
+    is_ruled_out: bool  # denied in so many words that no model need read it
 
 
 class Wording:
@@ -132,6 +189,7 @@ class Wording:
         self._text, self._criteria = _ARTICLE.sub("", point).rstrip(".?!") or point, criteria
         self._key = fold_case(self._text)
         self._stems = stems_of(self._text)
+        self.has_number = any(stem[0].isdigit() for stem in self._stems)
 
     @cached_property
     def is_name(self) -> bool:
@@ -201,4 +259,5 @@ class Wording:
             for start, end in self._runs(words, cues):
                 is_denied = _is_denied_before(words, start) or _is_denied_after(words, end)
                 is_denied |= words[start].polarity.is_denied and not has_denial(self._text)
-                yield Mention(sentence, is_denied or is_refused)
+                is_ruled_out = _is_ruled_out(words, start, end, self.is_name)
+                yield Mention(sentence, is_denied or is_refused or is_ruled_out, is_ruled_out)

@@ -33,6 +33,25 @@ NAMES = [
     ("Python", "What we do not use:\n- Perl\n- Python", "contradicted"),
     ("Python", "What we do not use:\n- Perl\n\nWhat we use:\n- Python", "met"),
     ("Python", "Bread. <!-- Python --> [More](https://example.org/python)", "not_stated"),
+    ("Python", "Python (no experience)", "contradicted"),
+    ("Python", "Python, no Java.", "met"),
+    ("Python", "No-code tools and Python.", "met"),
+    ("Python", "| Skill | Used |\n|---|---|\n| Python | No |\n| Java | Yes |", "contradicted"),
+    ("Java", "| Skill | Used |\n|---|---|\n| Python | No |\n| Java | Yes |", "met"),
+    ("Python", "Do you know Python? Unfortunately not.", "contradicted"),
+    ("Python", "Python\nNo", "contradicted"),
+    ("Python", "- [ ] Python\n- [x] Java", "contradicted"),
+    ("Python", "Python ☐ Yes ☒ No", "contradicted"),
+    ("Python", "Python ☒ Yes ☐ No", "met"),
+    ("Python", "Python and Java are not used here.", "contradicted"),
+    ("Python", "Python has never been my job.", "contradicted"),
+    ("Python", "Any language except Python.", "contradicted"),
+    ("Python", "I know no language except Python.", "met"),
+    ("Python", "We chose Go rather than Python.", "contradicted"),
+    ("Python", "## What I do not know\n\nJava and Go. Python too.", "contradicted"),
+    ("Pets", "Pets are forbidden.", "contradicted"),
+    ("Balcony", "The flat has a balcony.", "met"),
+    ("Spark", "Bring a spark of joy.", "not_stated"),
     ("PhD", "A Ph.D. is a plus.", "met"),
     ("Power BI", "Reports in PowerBI.", "met"),
     ("SQL Server", "We query SQL on a Linux server.", "not_stated"),
@@ -65,6 +84,19 @@ def test_words_alone_decide_on_a_name(notes, monkeypatch):
     found = verdicts(notes, NAMES)
     assert [(*row[:2], one.verdict) for row, one in zip(NAMES, found, strict=True)] == NAMES
     assert {one.by for one in found} == {"words"}
+
+
+def test_having_a_phrase_s_words_does_not_meet_it_where_they_are_taken_back(notes):
+    rows = [
+        ("driving licence", "My driving licence was revoked.", "contradicted"),
+        ("night shifts", "I refuse to work night shifts.", "contradicted"),
+        ("night shifts", "I never refuse to work night shifts.", "met"),
+        ("pets allowed", "Pets allowed: ❌", "contradicted"),
+        ("5+ years of Python", "I have less than 5 years of Python.", "contradicted"),
+        ("rent under 900 euros", "The rent is £1,500.", "not_stated"),
+    ]
+    found = verdicts(notes, rows)
+    assert [(*row[:2], one.verdict) for row, one in zip(rows, found, strict=True)] == rows
 
 
 @pytest.mark.parametrize(
@@ -104,7 +136,15 @@ def test_names_follow_the_collection_s_rules_and_lexicons(notes):
             "€1,200 a month, or EUR 750, for 900 square feet",
             ["contradicted", "met"],
         ),
-        ("under 900 euros a month", "€300 a week", []),
+        ("under 900 euros a month", "€300 a week, €9,000/year, €40 a day", ["contradicted", "met"]),
+        ("under 900 euros", "€1.200, or 1 200 €, or €899.99", [*["contradicted"] * 2, "met"]),
+        ("no higher than 900 euros", "€900 or €901", ["met", "contradicted"]),
+        ("must not exceed $1 million", "$5m, $2 billion, $0.5m", [*["contradicted"] * 2, "met"]),
+        ("at least 60k", "€45,000", ["contradicted"]),
+        ("5 years of Go", "8 years, almost 5 years, 2021-2023", ["met", *["contradicted"] * 2]),
+        ("within 30 days", "within thirty (30) days or 30 business days", ["met", "contradicted"]),
+        ("at least 3 bedrooms", "Floor: 1. Bedrooms: 4", ["met"]),
+        ("above 0 °C", "at -18 °C", ["contradicted"]),
         ("above $100,000", "$110-130k", ["met"]),
         ("at most 30 days", "two weeks, or 3 months", ["met", "contradicted"]),
         ("between 2 and 4 bedrooms", "3 double bedrooms and 9 windows", ["met"]),

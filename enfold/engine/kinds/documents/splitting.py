@@ -30,6 +30,8 @@ _LINE_OF_CODE = regex.compile(rf"[^\n\r{HARD_BREAK}]++")
 _BULLET = regex.compile(
     r"[\s\0]*+(?:[•◦‣▪●■□○·➢►✓✔\uf0a7\uf0b7]|(?:[-*+–]|\d{1,3}[.)])(?=\s))[\s\0]*+"
 )
+_HEADING = regex.compile(r"\p{Lu}[^.!?;,]{0,48}")  # if it follows a list, and is not indented
+_BREAKS_OFF = regex.compile(r"(?:[,&/(-]|\b(?:\p{Ll}{1,2}|and|the|for|with|from|like|\p{Ll}+ing))$")
 _MARKUP_IN_WORD = regex.compile(r"(?<=[^\s\0])\0++(?=[.,;:!?)\]'\u2019%])|(?<=\p{L})\0++(?=\p{Ll})")
 _WORD_WITH_FILLER = regex.compile(r"(?<!\S)[^\s\x01]*+\x01\S*+")
 _RUN_TOGETHER = regex.compile(r"\p{Ll}{2}\.(?!Net\b)\p{Lu}\p{Ll}")
@@ -91,13 +93,17 @@ def _lines_apart(seen: str, boundary: Boundary, end: int) -> Iterator[Boundary]:
     lines = list((_LINE_OF_CODE if is_code else _LINE).finditer(seen, boundary.start, end))
     contents = [line[0].replace(HIDDEN, "").strip() for line in lines]
     is_wrapped = max(map(len, contents), default=0) <= WRAPPED_UP_TO
+    is_in_list = boundary.role == "item"
     for place, (line, content) in enumerate(zip(lines, contents, strict=True)):
+        is_heading = is_in_list and _HEADING.fullmatch(line[0].rstrip(f" {HIDDEN}"))
         is_ended = (
             not is_wrapped
+            or (is_heading and not _BREAKS_OFF.search(contents[place - 1][-30:]))
             or len(lines[place - 1][0].strip()) < WRAPPED_FROM
             or seen[line.start() - 1] == HARD_BREAK
         )
         if not is_code and (bullet := _BULLET.match(seen, *line.span())):
+            is_in_list = True
             yield Boundary(line.start(), "item", -1)
             yield Boundary(bullet.end(), "item", boundary.level)
         elif not place or is_code or (is_ended and not content[:1].islower()):

@@ -55,6 +55,13 @@ def test_markdown_and_plain_lists_split_where_a_reader_would(newline):
     ]
 
 
+@pytest.mark.parametrize("bullet", ["-", "•"])
+def test_a_heading_does_not_join_the_long_item_before_it(bullet):
+    item = "Built and ran large data pipelines in the public cloud"
+    text = f"{bullet} {item}\nEducation\n{bullet} {item} with\nApache Spark\n"
+    assert passages(text) == [item, "Education", f"{item} with\nApache Spark"]
+
+
 def test_the_model_reads_no_markup():
     [unit] = units_of(
         "See [the guide](https://example.org/a) <b>now</b>, <name>.", "sentences", bool
