@@ -14,7 +14,7 @@ from benchmarks.corpora import FOLDER
 from benchmarks.documents.quality import TOP, indexed
 from benchmarks.documents.tasks import adverts
 from benchmarks.vectors import EXCERPT_WORDS
-from enfold.engine.kinds.documents.passages import Document, Passages
+from enfold.engine.kinds.documents.passages import EmbeddedDocument, Passages
 from enfold.engine.kinds.terms.text_model import load_embedder
 from enfold.engine.kinds.vectors.shortlists import LEAST_SEARCHES
 from enfold.schema.arrays import Array, Ragged
@@ -107,9 +107,9 @@ def titles(db: enfold.Database, most: int | None) -> None:
     _race(collection, _token_vectors(excerpts), [1], closest=True, one_to_one=False)
 
 
-def _sentences(collection: enfold.Collection) -> list[Document]:
+def _sentences(collection: enfold.Collection) -> list[EmbeddedDocument]:
     """Each distinct one, with its phrases."""
-    found: dict[str, Document] = {}
+    found: dict[str, EmbeddedDocument] = {}
     for part in collection._backend.snapshot().parts:
         for row in range(len(part.segment.seq)):
             whole = Passages.read(part.segment.record(row).spellings)
@@ -118,11 +118,13 @@ def _sentences(collection: enfold.Collection) -> list[Document]:
             for first in np.unique(around):
                 starts, ends = (spans[:, around == first] - whole.starts[first]).tolist()
                 vectors = part.segment.rows.elements.row(row)[around == first]
-                found[whole.at(first)] = Document(Passages(whole.at(first), starts, ends), vectors)
+                found[whole.at(first)] = EmbeddedDocument(
+                    Passages(whole.at(first), starts, ends), vectors
+                )
     return list(found.values())
 
 
-def _grown(sentences: Sequence[Document], passages: int) -> Iterator[Document]:
+def _grown(sentences: Sequence[EmbeddedDocument], passages: int) -> Iterator[EmbeddedDocument]:
     rng = np.random.default_rng(0)
     while passages > 0:
         chosen = [sentences[place] for place in rng.choice(len(sentences), SENTENCES)]
@@ -136,7 +138,7 @@ def _grown(sentences: Sequence[Document], passages: int) -> Iterator[Document]:
         vectors += NOISE / vectors.shape[1] ** 0.5 * rng.standard_normal(vectors.shape, np.float32)
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
         passages -= len(vectors)
-        yield Document(Passages(text, starts, ends), vectors)
+        yield EmbeddedDocument(Passages(text, starts, ends), vectors)
 
 
 def million(db: enfold.Database) -> None:

@@ -23,7 +23,7 @@ from enfold.engine.collection import LocalCollection
 from enfold.engine.collection.bulk import LOADING_SECONDS
 from enfold.engine.custom_lexicon import CustomLexicon
 from enfold.engine.kinds.documents.kind import DocumentKind
-from enfold.engine.kinds.documents.passages import Document, Passages
+from enfold.engine.kinds.documents.passages import EmbeddedDocument, Passages
 from enfold.engine.kinds.terms.text_model import ModelIdentity, TextModel
 from enfold.engine.progress import Progress, silent
 from enfold.engine.protocols import Kind
@@ -129,7 +129,7 @@ def _content(kind: Kind, elements: Array, spellings: str) -> dict[str, Any]:
     """A document keeps its vectors, so that restoring it embeds nothing and changes no answer."""
     if isinstance(kind, DocumentKind):
         passages = Passages.read(spellings)
-        return {TEXT: passages.text, _PASSAGES: Document(passages, elements).dumped()}
+        return {TEXT: passages.text, _PASSAGES: EmbeddedDocument(passages, elements).dumped()}
     return {ELEMENTS: kind.show(elements, spellings)}
 
 

@@ -18,7 +18,7 @@ from enfold.corpus.sizes.room import check_size
 from enfold.corpus.titles import with_title
 from enfold.corpus.values import cells, lists
 from enfold.corpus.values.cells import Column, values_of
-from enfold.engine.kinds.documents.passages import MAX_CHARACTERS, Document, checked_text
+from enfold.engine.kinds.documents.passages import MAX_CHARACTERS, EmbeddedDocument, checked_text
 from enfold.engine.kinds.vectors.packer import read_points, stored_dtype
 from enfold.schema.arrays import Array, Ragged, offsets_of
 from enfold.schema.base import clean_id, clean_token, fold_case, shown
@@ -256,7 +256,7 @@ class _Conversion:
         pairs = list(zip(texts, map(str, values_of(self._column(dumped))), strict=True))
         for line, (text, passages) in zip(self._table.lines.tolist(), pairs, strict=True):
             try:
-                Document.restored(text, passages, self._settings)
+                EmbeddedDocument.restored(text, passages, self._settings)
             except ValueError as error:
                 self._faults.setdefault(line, f"{dumped}: {error}")
         return lists_of(2 * np.arange(rows + 1), pa.array(chain(*pairs), pa.large_string()))

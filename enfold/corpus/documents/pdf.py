@@ -12,7 +12,7 @@ import pypdfium2.raw as pdfium
 from spellchecker import SpellChecker
 
 from enfold.corpus.documents.converted import Converted, Unreadable, mended
-from enfold.corpus.documents.pdf_blocks import BULLET, Block, blocks_of, interrupted, usual_size
+from enfold.corpus.documents.pdf_blocks import BULLET, PdfBlock, blocks_of, interrupted, usual_size
 from enfold.corpus.documents.pdf_lines import Line, lines_of
 
 MOST_CHARACTERS_OF_SCAN = 50  # on a page that a picture fills: a stamp, or the page's number
@@ -105,7 +105,7 @@ class _Writer:
             pieces[-1:] = self.joined(pieces[-1], line.text) if pieces[-1] else [line.text]
         return _MARKUP.sub(r"\\\g<0>", "".join(pieces).strip())
 
-    def _block(self, block: Block) -> str:
+    def _block(self, block: PdfBlock) -> str:
         cells, tag = [*map(self.text, block.cells)], block.first.tag
         if bullet := BULLET.match(text := " | ".join(cells).replace("\\* ", "* ", 1)):
             return "  " * max(0, tag.depth - 1) + "- " + text[bullet.end() :]
@@ -115,13 +115,13 @@ class _Writer:
         marker = "" if re.match(r"\d+[.)] ", text) else "- "
         return "  " * (tag.depth - 1) + marker + text if tag.depth else text
 
-    def _table(self, rows: list[Block]) -> str:
+    def _table(self, rows: list[PdfBlock]) -> str:
         width = max(len(row.cells) for row in rows)
         cells = [[self.text(cell).replace("|", "\\|") for cell in row.cells] for row in rows]
         cells[:1] = cells[0] + [""] * (width - len(cells[0])), ["---"] * width
         return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
-    def blocks(self, blocks: Sequence[Block]) -> Iterator[str]:
+    def blocks(self, blocks: Sequence[PdfBlock]) -> Iterator[str]:
         for are_rows, run in groupby(blocks, lambda block: len(block.cells) > 1):
             alike = list(run)
             yield from [self._table(alike)] if are_rows and alike[1:] else map(self._block, alike)

@@ -16,7 +16,7 @@ _ENDED = re.compile(r"""[.!?:;。]["')\u201d\u2019⁰¹²³⁴⁵⁶⁷⁸⁹]*$
 
 
 @dataclass
-class Block:
+class PdfBlock:
     cells: list[list[Line]]  # Only a row has several.
     is_full: bool = False  # Its last line reaches the end of the column.
 
@@ -72,7 +72,7 @@ def _is_full(lines: list[Line], place: int, following: str) -> bool:
     return line.right + 1.2 * word > edge and is_long
 
 
-def _is_next_cell(block: Block, line: Line) -> bool:
+def _is_next_cell(block: PdfBlock, line: Line) -> bool:
     last, cell = block.last, block.cells[-1]
     if last.tag.row or line.tag.row:
         return last.tag.row == line.tag.row and last.tag.block != line.tag.block
@@ -86,7 +86,7 @@ def _is_next_cell(block: Block, line: Line) -> bool:
     return is_beside and is_apart and not (is_column or line.text[0].islower())
 
 
-def _is_next_line(block: Block, line: Line, pitch: float, starts_row: bool) -> bool:
+def _is_next_line(block: PdfBlock, line: Line, pitch: float, starts_row: bool) -> bool:
     last = block.last
     if last.is_level_with(line) or line.tag.row:
         return last.tag == line.tag or (last.is_level_with(line) and last.right <= line.left + 1)
@@ -103,7 +103,7 @@ def _is_next_line(block: Block, line: Line, pitch: float, starts_row: bool) -> b
     return block.is_full and drop < 1.15 * pitch and not starts_row
 
 
-def interrupted(blocks: list[Block], line: Line) -> Block | None:
+def interrupted(blocks: list[PdfBlock], line: Line) -> PdfBlock | None:
     """The block that this line goes on with. A few notes or boxes may lie between them."""
     for block in reversed(blocks[-4:]):
         is_wrapped = block.is_full or len(block.cells[-1]) > 1
@@ -114,8 +114,8 @@ def interrupted(blocks: list[Block], line: Line) -> Block | None:
     return None
 
 
-def blocks_of(lines: list[Line]) -> list[Block]:
-    blocks, pitch = list[Block](), _usual_pitch(lines)
+def blocks_of(lines: list[Line]) -> list[PdfBlock]:
+    blocks, pitch = list[PdfBlock](), _usual_pitch(lines)
     for place, line in enumerate(lines):
         block = blocks[-1] if blocks else None
         following = lines[place + 1] if place + 1 < len(lines) else None
@@ -133,6 +133,6 @@ def blocks_of(lines: list[Line]) -> list[Block]:
             block.cells[-1].append(line)
             blocks.append(blocks.pop(blocks.index(block)))
         else:
-            blocks.append(Block([[line]]))
+            blocks.append(PdfBlock([[line]]))
         blocks[-1].is_full = _is_full(lines, place, following.text if following else "following")
     return blocks

@@ -10,7 +10,7 @@ from enfold.corpus.formats.grids import Cells, split, whole_rows
 from enfold.corpus.formats.headers import find_layout
 from enfold.corpus.formats.pieces import SAMPLE_BYTES, SAMPLE_ROWS, Piece, Table, Tables
 from enfold.corpus.formats.sources import InputFile
-from enfold.corpus.formats.text import Block, blocks
+from enfold.corpus.formats.text import FileBlock, blocks
 from enfold.corpus.reading import Reading, spelt
 from enfold.schema.base import shown
 from enfold.schema.errors import InvalidInput
@@ -24,7 +24,7 @@ _MINING_FORMATS = {
 }
 
 
-def _refuse_mining_formats(sample: Block) -> None:
+def _refuse_mining_formats(sample: FileBlock) -> None:
     """Data mining tools put more than items on a line, and all of it would pass for elements."""
     lines = enumerate(sample.first(SAMPLE_ROWS).text.split("\n"), sample.line)
     data = {number: line.strip() for number, line in lines if line.strip()[:1].isalnum()}
@@ -37,13 +37,13 @@ def _refuse_mining_formats(sample: Block) -> None:
             )
 
 
-def _parse(block: Block, delimiter: str, cells: Cells) -> Table:
+def _parse(block: FileBlock, delimiter: str, cells: Cells) -> Table:
     return cells.table(split(block, delimiter, cells))
 
 
 def open_delimited(source: InputFile, reading: Reading) -> Tables:
     after = reading.skip_lines or 0
-    sample = next(blocks(source, reading.encoding, after, SAMPLE_BYTES), Block(1, "", 1))
+    sample = next(blocks(source, reading.encoding, after, SAMPLE_BYTES), FileBlock(1, "", 1))
     if not (reading.shape or reading.wanted):
         _refuse_mining_formats(sample)
     hint = _EXCEL_HINT.match(sample.text)

@@ -18,7 +18,7 @@ from enfold.corpus.advice import use
 from enfold.corpus.formats.grids import EVEN_ROWS, Grid, split
 from enfold.corpus.formats.headers import find_header
 from enfold.corpus.formats.pieces import ELEMENTS, SAMPLE_ROWS
-from enfold.corpus.formats.text import Block
+from enfold.corpus.formats.text import FileBlock
 from enfold.corpus.reading import Reading, spelt
 from enfold.corpus.values.lists import marks_in, unclear_mark
 from enfold.schema.errors import InvalidInput
@@ -27,7 +27,7 @@ MARKS = "\t|;,"  # the least likely inside an element first
 TRIED_LINES = 500  # that are split by each mark
 
 
-def _by_header(top: Block, grids: dict[str, Grid], reading: Reading) -> list[str]:
+def _by_header(top: FileBlock, grids: dict[str, Grid], reading: Reading) -> list[str]:
     """The marks under which a row has the most of the named columns."""
     names = reading.wanted or [ELEMENTS]
     headers = {mark: found for mark, grid in grids.items() if (found := find_header(grid, names))}
@@ -72,7 +72,7 @@ def _by_lines(lines: list[str], format: str | None, reading: Reading) -> str:
     return mark
 
 
-def find_delimiter(sample: Block, format: str | None, reading: Reading) -> str:
+def find_delimiter(sample: FileBlock, format: str | None, reading: Reading) -> str:
     top = sample.first(TRIED_LINES)
     grids = {mark: split(top, mark) for mark in MARKS}
     marks = _by_header(top, grids, reading) if reading.header else []

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from enfold.corpus.formats.pieces import ELEMENTS, Faults, Table, flattened, lists_of
-from enfold.corpus.formats.text import MAX_LINE, Block
+from enfold.corpus.formats.text import MAX_LINE, FileBlock
 from enfold.corpus.values.cells import as_seen
 from enfold.corpus.values.lists import SHIELD, shielded
 from enfold.schema.arrays import Array, offsets_of
@@ -53,7 +53,7 @@ class Grid(NamedTuple):
 
 
 def _quoted_rows(
-    block: Block, delimiter: str, cells: "Cells | None" = None
+    block: FileBlock, delimiter: str, cells: "Cells | None" = None
 ) -> Iterator[tuple[int, list[str] | csv.Error]]:
     """A stray quote spoils only its own line: those that it took in are read again."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -73,11 +73,11 @@ def _quoted_rows(
             yield block.line + start, error
             last = first + rows.line_num - 1
             for at in range(start + 1, last):  # One by one, so that no line is read a third time.
-                yield from _quoted_rows(Block(block.line + at, lines[at], 0), delimiter)
+                yield from _quoted_rows(FileBlock(block.line + at, lines[at], 0), delimiter)
             start = max(start + 1, last)
 
 
-def split(block: Block, delimiter: str, cells: "Cells | None" = None) -> Grid:
+def split(block: FileBlock, delimiter: str, cells: "Cells | None" = None) -> Grid:
     """A space as the delimiter stands for any run of white space.
 
     Rows that are sets are not split inside brackets, as a list in a cell is not.
@@ -102,12 +102,12 @@ def split(block: Block, delimiter: str, cells: "Cells | None" = None) -> Grid:
     return Grid(block.line + filled, rows, {})
 
 
-def whole_rows(blocks: Iterable[Block], delimiter: str) -> Iterator[Block]:
+def whole_rows(blocks: Iterable[FileBlock], delimiter: str) -> Iterator[FileBlock]:
     """The same text, cut where no quoted cell is open."""
     unfinished = None
     for block in blocks:
         if unfinished:
-            block = Block(unfinished.line, unfinished.text + block.text, block.share)
+            block = FileBlock(unfinished.line, unfinished.text + block.text, block.share)
             unfinished = None
         if '"' in block.text:
             rows = _quoted_rows(block, delimiter)

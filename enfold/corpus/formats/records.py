@@ -25,7 +25,7 @@ from enfold.corpus.formats.pieces import (
     listed,
 )
 from enfold.corpus.formats.sources import InputFile
-from enfold.corpus.formats.text import MAX_LINE, Block, blocks, start_of, stretches
+from enfold.corpus.formats.text import MAX_LINE, FileBlock, blocks, start_of, stretches
 from enfold.corpus.reading import Reading
 from enfold.corpus.sizes.room import check_size
 from enfold.corpus.sizes.trial import CELL_BYTES
@@ -37,7 +37,7 @@ MAX_FIELDS = 2_000
 _OPENS_A_DOCUMENT = re.compile(r"\s*(\[ *[\n{]|\{ *\n)")
 
 
-def parse_lines(block: Block, room: int | None) -> Table:
+def parse_lines(block: FileBlock, room: int | None) -> Table:
     """A line is an object, whose fields are the columns, or a bare list of elements."""
     lines, records, faults = [], [], {}
     for line, text in enumerate(block.text.split("\n"), block.line):
@@ -61,12 +61,12 @@ def parse_lines(block: Block, room: int | None) -> Table:
 
 
 def _opened(
-    description: str, unit: str, sample: Block | None, rest: Any, room: int | None
+    description: str, unit: str, sample: FileBlock | None, rest: Any, room: int | None
 ) -> Tables:
     return Tables(
         description,
         unit,
-        parse_lines((sample or Block(1, "", 0)).first(SAMPLE_ROWS), room),
+        parse_lines((sample or FileBlock(1, "", 0)).first(SAMPLE_ROWS), room),
         lambda: (Piece(partial(parse_lines, block, room), block.share) for block in rest()),
     )
 
@@ -154,7 +154,9 @@ def _path_of_sets(outline: _Outline, reading: Reading) -> str | None:
     return "" if "start_array" in kinds and kinds & {"string", "number", "boolean"} else None
 
 
-def _items(source: InputFile, encoding: str, path: str | None, size: int = 0) -> Iterator[Block]:
+def _items(
+    source: InputFile, encoding: str, path: str | None, size: int = 0
+) -> Iterator[FileBlock]:
     """The document's sets, one a line."""
     texts, filled, number = list[str](), 0, 1
     encode = json.JSONEncoder(default=float, separators=(",", ":")).encode
@@ -170,10 +172,10 @@ def _items(source: InputFile, encoding: str, path: str | None, size: int = 0) ->
             texts.append(encode(item))
             filled += len(texts[-1])
             if filled >= (size or pieces.PIECE_BYTES):
-                yield Block(number, "\n".join(texts), file.share)
+                yield FileBlock(number, "\n".join(texts), file.share)
                 number, texts, filled = number + len(texts), [], 0
     if texts:
-        yield Block(number, "\n".join(texts), 1)
+        yield FileBlock(number, "\n".join(texts), 1)
 
 
 def _has_a_value_a_line(start: str) -> bool:

@@ -13,27 +13,29 @@ from enfold.schema.errors import InvalidInput
 MAX_LINE = 1 << 26  # characters
 
 
-class Block(NamedTuple):
+class FileBlock(NamedTuple):
     line: int  # the number of its first
     text: str  # every line end is \n
     share: float  # of the file, up to here
 
-    def first(self, lines: int) -> "Block":
+    def first(self, lines: int) -> "FileBlock":
         return self._replace(text="\n".join(self.text.split("\n", lines)[:lines]))
 
-    def after(self, line: int) -> "Block":
+    def after(self, line: int) -> "FileBlock":
         """Without the lines up to this one."""
         if line < self.line:
             return self
         *passed, rest = self.text.split("\n", line - self.line + 1)
-        return Block(line + 1, rest if len(passed) > line - self.line else "", self.share)
+        return FileBlock(line + 1, rest if len(passed) > line - self.line else "", self.share)
 
 
 def _wrong_encoding(cause: str) -> InvalidInput:
     return InvalidInput(f"{cause}; {use('encoding')}, such as cp1252 or utf-16")
 
 
-def stretches(source: InputFile, encoding: str, size: int, whole_lines: bool) -> Iterator[Block]:
+def stretches(
+    source: InputFile, encoding: str, size: int, whole_lines: bool
+) -> Iterator[FileBlock]:
     line, total = 1, max(1, source.size)
     try:
         codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
@@ -50,7 +52,7 @@ def stretches(source: InputFile, encoding: str, size: int, whole_lines: bool) ->
                     raise
                 if "\0" in text and text.count("\0") > len(text) // 4:
                     raise UnicodeError
-                yield Block(line, text, raw.tell() / total)
+                yield FileBlock(line, text, raw.tell() / total)
                 line += text.count("\n")
                 if len(rest) == MAX_LINE:
                     raise InvalidInput(f"line {line}: is longer than {MAX_LINE:,} characters")
@@ -61,10 +63,10 @@ def stretches(source: InputFile, encoding: str, size: int, whole_lines: bool) ->
 
 
 def start_of(source: InputFile, encoding: str, size: int = pieces.SAMPLE_BYTES) -> str:
-    return next(stretches(source, encoding, size, False), Block(1, "", 1)).text
+    return next(stretches(source, encoding, size, False), FileBlock(1, "", 1)).text
 
 
-def blocks(source: InputFile, encoding: str, after: int = 0, size: int = 0) -> Iterator[Block]:
+def blocks(source: InputFile, encoding: str, after: int = 0, size: int = 0) -> Iterator[FileBlock]:
     """Of the lines that follow line `after`."""
     for block in stretches(source, encoding, size or pieces.PIECE_BYTES, True):
         if (rest := block.after(after)).text:

@@ -7,7 +7,7 @@ import numpy as np
 
 from enfold.engine.collection import LocalCollection
 from enfold.engine.kinds.documents.embedding import embed_documents
-from enfold.engine.kinds.documents.passages import Document, Passages, as_stored
+from enfold.engine.kinds.documents.passages import EmbeddedDocument, Passages, as_stored
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.progress import Progress
 from enfold.engine.segments.snapshot import Snapshot
@@ -55,7 +55,7 @@ def _spans(passages: Passages) -> Array:
     return np.asarray(starts << 32 | ends)
 
 
-def _is_wrong(row: Any, fresh: Document) -> bool:
+def _is_wrong(row: Any, fresh: EmbeddedDocument) -> bool:
     """Only passages that both have are compared, since another release may cut elsewhere."""
     stored = Passages.read(row.spellings)
     vectors = np.frombuffer(row.elements, fresh.vectors.dtype).reshape(-1, fresh.vectors.shape[1])
@@ -67,7 +67,7 @@ def _is_wrong(row: Any, fresh: Document) -> bool:
     return not _agree(vectors[of_stored], fresh.vectors[of_fresh])
 
 
-def _replace(collection: LocalCollection, wrong: Sequence[tuple[Any, Document]]) -> None:
+def _replace(collection: LocalCollection, wrong: Sequence[tuple[Any, EmbeddedDocument]]) -> None:
     """Keeps what was written since they were read: new metadata, a new text or a deletion."""
     with collection.follower.write() as (transaction, head):
         latest = transaction.get_sets(head, [row.set_id for row, _ in wrong])

@@ -7,7 +7,7 @@ import regex
 
 from enfold.engine.matching.pairs import Grounds, Pair, WordSpan, met_by
 from enfold.engine.matching.sources.by_words import suffice
-from enfold.engine.matching.text.concepts import Mention
+from enfold.engine.matching.text.concepts import ConceptMention
 from enfold.engine.matching.text.language import Language
 from enfold.engine.matching.text.negation import Polarity, reverses_a_clause
 from enfold.engine.matching.text.reading import ReadText, bits
@@ -63,7 +63,7 @@ def numbers(pair: Pair, grounds: Grounds) -> bool:
     )
 
 
-def _speaks_of(had: ReadText, claim: Mention, span: WordSpan, language: Language) -> bool:
+def _speaks_of(had: ReadText, claim: ConceptMention, span: WordSpan, language: Language) -> bool:
     """The claim is about these words, and not another thing: "cheese, dairy-free bread"."""
     if any((one.start, one.end) == span[2:] for one in had.shared):
         return False
@@ -182,7 +182,7 @@ def other_thing(pair: Pair, grounds: Grounds) -> bool:
     )
 
 
-def _is_hidden(thing: Mention, had: ReadText, grounds: Grounds) -> bool:
+def _is_hidden(thing: ConceptMention, had: ReadText, grounds: Grounds) -> bool:
     """The thing is only part of a longer name, as "butter" is of "peanut butter"."""
     met = met_by(grounds.spans)[1]
     return any(

@@ -15,7 +15,7 @@ from enfold.engine.matching.lexicons.translation import names_in
 from enfold.engine.matching.text.concepts import Concepts
 from enfold.engine.matching.text.folding import folded
 from enfold.engine.matching.text.reading import ReadText, TextReader
-from enfold.engine.matching.text.sentences import Sentence, SentenceReader
+from enfold.engine.matching.text.sentences import ParsedRequest, SentenceReader
 from enfold.engine.matching.text.spelling import is_typo
 from enfold.engine.matching.text.words import Word, name_key
 from enfold.schema.base import fold_case
@@ -115,7 +115,7 @@ class Wishes:
         broad = [one for one in closest if concepts.reach(one) >= BROAD]
         return [concepts.graph.names(one)[0] for one in reversed(broad or closest[-1:])]
 
-    def repaired(self, sentence: Sentence) -> Exclusions:
+    def repaired(self, sentence: ParsedRequest) -> Exclusions:
         """What the sentence avoids."""
         names, diets, unrepaired = [], [*sentence.diets], []
         for text in sentence.avoided:
@@ -148,7 +148,7 @@ class Wishes:
         is_changed = len(keys) > 1 or read.diets
         return read if known and is_read and is_changed else Exclusions((text,))
 
-    def sentence(self, text: str) -> Sentence:
+    def sentence(self, text: str) -> ParsedRequest:
         budget.current().check_may_wait()
         return self._sentences.read(text, is_exclusion=False)
 

@@ -15,7 +15,7 @@ from enfold.engine.verdicts.evidence import (
     could_contradict,
     premise_of,
 )
-from enfold.engine.verdicts.judges import Case, Ruling, is_statement
+from enfold.engine.verdicts.judges import Case, Judgement, is_statement
 from enfold.engine.verdicts.prose import Sentence
 from enfold.engine.verdicts.words import Mention, Wording, has_denial
 from enfold.schema.arrays import Array
@@ -39,7 +39,7 @@ class Inquiry(NamedTuple):
     """What the judge is asked, and what to make of its rulings."""
 
     cases: Sequence[Case]
-    conclude: Callable[[Sequence[Ruling]], Finding]
+    conclude: Callable[[Sequence[Judgement]], Finding]
 
 
 def _spans(sentences: Iterable[Sentence]) -> list[Span]:
@@ -73,8 +73,8 @@ def by_words(document: Document, wording: Wording) -> Finding | None:
     return Finding("met" if affirmed else "contradicted", 1.0, "words", _spans(shown))
 
 
-def _by_model(clues: Sequence[Clue], rulings: Sequence[Ruling]) -> Finding:
-    verdict, confidence, premise = rulings[0] if rulings else Ruling("not_stated", 1.0)
+def _by_model(clues: Sequence[Clue], rulings: Sequence[Judgement]) -> Finding:
+    verdict, confidence, premise = rulings[0] if rulings else Judgement("not_stated", 1.0)
     spans = () if premise is None else _spans([clues[premise].sentence])
     return Finding(verdict, round(confidence, 3), "model", spans)
 
@@ -98,7 +98,7 @@ def _stated_amounts(point: str, wanted: Amount, clues: Sequence[Clue]) -> Iterab
                 yield _Stated(sentence, amount.verdict_on(wanted), case)
 
 
-def _by_amount(stated: Sequence[_Stated], rulings: Sequence[Ruling]) -> Finding:
+def _by_amount(stated: Sequence[_Stated], rulings: Sequence[Judgement]) -> Finding:
     meant: dict[Span, tuple[float, _Stated]] = {}  # Of one sentence's amounts, the likeliest.
     for one, (ruled, confidence, _) in zip(stated, rulings, strict=True):
         if ruled == "met" and confidence > meant.get(one.sentence.span, (ABOUT,))[0]:

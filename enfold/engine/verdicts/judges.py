@@ -22,7 +22,7 @@ class Case(NamedTuple):
     are_pointed: Sequence[bool]  # Whether each premise is near enough to contradict the point.
 
 
-class Ruling(NamedTuple):
+class Judgement(NamedTuple):
     verdict: Verdict
     confidence: float
     premise: int | None = None  # the place of the one that decided
@@ -39,5 +39,5 @@ class Judge(Protocol):
     def cases_at_once(self) -> int:
         """As many as keep it busy. The clock is read, and verdicts are kept, between two calls."""
 
-    def rule(self, cases: Sequence[Case]) -> list[Ruling]:
+    def rule(self, cases: Sequence[Case]) -> list[Judgement]:
         """Raises ModelUnavailable. A failure is never a verdict."""

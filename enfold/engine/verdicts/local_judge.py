@@ -9,7 +9,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from enfold.engine import budget, forks
-from enfold.engine.verdicts.judges import Case, Ruling, is_statement
+from enfold.engine.verdicts.judges import Case, Judgement, is_statement
 from enfold.model.gpu.driver import gpu_of
 from enfold.model.runners.base import cause_of
 from enfold.schema.errors import EnfoldError, ModelUnavailable
@@ -55,21 +55,21 @@ def _hypothesis(point: str) -> str:
     return f"{point[0].upper()}{point[1:]}{'.' * (point[-1] not in '.!?')}"
 
 
-def _ruling(case: Case, read: Sequence[Sequence[float]]) -> Ruling | None:
+def _ruling(case: Case, read: Sequence[Sequence[float]]) -> Judgement | None:
     """By the entailment and contradiction of the premises so far. None if it needs another."""
     entails, against = np.array(read).T
     denies, is_last = against * case.are_pointed[: len(read)], len(read) == len(case.premises)
     best, worst = int(entails.argmax()), int(denies.argmax())
     is_whole, lead = is_statement(case.point), entails[best] - denies[worst]
     if not is_whole and entails[best] >= max(PHRASE_BAR, against[best]):
-        return Ruling("met", float(entails[best]), best)
+        return Judgement("met", float(entails[best]), best)
     if not is_last:
         return None
     if is_whole and lead >= STATEMENT_BAR:
-        return Ruling("met", float(entails[best]), best)
+        return Judgement("met", float(entails[best]), best)
     if (doubt := denies[worst] - np.delete(entails, worst).max(initial=0)) >= CONTRADICTS:
-        return Ruling("contradicted", float(doubt), worst)
-    return Ruling("not_stated", float(1 - max(entails[best], denies[worst])))
+        return Judgement("contradicted", float(doubt), worst)
+    return Judgement("not_stated", float(1 - max(entails[best], denies[worst])))
 
 
 class LocalJudge(NamedTuple):
@@ -105,10 +105,10 @@ class LocalJudge(NamedTuple):
                 read.update(known)
         return [known[pair] for pair in pairs]
 
-    def rule(self, cases: Sequence[Case]) -> list[Ruling]:
+    def rule(self, cases: Sequence[Case]) -> list[Judgement]:
         """In rounds: a case's next premise is read only while none has decided it."""
         read: list[list[list[float]]] = [[] for _ in cases]
-        rulings: dict[int, Ruling] = {}
+        rulings: dict[int, Judgement] = {}
         with forks.busy:
             while waiting := [at for at in range(len(cases)) if at not in rulings]:
                 premises = (cases[at].premises[len(read[at])] for at in waiting)

@@ -10,7 +10,7 @@ import httpx2
 from pydantic import AliasPath, BaseModel, Field, SecretStr, ValidationError
 
 from enfold.engine.parallel import map_prefetching
-from enfold.engine.verdicts.judges import Case, Ruling
+from enfold.engine.verdicts.judges import Case, Judgement
 from enfold.schema.base import shown
 from enfold.schema.errors import ModelUnavailable
 from enfold.schema.verdicts import Verdict
@@ -93,7 +93,7 @@ class RemoteJudge(NamedTuple):
                     raise httpx2.ReadTimeout("")
         return received
 
-    def _ask(self, client: httpx2.Client, case: Case) -> Ruling:
+    def _ask(self, client: httpx2.Client, case: Case) -> Judgement:
         try:
             said = _Completion.model_validate_json(self._reply(client, case))
         except ValidationError:
@@ -105,9 +105,9 @@ class RemoteJudge(NamedTuple):
         if not 0 <= answer.sentence <= len(case.premises):
             raise ValueError(f"it cited sentence {answer.sentence} of {len(case.premises)}")
         is_stated = answer.verdict != "not_stated"
-        return Ruling(answer.verdict, 1.0, max(0, answer.sentence - 1) if is_stated else None)
+        return Judgement(answer.verdict, 1.0, max(0, answer.sentence - 1) if is_stated else None)
 
-    def rule(self, cases: Sequence[Case]) -> list[Ruling]:
+    def rule(self, cases: Sequence[Case]) -> list[Judgement]:
         headers = {"Authorization": f"Bearer {self.key.get_secret_value()}"} if self.key else {}
         try:
             with httpx2.Client(base_url=self.url, headers=headers, timeout=self.seconds) as client:

@@ -11,7 +11,7 @@ from pydantic_core import to_json
 from enfold.engine import budget, replies
 from enfold.engine.kinds.documents.editing import edited_text
 from enfold.engine.kinds.documents.embedding import Revision
-from enfold.engine.kinds.documents.passages import Document, Passages
+from enfold.engine.kinds.documents.passages import EmbeddedDocument, Passages
 from enfold.engine.kinds.vectors.packer import read_points
 from enfold.engine.progress import silent
 from enfold.engine.protocols import Kind
@@ -80,7 +80,11 @@ def _edited_content(
         text = edited_text(passages, add, remove, bool(settings.multiset))
     except ValueError as error:
         raise InvalidInput(f"{where}{error}") from None
-    return {"text": Revision(text, Document(passages, elements))} if text != passages.text else {}
+    return (
+        {"text": Revision(text, EmbeddedDocument(passages, elements))}
+        if text != passages.text
+        else {}
+    )
 
 
 def _has_content(edit: SetEdit) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json, to_json
 
-from enfold.engine.kinds.documents.passages import Document, Passages
+from enfold.engine.kinds.documents.passages import EmbeddedDocument, Passages
 from enfold.engine.segments.follower import Follower
 from enfold.engine.storage.set_columns import SetColumns
 from enfold.engine.storage.store import Store
@@ -40,14 +40,14 @@ def only_changed(new: SetColumns, stored: Mapping[str, Any]) -> SetColumns:
 
 def stored_documents(
     store: Store, follower: Follower, texts: Mapping[str, object]
-) -> dict[str, Document]:
+) -> dict[str, EmbeddedDocument]:
     """Those of the documents that are stored with these very texts, by id."""
     with store.read() as transaction:
         head = follower.head(transaction)
         rows = transaction.get_sets(head, list(texts))
         kind = follower.kind_at(transaction, head)
     return {
-        id: Document(passages, kind.unpack([row.elements], head.settings).values)
+        id: EmbeddedDocument(passages, kind.unpack([row.elements], head.settings).values)
         for id, row in rows.items()
         if (passages := Passages.read(row.spellings)).text == texts[id]
     }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from enfold.engine import budget
-from enfold.engine.kinds.documents.passages import Document, Passages, rounded
+from enfold.engine.kinds.documents.passages import EmbeddedDocument, Passages, rounded
 from enfold.engine.kinds.documents.splitting import Passage, Span, units_of
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.kinds.vectors.packer import stored_dtype
@@ -23,7 +23,7 @@ class Revision(NamedTuple):
     """An edited text. The sentences that it kept keep their vectors."""
 
     text: str
-    before: Document
+    before: EmbeddedDocument
 
 
 class _Sentence(NamedTuple):
@@ -47,7 +47,7 @@ def _spans(unit: Passage) -> list[Span]:
 
 
 def _stored_sentences(
-    before: Document, units: Iterator[Passage]
+    before: EmbeddedDocument, units: Iterator[Passage]
 ) -> Iterator[tuple[_Sentence, Array]]:
     """Of `units`, those that are stored with the same spans. Another release may cut elsewhere."""
     _, starts, ends = before.passages
@@ -76,7 +76,7 @@ def embed_documents(
     settings: Settings,
     texts: Sequence[str | Revision],
     advance: Callable[[int, int], None] | None = None,
-) -> list[Document]:
+) -> list[EmbeddedDocument]:
     """A sentence that occurs several times is read once. The vectors are rounded as stored."""
     spent, dtype, split = budget.current(), np.dtype(stored_dtype(settings)), settings.split
     assert split is not None
@@ -117,4 +117,4 @@ def embed_documents(
             for sentence, found in zip(piece, embedded, strict=True):
                 put(sentence, rounded(found, dtype))
     ends = np.cumsum([len(passages.starts) for passages in cut], dtype=int)
-    return list(map(Document, cut, np.split(vectors, ends)))
+    return list(map(EmbeddedDocument, cut, np.split(vectors, ends)))

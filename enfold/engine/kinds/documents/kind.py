@@ -7,7 +7,7 @@ from typing import Any
 from enfold.engine.kinds.choices import has_choices, read_wanted
 from enfold.engine.kinds.documents.embedding import Revision, embed_documents
 from enfold.engine.kinds.documents.packer import DocumentPacker
-from enfold.engine.kinds.documents.passages import Document, Passages, as_stored
+from enfold.engine.kinds.documents.passages import EmbeddedDocument, Passages, as_stored
 from enfold.engine.kinds.documents.query import DocumentQuery, points_of
 from enfold.engine.kinds.terms.text_model import TextModel
 from enfold.engine.kinds.terms.text_vocabulary import TextVocabulary
@@ -55,7 +55,7 @@ class DocumentKind(VectorKind):
 
     def _embed(
         self, texts: Sequence[str | Revision], advance: Callable[[int, int], None] | None = None
-    ) -> list[Document]:
+    ) -> list[EmbeddedDocument]:
         return embed_documents(self._model, self._settings, texts, advance) if texts else []
 
     def packer(self, settings: Settings) -> DocumentPacker:
@@ -86,10 +86,10 @@ class DocumentKind(VectorKind):
         )
 
     def embedded(self, given: Sequence[Sequence[str]], dim: int | None) -> tuple[Ragged, list[str]]:
-        """What `Packer.fill` takes. Each set is its text, and then `Document.dumped`, if any."""
+        """What `Packer.fill` takes. Each set is its text, and then its dumped passages, if any."""
         settings = self._settings.model_copy(update={"dim": dim})
         held = [
-            Document.restored(one[0], one[1], settings) if dim and one[1:] else None
+            EmbeddedDocument.restored(one[0], one[1], settings) if dim and one[1:] else None
             for one in given
         ]
         new = iter(self._embed([one[0] for one, old in zip(given, held, strict=True) if not old]))

@@ -4,14 +4,19 @@ from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 from enfold.engine.kinds.documents.embedding import Revision
-from enfold.engine.kinds.documents.passages import Document, as_stored, checked_text, rounded
+from enfold.engine.kinds.documents.passages import (
+    EmbeddedDocument,
+    as_stored,
+    checked_text,
+    rounded,
+)
 from enfold.engine.kinds.vectors.packer import VectorPacker, stored_dtype
 from enfold.engine.progress import Progress
 from enfold.engine.protocols import Encoder, Packed, Where
 from enfold.schema.arrays import Ragged
 from enfold.schema.collections import Settings
 
-Embed = Callable[[Sequence[str | Revision], Callable[[int, int], None]], list[Document]]
+Embed = Callable[[Sequence[str | Revision], Callable[[int, int], None]], list[EmbeddedDocument]]
 
 
 class DocumentPacker(VectorPacker):
@@ -23,15 +28,15 @@ class DocumentPacker(VectorPacker):
         # Two passages may have one vector, and each still has its own place in the text.
         super().__init__(settings.model_copy(update={"multiset": True}), start)
         self._embed = embed
-        self._given: list[str | Revision | Document] = []
+        self._given: list[str | Revision | EmbeddedDocument] = []
         self._spellings: Sequence[str] = ()
 
     def add(self, elements: Any) -> None:
-        """Takes a text, a `Revision`, or a `Document` that is embedded already."""
+        """Takes a text, a `Revision`, or an `EmbeddedDocument`."""
         try:
             if type(elements) is Revision:
                 checked_text(elements.text)
-            is_cut = type(elements) in (Revision, Document)
+            is_cut = type(elements) in (Revision, EmbeddedDocument)
             self._given.append(elements if is_cut else checked_text(elements))
         except ValueError as error:
             raise ValueError(f"text: {error}") from None
@@ -44,9 +49,11 @@ class DocumentPacker(VectorPacker):
     def prepare(self, where: Where, progress: Progress) -> Packed | None:
         given, self._given = self._given, []
         if given:
-            texts = [one for one in given if not isinstance(one, Document)]
+            texts = [one for one in given if not isinstance(one, EmbeddedDocument)]
             embedded = iter(self._embed(texts, lambda *state: progress("Embedding", *state)))
-            documents = [one if isinstance(one, Document) else next(embedded) for one in given]
+            documents = [
+                one if isinstance(one, EmbeddedDocument) else next(embedded) for one in given
+            ]
             self.fill(*as_stored(documents))
         return super().prepare(where, progress)
 

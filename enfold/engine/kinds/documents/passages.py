@@ -71,7 +71,7 @@ def rounded(vectors: Array, dtype: DTypeLike) -> Array:
     return vectors.astype(dtype, copy=False)
 
 
-class Document(NamedTuple):
+class EmbeddedDocument(NamedTuple):
     passages: Passages
     vectors: Array  # [passages, dim]: int8, or float32 of unit length
 
@@ -101,7 +101,7 @@ class Document(NamedTuple):
         raise ValueError("the dump is damaged: these are not the passages of the text")
 
 
-def as_stored(documents: Sequence[Document]) -> tuple[Ragged, list[str]]:
+def as_stored(documents: Sequence[EmbeddedDocument]) -> tuple[Ragged, list[str]]:
     """Their vectors, and their passages in the place of spellings."""
     written = [document.passages.written() for document in documents]
     return Ragged.of([document.vectors for document in documents]), written

@@ -29,21 +29,21 @@ def with_threshold(rules: Settings) -> Settings:
 
 
 @dataclass(frozen=True)
-class Point:
+class QueryPoint:
     value: Any  # a text, or a vector of the model's
     threshold: float | None
 
 
-def points_of(question: Question) -> list[Point]:
+def points_of(question: Question) -> list[QueryPoint]:
     """Its elements, and then its staples."""
-    points: list[Point] = []
+    points: list[QueryPoint] = []
     try:
         for value in (*question.elements, *question.staples):
             threshold = None
             if type(value) is dict:
                 value, threshold = value_and_threshold(value, "min_similarity")
             is_vector = isinstance(value, list | np.ndarray)
-            points.append(Point(value if is_vector else clean_token(value), threshold))
+            points.append(QueryPoint(value if is_vector else clean_token(value), threshold))
     except ValueError as error:
         raise InvalidInput(f"{question.label(len(points))}: {error}") from None
     return points

@@ -24,7 +24,7 @@ DIETS = {
 _UNSPECIFIC = ("nut", "tree nut", "seafood", "shellfish", "meat")
 
 
-class Mention(NamedTuple):
+class ConceptMention(NamedTuple):
     """The words from `start` to before `end` name a concept."""
 
     start: int
@@ -32,7 +32,7 @@ class Mention(NamedTuple):
     concept: int
     is_repaired: bool = False  # One of them is misspelt.
 
-    def holds(self, other: "Mention") -> bool:
+    def holds(self, other: "ConceptMention") -> bool:
         return self is not other and self.start <= other.start and other.end <= self.end
 
 
@@ -116,7 +116,7 @@ class Concepts:
             return concept
         return concept if " ".join(stems) in self._names.phrases else None  # "and a" is no anda.
 
-    def mentions(self, words: Sequence[Word], unknown: Sequence[int]) -> list[Mention]:
+    def mentions(self, words: Sequence[Word], unknown: Sequence[int]) -> list[ConceptMention]:
         """Every name in the words, nested ones too. `unknown` has the places of typos."""
         written = self.lower_stems(words)
         repaired = written.copy()
@@ -124,36 +124,38 @@ class Concepts:
             # A typo in its ending gives a word the wrong stem: "aubergnie".
             tries = map(self.repaired, (written[place], words[place].form.lower()))
             repaired[place] = next(filter(None, tries), written[place])
-        found: list[Mention] = []
+        found: list[ConceptMention] = []
         for places in _around_brackets(words):
             concept = self.concept_of([words[at] for at in places], [written[at] for at in places])
-            found += [] if concept is None else [Mention(places[0], places[-1] + 1, concept)]
+            found += [] if concept is None else [ConceptMention(places[0], places[-1] + 1, concept)]
         for start, end in _runs(words):
             concept = self.concept_of(words[start:end], written[start:end])
             is_repaired = concept is None and repaired[start:end] != written[start:end]
             if is_repaired:
                 concept = self.concept_of(words[start:end], repaired[start:end])
             if concept is not None:
-                found.append(Mention(start, end, concept, is_repaired))
+                found.append(ConceptMention(start, end, concept, is_repaired))
         return found
 
     def lower_stems(self, words: Sequence[Word]) -> list[str]:
         stem = self._language.stem
         return [word.stem if word.stem.islower() else stem(word.form.lower()) for word in words]
 
-    def is_source_of(self, source: Mention, thing: Mention) -> bool:
+    def is_source_of(self, source: ConceptMention, thing: ConceptMention) -> bool:
         """Whether the thing is made from the source, as cheese is from goat's milk."""
         ingredients = self.contents(thing.concept) - self.broader(thing.concept)
         return not ingredients.isdisjoint(self.broader(source.concept))
 
-    def outermost(self, mentions: Sequence[Mention], words: Sequence[Word]) -> list[Mention]:
+    def outermost(
+        self, mentions: Sequence[ConceptMention], words: Sequence[Word]
+    ) -> list[ConceptMention]:
         """The mentions not nested in another. A kind and its family merge: "penne pasta".
 
         A name that is broken by a slash, a comma or a negation hides nothing: "C#/.NET" is also
         two things, and "non-vegan butter" is butter.
         """
         unbroken = [one for one in mentions if not _is_broken(words[one.start : one.end])]
-        kept: list[Mention] = []
+        kept: list[ConceptMention] = []
         for mention in sorted(mentions):
             if any(other.holds(mention) for other in unbroken):
                 continue

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from enfold.engine.matching.text.concepts import Mention
+from enfold.engine.matching.text.concepts import ConceptMention
 from enfold.engine.matching.text.language import Language, Usage
 from enfold.engine.matching.text.negation import Polarity
 from enfold.engine.matching.text.words import Word
@@ -30,7 +30,7 @@ class LineParser:
     def __init__(
         self,
         words: Sequence[Word],
-        mentions: Sequence[Mention],
+        mentions: Sequence[ConceptMention],
         typos: Sequence[int],
         language: Language,
         usage: Usage,

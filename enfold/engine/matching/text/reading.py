@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from rapidfuzz.distance import OSA
 
 from enfold.engine.matching.text.compounds import Compounds
-from enfold.engine.matching.text.concepts import Concepts, Mention
+from enfold.engine.matching.text.concepts import ConceptMention, Concepts
 from enfold.engine.matching.text.language import Language, Usage
 from enfold.engine.matching.text.line import Line, LineParser
 from enfold.engine.matching.text.negation import Polarity, reversed_by_affix
@@ -50,11 +50,13 @@ class ReadText:
     contrasts: tuple[tuple[str, frozenset[str]], ...] = ()  # its words that have opposites
     unknown: tuple[int, ...] = ()  # the places of words that may be typos
     compounds: Mapping[str, tuple[Run, ...]] = field(default_factory=dict)  # by gapless form
-    mentions: tuple[Mention, ...] = ()  # of concepts; not those nested in another
-    inner_mentions: tuple[Mention, ...] = ()
-    shared: tuple[Mention, ...] = ()  # those of `mentions` that borrow a noun
-    thing: Mention | None = None  # the mention at the main head
-    free_of: tuple[Mention, ...] = ()  # what it says that it is without, and where it says so
+    mentions: tuple[ConceptMention, ...] = ()  # of concepts; not those nested in another
+    inner_mentions: tuple[ConceptMention, ...] = ()
+    shared: tuple[ConceptMention, ...] = ()  # those of `mentions` that borrow a noun
+    thing: ConceptMention | None = None  # the mention at the main head
+    free_of: tuple[
+        ConceptMention, ...
+    ] = ()  # what it says that it is without, and where it says so
     absent_bits: int = 0  # the places of the words that it denies for certain
 
     def affirms(self, stem: str) -> bool:
@@ -107,7 +109,9 @@ def bits(start: int, end: int) -> int:
     return (1 << end) - (1 << start)
 
 
-def _denied_names(words: Sequence[Word], mentions: Sequence[Mention]) -> Iterator[Mention]:
+def _denied_names(
+    words: Sequence[Word], mentions: Sequence[ConceptMention]
+) -> Iterator[ConceptMention]:
     """A negation that is certain of a name's first word, or of "nut" in "tree nut free"."""
     starts = {mention.start for mention in mentions if mention.end - mention.start == 1}
     for mention in mentions:
@@ -131,7 +135,9 @@ class TokenReader:
     def read(self, key: str) -> ReadText:
         concept = self.concepts.graph.concept_of.get(self._name_key(key)) if self.concepts else None
         return (
-            ReadText(key) if concept is None else ReadText(key, mentions=(Mention(0, 0, concept),))
+            ReadText(key)
+            if concept is None
+            else ReadText(key, mentions=(ConceptMention(0, 0, concept),))
         )
 
 
@@ -185,7 +191,7 @@ class TextReader:
         numbered = (one for one in reading.mentions if one.start < needed[-1] < one.end)
         return all((needed[-1], one.concept) in inner for one in numbered)
 
-    def _find_concepts(self, reading: ReadText, concepts: Concepts) -> list[Mention]:
+    def _find_concepts(self, reading: ReadText, concepts: Concepts) -> list[ConceptMention]:
         words = reading.words
         every = concepts.mentions(words, reading.unknown)
         outer = concepts.outermost(every, words)
@@ -201,7 +207,7 @@ class TextReader:
                 reading.free_of += (one._replace(concept=diet[1]),)
         return every
 
-    def _is_claimed(self, reading: ReadText, diet: Mention) -> bool:
+    def _is_claimed(self, reading: ReadText, diet: ConceptMention) -> bool:
         """True of "vegan cheese", and not of "not vegan" or "almost vegan"."""
         negations, before = self.language.negations, reading.words[: diet.start]
         doubts = negations.not_ | negations.hedges

@@ -43,7 +43,7 @@ class Token(NamedTuple):
 
 
 @dataclass
-class Sentence:
+class ParsedRequest:
     wanted: list[list[str]] = field(default_factory=list)  # each with its alternatives
     avoided: list[str] = field(default_factory=list)
     diets: list[str] = field(default_factory=list)
@@ -146,7 +146,7 @@ class SentenceReader:
         is_list = not {*_PAUSES, "/"}.isdisjoint(_TOKEN.findall(text))
         return not is_list and self._concept(text) is not None
 
-    def read(self, text: str, is_exclusion: bool) -> Sentence:
+    def read(self, text: str, is_exclusion: bool) -> ParsedRequest:
         """In an exclusion every item is to be avoided, whatever stands between them."""
         return _Parse(self, self._language.is_head_first, is_exclusion).of(self.tokens(text))
 
@@ -154,7 +154,7 @@ class SentenceReader:
 class _Parse:
     def __init__(self, reader: SentenceReader, is_head_first: bool, is_exclusion: bool) -> None:
         self._reader, self._is_head_first, self._is_exclusion = reader, is_head_first, is_exclusion
-        self._sentence, self._item = Sentence(), list[Token]()
+        self._sentence, self._item = ParsedRequest(), list[Token]()
         self._avoids, self._has_avoided = is_exclusion, False
         self._joined_by: list[Role] = []  # what stands before each wanted item
         self._before = Role.STOP
@@ -216,7 +216,7 @@ class _Parse:
         roles = [token.role for token in rest[:2]]
         return self._avoids and roles[:1] == [Role.WORD] and roles[1:] != [Role.FREE]
 
-    def of(self, tokens: list[Token]) -> Sentence:
+    def of(self, tokens: list[Token]) -> ParsedRequest:
         for place, token in enumerate(tokens):
             role, has_word = token.role, bool(self._item) and self._item[-1].role is Role.WORD
             if role in (Role.FREE, Role.DIET) and self._describes_a_thing(tokens[place + 1 :]):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from enfold.engine.matching.text.concepts import Concepts, Mention
+from enfold.engine.matching.text.concepts import ConceptMention, Concepts
 from enfold.engine.matching.text.language import Language
 from enfold.engine.matching.text.words import Word
 
@@ -11,7 +11,9 @@ _REACH = 3  # items on each side that may share a noun
 _LONGEST = 3  # words of an item that may go with the noun
 
 
-def _items(words: Sequence[Word], mentions: Sequence[Mention], language: Language) -> list[range]:
+def _items(
+    words: Sequence[Word], mentions: Sequence[ConceptMention], language: Language
+) -> list[range]:
     """The runs of words between pauses, slashes and conjunctions."""
     inside = {at for one in mentions for at in range(one.start + 1, one.end)}
     numbers, number = [], 0
@@ -28,7 +30,7 @@ class SharedNouns:
     def __init__(
         self,
         words: Sequence[Word],
-        mentions: Sequence[Mention],
+        mentions: Sequence[ConceptMention],
         concepts: Concepts,
         language: Language,
     ) -> None:
@@ -38,7 +40,7 @@ class SharedNouns:
     def _concept(self, words: Sequence[Word]) -> int | None:
         return self._concepts.concept_of(words, self._concepts.lower_stems(words))
 
-    def _nouns(self, item: range, thing: Mention) -> Iterator[Sequence[Word]]:
+    def _nouns(self, item: range, thing: ConceptMention) -> Iterator[Sequence[Word]]:
         """The ends of the thing's name that leave a word of the item out, the longest first."""
         words, language = self._words, self._language
         if language.is_head_first:
@@ -63,7 +65,7 @@ class SharedNouns:
         conjunctions = self._language.conjunctions
         return any(word.gap == "/" or word.form.lower() in conjunctions for word in between)
 
-    def _shared(self, other: range, item: range, thing: Mention) -> int | None:
+    def _shared(self, other: range, item: range, thing: ConceptMention) -> int | None:
         """What `other` names with the noun of `item`."""
         is_first = self._language.is_head_first
         words, nouns = self._words[other.start : other.stop], list(self._nouns(item, thing))
@@ -80,7 +82,7 @@ class SharedNouns:
             return None
         return next((named for named in map(self._concept, nouns) if named is not None), None)
 
-    def mentions(self) -> Iterator[Mention]:
+    def mentions(self) -> Iterator[ConceptMention]:
         """Each reaches from the words that describe it to its noun."""
         items = _items(self._words, self._mentions, self._language)
         for number, item in enumerate(items):
@@ -92,12 +94,15 @@ class SharedNouns:
                     concept = self._shared(other, item, thing)
                     if concept is not None and concept != thing.concept:
                         start, end = min(other.start, thing.start), max(other.stop, thing.end)
-                        yield Mention(start, end, concept)
+                        yield ConceptMention(start, end, concept)
 
 
 def shared_mentions(
-    words: Sequence[Word], mentions: Sequence[Mention], concepts: Concepts, language: Language
-) -> tuple[Mention, ...]:
+    words: Sequence[Word],
+    mentions: Sequence[ConceptMention],
+    concepts: Concepts,
+    language: Language,
+) -> tuple[ConceptMention, ...]:
     has_choice = any(
         word.form.lower() in language.conjunctions or (word.gap == "/" and not word.is_number)
         for word in words

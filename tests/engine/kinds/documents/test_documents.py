@@ -9,7 +9,7 @@ from enfold.corpus.dump import export
 from enfold.corpus.load import Load
 from enfold.corpus.reading import Reading
 from enfold.engine.audit.recall import Answer, audit, is_auditable
-from enfold.engine.kinds.documents.passages import MAX_CHARACTERS, Document, Passages
+from enfold.engine.kinds.documents.passages import MAX_CHARACTERS, EmbeddedDocument, Passages
 from enfold.engine.kinds.documents.query import COVERS
 from enfold.engine.kinds.terms.text_model import load_embedder
 from enfold.engine.kinds.vectors import shortlists
@@ -223,7 +223,9 @@ def test_min_recall_learns_from_exact_searches_and_then_keeps_its_recall(db, mon
         return (noisy / np.linalg.norm(noisy, axis=1, keepdims=True)).astype("f4")
 
     passages = Passages("abcdefghijklmnop", list(range(16)), list(range(1, 17)))
-    collection.insert({"id": id, "text": Document(passages, vectors(16))} for id in range(250))
+    collection.insert(
+        {"id": id, "text": EmbeddedDocument(passages, vectors(16))} for id in range(250)
+    )
     queries = [vectors(2) for _ in range(60)]
     replies = [collection.search(query, limit=5, min_recall=0.8) for query in queries]
     assert [reply.guarantee for reply in replies] == ["exact"] * 32 + ["measured"] * 28
