@@ -32,7 +32,7 @@ def with_python(cvs):
 
 
 @pytest.mark.parametrize(
-    "saved", ["Python\nSQL", "\ufeff- Python\r\n\r\n2. [x] SQL \r\nPython\r\n"]
+    "saved", ["Python\nSQL", "\ufeff# Skills\r\n- Python\r\n\r\n2. [x] SQL \r\nPython\r\n"]
 )
 def test_a_checklist_becomes_a_matrix(db, file, tmp_path, saved):
     filled(db)

@@ -29,7 +29,8 @@ _YES_OR_NO = regex.compile(
 )
 _ANSWER = r"(?P<answer>(?P<yes>yes|true|[✓✔✅])|no|none|nil|false|n/a|(?<=:\ )n|[✗✘❌])"
 _FIELD = regex.compile(rf"(?i)(?P<name>.+?)(?:\s*[:|=–]\s*|\s-\s?|\s(?=[✗✘❌])){_ANSWER}\W*")
-_LAST_CELL = regex.compile(rf"(?i)(?<=[^\s:?])\s+(?={_ANSWER}$)")
+_ANSWER_CELL = regex.compile(rf"(?i){_ANSWER}")
+_CELL_END = regex.compile(r"(?i)\||</t[dh]")
 _BARE_ANSWER = regex.compile(r"(?i)yes|no|none")
 _TICKED, _UNTICKED = r"(?:[☒☑]|\[[xX]\])", r"(?:☐|\[\ \])"
 _TICKED_ANSWER = regex.compile(
@@ -91,12 +92,17 @@ def _plain_sentences(passages: Passages, visible: str) -> Iterator[Sentence]:
             yield Sentence(Span(start, end), text, slice(first, after))
 
 
-def _as_field(sentence: Sentence, block: Block, source: str) -> Sentence:
-    """Writes out the answer that a form gives by a box, or a table in its last cell."""
-    text = _TICKED_ANSWER.sub(r": \1", sentence.text)
-    if _AFTER_EMPTY_BOX.match(source, sentence.span.start) and not _FIELD.fullmatch(text):
+def _as_field(sentence: Sentence, block: Block, source: str, visible: str) -> Sentence:
+    """Writes out the answer that a form gives by a box, or a table in a row's second cell."""
+    (start, end), text = sentence.span, _TICKED_ANSWER.sub(r": \1", sentence.text)
+    if _AFTER_EMPTY_BOX.match(source, start) and not _FIELD.fullmatch(text):
         text = f"{text.lstrip('☐[] ').rstrip('.')}: no"
-    return sentence._replace(text=_LAST_CELL.sub(": ", text) if block.role == "row" else text)
+    elif block.role == "row":
+        cuts = [start, *(cut.start() for cut in _CELL_END.finditer(source, start, end)), end]
+        name, *cells = (" ".join(visible[at:to].split()) for at, to in pairwise(cuts))
+        if cells and _ANSWER_CELL.fullmatch(answer := cells.pop(0)):
+            text = " ".join([name, f"({answer})", *cells]) if cells else f"{name}: {answer}"
+    return sentence._replace(text=text)
 
 
 def _is_listed(block: Block, text: str) -> bool:
@@ -140,7 +146,7 @@ def sentences_of(passages: Passages) -> list[Sentence]:
     headings = list(_headings(blocks, dict(zip(numbers, plain, strict=True)), visible))
     found: list[Sentence] = []
     for place, sentence in enumerate(plain):
-        sentence = _as_field(sentence, blocks[numbers[place]], passages.text)
+        sentence = _as_field(sentence, blocks[numbers[place]], passages.text, visible)
         is_bare = len(sentence.text.split()) <= 2 and _YES_OR_NO.match(sentence.text)
         asked = found[-1].text[-1] if found and not found[-1].answer else ""
         is_label = asked == ":" or (asked.isalnum() and _BARE_ANSWER.fullmatch(sentence.text))

@@ -38,7 +38,9 @@ _DENIES_NOTHING = regex.compile(
     | (?:but|(?:al)?though|while)\s+(?:is\s+)?not\s+(?:required|necessary|essential|mandatory|a)
     | not\s+(?:required|necessary|essential|mandatory)(?=,?\s+but) )\b"""
 )
-_DENYING = frozenset({"no", "none", "neither", "nor", "lack", "lacks", "lacking", "unable"})
+_DENYING = frozenset(
+    {"no", "none", "neither", "nor", "lack", "lacks", "lacking", "unable", "unfamiliar"}
+)
 _REFUSING = regex.compile(
     r"(?i)\b(?:exclu[ds]|except|prohibit|forbid|ban(?:s|ned)?\b|impossible|ineligible"
     r"|refus(?:e[sd]?|ing)\b|reject(?:s|ed)?\b|revoked|discontinued|stopped|yet\s+to\b"
@@ -64,7 +66,7 @@ _RULING_OUT_NEXT = regex.compile(  # It reads the words before one: "I refuse to
 )
 _NEGATED_VERB = regex.compile(  # "Python and Java are not used", "Python I have never used"
     rf"""(?x)(?:{_LIST_GOES_ON}|(?:i|we)\ (?=\w+\ never\ \w+$))?
-    (?:is|are|was|were|has|have|had|will)(?:n't|\ not|\ never|\ no\ longer)\b"""
+    (?:is|are|was|were|has|have|had|will)(?:n't|\ not|\ never|\ no\ longer)\b|cannot\b"""
 )
 _ENDS_A_DENIAL = frozenset({"but", "however", "although", "though", "instead", "only", "just"})
 _SUBJECTS = frozenset({"i", "we", "you", "he", "she", "they", "it"})
