@@ -22,9 +22,7 @@ if TYPE_CHECKING:
 def say_trained(outcome: TrainingReport | str | None) -> None:
     if isinstance(outcome, str):
         say(f"The sets are stored, but not trained on: {outcome}")
-    elif outcome and outcome.leakage_after is None:
-        say("There was nothing to learn: these documents are pruned by their words and by a scan.")
-    elif report := outcome:
+    elif (report := outcome) and report.leakage_after is not None:
         verdict = "Now serving" if report.replaced else "No better encoder was found; keeping"
         say(
             f"Leakage on {report.queries:,} unseen queries: {report.leakage_before:.1e} before, "
@@ -176,6 +174,8 @@ def train(
         report = collection.train(progress, weights.read_bytes() if weights else None)
     if as_json:
         print_json(report)
+    elif report.leakage_after is None:
+        say("There was nothing to learn: these documents are pruned by their words and by a scan.")
     else:
         say_trained(report)
 

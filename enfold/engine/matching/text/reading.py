@@ -54,9 +54,7 @@ class ReadText:
     inner_mentions: tuple[ConceptMention, ...] = ()
     shared: tuple[ConceptMention, ...] = ()  # those of `mentions` that borrow a noun
     thing: ConceptMention | None = None  # the mention at the main head
-    free_of: tuple[
-        ConceptMention, ...
-    ] = ()  # what it says that it is without, and where it says so
+    free_of: tuple[ConceptMention, ...] = ()  # what it says that it is without, and where
     absent_bits: int = 0  # the places of the words that it denies for certain
 
     def affirms(self, stem: str) -> bool:
