@@ -1,5 +1,6 @@
 """Editing a document by whole sentences. Words inside a sentence are never cut out of it."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from enfold.engine.kinds.documents.passages import Passages
@@ -29,12 +30,12 @@ class _Sentences:
 
 
 def edited_text(stored: Passages, add: Sequence[str], remove: Sequence[str], multiset: bool) -> str:
-    """Raises ValueError for a passage to remove that is only a part of a sentence."""
+    """Raises ValueError for words to remove that are only a part of a sentence."""
     before, sentences = _Sentences(stored), _Sentences(stored)
-    places = {stored.at(place): place for place in range(len(stored.starts))}
     for unwanted in map(str.strip, remove):
-        if unwanted in places and not any(before.find(unwanted)):
-            sentence = stored.at(stored.around(places[unwanted]))
+        as_words = re.compile(rf"(?<!\w){re.escape(unwanted)}(?!\w)")
+        holders = filter(as_words.search, map(stored.at, stored.sentences()))
+        if not any(before.find(unwanted)) and (sentence := next(holders, None)):
             raise ValueError(
                 f"remove: {shown(unwanted)} is only part of the sentence {shown(sentence)}; "
                 "remove that, and add it as it should read"

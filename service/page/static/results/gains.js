@@ -11,7 +11,7 @@ const MOST_SHOWN = 5;
 
 async function additions({ query, info }, signal) {
   if (info.metric || !query.elements.length) return [];
-  const request = { ...toRequest(query, info), facets: { gains: MOST_SHOWN } };
+  const request = { ...toRequest(query, info), facets: { gains: MOST_SHOWN, distinct: true } };
   const [{ facets }] = await counts([request], signal);
   return facets.gains.map(({ value, count }) => ({
     label: value,

@@ -294,6 +294,8 @@ def test_edits_take_whole_sentences_and_each_copy_of_one(db, split):
     assert "Python support" in notes.get(1).elements
     with pytest.raises(enfold.InvalidInput, match=r"^sets\[0\].remove: .* part of the sentence"):
         edited(longer, remove=["Python support"])
+    with pytest.raises(enfold.InvalidInput, match="'support' is only part of the sentence"):
+        edited(longer, remove=["support"])
     assert notes.get(1).text == edited(longer, remove=["hon supp", "Absent."]) == longer
     assert edited(longer, add=["Python support"]) == f"{longer}\n\nPython support"
     twice = "Call us. We sell tea. Call us."
