@@ -90,7 +90,7 @@ def test_counts_follow_the_filter_and_judge_nothing(page, url, jobs):
     page.goto(f"{url}/?collection=jobs&{BOTH}&strict=true")
     page.locator("#facets").get_by_role("button", name="data 2").click()
     says(page, "summary", "1 of 2 documents that pass the filters meets every point")
-    expect(page.locator("#facets .tag")).to_have_text(["data 2", "shop 2"])
+    expect(page.locator("#facets .tag")).to_have_text(["data", "shop +2"])
     asked = [search for batch in batches for search in batch.post_data_json["searches"]]
     assert {(search["judge"], len(search["elements"])) for search in asked} == {(0, 0)}
     page.goto(f'{url}/?collection=jobs&{BOTH}&filter=["team","is","none"]')
