@@ -40,13 +40,18 @@ def is_answered(db):
 def main(address, world, examples):
     os.environ.update(ENFOLD_RAY=address, ENFOLD_TRAIN_SECONDS="1e-9")
     retire_and_return()
-    counts = itertools.cycle("332")
+    # Hypothesis starts with its simplest history, which searches nothing and needs no shards.
+    counts = itertools.chain([None] * 2, itertools.cycle("332"))
 
     def opened(folder):
-        os.environ["ENFOLD_SHARDS"] = next(counts)
-        return enfold.open(folder)
+        with patch.dict(os.environ):
+            if count := next(counts):
+                os.environ["ENFOLD_SHARDS"] = count
+            else:
+                del os.environ["ENFOLD_RAY"]
+            return enfold.open(folder)
 
-    chosen = settings(max_examples=int(examples), stateful_step_count=60)
+    chosen = settings(max_examples=int(examples) + 1, stateful_step_count=60)
     run_state_machine_as_test(
         machine_for(WORLDS[world], opened, namespace.end_shards), settings=chosen
     )

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 ENTER = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 NODE = {
     "object_store_memory": 1 << 29,
@@ -67,8 +69,11 @@ def actors() -> dict[str, dict[str, Any]]:
 def end_shards() -> None:
     import ray
 
+    pids = {one["Pid"] for one in actors().values()}
+    processes = [process for process in psutil.process_iter() if process.pid in pids]
     for entry in ray.util.placement_group_table().values():
         if entry["state"] != "REMOVED":
             ray.util.remove_placement_group(ray.util.get_placement_group(entry["name"]))
     while actors():
         time.sleep(0.1)
+    psutil.wait_procs(processes, 60)  # Ray lists an actor as dead while it may still be writing.

@@ -126,7 +126,7 @@ def test_the_cluster_embeds_and_judges_documents(on_ray, tmp_path):
     assert done.returncode == 0, done.stderr
     assert '["embedded", 1]' in (tmp_path / "work.jsonl").read_text()
     assert '["rule", 1]' in (tmp_path / "work.jsonl").read_text()
-    assert "a.md,met,Dogs are welcome." in (tmp_path / "matrix.csv").read_text()
+    assert "a.md,met,Bakery … Dogs are welcome." in (tmp_path / "matrix.csv").read_text()
     with enfold.open() as db:
         [match] = db.collection("c").search(["pets"], judge=0).hits[0].matches
     assert match.sentence == "Dogs are welcome."

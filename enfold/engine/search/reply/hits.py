@@ -23,9 +23,9 @@ from enfold.schema.errors import EnfoldError
 
 
 def _checking_reader(search: Search) -> Reader | None:
-    """The one by which the search excludes, if that has a lexicon."""
+    """The one by which a search of tokens or texts excludes, if that has a lexicon."""
     question = search.plan.exclusion
-    if not (question and (question.rules.lexicons or question.lexicon)):
+    if not (question and search.query.names and (question.rules.lexicons or question.lexicon)):
         return None
     return criteria_of(question.rules, question.lexicon, False, "exclusion").reader
 

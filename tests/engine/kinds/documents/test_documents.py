@@ -310,3 +310,11 @@ def test_in_a_multiset_of_passages_an_edit_concerns_one_copy(db):
     notes.insert([{"id": 1, "text": "Call us. We sell tea. Call us."}])
     notes.update_sets([{"id": 1, "remove": ["Call us."], "add": ["We sell tea."]}])
     assert notes.get(1).text == " We sell tea. Call us.\n\nWe sell tea."
+
+
+def test_excluding_by_likeness_under_a_lexicon(db):
+    notes = db.create_collection("notes", kind="document", lexicons=["tech"])
+    notes.insert([{"id": 1, "text": "Python. Dogs."}, {"id": 2, "text": "Python. Tea."}])
+    dogs = {"value": "dogs", "min_similarity": 0.6}
+    [hit] = notes.search(["Python"], exclude=[dogs], judge=0).hits
+    assert (hit.id, hit.unchecked) == ("2", None)
