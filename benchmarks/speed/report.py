@@ -173,7 +173,7 @@ class Report:
             f"Python {platform.python_version()}, {packages}.\n\n"
             f"![Mean times of Enfold and its peers]({page.stem}.png)\n\n## Ratios\n\n"
             "Each is the first's mean time over the second's, at 1M sets, unless it says "
-            "otherwise. The two sides of a ratio were timed in turns.\n"
+            "otherwise.\n"
         )
         rows = [[target.work, figure(target.ratio) + target.unit] for target in self._targets]
         ratios = _table(["work", "measured"], rows)
