@@ -106,7 +106,7 @@ def create_app(config: Config, policy: Policy | None = None) -> FastAPI:
     for module in (containment, collections, saved, keys, verdicts):
         module.add_routes(routes)
     agents.add_routes(app)
-    page.add_routes(app, runtime)
+    page.add_routes(routes)
     _add_probes(app, runtime)
     handle_errors(app)
     app.add_middleware(Guard, policy=policy, callers=Callers(policy, runtime.database.store))

@@ -6,16 +6,14 @@ overwrite a third state. It can be sent twice, and with the two exchanged it und
 
 from typing import Any, Self
 
-from fastapi import FastAPI, Response
-from fastapi import Request as HttpRequest
 from pydantic import model_validator
 
 from enfold.schema.base import CollectionName, Request, SetId, parse
 from enfold.schema.saved import SearchToSave
 from enfold.schema.sets import NewSet
-from enfold.service.bodies import Reply, body_of, read
+from enfold.service.bodies import Reply
 from enfold.service.guard import limits
-from enfold.service.runtime import Runtime
+from enfold.service.routes.declaring import Routes
 
 
 class SetChange(Request):
@@ -37,31 +35,19 @@ class SearchChange(Request):
     new: dict[str, Any] | None
 
 
-def add_routes(app: FastAPI, runtime: Runtime) -> None:
-    named, policy = runtime.database.collection, runtime.policy
+def add_routes(routes: Routes) -> None:
+    named, policy = routes.runtime.database.collection, routes.runtime.policy
 
-    @app.post("/page/set", include_in_schema=False)
-    async def change_set(request: HttpRequest) -> Response:
-        body = await body_of(request)
+    @routes.add("POST", "/page/set", "writing_sets", is_public=False)
+    def change_set(change: SetChange) -> Reply:
+        limits.check_sets(policy, [vars(change.new)] if change.new else [])
+        named(change.collection).change_set(change.old, change.new)
+        return {}
 
-        def work() -> Reply:
-            change = read(SetChange, body)
-            limits.check_sets(policy, [vars(change.new)] if change.new else [])
-            named(change.collection).change_set(change.old, change.new)
-            return {}
-
-        return await runtime.writing_sets(work)
-
-    @app.post("/page/search", include_in_schema=False)
-    async def change_search(request: HttpRequest) -> Response:
-        body = await body_of(request)
-
-        def work() -> Reply:
-            change = read(SearchChange, body)
-            if change.new is not None:
-                limits.check_search(policy, parse(SearchToSave, change.new))
-            with runtime.budget():
-                named(change.collection).change_search(change.id, change.old, change.new)
-            return {}
-
-        return await runtime.writing(work)
+    @routes.add("POST", "/page/search", "writing", is_public=False)
+    def change_search(change: SearchChange) -> Reply:
+        if change.new is not None:
+            limits.check_search(policy, parse(SearchToSave, change.new))
+        with routes.runtime.budget():
+            named(change.collection).change_search(change.id, change.old, change.new)
+        return {}

@@ -6,17 +6,14 @@ each edit is applied to what is stored, under the collection's lock.
 
 from collections.abc import Callable, Iterator, Sequence
 
-from fastapi import FastAPI, Response
-from fastapi import Request as HttpRequest
-
 from enfold.engine import budget
 from enfold.engine.collection import LocalCollection
 from enfold.engine.custom_lexicon import CustomLexicon
 from enfold.schema.base import CollectionName, Request, fold_case, parse, shown
 from enfold.schema.errors import Conflict, InvalidInput
 from enfold.schema.lexicons import RELATIONS, Concept, Lexicon, Referents
-from enfold.service.bodies import Reply, body_of, read
-from enfold.service.runtime import Runtime
+from enfold.service.bodies import Reply
+from enfold.service.routes.declaring import Routes
 
 MOST_CONCEPTS = 50  # that are listed
 
@@ -141,21 +138,16 @@ def _linking_to(concepts: Sequence[Concept], name: str) -> list[Concept]:
     return found
 
 
-def add_routes(app: FastAPI, runtime: Runtime) -> None:
-    named = runtime.database.collection
+def add_routes(routes: Routes) -> None:
+    named = routes.runtime.database.collection
 
-    @app.post("/page/concepts", include_in_schema=False)
-    async def edit_lexicon(request: HttpRequest) -> Response:
-        edit = read(LexiconEdit, await body_of(request))
-        return await runtime.writing(lambda: _edit(named(edit.collection), edit))
+    @routes.add("POST", "/page/concepts", "writing", is_public=False)
+    def edit_lexicon(edit: LexiconEdit) -> Reply:
+        return _edit(named(edit.collection), edit)
 
-    @app.get("/page/concepts", include_in_schema=False)
-    async def concepts(collection: CollectionName, like: str = "", link: str = "") -> Response:
+    @routes.add("GET", "/page/concepts", "reading", is_public=False)
+    def concepts(collection: CollectionName, like: str = "", link: str = "") -> Reply:
         """Those with a name like `like`, or those that link to the concept `link`."""
-
-        def work() -> Reply:
-            held = named(collection).lexicon().concepts
-            found = _linking_to(held, link) if link else _named_like(held, like)
-            return {"concepts": found[:MOST_CONCEPTS], "total": len(found)}
-
-        return await runtime.reading(work)
+        held = named(collection).lexicon().concepts
+        found = _linking_to(held, link) if link else _named_like(held, like)
+        return {"concepts": found[:MOST_CONCEPTS], "total": len(found)}

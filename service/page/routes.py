@@ -5,14 +5,14 @@ import json
 from pathlib import Path
 
 import fastapi_offline
-from fastapi import FastAPI, Request, Response
+from fastapi import Request, Response
 from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException
 
 from enfold.corpus.known_formats import DOCUMENT_SUFFIXES, FORMATS
 from enfold.service.bodies import Reply
 from enfold.service.page import changes, concepts, details, documents, doubts, rules
-from enfold.service.runtime import Runtime
+from enfold.service.routes.declaring import Routes
 
 _TYPES = {
     ".html": "text/html",
@@ -35,7 +35,8 @@ _DOCS_HEADERS = _HEADERS | {
 }
 
 
-def add_routes(app: FastAPI, runtime: Runtime) -> None:
+def add_routes(routes: Routes) -> None:
+    app, runtime = routes.app, routes.runtime
     folder = Path(__file__).with_name("static")
     served = (path for path in folder.rglob("*") if path.suffix in _TYPES)
     files = {path.relative_to(folder).as_posix(): path for path in served}
@@ -79,9 +80,9 @@ def add_routes(app: FastAPI, runtime: Runtime) -> None:
         async with turn:
             return await runtime.writing_sets(work)
 
-    changes.add_routes(app, runtime)
-    concepts.add_routes(app, runtime)
+    changes.add_routes(routes)
+    concepts.add_routes(routes)
     details.add_routes(app, runtime)
     documents.add_routes(app, runtime)
     doubts.add_routes(app, runtime)
-    rules.add_routes(app, runtime)
+    rules.add_routes(routes)

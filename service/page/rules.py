@@ -7,16 +7,14 @@ Here each edit is applied to what is stored, under the collection's lock.
 from collections.abc import Callable
 from typing import Annotated, Literal, Self, get_args
 
-from fastapi import FastAPI, Response
-from fastapi import Request as HttpRequest
 from pydantic import Field, JsonValue, model_validator
 
 from enfold.engine.collection import LocalCollection
 from enfold.schema.base import CollectionName, Request, Token, fold_case, parse, shown
 from enfold.schema.collections import Rules, Settings
 from enfold.schema.errors import Conflict, InvalidInput
-from enfold.service.bodies import Reply, body_of, read
-from enfold.service.runtime import Runtime
+from enfold.service.bodies import Reply
+from enfold.service.routes.declaring import Routes
 
 MOST_ENTRIES = 100  # in one edit
 
@@ -150,15 +148,13 @@ def _change_rule(collection: LocalCollection, change: RuleChange) -> Reply:
     return {"old": held}
 
 
-def add_routes(app: FastAPI, runtime: Runtime) -> None:
-    named = runtime.database.collection
+def add_routes(routes: Routes) -> None:
+    named = routes.runtime.database.collection
 
-    @app.post("/page/rules", include_in_schema=False)
-    async def edit_rules(request: HttpRequest) -> Response:
-        edit = read(RuleEdit, await body_of(request))
-        return await runtime.writing(lambda: _edit_rules(named(edit.collection), edit))
+    @routes.add("POST", "/page/rules", "writing", is_public=False)
+    def edit_rules(edit: RuleEdit) -> Reply:
+        return _edit_rules(named(edit.collection), edit)
 
-    @app.post("/page/rule", include_in_schema=False)
-    async def change_rule(request: HttpRequest) -> Response:
-        change = read(RuleChange, await body_of(request))
-        return await runtime.writing(lambda: _change_rule(named(change.collection), change))
+    @routes.add("POST", "/page/rule", "writing", is_public=False)
+    def change_rule(change: RuleChange) -> Reply:
+        return _change_rule(named(change.collection), change)

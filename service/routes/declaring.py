@@ -35,9 +35,13 @@ class Routes:
         path: str,
         work: Literal["reading", "writing", "writing_sets", "training"],
         needs_body: bool = True,
+        is_public: bool = True,
         **options: Any,
     ) -> Callable[[Callable[..., Reply]], None]:
-        """`work` names the method of `Runtime` that runs it. `options` go to FastAPI."""
+        """`work` names the method of `Runtime` that runs it. `options` go to FastAPI.
+
+        A route that is not public stays out of the API document, and so does its body.
+        """
 
         def declare(answer: Callable[..., Reply]) -> None:
             declared = signature(answer)
@@ -61,8 +65,11 @@ class Routes:
 
             others = [one for name, one in declared.parameters.items() if name not in in_body]
             vars(endpoint)["__signature__"] = declared.replace(parameters=[_REQUEST, *others])
-            for model in in_body.values():
-                options["openapi_extra"] = self.takes(model, needs_body)
+            if is_public:
+                for model in in_body.values():
+                    options["openapi_extra"] = self.takes(model, needs_body)
+            else:
+                options.update(include_in_schema=False, response_model=None)
             options.update(name=answer.__name__, description=getdoc(answer))
             self.app.add_api_route(path, endpoint, methods=[method], **options)
 
